@@ -1,0 +1,1 @@
+"""Train small neural networks and prove them right, over the reals and in binary32."""

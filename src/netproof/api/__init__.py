@@ -1,0 +1,1 @@
+"""What users call, one module per job."""

@@ -1,0 +1,1 @@
+"""Exact and binary32 evaluation, and the rounding budget."""

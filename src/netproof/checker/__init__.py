@@ -1,0 +1,1 @@
+"""The trusted part: confirms a certificate without believing anything in it."""

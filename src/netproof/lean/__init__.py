@@ -1,0 +1,1 @@
+"""The Lean library and the writer of theorems."""

@@ -1,0 +1,1 @@
+"""Training problems, optimisers, trials and their statistics."""

@@ -1,0 +1,1 @@
+"""Immutable, exact data: networks, specifications, certificates and verdicts."""

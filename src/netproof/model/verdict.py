@@ -1,0 +1,34 @@
+"""What is known about a claim in one arithmetic."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from fractions import Fraction
+
+from netproof.model.specification import Point
+
+
+class Arithmetic(StrEnum):
+    REAL = "real"
+    FLOAT32 = "float32"
+
+
+class Verdict(StrEnum):
+    HOLDS = "holds"
+    VIOLATED = "violated"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    region: int  # its place in `Specification.regions`
+    input: Point
+    output: tuple[Fraction | float, ...]  # a float only where the value is NaN or infinite
+    replayed_by: str  # "exact arithmetic", "the reference order" or "onnxruntime"
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    counterexample: Counterexample | None = None  # only when violated
+    reason: str | None = None  # only when unknown
+    proved_share: float | None = None  # when unknown: the share of the regions closed by the search

@@ -1,0 +1,24 @@
+"""The outcome of verifying a claim in one or both arithmetics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from netproof.model.certificate import Certificate
+from netproof.model.verdict import Arithmetic, Result, Verdict
+
+
+@dataclass(frozen=True)
+class Verification:
+    results: Mapping[Arithmetic, Result]
+    certificate: Certificate | None  # accepted by the checker, for each arithmetic that holds
+    cells: int  # how many the search looked at
+    search_seconds: float
+    check_seconds: float
+    interrupted: bool = False  # Ctrl-C ended the search
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {result.verdict for result in self.results.values()}
+        if Verdict.VIOLATED in verdicts:
+            return Verdict.VIOLATED
+        return Verdict.HOLDS if verdicts == {Verdict.HOLDS} else Verdict.UNKNOWN

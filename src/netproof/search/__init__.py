@@ -1,0 +1,1 @@
+"""The untrusted part: looks for a certificate or a counterexample."""
