@@ -1,1 +1,35 @@
-"""Train small neural networks and prove them right, over the reals and in binary32."""
+"""Train small neural networks and prove them right, over the reals and in binary32.
+
+The names exported here are the whole public API. Each is imported on first use, so that the
+command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from netproof.api.loading import load as load
+    from netproof.api.loading import load_specification as load_specification
+    from netproof.model.errors import InputError as InputError
+    from netproof.model.verdict import Arithmetic as Arithmetic
+    from netproof.model.verdict import Verdict as Verdict
+
+_MODULE_OF = {
+    "Arithmetic": "model.verdict",
+    "InputError": "model.errors",
+    "Verdict": "model.verdict",
+    "load": "api.loading",
+    "load_specification": "api.loading",
+}
+__all__ = list(_MODULE_OF)
+
+if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelt name
+
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'netproof' has no attribute {name!r}")
+        return getattr(import_module(f"netproof.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

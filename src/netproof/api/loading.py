@@ -1,0 +1,55 @@
+"""Every job takes its model, specification and certificate as paths or as loaded objects."""
+
+from os import PathLike
+from pathlib import Path
+
+from netproof.model.certificate import Certificate
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+
+FileName = str | PathLike[str]
+ModelSource = Network | FileName
+SpecificationSource = Specification | FileName
+CertificateSource = Certificate | FileName
+
+
+def load(model: ModelSource) -> Network:
+    """Read a network from an ONNX or .nnet file. A loaded network is returned as it is."""
+    if isinstance(model, Network):
+        return model
+    from netproof.formats.models import load_network
+
+    return load_network(Path(model))
+
+
+def load_specification(
+    specification: SpecificationSource, network: Network | None = None
+) -> Specification:
+    """Read a claim from a VNN-LIB or TOML file and, given a network, see that it fits."""
+    if not isinstance(specification, Specification):
+        from netproof.formats import specifications
+
+        return specifications.load_specification(Path(specification), network)
+    sizes = (specification.inputs, specification.outputs)
+    if network is not None and sizes != (network.inputs, network.outputs):
+        raise InputError(
+            f"the specification has {sizes[0]} inputs and {sizes[1]} outputs, but the model has "
+            f"{network.inputs} and {network.outputs}"
+        )
+    return specification
+
+
+def load_pair(
+    model: ModelSource, specification: SpecificationSource
+) -> tuple[Network, Specification]:
+    network = load(model)
+    return network, load_specification(specification, network)
+
+
+def load_certificate(certificate: CertificateSource) -> Certificate:
+    if isinstance(certificate, Certificate):
+        return certificate
+    from netproof.formats import certificates
+
+    return certificates.load_certificate(Path(certificate))

@@ -1,0 +1,31 @@
+"""Arguments and options that several commands share. The parameter's name gives the flag."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class ArithmeticChoice(StrEnum):
+    REAL = "real"
+    FLOAT32 = "float32"
+    BOTH = "both"
+
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX or .nnet file.")]
+Spec = Annotated[Path, Argument(metavar="SPEC", help="The claim: a VNN-LIB or TOML file.")]
+Arithmetics = Annotated[
+    ArithmeticChoice | None,
+    Option(help="Exact reals, binary32 in any order, or both (the default, but for VNN-LIB 2.0)."),
+]
+Timeout = Annotated[float | None, Option(min=0, metavar="SECONDS", help="Give up after this long.")]
+Jobs = Annotated[int, Option(min=1, metavar="N", help="How many cores to use.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+FunctionError = Annotated[
+    str | None,
+    Option(metavar="NUMBER", help="The assumed absolute error of a binary32 sigmoid or tanh."),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]

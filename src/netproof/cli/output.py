@@ -1,0 +1,69 @@
+"""Results go to standard output, all else to standard error. Users' text is never markup."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from decimal import Context, Decimal
+from fractions import Fraction
+
+import typer
+
+_COLOURS = {"holds": "green", "accepted": "green", "violated": "red", "rejected": "red"}
+_CONTROLS = {
+    code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) not in "\n\t"
+}
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return text.translate(_CONTROLS)
+
+
+def say(text: str = "") -> None:
+    typer.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    typer.echo(printable(text), err=True)
+
+
+def say_verdict(verdict: str, rest: str = "") -> None:
+    """A line that starts with a verdict, coloured on a terminal."""
+    typer.echo(typer.style(verdict, _COLOURS.get(verdict, "yellow"), bold=True) + printable(rest))
+
+
+def print_json(value: object) -> None:
+    """One object on standard output. A Fraction becomes a string that `Fraction` reads."""
+    typer.echo(json.dumps(value, default=str))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None
+) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(Text(printable(name)), overflow="fold")
+    for row in rows:
+        cells = [printable(str(cell)) for cell in row]
+        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in cells))
+    if title:
+        say(title)
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    with console.capture() as drawn:  # Rich itself would exit 1 if the reader has gone
+        console.print(table)
+    typer.echo("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
+def approximate(number: Fraction | float, digits: int = 6, rounding: str | None = None) -> str:
+    """A short decimal. Bounds pass `decimal.ROUND_FLOOR` or `ROUND_CEILING` to stay bounds."""
+    if isinstance(number, float) and not math.isfinite(number):
+        return str(number)
+    numerator, denominator = number.as_integer_ratio()
+    context = Context(prec=digits, rounding=rounding)
+    return f"{context.divide(Decimal(numerator), Decimal(denominator)):g}"

@@ -1,0 +1,76 @@
+"""What users see, on standard error, while they wait."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from netproof.cli.output import printable, warn
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SECONDS_BEFORE_BAR = 0.5
+_SECONDS_BETWEEN_LOG_LINES = 10.0
+
+
+def prepare_search() -> None:
+    """Compile the kernels now, so that no time limit pays for it."""
+    from netproof.search.verifier import is_compiled, warm_up
+
+    if not is_compiled():
+        warn("First run: compiling the search for this machine. Later runs start at once.")
+        warm_up()
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[float, str], None]]:
+    """Yields `update(share done, detail)`: a bar on a terminal, else an occasional line.
+
+    Short work shows nothing.
+    """
+    started = logged = time.monotonic()
+    bar: Progress | None = None
+
+    def update(share: float, detail: str) -> None:
+        nonlocal bar, logged
+        now = time.monotonic()
+        if not sys.stderr.isatty():
+            if now - logged >= _SECONDS_BETWEEN_LOG_LINES:
+                logged = now
+                warn(f"{title}: {share:.0%}, {detail}")
+        elif now - started >= _SECONDS_BEFORE_BAR:
+            if bar is None:
+                bar = stack.enter_context(_bar(title))
+            bar.update(bar.task_ids[0], completed=share, detail=printable(detail))
+
+    with ExitStack() as stack:
+        yield update
+
+
+@contextmanager
+def search_progress() -> Iterator[Callable[[float, int], None]]:
+    """Prepares the search, and yields the callback that it reports to."""
+    prepare_search()
+    with progress("Proving") as update:
+        yield lambda share, cells: update(share, f"{cells:,} cells")
+
+
+def _bar(title: str) -> "Progress":
+    from rich import progress as columns
+    from rich.console import Console
+
+    bar = columns.Progress(
+        columns.TextColumn("{task.description}", markup=False),
+        columns.BarColumn(),
+        columns.TaskProgressColumn(),
+        columns.TextColumn("{task.fields[detail]}", markup=False),
+        columns.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    )
+    bar.add_task(printable(title), total=1, detail="")
+    return bar
