@@ -1,0 +1,69 @@
+"""Train a small ReLU classifier on labelled regions, optionally until it is proved."""
+
+import re
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+from netproof.learning.training import Recipe, Training
+from netproof.learning.training import train as train_once
+from netproof.learning.xor import parity_specification, xor_specification
+from netproof.model.errors import InputError
+from netproof.model.specification import Specification
+
+MOST_BITS = 10
+
+
+def train(
+    problem: str | PathLike[str] | Specification = "xor",
+    *,
+    hidden: int | None = None,
+    steps: int = 1000,
+    seed: int = 7,
+    rate: float = 0.03,
+    until_proved: bool = False,
+    attempts: int = 30,
+    out: str | PathLike[str] | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Training:
+    """Fit one hidden layer to `"xor"`, `"parity-N"` or regions that each have a class.
+
+    `hidden` defaults to 4 for XOR, and otherwise to 8 per input, from 16 to 128. With
+    `until_proved`, training goes on from counterexamples and restarts, up to `attempts` times,
+    until the specification holds in both arithmetics: see `Training.proved`. `progress` is told
+    how many attempts have failed. `out` receives the network as ONNX.
+    """
+    specification = _specification(problem)
+    if hidden is None:
+        is_xor = specification.digest == xor_specification().digest
+        hidden = 4 if is_xor else min(max(8 * specification.inputs, 16), 128)
+    recipe = Recipe(hidden, steps, seed, rate)
+    if until_proved:
+        from netproof.learning.proving import train_until_proved
+
+        training = train_until_proved(specification, recipe, attempts, progress)
+    else:
+        training = train_once(specification, recipe)
+    if out is not None:
+        from netproof.formats.models import save_network
+
+        save_network(training.network, Path(out))
+    return training
+
+
+def _specification(problem: str | PathLike[str] | Specification) -> Specification:
+    if isinstance(problem, Specification):
+        return problem
+    name = problem.strip().lower() if isinstance(problem, str) else ""
+    if name == "xor":
+        return xor_specification()
+    if match := re.fullmatch(r"parity[-_ ]?([0-9]{1,9})", name):
+        if not 1 <= int(match[1]) <= MOST_BITS:
+            raise InputError(f"{problem}: parity is trained for 1 to {MOST_BITS} bits")
+        return parity_specification(int(match[1]))
+    path = Path(problem)
+    if not path.suffix and not path.exists():
+        raise InputError(f"{problem}: no such problem; give xor, parity-N or a TOML file")
+    from netproof.formats.specifications import load_specification
+
+    return load_specification(path)

@@ -1,0 +1,105 @@
+"""Training data drawn from the labelled regions of a specification."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netproof.model.errors import InputError
+from netproof.model.network import Floats
+from netproof.model.specification import Region, Specification
+
+MOST_REGIONS = 4096
+_LARGEST_INPUT = 2**100
+_GRID = (0.0, 0.5, 1.0)
+_SAMPLE_BUDGET = 2048
+_FEWEST_PER_REGION, _MOST_PER_REGION = 9, 243
+
+
+@dataclass(frozen=True)
+class Samples:
+    points: Floats  # [samples, inputs]
+    labels: NDArray[np.intp]  # [samples]
+
+    def adding(self, point: Floats, label: int) -> "Samples":
+        return Samples(np.vstack([self.points, point]), np.append(self.labels, label))
+
+
+def label_of(region: Region) -> int:
+    if region.label is None:
+        raise InputError(
+            f"region {region.name!r} has no class, so there is nothing to learn there: "
+            "give every region a class in place of conditions"
+        )
+    return region.label
+
+
+def boxes(specification: Specification) -> tuple[Floats, Floats]:
+    """The lower and upper corners of the regions, each [regions, inputs]."""
+    regions = specification.regions
+    return (
+        np.array([region.lower for region in regions], dtype=np.float64),
+        np.array([region.upper for region in regions], dtype=np.float64),
+    )
+
+
+def draw_samples(specification: Specification, random: np.random.Generator) -> Samples:
+    """A grid of three points a side in each region, or random points if that is too many."""
+    _require_learnable(specification)
+    share = _SAMPLE_BUDGET // len(specification.regions)
+    count = min(max(share, _FEWEST_PER_REGION), _MOST_PER_REGION)
+    points, labels = [], []
+    for region, lower, upper in zip(specification.regions, *boxes(specification), strict=True):
+        drawn = lower + _unit_points(specification.inputs, count, random) * (upper - lower)
+        if region.constraints:
+            drawn = _meeting_constraints(region, drawn)
+        points.append(drawn)
+        labels += [label_of(region)] * len(drawn)
+    if not labels:
+        raise InputError("no sample meets the regions' constraints: shrink their boxes to fit")
+    return Samples(np.vstack(points), np.array(labels))
+
+
+def _unit_points(inputs: int, count: int, random: np.random.Generator) -> Floats:
+    if len(_GRID) ** inputs <= count:
+        return np.array(list(product(_GRID, repeat=inputs)))
+    points = random.random((count, inputs))
+    points[::2] = points[::2].round()  # corners are where a margin is usually least
+    return points
+
+
+def _meeting_constraints(region: Region, points: Floats) -> Floats:
+    exact = ([Fraction(value) for value in point] for point in points)
+    return points[[all(row.is_met(x, ()) for row in region.constraints) for x in exact]]
+
+
+def _require_learnable(specification: Specification) -> None:
+    regions = specification.regions
+    if not 1 <= len(regions) <= MOST_REGIONS:
+        raise InputError(f"training takes 1 to {MOST_REGIONS} regions, not {len(regions)}")
+    for region in regions:
+        if max(map(abs, region.lower + region.upper)) > _LARGEST_INPUT:
+            raise InputError(f"region {region.name!r} reaches beyond 2^100: rescale its inputs")
+    labels = np.array([label_of(region) for region in regions])
+    lower, upper = boxes(specification)
+    for index, region in enumerate(regions):
+        touching = ((lower <= upper[index]) & (lower[index] <= upper)).all(axis=1)
+        for other in np.flatnonzero(touching & (labels != region.label)):
+            _require_apart(region, regions[other])
+
+
+def _require_apart(first: Region, second: Region) -> None:
+    corner = tuple(map(max, first.lower, second.lower))
+    shared = first.contains(corner) and second.contains(corner)
+    if shared and not _allows_ties(first, second):
+        raise InputError(
+            f"regions {first.name!r} and {second.name!r} share a point but have different "
+            "classes, which no network can satisfy: leave a gap between them"
+        )
+
+
+def _allows_ties(*regions: Region) -> bool:
+    rows = (row for region in regions for case in region.cases for row in case)
+    return all(row.strict and row.constant >= 0 for row in rows)
