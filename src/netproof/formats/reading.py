@@ -1,0 +1,51 @@
+"""Reading a user's file, gzipped or not, within a limit, and naming it in errors."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from netproof.model.errors import InputError
+
+MEBIBYTE = 2**20
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put a file, line or key in front of any `InputError` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def quoted(text: str) -> str:
+    """A piece of a user's file, cut short and escaped for a message."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content, unpacked if it is gzip, of at most `limit` bytes. Call it under `naming`."""
+    try:
+        with path.open("rb") as file:
+            packed = file.peek(2).startswith(_GZIP_MAGIC)
+            content = (gzip.GzipFile(fileobj=file) if packed else file).read(limit + 1)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError("the gzip data is damaged or cut short; copy the file again") from error
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}; check the path") from error
+    if len(content) > limit:
+        raise InputError(f"larger than the limit of {limit // MEBIBYTE} MiB for this kind of file")
+    return content
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The content as text whose lines all end in a line feed. Call it under `naming`."""
+    try:
+        text = read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line}: this is not UTF-8 text; save it as UTF-8") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,47 @@
+"""Loading a specification from VNN-LIB or TOML, and fitting it to a network."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netproof.formats.reading import MEBIBYTE, naming, read_text
+from netproof.formats.vnnlib.query import parse_query, specification_of
+from netproof.formats.wording import row_text
+from netproof.model.errors import InputError
+from netproof.model.specification import Row, Specification
+
+if TYPE_CHECKING:
+    from netproof.model.network import Network
+
+MAX_VNNLIB_BYTES = 64 * MEBIBYTE
+
+
+def load_specification(path: Path, network: "Network | None" = None) -> Specification:
+    with naming(path):
+        specification = specification_of(parse_query(read_text(path, MAX_VNNLIB_BYTES)))
+        if network is not None:
+            check_fit(specification, network)
+    return specification
+
+
+def check_fit(specification: Specification, network: "Network") -> None:
+    """Refuse a claim of other sizes, or one that a cut-off Softmax or ArgMax would change."""
+    if (specification.inputs, specification.outputs) != (network.inputs, network.outputs):
+        raise InputError(
+            f"the sizes do not fit: the specification has {specification.inputs} inputs and "
+            f"{specification.outputs} outputs, but the model has {network.inputs} and "
+            f"{network.outputs}; check that the two belong together"
+        )
+    if network.head is None:
+        return
+    for row in (row for region in specification.regions for case in region.cases for row in case):
+        if not _compares_two_outputs(row):
+            raise InputError(
+                f"the model ends in {network.head}, so only which output is larger can be proved, "
+                f"and '{row_text(row)}' says more; state a class without a margin, or export the "
+                f"model without its {network.head}"
+            )
+
+
+def _compares_two_outputs(row: Row) -> bool:
+    factors = [factor for _, factor in row.outputs]
+    return len(factors) == 2 and not sum(factors) and not row.inputs and not row.constant

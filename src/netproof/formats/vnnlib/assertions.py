@@ -1,0 +1,108 @@
+"""From the S-expression of an assertion to a formula, in exact arithmetic."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+from netproof.formats.logic import linear
+from netproof.formats.logic.formula import Bound, Formula, Rows, joined
+from netproof.formats.logic.linear import CONSTANT, ONE, ZERO, Linear
+from netproof.formats.numbers import parse_number
+from netproof.formats.reading import quoted
+from netproof.formats.vnnlib.syntax import Form, LineError, operator_of, unwrapped
+from netproof.model.errors import InputError
+
+_OPPOSITE = {"<=": ">", "<": ">=", ">=": "<", ">": "<=", "=": "!=", "!=": "="}
+_SPELLINGS = {"==": "=", "distinct": "!="}
+_NUMBER_STARTS = frozenset("0123456789.+-\N{MINUS SIGN}")
+
+
+class Assertions:
+    """Reads conditions. `key` gives the variable that a name stands for, as in `Linear`."""
+
+    def __init__(self, key: Callable[[str], int], rows: Rows) -> None:
+        self._key = key
+        self._rows = rows
+        self._words: dict[str, Linear] = {}
+
+    def formula(self, node: Form | str, true: bool = True) -> Formula:
+        """The formula that says the condition is true, or that it is false."""
+        node = unwrapped(node)
+        if isinstance(node, str):
+            if node.lower() not in ("true", "false"):
+                raise InputError(f"expected a condition, such as a comparison, not {quoted(node)}")
+            return joined((), every=(node.lower() == "true") == true)
+        try:
+            return self._application(operator_of(node), node[1:], true)
+        except LineError:
+            raise
+        except InputError as error:
+            raise LineError(node.line, error) from error
+
+    def _application(self, operator: str, operands: list[Form | str], true: bool) -> Formula:
+        operator = _SPELLINGS.get(operator, operator)
+        if operator in _OPPOSITE:
+            if len(operands) < 2 or (operator == "!=" and len(operands) > 2):
+                raise InputError(f"'{operator}' needs two terms, not {len(operands)}")
+            relation = operator if true else _OPPOSITE[operator]
+            if len(operands) == 2:
+                return self._comparison(relation, *operands)
+            return joined([self._comparison(relation, *pair) for pair in pairwise(operands)], true)
+        if operator in ("and", "or"):
+            return joined([self.formula(o, true) for o in operands], (operator == "and") == true)
+        if operator == "not" and len(operands) == 1:
+            return self.formula(operands[0], not true)
+        if operator == "=>" and len(operands) > 1:
+            premises = [self.formula(operand, not true) for operand in operands[:-1]]
+            return joined([*premises, self.formula(operands[-1], true)], not true)
+        raise InputError(
+            f"{quoted(operator)} with {len(operands)} operands is not supported as a condition; "
+            "use and, or, not, => and comparisons"
+        )
+
+    def _comparison(self, relation: str, left: Form | str, right: Form | str) -> Formula:
+        if relation[0] == "<":
+            return self.below(left, right, strict=relation == "<")
+        if relation[0] == ">":
+            return self.below(right, left, strict=relation == ">")
+        equal = relation == "="
+        sides = self.below(left, right, not equal), self.below(right, left, not equal)
+        return joined(sides, every=equal)
+
+    def below(self, left: Form | str, right: Form | str, strict: bool) -> Formula:
+        """`left <= right`, or `left < right` if strict."""
+        low, high = self._term(left), self._term(right)
+        # Nearly all of a large query is plain bounds, which need no arithmetic.
+        for variable, number, upper in (low, high, True), (high, low, False):
+            if len(variable) == 1 and len(number) == (CONSTANT in number):
+                ((key, factor),) = variable.items()
+                if factor is ONE and key is not None and key >= 0:
+                    return Bound(key, upper, number.get(CONSTANT, ZERO), strict)
+        return self._rows.below_zero(linear.difference(low, high), strict)
+
+    def word(self, text: str) -> Linear:
+        """A number or a variable."""
+        term = self._words.get(text)
+        if term is None:
+            if text[0] in _NUMBER_STARTS:
+                term = linear.constant(parse_number(text))
+            else:
+                term = {self._key(text): ONE}
+            self._words[text] = term
+        return term
+
+    def _term(self, node: Form | str) -> Linear:
+        if isinstance(node, str) or isinstance(node := unwrapped(node), str):
+            return self.word(node)
+        operator = operator_of(node)
+        if operator not in ("+", "-", "*", "/"):
+            raise InputError(f"{quoted(operator)} is not supported in a term; use +, -, * and /")
+        first, *rest = [self._term(operand) for operand in node[1:]]
+        if operator == "+":
+            return linear.total([first, *rest])
+        if operator == "-":
+            return linear.difference(first, linear.total(rest)) if rest else linear.negated(first)
+        if operator == "*":
+            return linear.product([first, *rest])
+        if not rest:
+            raise InputError("'/' needs two terms")
+        return linear.product([first, *map(linear.reciprocal, rest)])
