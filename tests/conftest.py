@@ -1,6 +1,7 @@
 """Settings and fixtures for every test."""
 
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
@@ -17,6 +18,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs Lean, Chromium and the compilers, so a skipped test there is a fault."""
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and os.getenv("NETPROOF_REQUIRE_TOOLS"):
+        report.outcome = "failed"
+        report.longrepr = f"NETPROOF_REQUIRE_TOOLS is set, but: {report.longrepr[-1]}"
+    return report
 
 
 @dataclass(frozen=True)

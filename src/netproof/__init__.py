@@ -8,8 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from netproof.api.check import check as check
     from netproof.api.loading import load as load
     from netproof.api.loading import load_specification as load_specification
+    from netproof.api.margin import margin as margin
+    from netproof.api.verify import verify as verify
     from netproof.model.errors import InputError as InputError
     from netproof.model.verdict import Arithmetic as Arithmetic
     from netproof.model.verdict import Verdict as Verdict
@@ -18,8 +21,11 @@ _MODULE_OF = {
     "Arithmetic": "model.verdict",
     "InputError": "model.errors",
     "Verdict": "model.verdict",
+    "check": "api.check",
     "load": "api.loading",
     "load_specification": "api.loading",
+    "margin": "api.margin",
+    "verify": "api.verify",
 }
 __all__ = list(_MODULE_OF)
 

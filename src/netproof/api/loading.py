@@ -4,7 +4,6 @@ from os import PathLike
 from pathlib import Path
 
 from netproof.model.certificate import Certificate
-from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 
@@ -27,16 +26,12 @@ def load_specification(
     specification: SpecificationSource, network: Network | None = None
 ) -> Specification:
     """Read a claim from a VNN-LIB or TOML file and, given a network, see that it fits."""
-    if not isinstance(specification, Specification):
-        from netproof.formats import specifications
+    from netproof.formats import specifications
 
+    if not isinstance(specification, Specification):
         return specifications.load_specification(Path(specification), network)
-    sizes = (specification.inputs, specification.outputs)
-    if network is not None and sizes != (network.inputs, network.outputs):
-        raise InputError(
-            f"the specification has {sizes[0]} inputs and {sizes[1]} outputs, but the model has "
-            f"{network.inputs} and {network.outputs}"
-        )
+    if network is not None:
+        specifications.check_fit(specification, network)
     return specification
 
 

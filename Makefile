@@ -1,0 +1,39 @@
+# Every target makes what it needs: .venv for Python, and .lean for Lean.
+PYTHON ?= python3
+BIN := .venv/bin
+LEAN_VERSION := 4.33.0
+export PATH := $(CURDIR)/.lean/bin:$(PATH)
+
+.PHONY: demo test lint kernels
+
+demo: .venv/installed
+	$(BIN)/netproof demo
+
+test: lint kernels .lean/bin/lean
+	$(BIN)/pytest -n 2
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Compile once, before the test workers would each do so. Numba's cache notices a change only in
+# a kernel's own file, not in what it calls, so it is emptied first.
+kernels: .venv/installed-dev
+	find src -name '*.nb[ic]' -delete
+	$(BIN)/python -c 'from netproof.search.verifier import warm_up; warm_up()'
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ .venv/installed
+
+.lean/bin/lean:
+	.ci/install-lean $(LEAN_VERSION) .lean

@@ -1,0 +1,36 @@
+"""What users must be told with a verdict, so that they do not read more into it than it says."""
+
+from collections.abc import Collection
+from fractions import Fraction
+
+from netproof.model.network import Activation, Network
+from netproof.model.specification import Specification
+from netproof.model.verdict import Arithmetic
+
+
+def assumes_function_error(network: Network, arithmetics: Collection[Arithmetic]) -> bool:
+    smooth = (Activation.SIGMOID, Activation.TANH)
+    has_smooth_units = any(layer.activation in smooth for layer in network.layers)
+    return has_smooth_units and Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
+
+
+def caveats(
+    network: Network,
+    specification: Specification,
+    arithmetics: Collection[Arithmetic],
+    function_error: Fraction,
+) -> list[str]:
+    notes = list(specification.notes)
+    if network.head:
+        notes.append(f"The claim is about the scores before the model's final {network.head}.")
+    if network.float32_refusal:
+        notes.append(
+            "Only the verdict over the reals is available (--arithmetic real): "
+            f"{network.float32_refusal}."
+        )
+    if assumes_function_error(network, arithmetics):
+        notes.append(
+            "The float32 result assumes that the runtime's sigmoid and tanh have an absolute error "
+            f"of at most {function_error}, about {float(function_error):.3g} (--function-error)."
+        )
+    return notes

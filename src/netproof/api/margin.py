@@ -1,0 +1,82 @@
+"""How much room a claim has."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from netproof.api.loading import ModelSource, SpecificationSource, load_pair
+from netproof.api.settings import Number, Progress, search_options
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Point, Specification
+from netproof.model.verdict import Arithmetic
+
+
+@dataclass(frozen=True)
+class LeastSlack:
+    """Bounds on the least slack of any condition, anywhere in the regions."""
+
+    arithmetic: Arithmetic
+    lower: Fraction | None  # proved; None if no bound could be
+    upper: Fraction  # the slack is at most this at `point`
+    point: Point
+    region: int  # the place of the point's region in `specification.regions`
+    rounding_errors: tuple[float, ...] | None  # float32 only: |binary32 - exact| for each output
+    function_error: Fraction
+    network: Network = field(repr=False)
+    specification: Specification = field(repr=False)
+
+
+def margin(
+    model: ModelSource,
+    specification: SpecificationSource,
+    *,
+    arithmetic: str = "real",
+    timeout: float | None = 60,
+    jobs: int = 1,
+    function_error: Number | None = None,
+    progress: Progress | None = None,
+) -> LeastSlack:
+    """Narrow the least slack down until it is known exactly, or as far as the time allows.
+
+    The slack of `y1 - y0 >= 1/4` is `y1 - y0 - 1/4`. `arithmetic` is "real" or "float32", and the
+    other settings are those of `verify`.
+    """
+    if arithmetic not in tuple(Arithmetic):
+        raise InputError(f"a margin is taken in real or float32 arithmetic, not {arithmetic!r}")
+    chosen = Arithmetic(arithmetic)
+    options = search_options(timeout, jobs, function_error, progress=progress)
+    network, claim = load_pair(model, specification)
+    if chosen is Arithmetic.FLOAT32 and network.float32_refusal:
+        raise InputError(f"there is no float32 margin: {network.float32_refusal}")
+
+    from netproof.search.margin import margin as search_margin
+    from netproof.search.verifier import warm_up
+
+    warm_up()
+    found = search_margin(network, claim, chosen, options)
+    errors = None
+    if chosen is Arithmetic.FLOAT32:
+        errors = _rounding_errors(network, claim, options.function_error)
+    return LeastSlack(
+        arithmetic=chosen,
+        lower=found.lower,
+        upper=found.upper,
+        point=found.point,
+        region=found.region,
+        rounding_errors=errors,
+        function_error=options.function_error,
+        network=network,
+        specification=claim,
+    )
+
+
+def _rounding_errors(
+    network: Network, claim: Specification, function_error: Fraction
+) -> tuple[float, ...]:
+    from netproof.search.budget import rounding_budget
+
+    budgets = [
+        rounding_budget(network, region.lower, region.upper, function_error).outputs
+        for region in claim.regions
+    ]
+    return tuple(float(max(errors)) for errors in zip(*budgets, strict=True))

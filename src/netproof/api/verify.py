@@ -1,0 +1,72 @@
+"""Prove a claim, or find a counterexample."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+
+from netproof.api.loading import FileName, ModelSource, SpecificationSource, load_pair
+from netproof.api.settings import Number, Progress, arithmetics_for, search_options
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+from netproof.model.verdict import Counterexample
+from netproof.model.verification import Verification
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verified(Verification):
+    """A verification together with what it is about."""
+
+    network: Network = field(repr=False)
+    specification: Specification = field(repr=False)
+    function_error: Fraction
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        """The one over the reals if there is one, else the one in binary32."""
+        found = (self.results[name].counterexample for name in sorted(self.results, reverse=True))
+        return next(filter(None, found), None)
+
+
+def verify(
+    model: ModelSource,
+    specification: SpecificationSource,
+    *,
+    arithmetic: str | None = None,
+    timeout: float | None = None,
+    jobs: int = 1,
+    function_error: Number | None = None,
+    certificate: FileName | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Verified:
+    """Decide a claim. The verdict is `holds` only once the checker has accepted a certificate.
+
+    Args:
+        arithmetic: "real", "float32" or "both". The default is both, or the element type of a
+            VNN-LIB 2.0 query.
+        timeout: seconds for the search, not counting reading the files or compiling.
+        jobs: how many parts of the search run at once.
+        function_error: the assumed absolute error of a binary32 sigmoid or tanh.
+        certificate: where to save the certificate, if the claim holds in any arithmetic.
+        executor: where those parts run, such as a Dask client's `get_executor()`.
+        progress: called now and then with the share proved and the number of cells seen.
+
+    Raises:
+        InputError: a file or setting cannot be used.
+    """
+    options = search_options(timeout, jobs, function_error, executor, progress)
+    network, claim = load_pair(model, specification)
+    arithmetics = arithmetics_for(arithmetic, claim)
+
+    from netproof.search import verifier
+
+    verifier.warm_up()
+    outcome = verifier.verify(network, claim, arithmetics, options)
+    if certificate is not None and outcome.certificate is not None:
+        from netproof.formats.certificates import save_certificate
+
+        save_certificate(outcome.certificate, Path(certificate))
+    return Verified(
+        **vars(outcome), network=network, specification=claim, function_error=options.function_error
+    )

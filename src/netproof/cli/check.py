@@ -1,0 +1,46 @@
+"""netproof check"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from netproof.cli.options import ArithmeticChoice, Json, Model, Spec
+from netproof.cli.output import print_json, say, say_verdict
+from netproof.cli.status import Status
+
+
+def check(
+    model: Model,
+    spec: Spec,
+    certificate: Annotated[
+        Path, Argument(metavar="CERTIFICATE", help="A file from `verify --certificate`.")
+    ],
+    arithmetic: Annotated[
+        ArithmeticChoice | None, Option(help="Reject a certificate that does not cover this.")
+    ] = None,
+    as_json: Json = False,
+) -> Status:
+    """Check that a certificate proves a claim about a model. The search takes no part.
+
+    Exits 0 if it is accepted, 1 if it is rejected and 2 if a file cannot be read.
+    """
+    from netproof.api import check as api
+    from netproof.api.caveats import caveats
+    from netproof.api.loading import load_pair
+    from netproof.cli.verdicts import MEANING, counted, print_notes
+
+    network, claim = load_pair(model, spec)
+    checked = api.check(network, claim, certificate, arithmetic=arithmetic)
+    notes = caveats(network, claim, checked.arithmetics, checked.function_error)
+    if as_json:
+        print_json({"accepted": checked.accepted, **vars(checked), "notes": notes})
+    elif checked:
+        regions = counted(len(claim.regions), "region")
+        say_verdict("accepted", f": {model} satisfies {spec} ({regions})")
+        for name in checked.arithmetics:
+            say(f"  {name:8} proved {MEANING[name]}")
+        print_notes(notes)
+    else:
+        say_verdict("rejected", f": {certificate}: {checked.reason}")
+    return Status.DONE if checked else Status.REFUTED

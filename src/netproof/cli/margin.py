@@ -1,0 +1,102 @@
+"""netproof margin"""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from netproof.cli.options import FunctionError, Jobs, Json, Model, Spec, Timeout
+from netproof.cli.output import approximate, print_json, print_table, say
+from netproof.cli.progress import search_progress
+from netproof.cli.status import Status
+from netproof.model.verdict import Arithmetic
+
+if TYPE_CHECKING:
+    from netproof.api.margin import LeastSlack
+
+_LONGEST_FRACTION_SHOWN = 60
+
+
+def margin(
+    model: Model,
+    spec: Spec,
+    arithmetic: Annotated[
+        Arithmetic, Option(help="Exact reals, or binary32 in any order.")
+    ] = Arithmetic.REAL,
+    timeout: Timeout = 60,
+    jobs: Jobs = 1,
+    function_error: FunctionError = None,
+    as_json: Json = False,
+) -> Status:
+    """Find the least slack of any condition, and where it is.
+
+    The slack of "y1 - y0 >= 1/4" is y1 - y0 - 1/4, so a negative one breaks the claim. The answer
+    is exact for small networks over the reals, else a proved interval. Exits 3 if no lower bound
+    could be proved.
+    """
+    from netproof.api import margin as api
+    from netproof.api.caveats import caveats
+    from netproof.api.loading import load_pair
+    from netproof.cli.verdicts import print_notes
+
+    network, claim = load_pair(model, spec)
+    with search_progress() as progress:
+        slack = api.margin(
+            network,
+            claim,
+            arithmetic=arithmetic,
+            timeout=timeout,
+            jobs=jobs,
+            function_error=function_error,
+            progress=progress,
+        )
+    notes = caveats(network, claim, [arithmetic], slack.function_error)
+    if as_json:
+        print_json(_slack_json(slack) | {"notes": notes})
+    else:
+        print_slack(slack)
+        print_notes(notes)
+    return Status.UNKNOWN if slack.lower is None else Status.DONE
+
+
+def print_slack(slack: "LeastSlack") -> None:
+    from netproof.cli.verdicts import values_text
+
+    say(f"Least slack ({slack.arithmetic}): {_interval_text(slack.lower, slack.upper)}")
+    say(f"  least found in {slack.specification.regions[slack.region].name}")
+    say(f"  at input {values_text(slack.point)}")
+    if slack.rounding_errors is not None:
+        say()
+        errors = [approximate(error, 3, ROUND_CEILING) for error in slack.rounding_errors]
+        print_table(
+            ["Output", "Rounding error at most"],
+            [(f"y{output}", error) for output, error in enumerate(errors)],
+        )
+
+
+def _interval_text(lower: Fraction | None, upper: Fraction) -> str:
+    at_most = approximate(upper, 9, ROUND_CEILING)
+    if lower is None:
+        return f"at most {at_most}; no lower bound was proved"
+    if lower != upper:
+        return f"between {approximate(lower, 9, ROUND_FLOOR)} and {at_most}"
+    if len(str(lower)) > _LONGEST_FRACTION_SHOWN:
+        return f"about {approximate(lower, 9)} (--json gives it exactly)"
+    return f"exactly {lower}" + (f", about {approximate(lower, 9)}" if lower % 1 else "")
+
+
+def _slack_json(slack: "LeastSlack") -> dict[str, object]:
+    entries: dict[str, object] = {
+        "arithmetic": slack.arithmetic,
+        "lower": slack.lower,
+        "upper": slack.upper,
+        "point": slack.point,
+        "region": slack.specification.regions[slack.region].name,
+    }
+    if slack.rounding_errors is not None:
+        entries["rounding_errors"] = [
+            Fraction(error) if math.isfinite(error) else None for error in slack.rounding_errors
+        ]
+    return entries
