@@ -1,0 +1,80 @@
+"""A network in plain words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netproof.model.network import Activation, Floats, Layer, Network
+
+_NAMES = {
+    Activation.RELU: "ReLU",
+    Activation.ABS: "absolute value",
+    Activation.STANDARDISE: "divide by the standard deviation",
+    Activation.SIGMOID: "sigmoid",
+    Activation.TANH: "tanh",
+}
+
+
+class LayerWords(NamedTuple):
+    reads: str  # "the input", "layer 2 and layer 1"
+    units: int
+    does: str  # "weighted sum, add a bias, ReLU"
+
+
+def describe_layers(network: Network) -> list[LayerWords]:
+    """Layer 1 comes first."""
+    return [
+        LayerWords(
+            " and ".join(f"layer {source}" if source else "the input" for source in layer.sources),
+            layer.units,
+            ", ".join(_sum_words(layer) + _activation_words(layer)) or "copy",
+        )
+        for layer in network.layers
+    ]
+
+
+def network_notes(network: Network) -> list[str]:
+    """Sentences on what a verdict about this network does and does not cover."""
+    notes = []
+    if network.head:
+        notes.append(f"The final {network.head} is cut off: the outputs are the scores before it.")
+    if network.float32_refusal:
+        notes.append(f"There is no float32 verdict: {network.float32_refusal}.")
+    elif folded := [str(n) for n, a in enumerate(network.layers, start=1) if a.extra_roundings]:
+        layers = f"layer{'s' if folded[1:] else ''} {', '.join(folded)}"
+        notes.append(f"The float32 verdict also covers a runtime that folds the steps of {layers}.")
+    return notes
+
+
+def _sum_words(layer: Layer) -> list[str]:
+    terms = np.count_nonzero(layer.weights, axis=1)
+    factors = layer.weights[layer.weights != 0]
+    if not terms.any():
+        return ["constants"]
+    if (terms == 1).all():
+        words = [] if (factors == 1).all() else [f"multiply by {_number(factors)}"]
+    elif (terms == 2).all() and len(layer.sources) > 1 and (factors == 1).all():
+        words = ["add them"]
+    else:
+        words = ["weighted sum"]
+    return words + ["add a bias"] * bool(layer.bias.any())
+
+
+def _activation_words(layer: Layer) -> list[str]:
+    columns = layer.parameters.T
+    match layer.activation:
+        case Activation.IDENTITY:
+            return []
+        case Activation.LEAKY_RELU:
+            return [f"leaky ReLU, negative values times {_number(columns[0])}"]
+        case Activation.DIVIDE:
+            return [f"divide by {_number(columns[0])}"]
+        case Activation.CLIP if (layer.parameters == layer.parameters[0]).all():
+            return [f"clip to [{_number(columns[0])}, {_number(columns[1])}]"]
+        case Activation.CLIP:
+            return ["clip each unit to its own range"]
+    return [_NAMES[layer.activation]]
+
+
+def _number(values: Floats) -> str:
+    return f"{values[0]:g}" if (values == values[0]).all() else "a constant per unit"

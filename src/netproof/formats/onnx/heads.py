@@ -1,0 +1,69 @@
+"""The end of a classifier. It keeps the order of the scores, so claims are proved on those."""
+
+import math
+from dataclasses import replace
+
+from netproof.formats.onnx.node import Decision, Node, Operator
+from netproof.model.errors import InputError
+
+
+def _require_one_row(shape: tuple[int, ...] | None, axis: int, to_the_end: bool = False) -> None:
+    if shape is None:
+        raise InputError("it follows a head in a way that is not supported; export the scores")
+    covered = math.prod(shape[axis:]) if to_the_end else shape[axis]
+    if covered != math.prod(shape) or covered < 2:
+        raise InputError(
+            f"axis {axis} of {list(shape)} is not one row of two or more scores; "
+            "export the model for a batch of one, or up to its scores"
+        )
+
+
+def _softmax(node: Node) -> Decision:
+    scores, is_old = node.signal(0), node.opset < 13
+    _require_one_row(scores.shape, node.integer("axis", 1 if is_old else -1), to_the_end=is_old)
+    return Decision(node.proto.op_type, scores, node.proto.input[0], scores.shape)
+
+
+def _argmax(node: Node) -> Decision:
+    node.ignore("keepdims", "select_last_index")
+    if node.has(0) and isinstance(node.operands[0], Decision):
+        decision = node.operands[0]
+    else:
+        scores = node.signal(0)
+        decision = Decision("ArgMax", scores, node.proto.input[0], scores.shape)
+    _require_one_row(decision.shape, node.integer("axis", 0))
+    return replace(decision, shape=None)
+
+
+def _class_name(node: Node) -> Decision:
+    """scikit-learn looks the winning position up in its list of classes."""
+    node.constant(0)
+    position = node.operands[1] if node.has(1) else None
+    if not isinstance(position, Decision) or position.shape is not None:
+        raise InputError("it is supported only for naming the class that ArgMax chose")
+    return position
+
+
+def _zip_map(node: Node) -> Decision:
+    node.ignore("classlabels_int64s", "classlabels_strings")
+    scores = node.signal(0)
+    return Decision("ZipMap", scores, node.proto.input[0], None)
+
+
+def repackage(node: Node) -> Decision | None:
+    """The decision that a node passes on in another shape or type, if that is all it does."""
+    decision = node.operands[0] if node.operands else None
+    if not isinstance(decision, Decision) or node.proto.op_type not in _REPACKAGING:
+        return None
+    return decision if node.proto.op_type == "Identity" else replace(decision, shape=None)
+
+
+_REPACKAGING = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"}
+
+OPERATORS: dict[str, Operator] = {
+    "ArgMax": _argmax,
+    "LogSoftmax": _softmax,
+    "Softmax": _softmax,
+    "ai.onnx.ml.ArrayFeatureExtractor": _class_name,
+    "ai.onnx.ml.ZipMap": _zip_map,
+}

@@ -1,0 +1,118 @@
+"""One node of a graph, as an operator sees it: checked operands and typed attributes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from netproof.formats.onnx.schema import Message
+from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.tensors import Array, to_array
+from netproof.model.errors import InputError
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Probabilities or a class, worked out from scores by a head that we cut off."""
+
+    head: str
+    scores: Signal
+    scores_name: str
+    shape: tuple[int, ...] | None  # while it still holds one probability for each score
+
+
+Value = Signal | Array | Decision
+
+_FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7  # AttributeProto.AttributeType
+
+
+class Node:
+    def __init__(
+        self, proto: Message, operands: list[Value | None], opset: int, recorder: Recorder
+    ) -> None:
+        self.proto = proto
+        self.operands = operands  # None where an optional one is left out
+        self.operands_read = 0
+        self.opset = opset
+        self.recorder = recorder
+        self._attributes = {attribute.name: attribute for attribute in proto.attribute}
+        self.unread = set(self._attributes)  # these would change the meaning in an unknown way
+        if len(self._attributes) < len(proto.attribute):
+            raise InputError("it has an attribute twice; the file is damaged, so export it again")
+
+    def has(self, index: int) -> bool:
+        self.operands_read = max(self.operands_read, index + 1)
+        return index < len(self.operands) and self.operands[index] is not None
+
+    def tensor(self, index: int) -> Signal | Array:
+        value = self.operands[index] if self.has(index) else None
+        if value is None:
+            raise InputError(f"operand {index + 1} is missing; export the model again")
+        if isinstance(value, Decision):
+            raise InputError(
+                f"it computes with the result of {value.head}, which is supported only at the "
+                "end of a classifier; export the model up to its scores"
+            )
+        return value
+
+    def signal(self, index: int) -> Signal:
+        return self.recorder.signal(self.tensor(index))
+
+    def constant(self, index: int) -> Array:
+        value = self.tensor(index)
+        if isinstance(value, Signal):
+            raise InputError(
+                f"operand {index + 1} is computed, but only a stored constant is supported there; "
+                "if it does not depend on the input, export with constant folding"
+            )
+        return value
+
+    def indices(self, index: int) -> Array:
+        value = self.constant(index)
+        if value.dtype.kind != "i":
+            raise InputError(f"operand {index + 1} must hold integers, not {value.dtype}")
+        return value
+
+    def listed(self, index: int, name: str, operand_since: int) -> list[int] | None:
+        """Integers that were an attribute until an opset made them an operand."""
+        if self.opset >= operand_since:
+            return self.indices(index).ravel().tolist() if self.has(index) else None
+        return self.integers(name)
+
+    def integer(self, name: str, default: int | None = None) -> int:
+        value: int | None = self._attribute(name, _INT, lambda a: a.i, default)
+        if value is None:
+            raise InputError(f"the attribute {name} is missing; export the model again")
+        return value
+
+    def integers(self, name: str) -> list[int] | None:
+        values: list[int] | None = self._attribute(name, _INTS, lambda a: list(a.ints), None)
+        return values
+
+    def number(self, name: str, default: float) -> Array:
+        return np.array(self._attribute(name, _FLOAT, lambda a: a.f, default), np.float32)
+
+    def numbers(self, name: str) -> Array:
+        return np.array(self._attribute(name, _FLOATS, lambda a: a.floats, []), np.float32)
+
+    def text(self, name: str, default: bytes) -> bytes:
+        return bytes(self._attribute(name, _STRING, lambda a: a.s, default))
+
+    def stored(self, name: str, default: Array) -> Array:
+        return np.asarray(self._attribute(name, _TENSOR, lambda a: to_array(a.t), default))
+
+    def ignore(self, *names: str) -> None:
+        """Accept attributes that have no bearing on the values."""
+        self.unread.difference_update(names)
+
+    def _attribute(self, name: str, kind: int, read: Callable[[Message], Any], default: Any) -> Any:
+        if name not in self._attributes:
+            return default
+        if self._attributes[name].type != kind:
+            raise InputError(f"the attribute {name} has the wrong type; export the model again")
+        self.unread.discard(name)
+        return read(self._attributes[name])
+
+
+Operator = Callable[[Node], Value | list[Value]]

@@ -1,0 +1,165 @@
+"""Operators that make constants or move values about. They round nothing, so record no step."""
+
+import math
+from collections.abc import Callable
+from itertools import accumulate
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from netproof.formats.onnx.node import Node, Operator, Value
+from netproof.formats.onnx.steps import Signal
+from netproof.formats.onnx.tensors import Array, element_type
+from netproof.model.errors import InputError
+
+
+def _moving(move: Callable[[Node, Array], Array]) -> Operator:
+    """An operator that treats a constant's values and a signal's unit numbers alike."""
+
+    def operator(node: Node) -> Value:
+        x = node.tensor(0)
+        node.recorder.reserve(x.shape)
+        if isinstance(x, Signal):
+            return Signal(np.asarray(move(node, x.units)))
+        return np.asarray(move(node, x))
+
+    return operator
+
+
+def _constant(node: Node) -> Array:
+    match sorted(node.unread):
+        case ["value"]:
+            return node.stored("value", np.zeros(0))
+        case ["value_float"]:
+            return node.number("value_float", 0)
+        case ["value_floats"]:
+            return node.numbers("value_floats")
+        case ["value_int"]:
+            return np.array(node.integer("value_int"), np.int64)
+        case ["value_ints"]:
+            return np.array(node.integers("value_ints"), np.int64)
+    raise InputError(f"a constant given as {sorted(node.unread)} is not supported")
+
+
+def _constant_of_shape(node: Node) -> Array:
+    shape = node.indices(0).ravel().tolist()
+    node.recorder.reserve(shape)
+    return np.full(shape, node.stored("value", np.zeros(1, np.float32)).reshape(()))
+
+
+def _shape(node: Node) -> Array:
+    shape = node.tensor(0).shape
+    return np.array(shape[node.integer("start", 0) : node.integer("end", len(shape))], np.int64)
+
+
+def _cast(node: Node) -> Value:
+    x, target = node.tensor(0), element_type(node.integer("to"))
+    node.ignore("saturate", "round_mode")  # both are about 8-bit floats
+    if not isinstance(x, Signal):
+        node.recorder.reserve(x.shape)
+        return x.astype(target)
+    if target not in (np.float32, np.float64):
+        raise InputError(f"casting values to {target} is not supported; export in float32")
+    node.recorder.uses_float64 |= target == np.float64
+    return x
+
+
+def _dropout(node: Node) -> Value:
+    node.ignore("ratio", "seed")
+    if node.has(2) and node.constant(2).any():
+        raise InputError("it is in training mode; call model.eval() before exporting")
+    return node.tensor(0)
+
+
+def _flatten(node: Node, x: Array) -> Array:
+    axis = node.integer("axis", 1)
+    if abs(axis) > x.ndim:
+        raise ValueError(f"there is no axis {axis}")
+    return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+
+
+def _reshape(node: Node, x: Array) -> Array:
+    shape = node.indices(1).ravel().tolist()
+    if not node.integer("allowzero", 0):
+        shape = [size or x.shape[axis] for axis, size in enumerate(shape)]
+    return x.reshape(shape)
+
+
+def _squeeze(node: Node, x: Array) -> Array:
+    axes = node.listed(1, "axes", operand_since=13)
+    return x.squeeze(tuple(axes) if axes else None)
+
+
+def _unsqueeze(node: Node, x: Array) -> Array:
+    return np.expand_dims(x, node.listed(1, "axes", operand_since=13) or [])
+
+
+def _expand(node: Node, x: Array) -> Array:
+    shape = np.broadcast_shapes(x.shape, tuple(node.indices(1).ravel().tolist()))
+    node.recorder.reserve(shape)
+    return np.broadcast_to(x, shape)
+
+
+def _slice(node: Node, x: Array) -> Array:
+    starts = node.listed(1, "starts", operand_since=10) or []
+    ends = node.listed(2, "ends", operand_since=10) or []
+    axes = node.listed(3, "axes", operand_since=10) or range(len(starts))
+    strides = node.listed(4, "steps", operand_since=10) or [1] * len(starts)
+    window = [slice(None)] * x.ndim
+    for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
+        if stride < 0 and end in (2**31 - 1, 2**63 - 1):
+            raise InputError("runtimes disagree on a backward slice that ends at the top integer")
+        # Going backwards from before the first element, ONNX starts at it; Python gives nothing.
+        window[axis] = slice(max(start, -x.shape[axis]), end, stride)
+    return x[tuple(window)]
+
+
+def _gather(node: Node, x: Array) -> Array:
+    indices, axis = node.indices(1), normalize_axis_index(node.integer("axis", 0), x.ndim)
+    node.recorder.reserve(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
+    return np.take(x, indices, axis)
+
+
+def _concat(node: Node) -> Value:
+    parts, axis = [node.tensor(i) for i in range(len(node.operands))], node.integer("axis")
+    node.recorder.reserve([sum(math.prod(part.shape) for part in parts)])
+    constants = [part for part in parts if not isinstance(part, Signal)]
+    if len(constants) == len(parts):
+        return np.concatenate(constants, axis, casting="no")
+    return Signal(np.concatenate([node.recorder.signal(part).units for part in parts], axis))
+
+
+def _split(node: Node) -> list[Value]:
+    x, axis, count = node.tensor(0), node.integer("axis", 0), len(node.proto.output)
+    length, sizes = x.shape[axis], node.listed(1, "split", operand_since=13)
+    if not count or node.integer("num_outputs", count) != count:
+        raise ValueError("the number of outputs is wrong")
+    if not sizes:
+        size = -(-length // count)
+        sizes = [size] * (count - 1) + [length - size * (count - 1)]
+    if len(sizes) != count or sum(sizes) != length or min(sizes) < 0:
+        raise ValueError(f"{length} values cannot be split into {sizes}")
+    cuts = list(accumulate(sizes[:-1]))
+    if isinstance(x, Signal):
+        return [Signal(part) for part in np.split(x.units, cuts, axis)]
+    return list(np.split(x, cuts, axis))
+
+
+OPERATORS: dict[str, Operator] = {
+    "Cast": _cast,
+    "Concat": _concat,
+    "Constant": _constant,
+    "ConstantOfShape": _constant_of_shape,
+    "Dropout": _dropout,
+    "Expand": _moving(_expand),
+    "Flatten": _moving(_flatten),
+    "Gather": _moving(_gather),
+    "Identity": lambda node: node.tensor(0),
+    "Reshape": _moving(_reshape),
+    "Shape": _shape,
+    "Slice": _moving(_slice),
+    "Split": _split,
+    "Squeeze": _moving(_squeeze),
+    "Transpose": _moving(lambda node, x: x.transpose(node.integers("perm"))),
+    "Unsqueeze": _moving(_unsqueeze),
+}

@@ -1,0 +1,177 @@
+"""A graph's arithmetic as a list of steps, each rounding as one ONNX operation does.
+
+A tensor that depends on the input is an array of unit numbers, so an operator that only
+rearranges values rearranges those numbers and records nothing.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netproof.formats.onnx.tensors import Array
+from netproof.model.errors import InputError
+from netproof.model.network import Activation, Floats
+
+MAX_NUMBERS = 2**26  # in all tensors together, and again in all layers' weights
+PADDING = -1  # in place of a unit: a term that is left out
+
+Units = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A computed tensor: the unit that holds each of its elements."""
+
+    units: Units
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.units.shape
+
+
+class Kind(Enum):
+    INPUT = auto()
+    PRODUCT = auto()  # of a matrix and a signal
+    SUM = auto()  # of two signals
+    SCALE = auto()  # by a constant per unit; a copy has the scale 1
+    SHIFT = auto()  # by a constant per unit
+    ACTIVATION = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Unit i is `activation(sum over t of factors[i, t]·unit reads[i, t] + shift[i])`."""
+
+    kind: Kind
+    node: str  # for messages
+    first: int  # the number of its first unit
+    reads: Units  # [units, terms], or [1, terms] if all units read the same
+    factors: Floats  # [units, terms]
+    shift: Floats | None = None
+    activation: Activation = Activation.IDENTITY
+    parameters: Floats = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def units(self) -> int:
+        return len(self.factors)
+
+
+class Recorder:
+    """Collects the steps of a graph, in order. Step 0 stands for the inputs."""
+
+    def __init__(self, inputs: int) -> None:
+        self.node = "the input"  # the node being read
+        self.uses_float64 = False
+        self._numbers = 0
+        self.reserve((inputs,))
+        self.steps = [Step(Kind.INPUT, self.node, 0, np.zeros((1, 0), int), np.zeros((inputs, 0)))]
+
+    def reserve(self, shape: Sequence[int]) -> None:
+        """Count a tensor against the limit, before it is made."""
+        self._numbers += math.prod(max(size, 1) for size in shape)
+        if self._numbers > MAX_NUMBERS:
+            raise InputError(f"the graph's tensors exceed the limit of {MAX_NUMBERS:,} numbers")
+
+    def real(self, constant: Array) -> Floats:
+        """A constant that takes part in the arithmetic."""
+        if constant.dtype not in (np.float32, np.float64):
+            raise InputError(f"it computes with {constant.dtype}; export the model in float32")
+        if np.isnan(constant).any():
+            raise InputError("a weight is NaN; check whether the training diverged")
+        self.uses_float64 |= constant.dtype == np.float64
+        return constant.astype(np.float64)
+
+    def signal(self, value: Signal | Array) -> Signal:
+        """A constant becomes units of its own, so that arithmetic on it rounds as written."""
+        if isinstance(value, Signal):
+            return value
+        self.reserve(value.shape)
+        reads, factors = np.zeros((1, 1), int), np.zeros((value.size, 1))
+        return self._record(Kind.SHIFT, value.shape, reads, factors, self._finite(value).ravel())
+
+    def product(self, reads: Units, factors: Array) -> Signal:
+        """Sums over the last axis; the other axes broadcast."""
+        *shape, terms = full = np.broadcast_shapes(reads.shape, factors.shape)
+        self.reserve(full)
+        if reads.size > terms:
+            reads = np.broadcast_to(reads, full)
+        rows = np.broadcast_to(self._finite(factors), full).reshape(-1, terms)
+        return self._record(Kind.PRODUCT, shape, reads.reshape(-1, terms), rows)
+
+    def distinct(self, x: Signal) -> Signal:
+        """The same values in units that all differ: two weights on one unit cannot be merged."""
+        return x if len(set(x.units.ravel().tolist())) == x.units.size else self.copy(x)
+
+    def copy(self, x: Signal) -> Signal:
+        return self.scale(x, np.ones((), np.float32))
+
+    def sum(self, x: Signal, y: Signal, sign: float) -> Signal:
+        """`x + sign·y`."""
+        shape = np.broadcast_shapes(x.shape, y.shape)
+        self.reserve(shape)
+        if (x.units == y.units).any():
+            y = self.copy(y)
+        reads = np.stack(np.broadcast_arrays(x.units, y.units), axis=-1).reshape(-1, 2)
+        return self._record(Kind.SUM, shape, reads, np.broadcast_to([1.0, sign], reads.shape))
+
+    def scale(self, x: Signal, constant: Array) -> Signal:
+        shape, reads, factors = self._per_unit(x, self._finite(constant))
+        return self._record(Kind.SCALE, shape, reads, factors)
+
+    def shift(self, x: Signal, constant: Array) -> Signal:
+        shape, reads, shift = self._per_unit(x, self._finite(constant))
+        # Adding zeros is exact. They are kept only as a bias, whose signs are in the digest.
+        if not shift.any() and not self._is_latest_product(reads):
+            return Signal(reads.reshape(shape))
+        return self._record(Kind.SHIFT, shape, reads, np.ones(reads.shape), shift.ravel())
+
+    def activate(self, x: Signal, activation: Activation, *parameters: Array) -> Signal:
+        shape, reads, table = self._per_unit(x, *map(self.real, parameters))
+        ones = np.ones(reads.shape)
+        return self._record(Kind.ACTIVATION, shape, reads, ones, None, activation, table)
+
+    def _is_latest_product(self, reads: Units) -> bool:
+        latest = self.steps[-1]
+        return latest.kind is Kind.PRODUCT and reads_exactly(reads, latest)
+
+    def _finite(self, constant: Array) -> Floats:
+        values = self.real(constant)
+        if np.isinf(values).any():
+            raise InputError("a weight is infinite; check whether the training diverged")
+        return values
+
+    def _per_unit(self, x: Signal, *constants: Floats) -> tuple[tuple[int, ...], Units, Floats]:
+        """The broadcast shape, the unit that each element reads, and a column per constant."""
+        shape = np.broadcast_shapes(x.shape, *(constant.shape for constant in constants))
+        self.reserve(shape)
+        reads, table = np.empty(shape, np.intp), np.empty((*shape, len(constants)))
+        reads[...] = x.units
+        for column, constant in enumerate(constants):
+            table[..., column] = constant
+        return shape, reads.reshape(-1, 1), table.reshape(reads.size, len(constants))
+
+    def _record(
+        self,
+        kind: Kind,
+        shape: Sequence[int],
+        reads: Units,
+        factors: Floats,
+        shift: Floats | None = None,
+        activation: Activation = Activation.IDENTITY,
+        parameters: Floats | None = None,
+    ) -> Signal:
+        if not factors.size:
+            raise InputError("it computes with an empty tensor")
+        first = self.steps[-1].first + self.steps[-1].units
+        table = np.zeros(0) if parameters is None else parameters
+        self.steps.append(Step(kind, self.node, first, reads, factors, shift, activation, table))
+        return Signal(np.arange(first, first + len(factors)).reshape(shape))
+
+
+def reads_exactly(reads: Units, step: Step) -> bool:
+    """Whether these are all of the step's units, in order."""
+    return reads.ravel().tolist() == list(range(step.first, step.first + step.units))

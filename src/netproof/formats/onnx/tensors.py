@@ -1,0 +1,95 @@
+"""Stored tensors as arrays, whether their data is in the model or in a side file."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message
+from netproof.model.errors import InputError
+
+Array = NDArray[Any]
+
+MAX_SIDE_BYTES = 2**28
+_FLOAT16, _STRING = 10, 8
+_EXTERNAL = 1
+_TYPES = {  # TensorProto.DataType: the NumPy type, and the field used in place of raw_data
+    FLOAT: ("<f4", "float_data"),
+    6: ("<i4", "int32_data"),
+    7: ("<i8", "int64_data"),
+    9: ("?", "int32_data"),
+    _FLOAT16: ("<f2", "int32_data"),
+    DOUBLE: ("<f8", "double_data"),
+}
+_OTHER_TYPES = {2: "uint8", 3: "int8", 4: "uint16", 5: "int16", _STRING: "string", 16: "bfloat16"}
+
+
+def element_type(code: int) -> np.dtype[Any]:
+    if code not in _TYPES:
+        raise InputError(
+            f"the element type {_OTHER_TYPES.get(code, code)} is not supported; "
+            "export the model in float32, without quantisation"
+        )
+    return np.dtype(_TYPES[code][0])
+
+
+def to_array(tensor: Message) -> Array:
+    if tensor.data_type == _STRING:  # class names: nothing computes with them
+        return np.array([], dtype=str)
+    dtype, shape = element_type(tensor.data_type), tuple(tensor.dims)
+    if tensor.HasField("raw_data"):
+        data = tensor.raw_data
+        values = np.frombuffer(data, dtype, len(data) // dtype.itemsize)
+    elif tensor.data_type == _FLOAT16:
+        values = np.array(tensor.int32_data).astype("<u2").view(dtype)
+    else:
+        values = np.array(getattr(tensor, _TYPES[tensor.data_type][1]), dtype)
+    if min(shape, default=0) < 0 or values.size != math.prod(shape):
+        raise InputError(
+            f"it holds {values.size} numbers but has the shape {list(shape)}; "
+            "the file is damaged, so export it again"
+        )
+    return values.reshape(shape)
+
+
+class SideFiles:
+    """Moves data that is kept beside a model into the model itself."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.bytes_read = 0
+
+    def embed(self, tensor: Message) -> None:
+        if tensor.data_location != _EXTERNAL:
+            return
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        name, offset = entries.get("location", ""), int(entries.get("offset", 0))
+        length = math.prod(tensor.dims) * element_type(tensor.data_type).itemsize
+        if min(offset, length) < 0 or int(entries.get("length", length)) != length:
+            raise InputError(f"its place in {name!r} does not fit its shape; export it again")
+        self.bytes_read += length
+        if self.bytes_read > MAX_SIDE_BYTES:
+            raise InputError(f"the side files hold more than the limit of {MAX_SIDE_BYTES} bytes")
+        tensor.raw_data = self._read(name, offset, length)
+        tensor.ClearField("external_data")
+        tensor.ClearField("data_location")
+
+    def _read(self, name: str, offset: int, length: int) -> bytes:
+        try:
+            path = (self._folder / name).resolve()
+            if not path.is_relative_to(self._folder.resolve()):
+                raise InputError(
+                    f"its side file {name!r} is outside the model's folder; "
+                    "save the model again with its weights beside it"
+                )
+            if not path.is_file():
+                raise InputError(f"its side file {name!r} is missing; copy it beside the model")
+            if path.stat().st_size < offset + length:
+                raise InputError(f"its side file {name!r} is cut short; copy it again")
+            with path.open("rb") as file:
+                file.seek(offset)
+                return file.read(length)
+        except (OSError, RuntimeError) as error:  # the latter is a loop of links
+            raise InputError(f"its side file {name!r} cannot be read: {error}") from error
