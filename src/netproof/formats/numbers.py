@@ -1,7 +1,9 @@
 """Exact numbers from text, and back."""
 
+import math
 import re
 import sys
+from decimal import Context, Decimal
 from fractions import Fraction
 
 from netproof.formats.reading import quoted
@@ -72,3 +74,12 @@ def number_text(number: Fraction) -> str:
     digits = str(scaled).zfill(places + 1)
     decimal = "-" * (number < 0) + f"{digits[:-places]}.{digits[-places:]}".rstrip("0").rstrip(".")
     return decimal if len(decimal) <= len(ratio) + 4 else ratio
+
+
+def approximate(number: Fraction | float, digits: int = 6, rounding: str | None = None) -> str:
+    """A short decimal. Bounds pass `decimal.ROUND_FLOOR` or `ROUND_CEILING` to stay bounds."""
+    if isinstance(number, float) and not math.isfinite(number):
+        return str(number)
+    numerator, denominator = number.as_integer_ratio()
+    context = Context(prec=digits, rounding=rounding)
+    return f"{context.divide(Decimal(numerator), Decimal(denominator)):g}"

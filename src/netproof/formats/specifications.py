@@ -1,10 +1,16 @@
 """Loading a specification from VNN-LIB or TOML, and fitting it to a network."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from netproof.formats.logic.boxes import Box
 from netproof.formats.reading import MEBIBYTE, naming, read_text
-from netproof.formats.vnnlib.query import parse_query, specification_of
+from netproof.formats.toml.reader import parse_domain, parse_toml
+from netproof.formats.vnnlib.declarations import Interface
+from netproof.formats.vnnlib.query import parse_interface, parse_query, specification_of
 from netproof.formats.wording import row_text
 from netproof.model.errors import InputError
 from netproof.model.specification import Row, Specification
@@ -13,14 +19,47 @@ if TYPE_CHECKING:
     from netproof.model.network import Network
 
 MAX_VNNLIB_BYTES = 64 * MEBIBYTE
+MAX_TOML_BYTES = 16 * MEBIBYTE
 
 
 def load_specification(path: Path, network: "Network | None" = None) -> Specification:
-    with naming(path):
-        specification = specification_of(parse_query(read_text(path, MAX_VNNLIB_BYTES)))
+    """A file named `.toml` or `.toml.gz` is TOML, and any other VNN-LIB."""
+    with naming(path), _without_collection():
+        if _is_toml(path):
+            specification = parse_toml(read_text(path, MAX_TOML_BYTES))
+        else:
+            specification = specification_of(parse_query(read_text(path, MAX_VNNLIB_BYTES)))
         if network is not None:
             check_fit(specification, network)
     return specification
+
+
+def load_interface(path: Path) -> Interface | None:
+    """The network that a VNN-LIB 2.0 query declares, or None for version 1.0."""
+    with naming(path):
+        return parse_interface(read_text(path, MAX_VNNLIB_BYTES))
+
+
+def load_domain(path: Path) -> Box | None:
+    """The `domain` of a TOML file, if it states one."""
+    with naming(path):
+        return parse_domain(read_text(path, MAX_TOML_BYTES)) if _is_toml(path) else None
+
+
+def _is_toml(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").removesuffix(".txt").endswith(".toml")
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles; looking for cycles doubles its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def check_fit(specification: Specification, network: "Network") -> None:

@@ -24,25 +24,24 @@ class Piece:
     cases: list[Case]
 
 
-def pieces_of(formula: Formula) -> list[Piece]:
-    """Pieces whose union is the formula."""
-    _count_disjuncts(formula)
-    return _Expansion().of(formula)
+def _within_limit(disjuncts: int) -> int:
+    if disjuncts > MAX_DISJUNCTS:
+        raise InputError(
+            f"multiplied out, the conditions have more than the limit of {MAX_DISJUNCTS:,} "
+            "disjuncts; split them into several files"
+        )
+    return disjuncts
 
 
 def _count_disjuncts(formula: Formula) -> int:
-    if not isinstance(formula, AllOf | AnyOf):
+    if not isinstance(formula, (AllOf, AnyOf)):
         return 1
     every = isinstance(formula, AllOf)
     count = int(every)
     for part in formula.parts:
-        ways = 1 if type(part) is Bound else _count_disjuncts(part)
-        count = count * ways if every else count + ways
-        if count > MAX_DISJUNCTS:
-            raise InputError(
-                f"multiplied out, the conditions have more than the limit of {MAX_DISJUNCTS:,} "
-                "disjuncts; split them into several files"
-            )
+        if type(part) is not Bound or not every:
+            ways = _count_disjuncts(part)
+            count = _within_limit(count * ways if every else count + ways)
     return count
 
 
@@ -72,11 +71,21 @@ def _both(a: Piece, b: Piece) -> Piece:
     return Piece(bounds, a.constraints + b.constraints, [p + q for p in a.cases for q in b.cases])
 
 
-class _Expansion:
-    def __init__(self) -> None:
-        self._comparisons = 0
+class Expansion:
+    """Multiplies out the formulas of one file, within the limits for all of them together."""
 
-    def of(self, formula: Formula) -> list[Piece]:
+    def __init__(self) -> None:
+        self._disjuncts = self._comparisons = 0
+
+    def pieces_of(self, formula: Formula) -> list[Piece]:
+        """Pieces whose union is the formula."""
+        self.count(_count_disjuncts(formula))
+        return self._of(formula)
+
+    def count(self, disjuncts: int) -> None:
+        self._disjuncts = _within_limit(self._disjuncts + disjuncts)
+
+    def _of(self, formula: Formula) -> list[Piece]:
         if isinstance(formula, AnyOf):
             return self._any_of(formula.parts)
         return self._all_of(formula.parts if isinstance(formula, AllOf) else [formula])
@@ -84,7 +93,7 @@ class _Expansion:
     def _any_of(self, parts: list[Formula]) -> list[Piece]:
         pieces, anywhere = [], []
         for part in parts:
-            for piece in self.of(part):
+            for piece in self._of(part):
                 if piece.bounds or piece.constraints:
                     pieces.append(piece)
                 else:
@@ -102,7 +111,7 @@ class _Expansion:
             elif isinstance(part, Row):
                 (case if part.outputs else constraints).append(part)
             else:
-                choices.append(self.of(part))
+                choices.append(self._of(part))
         return reduce(self._product, choices, [Piece(bounds, tuple(constraints), [tuple(case)])])
 
     def _product(self, left: list[Piece], right: list[Piece]) -> list[Piece]:

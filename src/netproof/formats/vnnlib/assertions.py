@@ -32,13 +32,13 @@ class Assertions:
                 raise InputError(f"expected a condition, such as a comparison, not {quoted(node)}")
             return joined((), every=(node.lower() == "true") == true)
         try:
-            return self._application(operator_of(node), node[1:], true)
+            return self.application(operator_of(node), node[1:], true)
         except LineError:
             raise
         except InputError as error:
             raise LineError(node.line, error) from error
 
-    def _application(self, operator: str, operands: list[Form | str], true: bool) -> Formula:
+    def application(self, operator: str, operands: list[Form | str], true: bool) -> Formula:
         operator = _SPELLINGS.get(operator, operator)
         if operator in _OPPOSITE:
             if len(operands) < 2 or (operator == "!=" and len(operands) > 2):

@@ -91,6 +91,10 @@ class Interface:
     hidden: frozenset[str]
     initialized: bool
 
+    @property
+    def is_float32(self) -> bool:
+        return self.input.element_type == "float32"
+
     def key(self, element: str) -> int:
         name, indices = _indexed(element)
         if name == self.input.name:
@@ -140,7 +144,8 @@ def interface_of(form: Form) -> Interface:
             f"the element type {' with '.join(map(quoted, sorted(types)))} is not supported; "
             "declare both tensors real, or both float32"
         )
-    return Interface(form[1], *inputs, *outputs, frozenset(t.name for t in hidden), initialized)
+    hidden_names = frozenset(tensor.name for tensor in hidden)
+    return Interface(form[1], inputs[0], outputs[0], hidden_names, initialized)
 
 
 def _tensor(entry: Form, kind: str) -> Tensor:

@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from netproof.formats.logic.disjuncts import pieces_of
+from netproof.formats.logic.disjuncts import Expansion
 from netproof.formats.logic.formula import Formula, Rows, joined
 from netproof.formats.logic.regions import Area, Areas, distinct_cases
 from netproof.formats.reading import quoted
 from netproof.formats.vnnlib.assertions import Assertions
+from netproof.formats.vnnlib.binary32 import Binary32Assertions
 from netproof.formats.vnnlib.declarations import Interface, Scalars, interface_of
 from netproof.formats.vnnlib.syntax import Form, LineError, forms_of, operator_of, unwrapped
 from netproof.model.errors import InputError
@@ -16,6 +17,7 @@ from netproof.model.specification import Case, Region, Specification
 # Commands that ask for the answer or tune a solver, and change nothing about the claim.
 _SETTINGS = frozenset({"set-logic", "set-info", "set-option"})
 _REQUESTS = frozenset({"check-sat", "get-model", "get-value", "exit"})
+_FLOAT32_NOTE = "The query is in float32, so its own constants and arithmetic are rounded too."
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,20 @@ class Query:
 def parse_query(text: str) -> Query:
     commands = _Commands()
     for form in forms_of(text):
-        try:
-            commands.run(form)
-        except LineError:
-            raise
-        except InputError as error:
-            raise LineError(form.line, error) from error
+        commands.run(form)
     if not commands.asserted:
         raise InputError("nothing is asserted; a query needs declarations and (assert ...) lines")
     return Query(commands.variables, joined(commands.asserted, every=True), commands.rows)
+
+
+def parse_interface(text: str) -> Interface | None:
+    """What a 2.0 query declares, without reading its assertions. None for version 1.0."""
+    commands = _Commands()
+    for form in forms_of(text):
+        commands.run(form)
+        if commands.started:
+            break
+    return commands.variables if isinstance(commands.variables, Interface) else None
 
 
 class _Commands:
@@ -45,9 +52,17 @@ class _Commands:
         self.rows = Rows()
         self.asserted: list[Formula] = []
         self._assertions = Assertions(self.variables.key, self.rows)
-        self._started = self._answered = False
+        self.started = self._answered = False
 
     def run(self, form: Form) -> None:
+        try:
+            self._command(form)
+        except LineError:
+            raise
+        except InputError as error:
+            raise LineError(form.line, error) from error
+
+    def _command(self, form: Form) -> None:
         if isinstance(inner := unwrapped(form), Form):
             form = inner
         command = operator_of(form)
@@ -62,7 +77,7 @@ class _Commands:
                 raise InputError("this VNN-LIB version is not supported; only 1.0 and 2.x are")
         else:
             self._state(command, form)
-            self._started = True
+            self.started = True
 
     def _state(self, command: str, form: Form) -> None:
         if command == "assert":
@@ -71,9 +86,10 @@ class _Commands:
             self.asserted.append(self._assertions.formula(form[1]))
         elif command in ("declare-const", "declare-fun") and isinstance(self.variables, Scalars):
             self.variables.declare(form)
-        elif command == "declare-network" and not self._started:
+        elif command == "declare-network" and not self.started:
             self.variables = interface_of(form)
-            self._assertions = Assertions(self.variables.key, self.rows)
+            reader = Binary32Assertions if self.variables.is_float32 else Assertions
+            self._assertions = reader(self.variables.key, self.rows)
         elif command in ("declare-network", "declare-const", "declare-fun"):
             raise InputError(
                 "only one declare-network is supported, before the assertions and without "
@@ -92,7 +108,7 @@ def specification_of(query: Query) -> Specification:
     areas = Areas(inputs, query.rows, variables.input_name)
     merged: dict[object, tuple[Area, list[Case]]] = {}
     empty: list[str] = []
-    for piece in pieces_of(query.unsafe):
+    for piece in Expansion().pieces_of(query.unsafe):
         area = areas.of(piece)
         if isinstance(area, str):
             empty.append(area)
@@ -108,7 +124,7 @@ def specification_of(query: Query) -> Specification:
         for number, (area, cases) in enumerate(merged.values(), start=1)
     )
     notes = [f"Empty disjuncts left out: {len(empty):,}. In the first, {e}." for e in empty[:1]]
-    float32 = (
-        variables.input.element_type == "float32" if isinstance(variables, Interface) else None
-    )
+    float32 = variables.is_float32 if isinstance(variables, Interface) else None
+    if float32:
+        notes.append(_FLOAT32_NOTE)
     return Specification(inputs, outputs, regions, float32, tuple(notes))

@@ -32,6 +32,7 @@ class LineError(InputError):
 
     def __init__(self, line: int, cause: object) -> None:
         super().__init__(f"line {line}: {cause}")
+        self.cause = str(cause)
 
 
 def forms_of(text: str) -> Iterator[Form]:

@@ -1,0 +1,125 @@
+"""A suite's `instances.csv`: a model, a specification and a timeout on each row."""
+
+import csv
+import io
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from netproof.formats.numbers import parse_number
+from netproof.formats.reading import MEBIBYTE, naming, quoted, read_text
+from netproof.model.errors import InputError
+
+MAX_BYTES = 8 * MEBIBYTE
+
+_SEPARATORS = ",;\t| "
+_SAMPLE = 65_536  # characters that are enough to tell the separator
+_FILE_NAME = re.compile(r"\.(onnx|nnet|vnnlib|smt2|toml)\b", re.IGNORECASE)
+_HEADINGS = (
+    re.compile(r"onnx|model|net"),
+    re.compile(r"vnn.?lib|spec|prop|query"),
+    re.compile(r"time.?(out|limit)|^(seconds|time)\b"),
+)
+
+Columns = tuple[int, int, int | None]
+_Record = tuple[int, list[str]]  # a line number and its cells
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One row. If it cannot be used, `error` says why and the other fields hold what was there."""
+
+    onnx: str  # as written
+    vnnlib: str  # as written
+    timeout: float | None
+    error: str | None = None
+
+
+def read_instances(path: Path) -> list[Instance]:
+    with naming(path):
+        return parse_instances(read_text(path, MAX_BYTES))
+
+
+def locate(written: str, folder: Path) -> Path:
+    """The file that a cell names. Suites list `a.onnx` but ship `a.onnx.gz`, and Windows writes
+    backslashes."""
+    forward = written.replace("\\", "/")
+    for name in (written, forward, forward + ".gz"):
+        if os.path.exists(folder / name):  # noqa: PTH110 - Path.exists raises on a name too long
+            return folder / name
+    return folder / written
+
+
+def parse_instances(text: str) -> list[Instance]:
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:_SAMPLE], candidate))
+    columns: Columns | None = None
+    instances: list[Instance] = []
+    for line, cells in _records(text, separator):
+        if any("\n" in cell and _FILE_NAME.search(cell) for cell in cells):
+            raise InputError(f"line {line}: a quotation mark is not closed; add or remove one")
+        names_a_file = any(map(_FILE_NAME.search, cells))
+        if not names_a_file and (header := _header(cells)):
+            columns = header
+        elif names_a_file or instances or columns or _has_timeout(cells):  # else it is a title
+            instances.append(_instance(line, cells, columns or (0, 1, 2), separator))
+    if not instances:
+        raise InputError("there are no instances; write rows like model.onnx,claim.vnnlib,60")
+    return instances
+
+
+def _records(text: str, separator: str) -> list[_Record]:
+    """The rows, without empty ones and comments."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    records, line = [], 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and not cells[0].startswith("#"):
+                records.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line}: {error}; check the quotation marks") from error
+    return records
+
+
+def _fit(text: str, separator: str) -> int:
+    """How many rows fall into two cells that name files."""
+    rows = (cells for _, cells in _records(text, separator))
+    return sum(sum(bool(_FILE_NAME.search(cell)) for cell in cells) >= 2 for cells in rows)
+
+
+def _header(cells: list[str]) -> Columns | None:
+    model, specification, timeout = (
+        next((k for k, cell in enumerate(cells) if heading.search(cell.lower())), None)
+        for heading in _HEADINGS
+    )
+    if model is None or specification is None or model == specification:
+        return None
+    return model, specification, timeout
+
+
+def _has_timeout(cells: list[str]) -> bool:
+    return len(cells) == 3 and all(cells) and cells[2].replace(".", "").isdigit()
+
+
+def _instance(line: int, cells: list[str], columns: Columns, separator: str) -> Instance:
+    onnx, vnnlib, seconds = (cells[k] if k is not None and k < len(cells) else "" for k in columns)
+    try:
+        if not onnx or not vnnlib or "\0" in onnx + vnnlib:
+            raise InputError("expected a model, a specification and, if you like, a timeout")
+        return Instance(onnx, vnnlib, _timeout(seconds, separator))
+    except InputError as error:
+        return Instance(onnx, vnnlib, None, f"line {line}: {error}")
+
+
+def _timeout(text: str, separator: str) -> float | None:
+    if not text:
+        return None
+    if separator != "," and not re.search(r",\d{3}\b", text):  # 1,200 could be either
+        text = text.replace(",", ".")
+    with naming("the timeout"):
+        seconds = parse_number(text)
+    if seconds < 0:
+        raise InputError(f"the timeout {quoted(text)} is negative; give it in seconds")
+    return float(seconds)

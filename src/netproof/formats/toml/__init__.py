@@ -1,0 +1,1 @@
+"""netproof's own specifications, which state what must be true."""

@@ -1,0 +1,99 @@
+"""TOML text to tables, and their values to exact numbers, with every key accounted for."""
+
+import re
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fractions import Fraction
+from typing import Any
+
+from netproof.formats.numbers import MAX_CHARACTERS, parse_number, within_limits
+from netproof.formats.reading import quoted
+from netproof.model.errors import InputError
+
+Table = dict[str, object]
+
+# tomllib needs quadratic memory for a long dotted key, and much of it for a long number.
+_OVERSIZED = re.compile(
+    rf"""(?<!\w)\w{{{MAX_CHARACTERS + 1}}}
+      | (?:\.[ \t]*+(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")[ \t]*+){{32}}""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class _Float:
+    """A float as it was typed, since a double would not be exact."""
+
+    text: str
+
+
+def parse_tables(text: str) -> Table:
+    if oversized := _OVERSIZED.search(text):
+        line = text.count("\n", 0, oversized.start()) + 1
+        raise InputError(
+            f"line {line}: past the limit of {MAX_CHARACTERS} characters in a word or number, "
+            "or of 32 parts in a dotted key"
+        )
+    try:
+        return tomllib.loads(text, parse_float=_Float)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"this is not valid TOML: {error}; note that text and ratios take straight quotes, "
+            'as in "1/5", and that decimals are written like 0.2'
+        ) from error
+    except RecursionError:
+        raise InputError("lists are nested too deeply; a specification needs two levels") from None
+
+
+def refuse_unknown_keys(table: Table, known: Collection[str], elsewhere: Collection[str]) -> None:
+    for key in table:
+        if key in known:
+            continue
+        if key in elsewhere:
+            raise InputError(
+                f"the key '{key}' is in the wrong place; the keys here are {', '.join(known)}"
+            )
+        close = get_close_matches(key[:40].lower(), known, n=1)
+        cure = f"did you mean '{close[0]}'?" if close else f"the keys here are {', '.join(known)}"
+        raise InputError(f"unknown key {quoted(key)}; {cure}")
+
+
+def number(value: object) -> Fraction:
+    if isinstance(value, _Float):
+        return parse_number(value.text.replace("_", ""))
+    if isinstance(value, str):
+        return parse_number(value)
+    if type(value) is int:
+        return within_limits(Fraction(value))
+    raise InputError('expected a number, such as 0.2 or "1/5"')
+
+
+def whole_number(value: object, least: int, most: int) -> int:
+    exact = number(value)
+    if exact.denominator != 1 or not least <= exact <= most:
+        raise InputError(f"expected a whole number from {least} to {most:,}")
+    return int(exact)
+
+
+def texts(value: object) -> list[str]:
+    """A list of strings, or one alone."""
+    values: list[Any] = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) for item in values):
+        raise InputError('expected conditions in quotes, such as ["y1 - y0 >= 1/4"]')
+    return values
+
+
+def entries(value: object, count: int) -> list[object]:
+    if not isinstance(value, list) or len(value) != count:
+        found = f", not {len(value)}" if isinstance(value, list) else ""
+        raise InputError(f"expected a list with one entry for each of the {count} inputs{found}")
+    return value
+
+
+def interval(value: object) -> tuple[Fraction, Fraction]:
+    """A pair `[low, high]`."""
+    if not isinstance(value, list) or len(value) != 2:
+        raise InputError("expected a pair [low, high], with a point, not a comma, in decimals")
+    return number(value[0]), number(value[1])

@@ -1,0 +1,52 @@
+"""A specification as TOML text that reads back as the same claim."""
+
+import json
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+from netproof.formats.logic.classes import class_claim
+from netproof.formats.numbers import number_text
+from netproof.formats.toml.reader import VERSION
+from netproof.formats.wording import requirement_text, row_text
+from netproof.model.specification import Region, Specification
+
+
+def toml_text(specification: Specification) -> str:
+    lines = [
+        f"version = {VERSION}",
+        f"inputs = {specification.inputs}",
+        f"outputs = {specification.outputs}",
+    ]
+    for region in specification.regions:
+        lines += ["", "[[region]]", *_region_lines(region, specification.outputs)]
+    return "\n".join(lines) + "\n"
+
+
+def _region_lines(region: Region, outputs: int) -> Iterator[str]:
+    yield f"name = {_string(region.name)}"
+    pairs = zip(region.lower, region.upper, strict=True)
+    yield f"bounds = {_list(_list(map(_number, pair)) for pair in pairs)}"
+    if region.constraints:
+        yield f"where = {_list(_string(row_text(row)) for row in region.constraints)}"
+    cases = region.cases
+    if claim := class_claim(region, outputs):
+        margin, cases = claim
+        yield f"class = {region.label}"
+        if margin is not None:
+            yield f"margin = {_number(margin)}"
+    if cases:
+        yield f"conditions = {_list(_string(requirement_text(case)) for case in cases)}"
+
+
+def _list(items: Iterable[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def _string(text: str) -> str:
+    """JSON's escapes are TOML's too, but JSON leaves the delete character bare."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _number(number: Fraction) -> str:
+    text = number_text(number)
+    return _string(text) if "/" in text else text

@@ -1,0 +1,148 @@
+"""Assertions on float32 tensors, whose own constants and arithmetic are rounded too.
+
+Rounding is monotone, so `fl(v) <= t` is exactly `v <= m` or `v < m`, where `m` is halfway from the
+last binary32 number within `t` to the next one. Undoing a chain of operations one at a time leaves
+a linear comparison over the reals. A comparison that is no such chain is refused.
+"""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+from netproof.arithmetic.rounding import nearest_binary32
+from netproof.formats.logic import linear
+from netproof.formats.logic.formula import Bound, Formula, joined
+from netproof.formats.logic.linear import ONE, ZERO, Linear
+from netproof.formats.reading import quoted
+from netproof.formats.vnnlib.assertions import Assertions
+from netproof.formats.vnnlib.syntax import Form, operator_of, unwrapped
+from netproof.model.errors import InputError
+
+_TINY = Fraction(1, 2**150)  # less than any gap between binary32 numbers
+_LARGEST = Fraction(2**128 - 2**104)
+_INFINITY = Fraction(2**128)  # where the next number would be: rounding treats it as infinity
+_CURE = "compare one operation with a constant, as in (< (- Y[1] Y[0]) 0.25), or use the type real"
+
+
+class _Value(NamedTuple):
+    """`v = core`, then `v = scale·fl(v) + offset` for each step. It is always a binary32 value:
+    a variable, its negation or a constant if there are no steps, else the last step is ±fl(v)."""
+
+    core: Linear
+    steps: tuple[tuple[Fraction, Fraction], ...] = ()
+
+    @property
+    def constant(self) -> Fraction | None:
+        return None if self.steps else linear.constant_value(self.core)
+
+    def then(self, scale: Fraction, offset: Fraction) -> "_Value":
+        """`scale·self + offset`, not yet rounded."""
+        if not self.steps:
+            scaled = linear.product([self.core, linear.constant(scale)])
+            return _Value(linear.total([scaled, linear.constant(offset)]))
+        return _Value(self.core, (*self.steps[:-1], (self.steps[-1][0] * scale, offset)))
+
+    def rounded(self) -> "_Value":
+        if self.constant is None:
+            return _Value(self.core, (*self.steps, (ONE, ZERO)))
+        nearest = nearest_binary32(self.constant)
+        if math.isinf(nearest):
+            raise InputError("a constant is too large for float32; use the type real")
+        return _Value(linear.constant(Fraction(nearest)))
+
+
+class Binary32Assertions(Assertions):
+    def application(self, operator: str, operands: list[Form | str], true: bool) -> Formula:
+        if operator in ("not", "=>"):
+            raise InputError(f"'{operator}' is not in VNN-LIB 2.0; turn the comparisons round")
+        return super().application(operator, operands, true)
+
+    def below(self, left: Form | str, right: Form | str, strict: bool) -> Formula:
+        low, high = self._value(left), self._value(right)
+        if not low.steps and not high.steps:
+            term = linear.difference(low.core, high.core)
+        elif high.constant is not None:
+            term, strict = _unrounded(low, high.constant, strict)
+        elif low.constant is not None:
+            term, strict = _unrounded(high.then(-ONE, ZERO), -low.constant, strict)
+        else:
+            raise InputError(
+                f"in float32, comparing a rounded result with a variable is not supported; {_CURE}"
+            )
+        formula = self._rows.below_zero(term, strict)
+        return _on_binary32(formula) if isinstance(formula, Bound) else formula
+
+    def _value(self, node: Form | str) -> _Value:
+        if isinstance(node := unwrapped(node), str):
+            value = _Value(self.word(node))
+            return value if value.constant is None else value.rounded()
+        operator = operator_of(node)
+        if operator not in ("+", "-", "*") or len(node) not in (2, 3):
+            # The standard's grammar and its semantics bracket a longer difference differently.
+            raise InputError(
+                f"in float32, {quoted(operator)} with {len(node) - 1} operands is not supported; "
+                f"{_CURE}"
+            )
+        first = self._value(node[1])
+        if len(node) == 2:
+            return first.then(-ONE, ZERO) if operator == "-" else first
+        second = self._value(node[2])
+        if operator == "*":
+            return _product(first, second)
+        return _sum(first, second.then(-ONE, ZERO) if operator == "-" else second)
+
+
+def _sum(a: _Value, b: _Value) -> _Value:
+    for value, offset in (a, b.constant), (b, a.constant):
+        if offset is not None:
+            return value.then(ONE, offset).rounded() if offset else value
+    if a.steps or b.steps:
+        raise InputError(
+            f"in float32, adding a rounded result to a variable is not supported; {_CURE}"
+        )
+    return _Value(linear.total([a.core, b.core])).rounded()
+
+
+def _product(a: _Value, b: _Value) -> _Value:
+    value, factor = (a, b.constant) if a.constant is None else (b, a.constant)
+    if factor is None:
+        raise InputError("a product of two variables is not linear; one must be a constant")
+    if not factor and value.steps:
+        raise InputError("in float32, zero times a rounded result may be NaN; remove the product")
+    scaled = value.then(factor, ZERO)
+    return scaled if abs(factor) == 1 else scaled.rounded()
+
+
+def _unrounded(value: _Value, limit: Fraction, strict: bool) -> tuple[Linear, bool]:
+    """`value <= limit` (or `<`) as a comparison of a real linear term with zero."""
+    sign = ONE  # the claim is sign·v <= limit throughout, and -fl(v) = fl(-v)
+    for scale, offset in reversed(value.steps):
+        last = _last_within((limit - sign * offset) / abs(scale), strict)
+        limit = (last - _floor(-last - _TINY)) / 2
+        strict = nearest_binary32(limit) > last
+        sign = sign if scale > 0 else -sign
+    return _Value(value.core).then(sign, -limit).core, strict
+
+
+def _floor(value: Fraction) -> Fraction:
+    """The largest number of binary32's precision that is at most `value`, ignoring overflow."""
+    exponent = int(abs(value) / _TINY).bit_length() - 151
+    gap = Fraction(2) ** max(exponent - 23, -149)
+    return value // gap * gap
+
+
+def _last_within(limit: Fraction, strict: bool) -> Fraction:
+    """The largest binary32 value that is at most, or below, a finite limit."""
+    last = _floor(limit)
+    if strict and last == limit:
+        last = _floor(limit - _TINY)
+    return max(-_INFINITY, min(last, _LARGEST))
+
+
+def _on_binary32(bound: Bound) -> Formula:
+    """Move a bound inward to a binary32 number, so that no point of the box rounds out of it."""
+    sign = 1 if bound.upper else -1
+    last = _last_within(sign * bound.value, bound.strict)
+    if last == -_INFINITY:
+        return joined((), every=False)
+    return Bound(bound.input, bound.upper, sign * last, strict=False)
