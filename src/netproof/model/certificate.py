@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from netproof.model.verdict import Arithmetic
 
-TIGHTEN, SPLIT_BELOW_FIRST, SPLIT_ABOVE_FIRST, REFUTE, REFUTE_EXACTLY = range(5)
+TIGHTEN, SPLIT_BELOW_FIRST, SPLIT_ABOVE_FIRST, REFUTE, REFUTE_EXACTLY, FOCUS = range(6)
 EVERY_CASE = -1  # the target of a refutation that shows the cell to be empty
 STEEP, REBOUND = 1, 2  # the two bits of a variable's hint
 

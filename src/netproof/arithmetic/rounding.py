@@ -1,0 +1,37 @@
+"""Rounding an exact number, once."""
+
+import math
+import sys
+from fractions import Fraction
+
+DEFAULT_FUNCTION_ERROR = Fraction(1, 2**20)  # absolute, for a runtime's sigmoid and tanh
+
+
+def nearest_binary32(value: Fraction) -> float:
+    """Round to nearest, ties to even. Going through a double would round twice."""
+    top, bottom = abs(value.numerator), value.denominator
+    exponent = top.bit_length() - bottom.bit_length()
+    if top << max(-exponent, 0) < bottom << max(exponent, 0):
+        exponent -= 1
+    last_place = max(exponent - 23, -149)
+    top, bottom = top << max(-last_place, 0), bottom << max(last_place, 0)
+    digits, rest = divmod(top, bottom)
+    digits += 2 * rest + digits % 2 > bottom
+    size = math.inf if digits.bit_length() + last_place > 128 else math.ldexp(digits, last_place)
+    return -size if value.numerator < 0 else size
+
+
+def double_below(value: Fraction) -> float:
+    """The largest binary64 number that is at most `value`."""
+    try:
+        nearest = value.numerator / value.denominator
+    except OverflowError:
+        return sys.float_info.max if value > 0 else -math.inf
+    top, bottom = nearest.as_integer_ratio()
+    too_high = top * value.denominator > value.numerator * bottom
+    return math.nextafter(nearest, -math.inf) if too_high else nearest
+
+
+def double_above(value: Fraction) -> float:
+    """The smallest binary64 number that is at least `value`."""
+    return 0.0 - double_below(-value)
