@@ -24,10 +24,7 @@ def caveats(
     if network.head:
         notes.append(f"The claim is about the scores before the model's final {network.head}.")
     if network.float32_refusal:
-        notes.append(
-            "Only the verdict over the reals is available (--arithmetic real): "
-            f"{network.float32_refusal}."
-        )
+        notes.append(f"There is no float32 verdict: {network.float32_refusal}.")
     if assumes_function_error(network, arithmetics):
         notes.append(
             "The float32 result assumes that the runtime's sigmoid and tanh have an absolute error "

@@ -36,11 +36,13 @@ def check(
     certificate: CertificateSource,
     *,
     arithmetic: str | None = None,
+    jobs: int = 1,
 ) -> Checked:
     """See whether a certificate proves this claim about this network.
 
     Args:
         arithmetic: "real", "float32" or "both", to reject a certificate that proves less.
+        jobs: how many cores to use.
 
     Raises:
         InputError: a file cannot be read.
@@ -52,7 +54,7 @@ def check(
     from netproof.checker import check as checker
 
     try:
-        proved = checker.check(network, claim, proof)
+        proved = checker.check(network, claim, proof, max(jobs, 1))
     except checker.Rejected as rejection:
         return Checked((), str(rejection), proof.function_error)
     if missing := [name for name in required if name not in proved]:

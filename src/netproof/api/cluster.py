@@ -10,7 +10,7 @@ from netproof.model.errors import InputError
 
 class Workers(NamedTuple):
     executor: Executor
-    count: int
+    threads: int
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from concurrent.futures import Executor
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
+from netproof.formats.numbers import parse_number
+from netproof.formats.reading import naming
 from netproof.model.errors import InputError
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
@@ -18,8 +20,6 @@ Progress = Callable[[float, int], None]  # the share of the regions proved, and 
 
 def exact(number: Number) -> Fraction:
     """The number as it was written: 0.2 and "0.2" are both 1/5."""
-    from netproof.formats.numbers import parse_number
-
     return number if isinstance(number, Fraction) else parse_number(str(number))
 
 
@@ -48,7 +48,8 @@ def search_options(
         raise InputError(f"the timeout must be 0 seconds or more, not {timeout}")
     if jobs < 1:
         raise InputError(f"the number of jobs must be 1 or more, not {jobs}")
-    error = DEFAULT_FUNCTION_ERROR if function_error is None else exact(function_error)
+    with naming("the function error"):
+        error = DEFAULT_FUNCTION_ERROR if function_error is None else exact(function_error)
     if not 0 <= error <= 1:
         raise InputError(f"the function error must be between 0 and 1, not {function_error}")
     return Options(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import ArithmeticChoice, Json, Model, Spec
+from netproof.cli.options import ArithmeticChoice, Jobs, Json, Model, Spec
 from netproof.cli.output import print_json, say, say_verdict
 from netproof.cli.status import Status
 
@@ -19,6 +19,7 @@ def check(
     arithmetic: Annotated[
         ArithmeticChoice | None, Option(help="Reject a certificate that does not cover this.")
     ] = None,
+    jobs: Jobs = 1,
     as_json: Json = False,
 ) -> Status:
     """Check that a certificate proves a claim about a model. The search takes no part.
@@ -31,7 +32,7 @@ def check(
     from netproof.cli.verdicts import MEANING, counted, print_notes
 
     network, claim = load_pair(model, spec)
-    checked = api.check(network, claim, certificate, arithmetic=arithmetic)
+    checked = api.check(network, claim, certificate, arithmetic=arithmetic, jobs=jobs)
     notes = caveats(network, claim, checked.arithmetics, checked.function_error)
     if as_json:
         print_json({"accepted": checked.accepted, **vars(checked), "notes": notes})

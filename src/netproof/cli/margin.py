@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from netproof.cli.options import FunctionError, Jobs, Json, Model, Spec, Timeout
-from netproof.cli.output import approximate, print_json, print_table, say
+from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
+from netproof.formats.numbers import approximate
 from netproof.model.verdict import Arithmetic
 
 if TYPE_CHECKING:

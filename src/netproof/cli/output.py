@@ -1,11 +1,8 @@
 """Results go to standard output, all else to standard error. Users' text is never markup."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Sequence
-from decimal import Context, Decimal
-from fractions import Fraction
 
 import typer
 
@@ -28,9 +25,10 @@ def warn(text: str) -> None:
     typer.echo(printable(text), err=True)
 
 
-def say_verdict(verdict: str, rest: str = "") -> None:
+def say_verdict(verdict: str, rest: str = "", indent: int = 0) -> None:
     """A line that starts with a verdict, coloured on a terminal."""
-    typer.echo(typer.style(verdict, _COLOURS.get(verdict, "yellow"), bold=True) + printable(rest))
+    word = typer.style(verdict, _COLOURS.get(verdict, "yellow"), bold=True)
+    typer.echo(" " * indent + word + printable(rest))
 
 
 def print_json(value: object) -> None:
@@ -58,12 +56,3 @@ def print_table(
     with console.capture() as drawn:  # Rich itself would exit 1 if the reader has gone
         console.print(table)
     typer.echo("\n".join(line.rstrip() for line in drawn.get().splitlines()))
-
-
-def approximate(number: Fraction | float, digits: int = 6, rounding: str | None = None) -> str:
-    """A short decimal. Bounds pass `decimal.ROUND_FLOOR` or `ROUND_CEILING` to stay bounds."""
-    if isinstance(number, float) and not math.isfinite(number):
-        return str(number)
-    numerator, denominator = number.as_integer_ratio()
-    context = Context(prec=digits, rounding=rounding)
-    return f"{context.divide(Decimal(numerator), Decimal(denominator)):g}"

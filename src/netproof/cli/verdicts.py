@@ -6,7 +6,8 @@ from fractions import Fraction
 
 from netproof.api.caveats import assumes_function_error, caveats
 from netproof.api.verify import Verified
-from netproof.cli.output import approximate, print_table, say, say_verdict
+from netproof.cli.output import print_table, say, say_verdict
+from netproof.formats.numbers import approximate
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 

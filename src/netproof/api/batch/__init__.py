@@ -1,0 +1,1 @@
+"""Verify every row of an instances.csv."""

@@ -1,0 +1,151 @@
+"""Running a batch: reading each row, keeping earlier results, and saving each new one."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from netproof.api.batch.results import (
+    ResultRow,
+    append_result,
+    path_cell,
+    read_results,
+    text_cell,
+    write_results,
+)
+from netproof.api.batch.task import Solved, Task, solve
+from netproof.api.batch.workers import workers_for
+from netproof.api.cluster import Workers
+from netproof.api.loading import load, load_specification
+from netproof.api.settings import Number, search_options
+from netproof.formats.files import write_atomically
+from netproof.formats.instances import Instance, locate, read_instances
+from netproof.formats.reading import naming
+from netproof.formats.specifications import check_fit
+from netproof.model.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    arithmetic: str | None = None
+    timeout: float | None = None  # an upper limit on the rows' own timeouts
+    function_error: Number | None = None
+    certificates: Path | None = None
+    fresh: bool = False
+
+
+class Batch:
+    """The rows of an instances.csv and, by their place, the results that are known so far."""
+
+    def __init__(self, instances: Path, out: Path, settings: Settings) -> None:
+        options = search_options(settings.timeout, function_error=settings.function_error)
+        self.instances = read_instances(instances)
+        self.rows: dict[int, ResultRow] = {}
+        self._source, self._out, self._settings = instances, out, settings
+        self._function_error = options.function_error
+        self._load_network = lru_cache(maxsize=64)(load)
+        self._load_specification = lru_cache(maxsize=4)(load_specification)
+        if out.exists() and out.samefile(instances):
+            raise InputError(
+                f"{out}: the results would replace the instances; choose another --out"
+            )
+        if not settings.fresh:
+            self._keep(read_results(out))
+
+    def run(self, jobs: int, scheduler: str | None, on_result: Callable[[ResultRow], None]) -> None:
+        """Solve the other rows. The file grows as they finish, and is put in order at the end."""
+        with workers_for(jobs, scheduler) as workers:
+            self._save()
+            try:
+                for place, solved in self._solutions(workers):
+                    self.rows[place] = self._with_certificate_saved(place, solved)
+                    append_result(self._out, self.rows[place])
+                    on_result(self.rows[place])
+            finally:
+                self._save()
+
+    def _save(self) -> None:
+        write_results(self._out, (self.rows[place] for place in sorted(self.rows)))
+
+    def _keep(self, earlier: Sequence[ResultRow]) -> None:
+        by_fingerprint = {row.fingerprint: row for row in earlier if self._is_complete(row)}
+        names = {(row.onnx, row.vnnlib) for row in by_fingerprint.values()}
+        for place, instance in enumerate(self.instances):
+            if (path_cell(instance.onnx), path_cell(instance.vnnlib)) in names:
+                task = self._task(instance)
+                if isinstance(task, Task) and task.fingerprint in by_fingerprint:
+                    self.rows[place] = by_fingerprint[task.fingerprint]
+
+    def _is_complete(self, row: ResultRow) -> bool:
+        folder = self._settings.certificates
+        return not (folder and row.certificate_bytes) or (folder / row.certificate).is_file()
+
+    def _task(self, instance: Instance) -> Task | Solved:
+        """The row's task, or its result if it cannot be read."""
+        started = time.perf_counter()
+        try:
+            if instance.error:
+                raise InputError(f"{self._source}: {instance.error}")
+            folder = self._source.parent
+            model, spec = locate(instance.onnx, folder), locate(instance.vnnlib, folder)
+            network, claim = self._load_network(model), self._load_specification(spec)
+            with naming(spec):
+                check_fit(claim, network)
+        except Exception as error:
+            return _failed(instance, error)
+        limits = [
+            limit for limit in (instance.timeout, self._settings.timeout) if limit is not None
+        ]
+        return Task(
+            onnx=path_cell(instance.onnx),
+            vnnlib=path_cell(instance.vnnlib),
+            network=network,
+            specification=claim,
+            arithmetic=self._settings.arithmetic,
+            timeout=min(limits, default=None),
+            function_error=self._function_error,
+            returns_certificate=self._settings.certificates is not None,
+            reading_seconds=time.perf_counter() - started,
+        )
+
+    def _solutions(self, workers: Workers) -> Iterator[tuple[int, Solved]]:
+        """Rows are read only as workers come free, so that memory does not grow with the batch."""
+        running: dict[Future[Solved], int] = {}
+
+        def finished() -> Iterator[tuple[int, Solved]]:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                place = running.pop(future)
+                try:
+                    yield place, future.result()
+                except Exception as error:
+                    yield place, _failed(self.instances[place], error)
+
+        for place, instance in enumerate(self.instances):
+            if place in self.rows:
+                continue
+            task = self._task(instance)
+            if isinstance(task, Solved):
+                yield place, task
+                continue
+            running[workers.executor.submit(solve, task)] = place
+            if len(running) == workers.threads:
+                yield from finished()
+        while running:
+            yield from finished()
+
+    def _with_certificate_saved(self, place: int, solved: Solved) -> ResultRow:
+        row, folder = solved.row, self._settings.certificates
+        if folder is None or solved.certificate is None:
+            return row
+        model, claim = (Path(name).stem[:60] for name in (row.onnx, row.vnnlib))
+        name = f"{place + 1:04}-{model}-{claim}.cert"
+        write_atomically(folder / name, solved.certificate)
+        return replace(row, certificate=name)
+
+
+def _failed(instance: Instance, error: Exception) -> Solved:
+    reason = str(error) if isinstance(error, InputError) else f"netproof itself failed: {error!r}"
+    names = path_cell(instance.onnx), path_cell(instance.vnnlib)
+    return Solved(ResultRow(*names, "error", reason=text_cell(reason)))

@@ -1,0 +1,82 @@
+"""One instance, already read, so that it can be solved in any process on any machine."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from netproof.api.batch.results import ResultRow, text_cell
+from netproof.api.caveats import caveats
+from netproof.api.verify import verify
+from netproof.formats.certificates import encode
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+from netproof.model.verdict import Arithmetic
+
+
+class Solved(NamedTuple):
+    row: ResultRow
+    certificate: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    onnx: str
+    vnnlib: str
+    network: Network
+    specification: Specification
+    arithmetic: str | None
+    timeout: float | None
+    function_error: Fraction
+    returns_certificate: bool
+    reading_seconds: float
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with anything that the result depends on."""
+        network, claim = self.network, self.specification
+        facts = [self.onnx, self.vnnlib, network.digest, network.head, network.float32_refusal]
+        settings = [claim.float32_query, self.arithmetic, self.timeout, self.function_error]
+        text = "\n".join(map(str, [*facts, claim.digest, *settings]))
+        # The letter keeps a spreadsheet from reading it as a number.
+        return "f" + hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def solve(task: Task) -> Solved:
+    from netproof.search.verifier import warm_up
+
+    warm_up()
+    started, cpu_started = time.perf_counter(), time.thread_time()
+    verified = verify(
+        task.network,
+        task.specification,
+        arithmetic=task.arithmetic,
+        timeout=task.timeout,
+        function_error=task.function_error,
+    )
+    if verified.interrupted:
+        raise KeyboardInterrupt
+    certificate = encode(verified.certificate) if verified.certificate else None
+    results, example = verified.results, verified.counterexample
+    verdicts = {name: str(result.verdict) for name, result in results.items()}
+    reasons = [f"{name}: {result.reason}" for name, result in results.items() if result.reason]
+    notes = caveats(task.network, task.specification, results, task.function_error)
+    row = ResultRow(
+        onnx=task.onnx,
+        vnnlib=task.vnnlib,
+        verdict=str(verified.verdict),
+        seconds=f"{task.reading_seconds + time.perf_counter() - started:.4f}",
+        counterexample=" ".join(map(str, example.input)) if example else "",
+        real=verdicts.get(Arithmetic.REAL, ""),
+        float32=verdicts.get(Arithmetic.FLOAT32, ""),
+        reason=text_cell("; ".join(reasons)),
+        notes=text_cell(" ".join(notes)),
+        search_seconds=f"{verified.search_seconds:.4f}",
+        check_seconds=f"{verified.check_seconds:.4f}",
+        cpu_seconds=f"{time.thread_time() - cpu_started:.4f}",
+        cells=str(verified.cells),
+        certificate_bytes=str(len(certificate)) if certificate else "",
+        fingerprint=task.fingerprint,
+    )
+    return Solved(row, certificate if task.returns_certificate else None)

@@ -1,0 +1,80 @@
+"""netproof batch"""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from netproof.cli.options import Arithmetics, FunctionError, Jobs, Scheduler
+from netproof.cli.output import print_table, say, warn
+from netproof.cli.progress import prepare_search, progress
+from netproof.cli.status import Status
+
+if TYPE_CHECKING:
+    from netproof.api.batch.results import ResultRow
+
+
+def batch(
+    instances: Annotated[
+        Path,
+        Argument(
+            metavar="INSTANCES.csv",
+            help="Rows of onnx,vnnlib,timeout, with paths relative to the file's folder.",
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="RESULTS.csv", help="Where the results go.")],
+    arithmetic: Arithmetics = None,
+    jobs: Jobs = 1,
+    certificates: Annotated[
+        Path | None, Option(metavar="DIR", help="Save each certificate in this folder.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(min=0, metavar="SECONDS", help="Give no row longer than this.")
+    ] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Replace earlier results: do not resume.")
+    ] = False,
+    function_error: FunctionError = None,
+    scheduler: Scheduler = None,
+) -> Status:
+    """Verify every row of an instances.csv, saving each result as it comes.
+
+    Run it again to resume: a result is kept if its network, claim and settings have not changed.
+    A row that cannot be used gets the verdict "error", and the batch goes on.
+    """
+    from netproof.api.batch.run import Batch, Settings
+
+    work = Batch(instances, out, Settings(arithmetic, timeout, function_error, certificates, fresh))
+    total = len(work.instances)
+    if work.rows:
+        warn(f"Keeping {len(work.rows)} of {total} results from {out}; --fresh would redo them.")
+    if len(work.rows) < total and scheduler is None:
+        prepare_search()
+    with progress("Verifying") as update:
+
+        def on_result(row: "ResultRow") -> None:
+            if row.verdict == "error":
+                warn(f"error: {row.reason}")
+            update(len(work.rows) / total, f"{len(work.rows)} of {total}")
+
+        try:
+            work.run(jobs, scheduler, on_result)
+        except KeyboardInterrupt:
+            warn(f"Interrupted with {len(work.rows)} of {total} saved. The same command resumes.")
+            return Status.INTERRUPTED
+    _print_summary(work.rows.values())
+    say(f"\nResults: {out}")
+    return Status.DONE
+
+
+def _print_summary(rows: "Collection[ResultRow]") -> None:
+    counts = Counter(row.verdict for row in rows)
+    print_table(
+        ["Verdict", "Instances", "Seconds"],
+        [
+            (verdict, count, f"{sum(float(r.seconds) for r in rows if r.verdict == verdict):.2f}")
+            for verdict, count in counts.most_common()
+        ],
+    )

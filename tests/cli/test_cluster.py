@@ -1,0 +1,80 @@
+"""--scheduler, on a Dask cluster of two processes on loopback."""
+
+import os
+import signal
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from cli.cases import twins
+from distributed import Client, LocalCluster
+
+from netproof.api.batch.results import read_results
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def run_and_kill_a_busy_worker(client, command):
+    """The command's outcome. The worker is frozen first, so that it dies holding a task."""
+    client.wait_for_workers(2)
+    processes = client.run(os.getpid)
+
+    def tasks_of(worker):
+        return [key for key in client.processing().get(worker, ()) if "warm_up" not in str(key)]
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(command)
+        while not running.done():
+            for worker in filter(tasks_of, processes):
+                os.kill(processes[worker], signal.SIGSTOP)
+                time.sleep(0.05)
+                if tasks_of(worker):
+                    os.kill(processes[worker], signal.SIGKILL)
+                    return running.result()
+                os.kill(processes[worker], signal.SIGCONT)
+            time.sleep(0.005)
+    pytest.fail(f"no worker was ever busy: {running.result()}")
+
+
+def test_verify_survives_a_killed_worker(cli, client, tmp_path):
+    files, proof = twins(tmp_path, inputs=4, width=16, gap="0.01"), tmp_path / "proof"
+    options = ["--scheduler", client.scheduler.address, "--certificate", proof, "--timeout=300"]
+    ran = run_and_kill_a_busy_worker(client, lambda: cli("verify", *files, *options, "--json"))
+    assert (ran.status, ran.json["verdict"]) == (0, "holds")
+    assert cli("check", *files, proof).status == 0
+
+
+def test_batch_survives_a_killed_worker(cli, client, xor):
+    (xor / "instances.csv").write_text("xor.onnx,holds.vnnlib\nxor.onnx,violated.vnnlib\n" * 20)
+    options = [
+        "--out=results.csv",
+        "--certificates=proofs",
+        "--scheduler",
+        client.scheduler.address,
+    ]
+    ran = run_and_kill_a_busy_worker(client, lambda: cli("batch", "instances.csv", *options))
+    rows = read_results(xor / "results.csv")
+    assert (ran.status, [row.verdict for row in rows]) == (0, ["holds", "violated"] * 20)
+    assert cli("check", "xor.onnx", "holds.vnnlib", f"proofs/{rows[-2].certificate}").status == 0
+
+
+@pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1"])
+def test_an_address_that_is_not_one_is_bad_input(cli, xor, address):
+    ran = cli("verify", "xor.onnx", "holds.vnnlib", "--scheduler", address)
+    assert (ran.status, ran.err.count("\n")) == (2, 1)
+
+
+def test_a_missing_extra_is_named(cli, xor, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    ran = cli("verify", "xor.onnx", "holds.vnnlib", "--scheduler", "")
+    assert ran.status == 2
+    assert "`dask` extra" in ran.err

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from cli.cases import NETPROOF
+
+import netproof
+from netproof.cli.main import COMMANDS
+from netproof.cli.output import print_table
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_is_listed_and_has_help(cli, name):
+    assert f"  {name} " in cli("--help").out
+    ran = cli(name, "--help")
+    assert (ran.status, ran.out.split()[:3]) == (0, ["Usage:", "netproof", name])
+
+
+def test_help_imports_no_heavy_library():
+    script = (
+        "import sys; from netproof.cli.main import run; run(['--help']); run(['verify', '--help']);"
+        "sys.exit(' '.join({'numpy', 'numba', 'onnx', 'rich'} & set(sys.modules)) or 0)"
+    )
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("arguments", [[], ["verfy"], ["verify"], ["verify", "a", "b", "--jobs=0"]])
+def test_bad_usage_exits_2(cli, arguments):
+    assert cli(*arguments).status == 2
+
+
+@pytest.mark.parametrize("error", [RuntimeError, EOFError, MemoryError, OSError])
+def test_an_internal_failure_is_not_a_verdict(cli, monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr("netproof.api.loading.load_pair", fail)
+    ran = cli("verify", "a", "b")
+    assert (ran.status, ran.out) == (70, "")
+    assert "netproof itself failed" in ran.err
+
+
+def test_a_closed_pipe_is_not_a_verdict():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*NETPROOF, "supports", "--vnnlib-versions"]
+    ran = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (ran.returncode, ran.stderr) == (141, b"")
+
+
+def test_users_text_stays_text(capsys):
+    print_table(["[b]name"], [["[/red] :smile: \x1b[2J"]])
+    out = capsys.readouterr().out
+    assert "[b]name" in out
+    assert "[/red] :smile: \\x1b[2J" in out
+
+
+def test_every_public_name_resolves():
+    assert {"load", "verify", "check", "margin", "train"} <= set(netproof.__all__)
+    assert all(callable(getattr(netproof, name)) for name in netproof.__all__)
+    assert not hasattr(netproof, "verfy")

@@ -1,0 +1,117 @@
+"""The VNN-LIB 2.0 command line and the VNN-COMP scripts."""
+
+import os
+import re
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from cli.cases import endless, one_unit, query
+
+SCRIPTS = Path(__file__).parents[2] / "vnncomp"
+
+
+def write_query(element_type, unsafe, low="0.0", high="0.2"):
+    Path("query.vnnlib").write_text(f"""
+        (vnnlib-version <2.0>)
+        (declare-network f
+            (declare-input In {element_type} [1, 2]) (declare-output Out {element_type} [1, 2]))
+        (assert (and (>= In[0,0] {low}) (<= In[0,0] {high}) (>= In[0,1] 0.8) (<= In[0,1] 1.0)))
+        (assert {unsafe})""")
+
+
+@pytest.mark.parametrize("element_type", ["real", "float32"])
+def test_unsat_is_one_line_and_the_element_type_picks_the_arithmetic(cli, xor, element_type):
+    write_query(element_type, "(<= Out[0,1] Out[0,0])")
+    ran = cli("verify", "query.vnnlib", "--network", "f=xor.onnx", "--timeout", "10")
+    assert (ran.status, ran.out) == (0, "unsat\n")
+    results = cli("verify", "xor.onnx", "query.vnnlib", "--json").json["results"]
+    assert list(results) == [element_type]
+
+
+@pytest.mark.parametrize("element_type", ["real", "float32"])
+def test_sat_lists_the_declared_tensors_exactly(cli, xor, element_type):
+    write_query(element_type, "(> Out[0,1] Out[0,0])", low="0.1", high="0.1")
+    ran = cli("verify", "query.vnnlib", "--network", "f=xor.onnx")
+    answer, inputs, x0, x1, outputs, y0, y1 = ran.out.splitlines()
+    assert (ran.status, answer) == (1, "sat")
+    assert (inputs, outputs) == (f"In {element_type} [1,2]", f"Out {element_type} [1,2]")
+    tenth = Fraction(1, 10) if element_type == "real" else Fraction(float(np.float32(0.1)))
+    assert Fraction(x0) == tenth
+    assert 0.8 <= float(x1) <= 1 and float(y1) > float(y0)
+
+
+def test_timed_out(cli, tmp_path):
+    model, spec = endless(tmp_path)
+    assertions = re.sub(r"_(\d+)", r"[\1]", spec.read_text().split("Y_0 Real)")[1])
+    declaration = "(declare-network f (declare-input X real [30]) (declare-output Y real [1]))"
+    spec.write_text(f"(vnnlib-version <2.0>) {declaration} {assertions}")
+    assert cli("verify", spec, f"--network=f={model}", "--timeout=0").out == "timed-out\n"
+
+
+@pytest.mark.parametrize("networks", [["g=xor.onnx"], ["xor.onnx"], ["f=xor.onnx", "g=xor.onnx"]])
+def test_networks_must_match_the_declaration(cli, xor, networks):
+    write_query("real", "(<= Out[0,1] Out[0,0])")
+    ran = cli("verify", "query.vnnlib", *(f"--network={network}" for network in networks))
+    assert (ran.status, ran.out) == (2, "")
+    assert "--network f=PATH" in ran.err
+
+
+def test_capabilities(cli):
+    def lines(*arguments):
+        ran = cli(*arguments)
+        assert ran.status == 0
+        return ran.out.splitlines()
+
+    assert lines("--name") == ["netproof"]
+    assert re.fullmatch(r"\d+\.\d+\.\d+", *lines("--version"))
+    assert {"Gemm", "Relu", "Tanh"} <= set(lines("supports", "--onnx-operators"))
+    oldest, newest = map(int, lines("supports", "--onnx-opset-versions"))
+    assert oldest <= 8 and newest >= 20
+    assert lines("supports", "--onnx-element-types") == ["float32", "real"]
+    assert lines("supports", "--multiple-network-theories") == ["SNET"]
+    assert lines("supports", "--serialise-assignments") == ["false"]
+    assert cli("supports").status == cli("supports", "--flying").status == 2
+
+
+def script(name, *arguments):
+    environment = os.environ | {"NETPROOF_PYTHON": sys.executable}
+    return subprocess.run([SCRIPTS / name, *arguments], env=environment).returncode
+
+
+def test_the_competitions_counterexample_replays_on_onnxruntime(xor):
+    instance = ["v1", "xor", "xor.onnx", "violated.vnnlib"]
+    assert script("prepare_instance.sh", *instance) == 0
+    assert script("run_instance.sh", *instance, "out.txt", "30") == 0
+    verdict, listed = (xor / "out.txt").read_text().split("\n", 1)
+    pairs = re.findall(r"\((\w+) (\S+?)\)", listed)
+    assert (verdict, listed[:2], listed[-3:]) == ("sat", "((", "))\n")
+    assert [name for name, _ in pairs] == ["X_0", "X_1", "Y_0", "Y_1"]
+    x0, x1, y0, y1 = (float(value) for _, value in pairs)
+    session = onnxruntime.InferenceSession("xor.onnx")
+    (outputs,) = session.run(None, {session.get_inputs()[0].name: np.float32([[x0, x1]])})
+    assert outputs.tolist() == [[y0, y1]]
+    assert 0 <= x0 <= 0.2 and 0.8 <= x1 <= 1 and y1 - y0 < 0.6
+
+
+def test_the_scripts_report_an_error_and_refuse_another_version(xor):
+    assert script("run_instance.sh", "v1", "xor", "no.onnx", "holds.vnnlib", "out.txt", "30") == 0
+    assert (xor / "out.txt").read_text() == "error\n"
+    for name in ("install_tool.sh", "prepare_instance.sh", "run_instance.sh"):
+        assert script(name, "v2") == 2
+
+
+def test_the_competitions_other_answers(cli, xor):
+    def answer(*arguments):
+        cli("verify", *arguments, "--arithmetic=real", "--vnncomp-result=out.txt")
+        return (xor / "out.txt").read_text()
+
+    assert answer("xor.onnx", "holds.vnnlib") == "unsat\n"
+    assert answer(*endless(xor), "--timeout=0") == "timeout\n"
+    # x + 2^30 exceeds 2^30 over the reals, but binary32 absorbs x.
+    (xor / "absorb.vnnlib").write_text(query([("0", "1")], 1, f"(> Y_0 {2**30})"))
+    assert answer(one_unit(xor, "absorb", bias=2.0**30), "absorb.vnnlib") == "unknown\n"
