@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from netproof.api.check import check as check
+    from netproof.api.learn import learn as learn
+    from netproof.api.learn import learn_all as learn_all
     from netproof.api.loading import load as load
     from netproof.api.loading import load_specification as load_specification
     from netproof.api.margin import margin as margin
+    from netproof.api.train import train as train
     from netproof.api.verify import verify as verify
     from netproof.model.errors import InputError as InputError
     from netproof.model.verdict import Arithmetic as Arithmetic
@@ -22,9 +25,12 @@ _MODULE_OF = {
     "InputError": "model.errors",
     "Verdict": "model.verdict",
     "check": "api.check",
+    "learn": "api.learn",
+    "learn_all": "api.learn",
     "load": "api.loading",
     "load_specification": "api.loading",
     "margin": "api.margin",
+    "train": "api.train",
     "verify": "api.verify",
 }
 __all__ = list(_MODULE_OF)

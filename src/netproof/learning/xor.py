@@ -5,11 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from netproof.model.network import Activation, Layer, Network
+from netproof.model.network import Activation, Floats, Layer, Network
 from netproof.model.specification import Region, Row, Specification
 
 MARGIN = Fraction(1, 4)
-_BAND_NAMES = ("low", "high")
 _BANDS = ((Fraction(0), Fraction(1, 5)), (Fraction(4, 5), Fraction(1)))
 
 # Published by Varifold Lab (neural-spec), as binary32 words in row-major order.
@@ -34,7 +33,7 @@ def parity_specification(bits: int, margin: Fraction = MARGIN) -> Specification:
 
 
 def xor_specification(margin: Fraction = MARGIN) -> Specification:
-    """The regions are low-low, low-high, high-low and high-high, in that order."""
+    """The regions are L×L, L×H, H×L and H×H, in that order."""
     return parity_specification(2, margin)
 
 
@@ -45,12 +44,17 @@ def reference_network() -> Network:
     return Network(inputs=2, layers=(hidden, output))
 
 
+def region_name(pattern: tuple[int, ...]) -> str:
+    """L is an input's low band and H its high one."""
+    return "×".join("LH"[bit] for bit in pattern)
+
+
 def _parity_region(pattern: tuple[int, ...], margin: Fraction) -> Region:
     label = sum(pattern) % 2
     sign = Fraction(1 if label else -1)
     lead_too_small = Row(((0, -sign), (1, sign)), (), -margin, strict=True)
     return Region(
-        name="-".join(_BAND_NAMES[bit] for bit in pattern),
+        name=region_name(pattern),
         lower=tuple(_BANDS[bit][0] for bit in pattern),
         upper=tuple(_BANDS[bit][1] for bit in pattern),
         cases=((lead_too_small,),),
@@ -58,5 +62,5 @@ def _parity_region(pattern: tuple[int, ...], margin: Fraction) -> Region:
     )
 
 
-def _numbers(words: object) -> np.typing.NDArray[np.float64]:
+def _numbers(words: object) -> Floats:
     return np.array(words, dtype=np.uint32).view(np.float32).astype(np.float64)

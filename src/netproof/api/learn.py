@@ -1,0 +1,127 @@
+"""The XOR and parity learning benchmarks."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from netproof.api.loading import FileName
+from netproof.api.settings import Number, exact
+from netproof.formats.files import write_atomically
+from netproof.learning.bands import as_network, band_specification, input_range
+from netproof.learning.comparison import Comparison, compare, histogram_p, matching_preset
+from netproof.learning.experiment import Experiment
+from netproof.learning.presets import PRESETS, experiment_named, preset_name
+from netproof.learning.results import Learning
+from netproof.learning.trials import run_trials
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Progress = Callable[[float, str], None]  # the share done, and the preset being run
+
+
+@dataclass(frozen=True, eq=False)
+class Learned(Learning):
+    """The trials of one experiment: see `summary`, and the arrays such as `epochs`."""
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """Our figure beside the published one, if the settings are exactly a preset's."""
+        preset = matching_preset(self)
+        return preset and compare(preset, self)
+
+    def network(self, trial: int | None = None) -> Network:
+        """The network with which one of the first 1,000 trials ended; by default the first solved."""
+        weights = self.outcomes.weights
+        if trial is None:
+            solved = self.solved[: len(weights)]
+            if not solved.any():
+                raise InputError(
+                    f"none of the first {len(weights):,} trials succeeded, so there is no "
+                    "trained network: raise the limit or change the settings"
+                )
+            trial = int(solved.argmax())
+        if not 0 <= trial < len(weights):
+            raise InputError(f"networks are kept for trials 0 to {len(weights) - 1}, not {trial}")
+        return as_network(self.experiment, weights[trial])
+
+    def specification(self, band: Number = "1/5") -> Specification:
+        """40-20-40 on bands that take this share of the input range, at each of its ends."""
+        return band_specification(self.experiment, exact(band))
+
+    def save(self, path: FileName, trial: int | None = None) -> None:
+        """Write `network(trial)` as ONNX."""
+        from netproof.formats.models import save_network
+
+        save_network(self.network(trial), Path(path))
+
+    def save_specification(self, path: FileName, band: Number = "1/5") -> None:
+        """Write `specification(band)` as TOML, with the input range as its domain."""
+        from netproof.formats.numbers import number_text
+        from netproof.formats.toml.writer import toml_text
+
+        low, high = map(number_text, input_range(self.experiment))
+        text = f"domain = [{low}, {high}]\n{toml_text(self.specification(band))}"
+        write_atomically(Path(path), text.encode())
+
+    def plot(self) -> "Figure":
+        """The histogram of epochs beside the first trials' learning curves."""
+        from netproof.learning.plots import histogram_and_curves
+
+        return histogram_and_curves(self)
+
+    def record(self) -> dict[str, Any]:
+        """The settings and statistics as plain data."""
+        return {
+            "preset": self.name,
+            "seed": self.seed,
+            "settings": self.experiment.settings(),
+            **asdict(self.summary),
+            "histogram_p": histogram_p(self),
+        }
+
+
+def learn(
+    preset: str = "custom",
+    *,
+    trials: int = 100,
+    seed: int = 0,
+    jobs: int = 1,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Learned:
+    """Run a preset's trials, with any of its settings replaced; docs/learning.md lists them.
+
+    `method` is a name, or your own update rule: a function that takes an `Epoch` and returns the
+    change of each weight. A trial depends on the seed and its index, never on `jobs`.
+    """
+    name = preset_name(preset)
+    return _run(name, experiment_named(name).changed(settings), trials, seed, jobs, progress)
+
+
+def learn_all(
+    *, trials: int = 100, seed: int = 0, jobs: int = 1, progress: Progress | None = None
+) -> list[Comparison]:
+    """Run every preset, and set each figure beside the published one."""
+    rows = []
+    for index, preset in enumerate(PRESETS.values()):
+        report = progress and partial(_report_share, progress, index)
+        learned = _run(preset.name, preset.experiment, trials, seed, jobs, report)
+        rows.append(compare(preset, learned))
+    return rows
+
+
+def _run(
+    name: str, experiment: Experiment, trials: int, seed: int, jobs: int, progress: Progress | None
+) -> Learned:
+    report = progress and (lambda share: progress(share, name))
+    return Learned(name, experiment, seed, run_trials(experiment, trials, seed, jobs, report))
+
+
+def _report_share(progress: Progress, index: int, share: float, name: str) -> None:
+    progress((index + share) / len(PRESETS), name)
