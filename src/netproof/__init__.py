@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from netproof.api.check import check as check
     from netproof.api.learn import learn as learn
     from netproof.api.learn import learn_all as learn_all
+    from netproof.api.export import export as export
+    from netproof.api.infer import infer as infer
     from netproof.api.loading import load as load
     from netproof.api.loading import load_specification as load_specification
     from netproof.api.margin import margin as margin
@@ -27,6 +29,8 @@ _MODULE_OF = {
     "check": "api.check",
     "learn": "api.learn",
     "learn_all": "api.learn",
+    "export": "api.export",
+    "infer": "api.infer",
     "load": "api.loading",
     "load_specification": "api.loading",
     "margin": "api.margin",

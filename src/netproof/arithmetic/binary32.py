@@ -42,6 +42,12 @@ def run_reference(network: Network, inputs: Singles) -> Singles:
     return outputs
 
 
+def deviations(layer: Layer) -> Singles:
+    """What a standardising layer divides by."""
+    variance, epsilon = layer.parameters.T.astype(np.float32)
+    return np.asarray(np.sqrt(variance + epsilon))
+
+
 def _sums(layer: Layer, terms: Singles) -> Singles:
     """Left to right from +0, with the bias last: [columns, n] to [units, n]."""
     sums = np.zeros((layer.units, terms.shape[1]), np.float32)
@@ -66,7 +72,7 @@ def _activate(layer: Layer, z: Singles) -> Singles:
         case Activation.DIVIDE:
             h = z / p[0]
         case Activation.STANDARDISE:
-            h = z / np.sqrt(p[0] + p[1])
+            h = z / deviations(layer)[:, None]
         case Activation.SIGMOID:
             h = (1 / (1 + np.exp(-z.astype(np.float64)))).astype(np.float32)
         case Activation.TANH:

@@ -72,7 +72,7 @@ def _activate(activation: Activation, low: Fraction, high: Fraction, p: list[flo
             corners = [low, high, _ZERO] if low < 0 < high else [low, high]
             values = [slope * z if z < 0 else z for z in corners]
         case Activation.CLIP:
-            values = [Fraction(min(max(z, p[0]), p[1])) for z in (low, high)]
+            values = [Fraction(p[0] if z < p[0] else p[1] if z > p[1] else z) for z in (low, high)]
         case Activation.DIVIDE:
             values = [z / Fraction(p[0]) for z in (low, high)]
         case Activation.STANDARDISE:

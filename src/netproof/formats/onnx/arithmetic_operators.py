@@ -115,6 +115,7 @@ def _gemm(node: Node) -> Signal:
 
     recorder, alpha, beta = node.recorder, node.number("alpha", 1), node.number("beta", 1)
     y = _matrix_product(recorder, matrix(0, "transA"), matrix(1, "transB"))
+    recorder.fixed_weights.add(recorder.steps[-1])
     if alpha != 1:
         y = recorder.scale(y, alpha)
     if not node.has(2) or beta == 0:

@@ -57,7 +57,7 @@ def extra_roundings(run: list[Step]) -> dict[Step, int]:
     }
 
 
-def refusal(run: list[Step]) -> str | None:
+def refusal(run: list[Step], fixed_weights: set[Step]) -> str | None:
     """Why folded constants might overflow or underflow beyond the budget, if they might."""
     scales = {step: scale for step in run if (scale := _scale(step)) is not None}
     culprit = None
@@ -67,13 +67,13 @@ def refusal(run: list[Step]) -> str | None:
         if step.kind is Kind.PRODUCT and scales:
             # A scale of zero that is moved past the product no longer keeps it from overflowing.
             zero_before = any(s.first < step.first and not v.any() for s, v in scales.items())
-            if zero_before or _bits(step.factors) > MAX_WEIGHT_BITS:
+            if zero_before or (step not in fixed_weights and _bits(step.factors) > MAX_WEIGHT_BITS):
                 culprit = step
     if culprit is None:
         return None
     return (
         f"the constants at {culprit.node} are so large or so small that a runtime which folds "
-        "them together could overflow or underflow"
+        "them together could overflow or underflow; fold them before exporting"
     )
 
 

@@ -17,6 +17,7 @@ from netproof.formats.onnx.steps import (
     Units,
     reads_exactly,
 )
+from netproof.formats.reading import naming
 from netproof.model.errors import InputError
 from netproof.model.network import Layer
 
@@ -49,7 +50,7 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
     for run in folding.foldable_runs(sources, sole_reader):
         if tuple(run) not in dense:  # a sum and its bias may take any order already
             extra |= folding.extra_roundings(run)
-            refusal = refusal or folding.refusal(run)
+            refusal = refusal or folding.refusal(run, recorder.fixed_weights)
 
     if sum(c[0].units * sum(s.units for s in sources[c[0]]) for c in chains) > MAX_NUMBERS:
         raise InputError(f"as dense layers it exceeds the limit of {MAX_NUMBERS:,} weights")
@@ -101,7 +102,7 @@ def _layer(
     weights = np.zeros((first.units, width + 1))
     weights[np.arange(first.units)[:, None], column[first.reads]] = first.factors
     bias = next((step.shift for step in chain if step.shift is not None), np.zeros(first.units))
-    try:
+    with naming(last.node):
         return Layer(
             tuple(number[source] for source in sources),
             weights[:, :width],
@@ -110,5 +111,3 @@ def _layer(
             last.parameters,
             max(extra.get(step, 0) for step in chain),
         )
-    except InputError as error:
-        raise InputError(f"{last.node}: {error}") from error

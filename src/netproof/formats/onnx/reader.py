@@ -19,9 +19,10 @@ from netproof.model.network import Network
 
 MAX_NODES = 10_000
 OLDEST_OPSET = 7  # broadcasting had other rules before
+NEWEST_OPSET = 25  # the newest tested; later ones are read unless they add an attribute
 OPERATORS = shape_operators.OPERATORS | arithmetic_operators.OPERATORS | heads.OPERATORS
 
-_FLOAT64 = "the model computes in float64; export it in float32 for a verdict on rounding"
+FLOAT64_REFUSAL = "the model computes in float64; export it in float32 for a verdict on rounding"
 
 
 def read_onnx(content: bytes, folder: Path) -> Network:
@@ -43,7 +44,7 @@ def read_onnx(content: bytes, folder: Path) -> Network:
         inputs=recorder.steps[0].units,
         layers=assembly.layers,
         head=decision.head if decision else None,
-        float32_refusal=_FLOAT64 if recorder.uses_float64 else assembly.float32_refusal,
+        float32_refusal=FLOAT64_REFUSAL if recorder.uses_float64 else assembly.float32_refusal,
         onnx=model.SerializeToString() if decision or side_files.bytes_read else content,
     )
 

@@ -66,6 +66,7 @@ class Recorder:
     def __init__(self, inputs: int) -> None:
         self.node = "the input"  # the node being read
         self.uses_float64 = False
+        self.fixed_weights: set[Step] = set()  # products whose matrix no runtime rescales
         self._numbers = 0
         self.reserve((inputs,))
         self.steps = [Step(Kind.INPUT, self.node, 0, np.zeros((1, 0), int), np.zeros((inputs, 0)))]

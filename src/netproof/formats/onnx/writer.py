@@ -87,6 +87,6 @@ def _activate(graph: _Graph, layer: Layer, sums: str) -> str:
             if (epsilon != np.float32(epsilon[0])).any():
                 raise InputError("ONNX needs one float32 epsilon for a whole standardising layer")
             ones, zeros = np.ones(layer.units), np.zeros(layer.units)
-            operands = [sums, ones, zeros, zeros, variance]
+            operands: list[str | Floats] = [sums, ones, zeros, zeros, variance]
             return graph.node("BatchNormalization", operands, epsilon=float(epsilon[0]))
     return graph.node(_PLAIN[layer.activation], [sums])

@@ -1,0 +1,131 @@
+"""Write a network as C, and with it what has been proved."""
+
+import hashlib
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from netproof.api.caveats import caveats
+from netproof.api.loading import FileName, ModelSource, SpecificationSource, load
+from netproof.api.settings import Number, Progress
+from netproof.api.verify import Verified, verify
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+from netproof.model.verdict import Verdict
+
+_MOST_CLAIM_LINES = 1000
+_WIDTH = 92
+_SIGNATURE = "Written by netproof."
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: tuple[Path, ...]  # the source and its header; none if the claim was not proved
+    name: str  # the functions are NAME_forward and NAME_in_proved_region
+    verified: Verified | None
+
+
+def export(
+    model: ModelSource,
+    out: FileName,
+    specification: SpecificationSource | None = None,
+    *,
+    timeout: float | None = None,
+    jobs: int = 1,
+    function_error: Number | None = None,
+    progress: Progress | None = None,
+) -> Exported:
+    """Write `out`, a C99 file that computes in the reference order, and a header beside it.
+
+    With a specification, nothing is written unless it holds in float32. The files then record the
+    claim, and have a function that tells whether an input lies in a proved region. The other
+    arguments are those of `verify`.
+
+    Raises:
+        InputError: a file or setting cannot be used, or the model has float64 weights.
+    """
+    from netproof.arithmetic.binary32 import require_binary32_weights
+    from netproof.formats.c.source import c_name, to_c
+    from netproof.formats.files import write_atomically
+
+    network, path = load(model), Path(out)
+    name, verified = c_name(path), None
+    header = path.with_suffix(".h")
+    require_binary32_weights(network)
+    _refuse_to_replace_foreign(header)
+    if specification is not None:
+        verified = verify(
+            network,
+            specification,
+            arithmetic="float32",
+            timeout=timeout,
+            jobs=jobs,
+            function_error=function_error,
+            progress=progress,
+        )
+        if verified.verdict is not Verdict.HOLDS:
+            return Exported((), name, verified)
+    remarks = [*_about_network(network, model), ""]
+    if verified is None or specification is None:
+        remarks.append("No claim was verified for this file: see `netproof export --spec`.")
+    else:
+        remarks += _about_proof(verified, specification)
+    files = to_c(network, path, remarks, verified.specification if verified else None)
+    write_atomically(path, files.source.encode())
+    write_atomically(header, files.header.encode())
+    return Exported((path, header), name, verified)
+
+
+def _refuse_to_replace_foreign(header: Path) -> None:
+    """The user named only the source file, and may not expect a header to be written."""
+    from netproof.formats.reading import MEBIBYTE, naming, read_bytes
+
+    with naming(header):
+        if header.exists() and _SIGNATURE.encode() not in read_bytes(header, 16 * MEBIBYTE):
+            raise InputError("netproof did not write this header; move it, or choose another name")
+
+
+def _about_network(network: Network, model: ModelSource) -> Iterator[str]:
+    yield f"{_SIGNATURE} With contraction off (-ffp-contract=off), the outputs have the bits"
+    yield "of `netproof infer --arithmetic ieee`. Subnormals must not be flushed to zero."
+    if network.head:
+        yield f"The outputs are the scores before the model's final {network.head}."
+    yield ""
+    yield from _identity("Network", network.digest, model)
+
+
+def _about_proof(verified: Verified, specification: SpecificationSource) -> Iterator[str]:
+    claim = verified.specification
+    yield from _identity("Specification", claim.digest, specification)
+    yield ""
+    yield "This claim holds in binary32, for any order of the sums, with or without fused"
+    yield "multiply-add, and every value stays finite. The checker accepted its certificate."
+    yield "Inputs are x0, x1, ... and outputs y0, y1, ... Nothing is claimed outside the regions."
+    for note in caveats(verified.network, claim, verified.results, verified.function_error):
+        yield from textwrap.wrap(f"Note: {note}", _WIDTH)
+    lines = _claim_lines(claim)
+    yield from islice(lines, _MOST_CLAIM_LINES)
+    if next(lines, None) is not None:
+        yield "... `netproof show` prints the rest."
+
+
+def _identity(title: str, digest: str, source: ModelSource | SpecificationSource) -> Iterator[str]:
+    yield f"{title} digest: {digest}"
+    if not isinstance(source, Network | Specification) and Path(source).is_file():
+        with Path(source).open("rb") as file:
+            yield f"  from {Path(source).name}"
+            yield f"  whose SHA-256 is {hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def _claim_lines(claim: Specification) -> Iterator[str]:
+    from netproof.formats.wording import input_texts, requirement_text
+
+    for region in claim.regions:
+        yield ""
+        yield f"In {region.name}, where"
+        yield from (f"    {text}" for text in input_texts(region))
+        yield "it is true that"
+        yield from (f"    {requirement_text(case)}" for case in region.cases)

@@ -1,0 +1,72 @@
+"""Run a network at one point."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from netproof.api.loading import ModelSource, load
+from netproof.api.settings import Number, exact
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+
+Value = Fraction | float  # a float only where the value is NaN or infinite
+
+
+@dataclass(frozen=True)
+class Inference:
+    input: tuple[Value, ...]  # as the network saw it: rounded, unless the arithmetic is real
+    output: tuple[Value, ...]
+    error: Fraction = Fraction(0)  # how far a real output can be from the one given, if irrational
+    bits: tuple[int, ...] | None = None  # of each binary32 output
+
+    @property
+    def predicted_class(self) -> int | None:
+        """The first of the highest outputs, if there are several outputs and none is NaN."""
+        if len(self.output) < 2 or any(value != value for value in self.output):
+            return None
+        return self.output.index(max(self.output))
+
+
+def infer(model: ModelSource, point: Iterable[Number], *, arithmetic: str = "real") -> Inference:
+    """The outputs at a point, whose numbers are taken as written: 0.1 is 1/10.
+
+    Args:
+        arithmetic: "real" is exact. "ieee" rounds each input once to binary32 and follows the
+            reference order. "native" gives the same inputs to onnxruntime.
+
+    Raises:
+        InputError: the model, the point or the arithmetic cannot be used.
+    """
+    network, x = load(model), tuple(map(exact, point))
+    if len(x) != network.inputs:
+        raise InputError(f"give one number for each of the {network.inputs} inputs, not {len(x)}")
+    if arithmetic == "real":
+        return _over_the_reals(network, x)
+    if arithmetic in ("ieee", "native"):
+        return _in_binary32(network, x, native=arithmetic == "native")
+    raise InputError(f"there is no arithmetic {arithmetic!r}: choose real, ieee or native")
+
+
+def _over_the_reals(network: Network, x: tuple[Fraction, ...]) -> Inference:
+    from netproof.arithmetic.exact import enclose
+
+    bounds = enclose(network, x)
+    middles = tuple((low + high) / 2 for low, high in bounds)
+    return Inference(x, middles, error=max(high - low for low, high in bounds) / 2)
+
+
+def _in_binary32(network: Network, x: tuple[Fraction, ...], native: bool) -> Inference:
+    import numpy as np
+
+    from netproof.arithmetic.binary32 import run_reference
+    from netproof.arithmetic.rounding import nearest_binary32
+    from netproof.formats.runtime import run_native
+
+    rounded = [nearest_binary32(value) for value in x]
+    (y,) = (run_native if native else run_reference)(network, np.array([rounded], np.float32))
+    return Inference(_values(rounded), _values(y.tolist()), bits=tuple(y.view(np.uint32).tolist()))
+
+
+def _values(numbers: list[float]) -> tuple[Value, ...]:
+    return tuple(Fraction(number) if math.isfinite(number) else number for number in numbers)

@@ -1,0 +1,106 @@
+"""netproof compare."""
+
+import math
+import os
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from netproof.cli.options import FunctionError, Json, Model, Spec
+from netproof.cli.output import print_json, print_table, say
+from netproof.cli.progress import prepare_search
+from netproof.cli.status import Status
+
+if TYPE_CHECKING:
+    from netproof.api.compare import Agreement, Compared
+
+_NAMES = {"native": "onnxruntime", "c": "exported C"}
+_CONCLUSIONS = {
+    Status.DONE: "Every difference is within the proved budget.",
+    Status.REFUTED: "A difference exceeds the proved budget: float32 verdicts do not cover it.",
+    Status.UNKNOWN: "Overflow could not be ruled out, so there is no budget to compare with.",
+}
+
+
+def compare(
+    model: Model,
+    spec: Spec,
+    points: Annotated[int, Option(min=1, metavar="N", help="About how many to run.")] = 10_000,
+    with_c: Annotated[
+        bool, Option("--c", help="Also run the exported C, built by $CC or cc without contraction.")
+    ] = False,
+    compiler: Annotated[
+        str | None, Option(metavar="COMMAND", help='Build the C with this, such as "clang -O3".')
+    ] = None,
+    function_error: FunctionError = None,
+    as_json: Json = False,
+) -> Status:
+    """Run the reference order and onnxruntime on a grid over the regions, and compare the bits.
+
+    The grid has the regions' edges, and signed zeros and subnormals where a region has them.
+    Exits 1 if a difference exceeds the proved rounding budget, and 3 if no budget could be proved.
+    This is evidence, not proof.
+    """
+    from netproof.api import compare as api
+    from netproof.api.loading import load_pair
+
+    if with_c and compiler is None:
+        compiler = f"{os.environ.get('CC') or 'cc'} -std=c99 -O2 -ffp-contract=off"
+    network, claim = load_pair(model, spec)
+    prepare_search()
+    compared = api.compare(
+        network, claim, points=points, compiler=compiler, function_error=function_error
+    )
+    status = Status.DONE if compared.budget_is_finite else Status.UNKNOWN
+    if any(agreement.exceeding for agreement in compared.agreements.values()):
+        status = Status.REFUTED
+    if as_json:
+        print_json(
+            {
+                "within_budget": None if status is Status.UNKNOWN else status is Status.DONE,
+                "points": compared.points,
+                "results": {name: _json(a) for name, a in compared.agreements.items()},
+            }
+        )
+    else:
+        _print_compared(compared, status)
+    return status
+
+
+def _json(agreement: "Agreement") -> dict[str, object]:
+    from fractions import Fraction
+
+    def exact(value: float) -> str:
+        return str(Fraction(value) if math.isfinite(value) else value)
+
+    return vars(agreement) | {
+        "difference": exact(agreement.difference),
+        "allowed": exact(agreement.allowed),
+        "point": [exact(value) for value in agreement.point],
+    }
+
+
+def _print_compared(compared: "Compared", status: Status) -> None:
+    from netproof.cli.verdicts import counted, values_text
+
+    title = f"Against the reference order, at {counted(compared.points, 'point')}"
+    if compared.boxes < compared.all_boxes:
+        title += f" in {compared.boxes} of the {compared.all_boxes:,} boxes"
+    print_table(
+        ["Run by", "Outputs with other bits", "Worst difference", "Allowed there"],
+        [
+            (
+                _NAMES[n],
+                f"{a.differing:,} of {a.outputs:,}",
+                f"{a.difference:.3g}",
+                f"{a.allowed:.3g}",
+            )
+            for n, a in compared.agreements.items()
+        ],
+        title=f"{title}:",
+    )
+    say(f"\n{_CONCLUSIONS[status]}")
+    for name, agreement in compared.agreements.items():
+        if agreement.exceeding:
+            say(f"The worst input for {_NAMES[name]} is {values_text(agreement.point)}.")
+    say("This is evidence, not proof: `netproof verify` covers every point and every order.")

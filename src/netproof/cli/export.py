@@ -1,0 +1,53 @@
+"""netproof export."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from netproof.cli.options import FunctionError, Jobs, Model, Timeout
+from netproof.cli.output import say
+from netproof.cli.progress import search_progress
+from netproof.cli.status import Status, status_of
+
+
+def export(
+    model: Model,
+    out: Annotated[
+        Path, Option(metavar="NAME.c", help="The file to write; NAME.h goes beside it.")
+    ],
+    spec: Annotated[
+        Path | None, Option("--spec", metavar="SPEC", help="Prove this claim first, and record it.")
+    ] = None,
+    timeout: Timeout = None,
+    jobs: Jobs = 1,
+    function_error: FunctionError = None,
+) -> Status:
+    """Write a model as C99 that computes in the reference order, without allocating.
+
+    It defines void NAME_forward(const float *input, float *output). With --spec, the files are
+    written only if the claim holds in float32, and add int NAME_in_proved_region(const float *).
+    """
+    from netproof.api import export as api
+    from netproof.cli.verdicts import print_verification
+
+    with search_progress() if spec else nullcontext() as progress:
+        exported = api.export(
+            model,
+            out,
+            spec,
+            timeout=timeout,
+            jobs=jobs,
+            function_error=function_error,
+            progress=progress,
+        )
+    functions = f"{exported.name}_forward"
+    if exported.verified:
+        print_verification(exported.verified)
+        if not exported.files:
+            say(f"The claim was not proved, so {out} was not written.")
+            return status_of(exported.verified.verdict)
+        functions += f" and {exported.name}_in_proved_region"
+    say(f"Wrote {' and '.join(map(str, exported.files))}, with {functions}.")
+    return Status.DONE

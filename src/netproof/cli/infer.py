@@ -1,0 +1,88 @@
+"""netproof infer."""
+
+from decimal import ROUND_CEILING
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from netproof.cli.options import Json, Model
+from netproof.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from netproof.api.infer import Inference
+
+CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # so that -0.5 is a number
+
+
+class Evaluation(StrEnum):
+    REAL = "real"
+    IEEE = "ieee"
+    NATIVE = "native"
+
+
+_TITLES = {
+    Evaluation.REAL: "Over the reals",
+    Evaluation.IEEE: "In binary32, in the reference order",
+    Evaluation.NATIVE: "In binary32, on onnxruntime",
+}
+
+
+def infer(
+    model: Model,
+    point: Annotated[
+        list[str], Argument(metavar="X...", help="A number for each input, such as 0.1 or -1/5.")
+    ],
+    arithmetic: Annotated[
+        Evaluation, Option(help="Exact, binary32 in the reference order, or onnxruntime.")
+    ] = Evaluation.REAL,
+    as_json: Json = False,
+) -> None:
+    """Run a model at one point, and print its outputs and the predicted class.
+
+    Numbers are exact: 0.1 is 1/10. For ieee and native, each is rounded once to binary32.
+    """
+    from netproof.api import infer as api
+    from netproof.api.loading import load
+
+    network = load(model)
+    result = api.infer(network, _numbers(point, network.inputs), arithmetic=arithmetic)
+    words = [f"0x{word:08x}" for word in result.bits or ()]
+    if as_json:
+        print_json(
+            {
+                "arithmetic": arithmetic,
+                "input": [str(value) for value in result.input],
+                "output": [str(value) for value in result.output],
+                "class": result.predicted_class,
+            }
+            | ({"bits": words} if words else {"error": result.error})
+        )
+        return
+    _print_inference(result, _TITLES[arithmetic], words)
+    if network.head:
+        say(f"Note: these are the scores before the model's final {network.head}.")
+
+
+def _numbers(arguments: list[str], inputs: int) -> list[str]:
+    """A pasted list, such as "[0.1, 0.9]", counts too. Elsewhere a comma may be a decimal one."""
+    if len(arguments) == 1 and inputs > 1:
+        arguments = arguments[0].split(",")
+    words = (word.strip("[](),") for argument in arguments for word in argument.split())
+    return [word for word in words if word]
+
+
+def _print_inference(result: "Inference", title: str, words: list[str]) -> None:
+    from netproof.formats.numbers import approximate
+
+    rows = [[f"y{index}", approximate(value, 9)] for index, value in enumerate(result.output)]
+    for row, word in zip(rows, words, strict=False):
+        row.append(word)
+    print_table(["Output", "Value", "Bits"][: len(rows[0])], rows, title=f"{title}:")
+    if result.predicted_class is not None:
+        best, second = sorted(result.output, reverse=True)[:2]
+        lead = "tied" if best == second else f"ahead by {approximate(best - second)}"
+        say(f"\nClass {result.predicted_class}, {lead}.")
+    if result.error:
+        error = approximate(result.error, 2, ROUND_CEILING)
+        say(f"Note: the outputs are irrational; --json gives them to within {error}.")
