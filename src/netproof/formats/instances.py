@@ -55,14 +55,14 @@ def parse_instances(text: str) -> list[Instance]:
     separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:_SAMPLE], candidate))
     columns: Columns | None = None
     instances: list[Instance] = []
-    for line, cells in _records(text, separator):
+    for line, cells in _without_margin(_records(text, separator)):
         if any("\n" in cell and _FILE_NAME.search(cell) for cell in cells):
             raise InputError(f"line {line}: a quotation mark is not closed; add or remove one")
         names_a_file = any(map(_FILE_NAME.search, cells))
         if not names_a_file and (header := _header(cells)):
             columns = header
         elif names_a_file or instances or columns or _has_timeout(cells):  # else it is a title
-            instances.append(_instance(line, cells, columns or (0, 1, 2), separator))
+            instances.append(_instance(line, cells, columns, separator))
     if not instances:
         raise InputError("there are no instances; write rows like model.onnx,claim.vnnlib,60")
     return instances
@@ -81,6 +81,13 @@ def _records(text: str, separator: str) -> list[_Record]:
     except csv.Error as error:
         raise InputError(f"line {line}: {error}; check the quotation marks") from error
     return records
+
+
+def _without_margin(records: list[_Record]) -> list[_Record]:
+    """Without the empty columns of a sheet that was not filled from its left edge."""
+    starts = (next(k for k, cell in enumerate(cells) if cell) for _, cells in records)
+    margin = min(starts, default=0)
+    return [(line, cells[margin:]) for line, cells in records]
 
 
 def _fit(text: str, separator: str) -> int:
@@ -103,11 +110,14 @@ def _has_timeout(cells: list[str]) -> bool:
     return len(cells) == 3 and all(cells) and cells[2].replace(".", "").isdigit()
 
 
-def _instance(line: int, cells: list[str], columns: Columns, separator: str) -> Instance:
-    onnx, vnnlib, seconds = (cells[k] if k is not None and k < len(cells) else "" for k in columns)
+def _instance(line: int, cells: list[str], columns: Columns | None, separator: str) -> Instance:
+    places = columns or (0, 1, 2)
+    onnx, vnnlib, seconds = (cells[k] if k is not None and k < len(cells) else "" for k in places)
     try:
         if not onnx or not vnnlib or "\0" in onnx + vnnlib:
             raise InputError("expected a model, a specification and, if you like, a timeout")
+        if not columns and separator == "," and "".join(cells[3:4]).isdigit():
+            seconds += "," + cells[3]  # a decimal comma has split it: refused below
         return Instance(onnx, vnnlib, _timeout(seconds, separator))
     except InputError as error:
         return Instance(onnx, vnnlib, None, f"line {line}: {error}")

@@ -13,6 +13,8 @@ MAX_CHARACTERS = 1200  # any double fits, written out in full
 MAX_EXPONENT = 1000
 MAX_BITS = 8192
 _LARGEST = int(sys.float_info.max)
+_PLAIN = re.compile(r"(-?[0-9]{1,30})(?:\.([0-9]{1,30}))?")  # the usual kind, read faster
+_POWERS_OF_TEN = [10**places for places in range(31)]
 _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d+))?", re.ASCII)
 _COMMA = re.compile(r"[+-]?[\d.]+,[\d.,]+")
 
@@ -23,6 +25,9 @@ def parse_number(text: str) -> Fraction:
     >>> parse_number("0.2"), parse_number("-2e-1"), parse_number("1/5")
     (Fraction(1, 5), Fraction(-1, 5), Fraction(1, 5))
     """
+    if plain := _PLAIN.fullmatch(text):
+        whole, places = plain.groups("")
+        return Fraction(int(whole + places), _POWERS_OF_TEN[len(places)])
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{quoted(text)} is longer than the limit of {MAX_CHARACTERS} characters")
     if "/" not in text:

@@ -7,6 +7,7 @@ the opposite, which is what users want to be true, in the syntax of TOML conditi
 from collections.abc import Iterator
 from fractions import Fraction
 
+from netproof.formats.logic.classes import class_claim
 from netproof.formats.numbers import number_text
 from netproof.model.specification import Case, Region, Row
 
@@ -39,6 +40,19 @@ def case_text(case: Case) -> str:
 def requirement_text(case: Case) -> str:
     """What must be true for the case not to occur, as in `y0 < y1 or y0 < y2`."""
     return " or ".join(row_text(row, negated=True) for row in case) or "false"
+
+
+def claim_texts(region: Region, outputs: int) -> list[str]:
+    """Everything that must be true in the region, with a class put in words."""
+    texts, cases = [], region.cases
+    if claim := class_claim(region, outputs):
+        margin, cases = claim
+        lead = "is above every other output"
+        if margin is not None:
+            lead = f"minus any other output is at least {number_text(margin)}"
+        texts.append(f"class {region.label}: y{region.label} {lead}")
+    impossible = "false (nothing is said of the outputs, so every point here counts as unsafe)"
+    return texts + [requirement_text(case) if case else impossible for case in cases]
 
 
 def input_texts(region: Region) -> Iterator[str]:

@@ -17,7 +17,7 @@ Table = dict[str, object]
 # tomllib needs quadratic memory for a long dotted key, and much of it for a long number.
 _OVERSIZED = re.compile(
     rf"""(?<!\w)\w{{{MAX_CHARACTERS + 1}}}
-      | (?:\.[ \t]*+(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")[ \t]*+){{32}}""",
+      | (?:\.[ \t]*+(?:[\w-]++|'[^'\n]*+'|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*")[ \t]*+){{32}}""",
     re.VERBOSE,
 )
 

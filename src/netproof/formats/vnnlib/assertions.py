@@ -1,11 +1,12 @@
 """From the S-expression of an assertion to a formula, in exact arithmetic."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from itertools import pairwise
 
 from netproof.formats.logic import linear
 from netproof.formats.logic.formula import Bound, Formula, Rows, joined
-from netproof.formats.logic.linear import CONSTANT, ONE, ZERO, Linear
+from netproof.formats.logic.linear import ONE, Linear
 from netproof.formats.numbers import parse_number
 from netproof.formats.reading import quoted
 from netproof.formats.vnnlib.syntax import Form, LineError, operator_of, unwrapped
@@ -22,12 +23,11 @@ class Assertions:
     def __init__(self, key: Callable[[str], int], rows: Rows) -> None:
         self._key = key
         self._rows = rows
-        self._words: dict[str, Linear] = {}
+        self._atoms: dict[str, Fraction | int] = {}
 
     def formula(self, node: Form | str, true: bool = True) -> Formula:
         """The formula that says the condition is true, or that it is false."""
-        node = unwrapped(node)
-        if isinstance(node, str):
+        if isinstance(node, str) or (len(node) == 1 and isinstance(node := unwrapped(node), str)):
             if node.lower() not in ("true", "false"):
                 raise InputError(f"expected a condition, such as a comparison, not {quoted(node)}")
             return joined((), every=(node.lower() == "true") == true)
@@ -70,25 +70,26 @@ class Assertions:
 
     def below(self, left: Form | str, right: Form | str, strict: bool) -> Formula:
         """`left <= right`, or `left < right` if strict."""
-        low, high = self._term(left), self._term(right)
-        # Nearly all of a large query is plain bounds, which need no arithmetic.
-        for variable, number, upper in (low, high, True), (high, low, False):
-            if len(variable) == 1 and len(number) == (CONSTANT in number):
-                ((key, factor),) = variable.items()
-                if factor is ONE and key is not None and key >= 0:
-                    return Bound(key, upper, number.get(CONSTANT, ZERO), strict)
-        return self._rows.below_zero(linear.difference(low, high), strict)
+        if isinstance(left, str) and isinstance(right, str):
+            # Nearly all of a large query is plain bounds, which need no arithmetic.
+            low, high = self._atom(left), self._atom(right)
+            if type(low) is int and low >= 0 and type(high) is Fraction:
+                return Bound(low, True, high, strict)
+            if type(high) is int and high >= 0 and type(low) is Fraction:
+                return Bound(high, False, low, strict)
+        return self._rows.below_zero(linear.difference(self._term(left), self._term(right)), strict)
 
     def word(self, text: str) -> Linear:
-        """A number or a variable."""
-        term = self._words.get(text)
-        if term is None:
-            if text[0] in _NUMBER_STARTS:
-                term = linear.constant(parse_number(text))
-            else:
-                term = {self._key(text): ONE}
-            self._words[text] = term
-        return term
+        atom = self._atom(text)
+        return {atom: ONE} if isinstance(atom, int) else linear.constant(atom)
+
+    def _atom(self, text: str) -> Fraction | int:
+        """A number, or the key of a variable."""
+        atom = self._atoms.get(text)
+        if atom is None:
+            atom = parse_number(text) if text[0] in _NUMBER_STARTS else self._key(text)
+            self._atoms[text] = atom
+        return atom
 
     def _term(self, node: Form | str) -> Linear:
         if isinstance(node, str) or isinstance(node := unwrapped(node), str):

@@ -7,10 +7,12 @@ from netproof.formats.reading import quoted
 from netproof.model.errors import InputError
 
 MAX_NESTING = 200
-MAX_TOKENS = 16_000_000
+MAX_PARENTHESES = 3_000_000
+MAX_TOKENS = 8_000_000  # a plain comparison counts as one
 
 _TOKEN = re.compile(
-    r"""[()\n]
+    r"""\( [<>]=?+ [ ] \w++ (?:\[[0-9,]++\])? [ ] [\w.+-]++ \)  # a plain comparison, for speed
+      | [()\n]
       | [^\s()";|\[]++ (?:[^\S\n]*+ \[ [^\[\]()\n;]*+ \])?  # a word, with any indices
       | \[ [^\[\]()\n;]*+ \]
       | ;[^\n]*+
@@ -38,6 +40,8 @@ class LineError(InputError):
 def forms_of(text: str) -> Iterator[Form]:
     """The top-level forms. An `and` directly inside an `and` joins it, as does `or` in `or`, so
     a long chain of pairs does not count as nesting."""
+    if text.count("(") > MAX_PARENTHESES:
+        raise InputError(f"past the limit of {MAX_PARENTHESES:,} parentheses; split the query")
     line, depth = 1, 0
     current = outside = Form()
     enclosing: list[Form] = []
@@ -52,6 +56,12 @@ def forms_of(text: str) -> Iterator[Form]:
                 raise LineError(
                     line, f"nested past the limit of {MAX_NESTING}; flatten the formula"
                 )
+        elif token[0] == "(":
+            if current is outside:
+                raise LineError(line, "a comparison must be inside (assert ...)")
+            comparison = Form(token[1:-1].split(" "))
+            comparison.line = line
+            current.append(comparison)
         elif token == ")":
             if current is outside:
                 raise LineError(line, "this ')' closes nothing; check the parentheses above it")

@@ -1,0 +1,104 @@
+"""Coverage-guided fuzzing of one reader: it must read its input or raise InputError, promptly.
+
+    pip install atheris
+    python fuzz/run.py vnnlib -max_total_time=600
+
+Further arguments go to libFuzzer. An input that crashes or hangs is saved in the current folder.
+"""
+
+import contextlib
+import json
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["netproof", "tomllib"], enable_loader_override=False):
+    from netproof.formats import certificates
+    from netproof.formats.instances import parse_instances
+    from netproof.formats.nnet import read_nnet
+    from netproof.formats.toml.reader import parse_toml
+    from netproof.formats.toml.writer import toml_text
+    from netproof.formats.vnnlib.query import parse_query, specification_of
+    from netproof.model.errors import InputError
+    from netproof.model.specification import Specification
+
+HERE = Path(__file__).parent
+SAMPLES = HERE.parent / "tests" / "specs" / "samples"
+SECTION_BREAK = b"\xfe\xfe"
+
+
+def use(specification: Specification) -> None:
+    """Whatever was read must be well formed, and fit to hash and to print."""
+    for region in specification.regions:
+        assert region.cases and len(region.lower) == specification.inputs
+        assert all(low <= high for low, high in zip(region.lower, region.upper, strict=True))
+        for row in (row for rows in (region.constraints, *region.cases) for row in rows):
+            assert all(0 <= i < specification.inputs and c for i, c in row.inputs)
+            assert all(0 <= i < specification.outputs and c for i, c in row.outputs)
+    assert specification.digest and toml_text(specification)
+
+
+def text_of(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\r", "\n")
+
+
+def read_certificate(data: bytes) -> None:
+    """Checksums would stop every mutation at the door, so a seed may give its sections bare."""
+    if SECTION_BREAK in data:
+        sections = data.split(SECTION_BREAK)
+        packed = [zlib.compress(section) for section in sections]
+        header = {
+            "network": "a" * 64,
+            "specification": "b" * 64,
+            "function_error": "0",
+            "parts": [[["real"], len(sections[0]) // 20]],
+            "sections": [len(section) for section in packed],
+        }
+        data = f"netproof certificate 1\n{json.dumps(header)}\n".encode() + b"".join(packed)
+    certificates.encode(certificates.decode(data))
+
+
+def bare_sections(certificate: bytes) -> bytes:
+    sections, rest = [], certificate.split(b"\n", 2)[2]
+    while rest:
+        stream = zlib.decompressobj()
+        sections.append(stream.decompress(rest))
+        rest = stream.unused_data
+    return SECTION_BREAK.join(sections)
+
+
+# Each reader, and the suffix of its seeds.
+READERS = {
+    "vnnlib": (lambda data: use(specification_of(parse_query(text_of(data)))), "vnnlib"),
+    "toml": (lambda data: use(parse_toml(text_of(data))), "toml"),
+    "instances": (lambda data: parse_instances(text_of(data)), "csv"),
+    "nnet": (lambda data: read_nnet(text_of(data)), "nnet"),
+    "certificate": (read_certificate, "cert"),
+}
+
+
+def main() -> None:
+    if len(sys.argv) < 2 or sys.argv[1] not in READERS:
+        sys.exit(f"usage: {sys.argv[0]} {'|'.join(READERS)} [libFuzzer options]")
+    read, suffix = READERS[sys.argv[1]]
+
+    def try_input(data: bytes) -> None:
+        with contextlib.suppress(InputError):
+            read(data)
+
+    seeds = [path.read_bytes() for folder in (SAMPLES, HERE) for path in folder.glob(f"*.{suffix}")]
+    if read is read_certificate:
+        seeds += [bare_sections(seed) for seed in seeds]
+    corpus = Path(tempfile.mkdtemp(prefix="netproof-corpus-"))
+    for number, seed in enumerate(seeds):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    options = ["-timeout=25", "-max_len=4096", f"-dict={HERE / 'words.dict'}", *sys.argv[2:]]
+    atheris.Setup([sys.argv[0], *options, str(corpus)], try_input)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

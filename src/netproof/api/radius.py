@@ -1,0 +1,204 @@
+"""The widest band around a claim's regions, or the largest ball around a point, that is proved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import ceil
+from os import PathLike
+from pathlib import Path
+
+from netproof.api.loading import ModelSource, SpecificationSource, load, load_specification
+from netproof.api.settings import Number, arithmetics_for, exact
+from netproof.api.verify import Verified, verify
+from netproof.formats.logic.boxes import Box, check_inside, widened
+from netproof.formats.logic.classes import class_cases
+from netproof.formats.reading import naming
+from netproof.formats.specifications import load_domain
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Region, Specification
+from netproof.model.verdict import Verdict
+
+_LIMIT_WITHOUT_DOMAIN = Fraction(10**6)
+_GROWTH = 8  # of the radius from one attempt to the next, until one fails
+
+
+@dataclass(frozen=True)
+class Radius:
+    """Radii are distances in every input at once. A negative one narrows the regions."""
+
+    proved: Fraction | None  # the largest radius at which the claim holds
+    refuted: Fraction | None  # the smallest radius at which a counterexample was found
+    attempts: dict[Fraction, Verified]  # each holds its widened `specification`
+    at_limit: bool  # nothing wider is left to try
+
+    @property
+    def as_stated(self) -> Verified:
+        """The attempt at radius 0."""
+        return self.attempts[Fraction(0)]
+
+    @property
+    def interrupted(self) -> bool:
+        return any(attempt.interrupted for attempt in self.attempts.values())
+
+
+def radius(
+    model: ModelSource,
+    specification: SpecificationSource | None = None,
+    *,
+    point: Sequence[Number] | None = None,
+    label: int | None = None,
+    domain: tuple[Number, Number] | None = None,
+    limit: Number | None = None,
+    precision: Number = "0.0001",
+    arithmetic: str | None = None,
+    timeout: float | None = 10,
+    jobs: int = 1,
+    function_error: Number | None = None,
+    progress: Callable[[float, str], None] | None = None,
+) -> Radius:
+    """Bisect on how far every region can grow, in every input, while the claim is still proved.
+
+    If the claim is not proved as it stands, the regions are narrowed instead, on the sides that
+    are not at the edge of the domain.
+
+    Args:
+        point: in place of a specification, claim that the class stays the same around this point.
+        label: that class; by default the one that the model gives the point.
+        domain: the lowest and highest value of every input; by default the TOML file's `domain`.
+        limit: the largest radius to try; by default the one that fills the domain, or a million.
+        precision: the radii that are tried are multiples of this.
+        timeout: seconds for each attempt. The other settings are those of `verify`.
+    """
+    network = load(model)
+    claim = _claim(network, specification, point, label)
+    bounds = _domain(claim, specification, domain)
+    step = exact(precision)
+    if step <= 0 or (limit is not None and exact(limit) < 0):
+        raise InputError("the precision must be above 0, and the limit at least 0")
+    widest = _reach(claim, bounds, step) if limit is None else exact(limit)
+    arithmetics = arithmetics_for(arithmetic, claim)
+    attempts: dict[Fraction, Verified] = {}
+    expected = 2 * ceil(widest / step + 1).bit_length()
+
+    def holds(steps: int) -> bool:
+        tried = min(steps * step, widest)
+        if progress:
+            progress(min(len(attempts) / expected, 1), f"radius {float(tried):g}")
+        attempts[tried] = attempt = verify(
+            network,
+            _resized(claim, tried, bounds),
+            arithmetic="both" if arithmetics[1:] else arithmetics[0],
+            timeout=timeout,
+            jobs=jobs,
+            function_error=function_error,
+        )
+        if attempt.interrupted:
+            raise KeyboardInterrupt
+        return attempt.verdict is Verdict.HOLDS
+
+    try:
+        _search(holds, -ceil(_depth(claim) / step), ceil(widest / step))
+    except KeyboardInterrupt:
+        if not any(attempt.interrupted for attempt in attempts.values()):
+            raise
+    proved = max((r for r, a in attempts.items() if a.verdict is Verdict.HOLDS), default=None)
+    refuted = min((r for r, a in attempts.items() if a.verdict is Verdict.VIOLATED), default=None)
+    return Radius(proved, refuted, attempts, at_limit=proved == widest)
+
+
+def _search(holds: Callable[[int], bool], least: int, most: int) -> None:
+    """Ask about whole numbers until one that holds is next to one that does not."""
+    if holds(0):
+        good, bad = 0, 1
+        while good < most and holds(bad):
+            good, bad = bad, min(bad * _GROWTH, most)
+    elif least < 0 and holds(least):
+        good, bad = least, 0
+    else:
+        return
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if holds(middle) else (good, middle)
+
+
+def _claim(
+    network: Network,
+    specification: SpecificationSource | None,
+    point: Sequence[Number] | None,
+    label: int | None,
+) -> Specification:
+    if specification is not None and point is None and label is None:
+        return load_specification(specification, network)
+    if specification is not None or point is None:
+        raise InputError("give either a specification, or a point with or without its class")
+    centre = tuple(map(exact, point))
+    if len(centre) != network.inputs:
+        raise InputError(f"the model has {network.inputs} inputs, but the point {len(centre)}")
+    if network.outputs == 1:
+        raise InputError("a model with one output has no classes; give a TOML file of conditions")
+    if label is None:
+        from netproof.arithmetic.exact import enclose
+
+        scores = enclose(network, centre)
+        label = scores.index(max(scores))
+    if not 0 <= label < network.outputs:
+        raise InputError(f"the class must be from 0 to {network.outputs - 1}, not {label}")
+    cases = class_cases(label, network.outputs, None)
+    region = Region("the ball", centre, centre, cases, label=label)
+    return Specification(network.inputs, network.outputs, (region,))
+
+
+def _box(region: Region) -> Box:
+    return list(zip(region.lower, region.upper, strict=True))
+
+
+def _domain(
+    claim: Specification, source: SpecificationSource | None, stated: tuple[Number, Number] | None
+) -> Box | None:
+    if stated is None:
+        return load_domain(Path(source)) if isinstance(source, str | PathLike) else None
+    domain = [(exact(stated[0]), exact(stated[1]))] * claim.inputs
+    for region in claim.regions:
+        with naming(region.name):
+            check_inside(_box(region), domain)
+    return domain
+
+
+def _reach(claim: Specification, domain: Box | None, step: Fraction) -> Fraction:
+    """The first multiple of `step` at which every region fills the domain."""
+    if domain is None:
+        return _LIMIT_WITHOUT_DOMAIN
+    sides = (pair for region in claim.regions for pair in zip(_box(region), domain, strict=True))
+    return ceil(max(max(own[0] - edge[0], edge[1] - own[1]) for own, edge in sides) / step) * step
+
+
+def _depth(claim: Specification) -> Fraction:
+    """A narrowing that leaves only points. A region with constraints could vanish, so none then."""
+    if any(region.constraints for region in claim.regions):
+        return Fraction(0)
+    return max(high - low for region in claim.regions for low, high in _box(region))
+
+
+def _resized(claim: Specification, distance: Fraction, domain: Box | None) -> Specification:
+    if not distance:
+        return claim
+    regions = []
+    for region in claim.regions:
+        resize = widened if distance > 0 else _narrowed
+        lower, upper = zip(*resize(_box(region), abs(distance), domain), strict=True)
+        # A constraint on one input is a strict bound, and would hold the old edge in place.
+        related = tuple(row for row in region.constraints if len(row.inputs) > 1)
+        regions.append(replace(region, lower=lower, upper=upper, constraints=related))
+    return Specification(claim.inputs, claim.outputs, tuple(regions), notes=claim.notes)
+
+
+def _narrowed(box: Box, distance: Fraction, domain: Box | None) -> Box:
+    narrow = []
+    for i, (low, high) in enumerate(box):
+        low_moves, high_moves = (
+            (low > domain[i][0], high < domain[i][1]) if domain else (True, True)
+        )
+        move = min(distance, (high - low) / max(low_moves + high_moves, 1))
+        narrow.append((low + move * low_moves, high - move * high_moves))
+    return narrow

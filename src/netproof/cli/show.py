@@ -1,0 +1,79 @@
+"""netproof show"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from netproof.cli.output import print_table, say
+from netproof.model.errors import InputError
+
+_MODEL_SUFFIXES = (".onnx", ".nnet")
+_OTHER_FRAMEWORKS = (".pt", ".pth", ".h5", ".keras", ".pkl", ".joblib", ".safetensors", ".tflite")
+
+
+def show(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Models (.onnx, .nnet) or claims (VNN-LIB, TOML)."),
+    ],
+    everything: Annotated[bool, Option("--all", help="Leave nothing out of a long claim.")] = False,
+    as_toml: Annotated[bool, Option("--toml", help="Print one claim as a TOML file.")] = False,
+) -> None:
+    """Describe a model's layers, or say in plain words what a specification claims.
+
+    A VNN-LIB file states what is unsafe. This prints the opposite: what `verify` will prove.
+    """
+    if as_toml and (files[1:] or _suffix(files[0]) in _MODEL_SUFFIXES):
+        raise InputError("--toml takes one file, which must be a specification")
+    for number, path in enumerate(files):
+        if number:
+            say()
+        if _suffix(path) in _OTHER_FRAMEWORKS:
+            raise InputError(f"{path}: netproof reads ONNX and .nnet models; export it to ONNX")
+        if _suffix(path) in _MODEL_SUFFIXES:
+            _show_model(path)
+        else:
+            _show_claim(path, everything, as_toml)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _sizes(inputs: int, outputs: int) -> str:
+    from netproof.cli.verdicts import counted
+
+    return f"{counted(inputs, 'input')} (x) and {counted(outputs, 'output')} (y)"
+
+
+def _show_model(path: Path) -> None:
+    from netproof.api.loading import load
+    from netproof.cli.verdicts import print_notes
+    from netproof.formats.network_wording import describe_layers, network_notes
+
+    network = load(path)
+    say(f"{path}: a network with {_sizes(network.inputs, network.outputs)}")
+    say()
+    print_table(
+        ["Layer", "Reads", "Units", "Does"],
+        [(number, *words) for number, words in enumerate(describe_layers(network), start=1)],
+    )
+    print_notes(network_notes(network))
+
+
+def _show_claim(path: Path, everything: bool, as_toml: bool) -> None:
+    from netproof.api.loading import load_specification
+    from netproof.cli.claims import print_regions
+    from netproof.cli.verdicts import counted, print_notes
+    from netproof.formats.toml.writer import toml_text
+
+    claim = load_specification(path)
+    if as_toml:
+        say(toml_text(claim).rstrip("\n"))
+        return
+    regions = counted(len(claim.regions), "region")
+    say(f"{path}: a claim about {_sizes(claim.inputs, claim.outputs)}, on {regions}")
+    say()
+    print_regions(claim, everything)
+    print_notes(claim.notes)

@@ -1,0 +1,117 @@
+import json
+import tracemalloc
+import zlib
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from specs.claims import SAMPLES
+
+from netproof.formats.certificates import decode, encode, load_certificate, save_certificate
+from netproof.model.certificate import Certificate, Part, Proof
+from netproof.model.errors import InputError
+from netproof.model.verdict import Arithmetic
+
+SAMPLE = SAMPLES / "version-1.cert"
+SIZES = st.integers(0, 4)
+
+
+@st.composite
+def proofs(draw):
+    entries = draw(SIZES)
+    entry = st.tuples(st.integers(0, 99), st.fractions())
+    return Proof(
+        draw(arrays(np.int32, (draw(SIZES), 3))),
+        draw(arrays(np.int32, entries)),
+        draw(arrays(np.float64, entries)),
+        draw(arrays(np.uint8, (draw(SIZES), draw(SIZES)))),
+        tuple(draw(st.lists(st.lists(entry, max_size=2).map(tuple), max_size=2))),
+    )
+
+
+def content_of(certificate):
+    def bits(proof):
+        pools = proof.steps, proof.indices, proof.numbers, proof.hints
+        return [(pool.dtype, pool.shape, pool.tobytes()) for pool in pools], proof.exact
+
+    parts = [(part.arithmetics, list(map(bits, part.proofs))) for part in certificate.parts]
+    return vars(certificate) | {"parts": parts}
+
+
+PARTS = st.builds(
+    Part,
+    st.frozensets(st.sampled_from(Arithmetic), min_size=1),
+    st.lists(proofs(), max_size=3).map(tuple),
+)
+
+
+@given(st.lists(PARTS, max_size=2))
+def test_every_bit_survives(parts):
+    certificate = Certificate("a" * 64, "b" * 64, tuple(parts), Fraction(1, 3))
+    assert content_of(decode(encode(certificate))) == content_of(certificate)
+
+
+def test_version_1_keeps_its_meaning(tmp_path):
+    proof = Proof(
+        np.array([[0, 0, 0], [1, 0, 1], [3, -1, 1], [4, 0, 0]], np.int32),
+        np.array([1, 300], np.int32),
+        np.array([0.1, 2.0]),
+        np.array([[7, 255]], np.uint8),
+        (((8, Fraction(-1, 3)), (2, Fraction(2**70))),),
+    )
+    parts = tuple(Part(frozenset([arithmetic]), (proof, proof)) for arithmetic in Arithmetic)
+    expected = Certificate("a" * 64, "b" * 64, parts, Fraction(1, 2**20))
+    save_certificate(expected, tmp_path / "again.cert")
+    for path in SAMPLE, tmp_path / "again.cert":
+        assert content_of(load_certificate(path)) == content_of(expected)
+
+
+def test_a_file_cut_anywhere_is_refused():
+    content = SAMPLE.read_bytes()
+    for length in range(len(content)):
+        with pytest.raises(InputError):
+            decode(content[:length])
+
+
+def with_section(number, data):
+    magic, header, body = SAMPLE.read_bytes().split(b"\n", 2)
+    fields = json.loads(header)
+    start, size = sum(fields["sections"][:number]), fields["sections"][number]
+    packed = zlib.compress(data)
+    fields["sections"][number] = len(packed)
+    body = body[:start] + packed + body[start + size :]
+    return b"\n".join([magic, json.dumps(fields).encode(), body])
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda content: b"(assert true)", "not a certificate"),
+        (lambda content: content.replace(b"certificate 1", b"certificate 2"), "has version 2"),
+        (lambda content: content + b"\n", "data follows"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
+        (lambda content: content.replace(b'"real"', b'"float16"'), "does not describe a part"),
+        (lambda content: content.replace(b'"1/', b'"-1/'), "negative"),
+        (lambda content: content.replace(b"], 2]", b"], 999999999]"), "past the limits"),
+        (lambda content: with_section(0, b"\xff" * 80), "past the limits"),
+        (lambda content: with_section(3, b"\0" * 8), "shorter than its counts"),
+        (lambda content: with_section(5, b"1:1/0\n" * 4), "malformed"),
+        (lambda content: with_section(5, b"1:1/1\n"), "number of exact lists"),
+    ],
+)
+def test_damage_is_named(damage, cause):
+    with pytest.raises(InputError, match=cause):
+        decode(damage(SAMPLE.read_bytes()))
+
+
+def test_a_section_is_not_unpacked_past_its_counts():
+    bomb = with_section(4, bytes(2**24))
+    tracemalloc.start()
+    with pytest.raises(InputError, match="longer than allowed"):
+        decode(bomb)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20

@@ -1,0 +1,76 @@
+import pytest
+from specs.claims import SAMPLES
+
+from netproof.formats.instances import Instance, locate, parse_instances, read_instances
+from netproof.model.errors import InputError
+
+CLEAN = (SAMPLES / "instances.csv").read_text()
+EXPECTED = [
+    Instance("nets/a.onnx", "claims/p1.vnnlib", 60),
+    Instance("nets/b c.onnx", "claims/p2.toml", 0.5),
+    Instance("nets/a.onnx", "claims/p3.vnnlib", 1200),
+]
+
+
+def rewritten(template):
+    return "".join(template.format(*line.split(",")) for line in CLEAN.splitlines())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n\r\n,,\r\n"),
+        CLEAN.replace(",", " , ").rstrip(),
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("0.5", "0,5"),
+        "My suite, 2024\n\nONNX,VNN-LIB,Timeout (s)\n" + CLEAN,
+        "Models and properties\n# old.onnx,old.vnnlib,1\n" + CLEAN,
+        "timeout;note;property;network\n" + rewritten("{2};a, b;{1};{0}\n"),
+        rewritten('"{}", "{}", "{}",\n'),
+        rewritten(",{},{},{}\n"),
+    ],
+)
+def test_ways_of_saving_give_the_same_rows(tmp_path, text):
+    path = tmp_path / "instances.csv"
+    path.write_bytes(text.encode("utf-8-sig"))
+    assert read_instances(path) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("a.onnx", "expected a model, a specification"),
+        ("a.onnx,p.vnnlib,soon", "the timeout: 'soon'"),
+        ("a.onnx,p.vnnlib,-1", "negative"),
+        ("a.onnx,p.vnnlib,0,5", "decimal point"),
+    ],
+)
+def test_a_bad_row_carries_its_error_and_spoils_no_other(row, cause):
+    bad, *rest = parse_instances(f"{row}\n{CLEAN}")
+    assert bad.error.startswith("line 1: ") and cause in bad.error
+    assert rest == EXPECTED
+
+
+def test_a_comma_that_could_group_thousands_is_not_guessed():
+    assert "comma" in parse_instances("a.onnx;p.vnnlib;1,200")[0].error
+
+
+def test_the_timeout_is_optional():
+    assert parse_instances("a.onnx,p.vnnlib") == [Instance("a.onnx", "p.vnnlib", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("onnx,vnnlib\n", "no instances"), ('"' + CLEAN, "line 1: a quotation mark")],
+)
+def test_a_file_that_would_lose_rows_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_instances(text)
+
+
+def test_a_cell_finds_a_gzipped_file_behind_a_backslash(tmp_path):
+    (tmp_path / "nets").mkdir()
+    (tmp_path / "nets/a.onnx.gz").touch()
+    assert locate("nets\\a.onnx", tmp_path) == tmp_path / "nets/a.onnx.gz"
+    assert locate("b" * 999, tmp_path) == tmp_path / ("b" * 999)
