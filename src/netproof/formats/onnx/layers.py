@@ -65,8 +65,10 @@ def _needed_steps(steps: list[Step], last: Step, owner: Units) -> dict[Step, lis
     sources, needed = {}, {last}
     for step in reversed(steps[1:]):
         if step in needed:
-            indices = owner[step.reads[step.reads != PADDING]].tolist() or [0]
-            sources[step] = [steps[index] for index in dict.fromkeys(indices)]
+            indices = owner[step.reads[step.reads != PADDING]]
+            changes = indices[1:][indices[1:] != indices[:-1]]
+            in_order = dict.fromkeys(indices[:1].tolist() + changes.tolist() or [0])
+            sources[step] = [steps[index] for index in in_order]
             needed.update(sources[step])
     return dict(reversed(sources.items()))
 

@@ -120,6 +120,14 @@ def _gather(node: Node, x: Array) -> Array:
     return np.take(x, indices, axis)
 
 
+def _gather_nd(node: Node, x: Array) -> Array:
+    indices = node.indices(1)
+    if node.integer("batch_dims", 0):
+        raise InputError("batch_dims is not supported")
+    node.recorder.reserve(indices.shape[:-1] + x.shape[indices.shape[-1] :])
+    return x[tuple(np.moveaxis(indices, -1, 0))]
+
+
 def _concat(node: Node) -> Value:
     parts, axis = [node.tensor(i) for i in range(len(node.operands))], node.integer("axis")
     node.recorder.reserve([sum(math.prod(part.shape) for part in parts)])
@@ -154,6 +162,7 @@ OPERATORS: dict[str, Operator] = {
     "Expand": _moving(_expand),
     "Flatten": _moving(_flatten),
     "Gather": _moving(_gather),
+    "GatherND": _moving(_gather_nd),
     "Identity": lambda node: node.tensor(0),
     "Reshape": _moving(_reshape),
     "Shape": _shape,

@@ -17,6 +17,7 @@ from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats
 
 MAX_NUMBERS = 2**26  # in all tensors together, and again in all layers' weights
+MAX_UNITS, MAX_STEPS = 2**20, 40_000
 PADDING = -1  # in place of a unit: a term that is left out
 
 Units = NDArray[np.intp]
@@ -105,7 +106,8 @@ class Recorder:
 
     def distinct(self, x: Signal) -> Signal:
         """The same values in units that all differ: two weights on one unit cannot be merged."""
-        return x if len(set(x.units.ravel().tolist())) == x.units.size else self.copy(x)
+        ordered = np.sort(x.units, axis=None)
+        return self.copy(x) if (ordered[1:] == ordered[:-1]).any() else x
 
     def copy(self, x: Signal) -> Signal:
         return self.scale(x, np.ones((), np.float32))
@@ -168,6 +170,8 @@ class Recorder:
         if not factors.size:
             raise InputError("it computes with an empty tensor")
         first = self.steps[-1].first + self.steps[-1].units
+        if first + len(factors) > MAX_UNITS or len(self.steps) > MAX_STEPS:
+            raise InputError(f"the limit is {MAX_UNITS:,} computed values in {MAX_STEPS:,} steps")
         table = np.zeros(0) if parameters is None else parameters
         self.steps.append(Step(kind, self.node, first, reads, factors, shift, activation, table))
         return Signal(np.arange(first, first + len(factors)).reshape(shape))
@@ -175,4 +179,4 @@ class Recorder:
 
 def reads_exactly(reads: Units, step: Step) -> bool:
     """Whether these are all of the step's units, in order."""
-    return reads.ravel().tolist() == list(range(step.first, step.first + step.units))
+    return np.array_equal(reads.ravel(), np.arange(step.first, step.first + step.units))

@@ -1,0 +1,205 @@
+"""Whatever is wrong with an ONNX file, the only outcome is an InputError that names the cause."""
+
+import contextlib
+import gzip
+import random
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+from models.graphs import EXPORTED, Graph
+from models.test_operators import CASES, built
+from onnx import TensorProto, helper
+
+from netproof.formats import models
+from netproof.formats.models import load_network
+from netproof.formats.onnx.reader import MAX_NODES, OPERATORS, read_onnx
+from netproof.model.errors import InputError
+
+HUGE = 2**20
+
+
+def two_heads(g):
+    return g.Softmax(g.x), g.Softmax(g.Neg(g.x))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda g: g.Gelu(g.x, name="fancy"), "node 'fancy': the operator 'Gelu' is not supported"),
+        (lambda g: (g.Erf(g.x), g.Relu(g.x))[1], "node 1: the operator 'Erf'"),
+        (lambda g: g.Relu(g.x, domain="com.example"), "'com.example.Relu' is not supported"),
+        (lambda g: g.Relu(g.x, alpha=0.1), r"node 1 \(Relu\): the attribute 'alpha'"),
+        (lambda g: g.LeakyRelu(g.x, alpha=1), "alpha has the wrong type"),
+        (lambda g: g.Max(g.x, 0.0, 1.0), "3 operands"),
+        (lambda g: g.Mul(g.x, g.x), "one must be a stored constant"),
+        (lambda g: g.Div(1.0, g.x), "division by a stored constant"),
+        (lambda g: g.Div(g.x, [1.0, 0.0, 1.0, 1.0]), "divides by zero"),
+        (lambda g: g.Div(g.x, np.float32("inf")), r"node 1 \(Div\): the parameters"),
+        (lambda g: g.Add(g.x, np.float32("nan")), "NaN"),
+        (lambda g: g.Clip(g.x, np.float32("nan")), "NaN"),
+        (lambda g: g.MatMul(g.x, np.full((4, 1), np.inf, np.float32)), "infinite"),
+        (lambda g: g.MatMul(g.x, g.random(1, 3)), r"\[1, 4\] cannot be multiplied by \[1, 3\]"),
+        (lambda g: g.Add(g.x, 1), "computes with int64"),
+        (lambda g: g.Add(g.x, np.int8(1)), "int8 is not supported"),
+        (lambda g: g.Cast(g.x, to=TensorProto.FLOAT16), "float16 is not supported"),
+        (lambda g: g.Cast(g.x, to=TensorProto.INT64), "int64 is not supported"),
+        (lambda g: g.Dropout(g.x, 0.5, True), "training mode"),
+        (lambda g: g.Dropout(g.x, outputs=2)[1], "nothing supported before it gives"),
+        (lambda g: g.BatchNormalization(g.x, *g.statistics(4), training_mode=1), "training mode"),
+        (lambda g: g.BatchNormalization(g.x, *[[-1.0] * 4] * 4), "not positive"),
+        (lambda g: g.Gather(g.x, [4], axis=1), r"node 1 \(Gather\) is malformed"),
+        (lambda g: g.Gather(g.random(4), g.x), "operand 2 is computed"),
+        (lambda g: g.Slice(g.x, [2], [2], [1]), "empty"),
+        (lambda g: g.Relu("nowhere"), "'nowhere'"),
+        (lambda g: g.Neg(g.Softmax(g.x)), "only at the end of a classifier"),
+        (lambda g: g.Softmax(g.x, axis=0), "not one row"),
+        (lambda g: g.ArgMax(g.x), "not one row"),
+        (lambda g: g.Softmax(g.Reshape(g.x, [2, 2])), "not one row"),
+        (lambda g: g.ArgMax(g.Cast(g.Softmax(g.x), to=7), axis=1), "follows a head"),
+        (two_heads, "only some of the outputs"),
+        (lambda g: g.Expand(g.x, [HUGE, HUGE, 4]), "limit"),
+        (lambda g: g.Add(g.x, g.ConstantOfShape([HUGE, HUGE, 1])), "limit"),
+        (lambda g: g.Conv(g.Reshape(g.x, [1, 1, 4]), [[[1.0]]], pads=[HUGE**2, 0]), "limit"),
+        (lambda g: g.Relu(g.Neg(g.Abs(g.Expand(g.x, [4096, 4])))), "as dense layers"),
+        (lambda g: g.Relu(g.Expand(g.x, [HUGE, 4])), "computed values"),
+        (lambda g: [g.Identity(g.x) for _ in range(MAX_NODES + 1)][-1], "limit of 10,000 nodes"),
+    ],
+)
+def test_refusal_names_the_file_and_the_cause(tmp_path, build, message):
+    graph, path = Graph([1, 4]), tmp_path / "bad.onnx"
+    outputs = build(graph)
+    onnx.save(graph.model(*([outputs] if isinstance(outputs, str) else outputs)), path)
+    with pytest.raises(InputError, match=message) as refusal:
+        load_network(path)
+    assert str(refusal.value).startswith(f"{path}: ")
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        (Graph([1, "width"]), "only its first axis"),
+        (Graph(None), "only its first axis"),
+        (Graph([HUGE, HUGE]), "limit"),
+        (Graph([4], element=TensorProto.FLOAT16), "it is float16"),
+        (Graph([4], opset=6), "7 or later"),
+    ],
+)
+def test_unusable_input_or_opset(graph, message):
+    with pytest.raises(InputError, match=message):
+        graph.network(graph.Relu(graph.x))
+
+
+def test_doubling_a_tensor_again_and_again_is_refused():
+    graph = Graph([1])
+    value = np.zeros(1, bool)
+    for _ in range(64):
+        value = graph.Concat(value, value, axis=0) if graph.nodes else graph.Identity(value)
+    with pytest.raises(InputError, match="limit"):
+        graph.network(value)
+
+
+def test_a_value_defined_twice_is_refused():
+    graph = Graph([1])
+    graph.nodes += [helper.make_node(name, ["x"], ["y"]) for name in ("Relu", "Neg")]
+    with pytest.raises(InputError, match="'y' is defined twice"):
+        graph.network("y")
+
+
+def test_files_that_are_missing_foreign_or_too_large(tmp_path, monkeypatch):
+    monkeypatch.setattr(models, "MAX_ONNX_BYTES", 2**20)
+    contents = {
+        b"": "not a whole ONNX model",
+        b"PK\x03\x04 a checkpoint": "not a whole ONNX model",
+        gzip.compress(bytes(2**21)): "larger than the limit of 1 MiB",
+        gzip.compress(bytes(range(256)))[:50]: "cut short",
+    }
+    with pytest.raises(InputError, match="cannot be read"):
+        load_network(tmp_path / "model.onnx")
+    for content, message in contents.items():
+        (tmp_path / "model.onnx").write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            load_network(tmp_path / "model.onnx")
+
+
+def test_side_files_come_only_from_the_models_folder(tmp_path):
+    name, folder = "torch_dynamo_plain.onnx", tmp_path / "model"
+    outside = shutil.copy(EXPORTED / f"{name}.data", tmp_path / "outside.data")
+    folder.mkdir()
+    (folder / "link.data").symlink_to(outside)
+    (folder / "short.data").write_bytes(outside.read_bytes()[:-1])
+    locations = {
+        "../outside.data": "outside the model's folder",
+        str(outside): "outside the model's folder",
+        "link.data": "outside the model's folder",
+        "absent.data": "'absent.data' is missing; copy it beside the model",
+        "short.data": "cut short",
+    }
+    for location, message in locations.items():
+        model = onnx.load(EXPORTED / name, load_external_data=False)
+        for entry in (e for tensor in model.graph.initializer for e in tensor.external_data):
+            entry.value = location if entry.key == "location" else entry.value
+        (folder / name).write_bytes(model.SerializeToString())
+        with pytest.raises(InputError, match=message):
+            load_network(folder / name)
+
+
+def test_every_truncation_is_refused():
+    content = (EXPORTED / "torch_legacy_batchnorm.onnx").read_bytes()
+    for length in range(len(content)):
+        with pytest.raises(InputError):
+            read_onnx(content[:length], EXPORTED)
+
+
+def damage_bytes(model, choose):
+    content = bytearray(model.SerializeToString())
+    for _ in range(choose.randint(1, 3)):
+        content[choose.randrange(len(content))] = choose.choice([0, 1, 255, choose.randrange(256)])
+    return bytes(content)
+
+
+def damage_structure(model, choose):
+    """Still valid protobuf, so the damage reaches the operators."""
+    graph = model.graph
+    node, odd = choose.choice(graph.node), choose.choice([0, 1, 2, 3, -1, -5, 2**40, -(2**63)])
+    names = [v.name for v in [*graph.input, *graph.initializer]] + [n.output[0] for n in graph.node]
+    match choose.randrange(7):
+        case 0:
+            node.domain, _, node.op_type = choose.choice(sorted(OPERATORS)).rpartition(".")
+        case 1 if node.input:
+            node.input[choose.randrange(len(node.input))] = choose.choice([*names, ""])
+        case 2:
+            del node.input[choose.randrange(4) :]
+        case 3 if node.attribute:
+            attribute = choose.choice(node.attribute)
+            attribute.i, attribute.f = odd, odd
+            attribute.ints[:] = [choose.choice([odd, 1]) for _ in range(choose.randrange(5))]
+        case 4 if graph.initializer:
+            tensor = choose.choice(graph.initializer)
+            shape = choose.choice([tuple(tensor.dims), (), (0,), (1,), (2,), (0, 4), (1, 1, 1)])
+            kind = choose.choice([np.float32, np.float64, np.int64, bool])
+            tensor.CopyFrom(onnx.numpy_helper.from_array(np.full(shape, kind(odd)), tensor.name))
+        case 5:
+            dimensions = graph.input[0].type.tensor_type.shape.dim
+            del dimensions[choose.randrange(3) :]
+            for _ in range(choose.randrange(3)):
+                dimensions.add(dim_value=choose.choice([odd, 4]))
+        case _:
+            graph.output[0].name = choose.choice(names)
+    return model.SerializeToString()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("damage", [damage_bytes, damage_structure])
+def test_damage_raises_only_input_errors(damage, seed=0, rounds=2500):
+    originals = [path.read_bytes() for path in sorted(EXPORTED.glob("*.onnx"))]
+    for graph, output in (built(*case) for case in CASES.values()):
+        originals.append(graph.model(output).SerializeToString())
+    choose, read = random.Random(seed), 0
+    for _ in range(rounds):
+        content = damage(onnx.load_from_string(choose.choice(originals)), choose)
+        with contextlib.suppress(InputError):
+            read_onnx(content, EXPORTED)
+            read += 1
+    assert 0.05 * rounds < read < 0.95 * rounds  # both the refusals and the whole reader were run
