@@ -1,1 +1,1 @@
-"""HTML pages and plots."""
+"""Pages and pictures that show results. Nothing here decides a verdict."""

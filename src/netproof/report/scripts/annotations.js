@@ -1,0 +1,109 @@
+// The words and marks on and under the map: axes, names, notable points and the scale.
+
+const MARK_SHAPES = {
+  counterexample: "M-8-4-4-8 0-4 4-8 8-4 4 0 8 4 4 8 0 4-4 8-8 4-4 0Z",
+  worst: "M0-8 8 0 0 8-8 0Z",
+};
+
+const label = (x, y, kind, text) => svg("text", { x, y, class: kind }, text);
+
+function axisMarks(view) {
+  const [left, top, width, height] = pixelBox(view, view.from, view.to);
+  const bottom = top + height;
+  return view.axes.flatMap((input, a) => {
+    const values = ticks(view.from[a], view.to[a], Math.ceil((a ? height : width) / 100));
+    const digits = digitsFor(view.from[a], view.to[a], values[1] - values[0] || 1e-3);
+    const marks = values.flatMap((value) => {
+      const [x, y] = view.toPixels([value, value]);
+      const text = shown(value, digits);
+      return a
+        ? [svg("path", { d: `M${left} ${y}h-4` }), label(left - 7, y, "tick end", text)]
+        : [svg("path", { d: `M${x} ${bottom}v4` }), label(x, bottom + 14, "tick", text)];
+    });
+    const title = label(0, 0, "axis", `x${input}`);
+    const [x, y] = a ? [7, top + height / 2] : [left + width / 2, bottom + 35];
+    title.setAttribute("transform", `translate(${x} ${y}) rotate(${-90 * a})`);
+    return [...marks, title];
+  });
+}
+
+function regionNames(view, patches) {
+  return patches.flatMap(({ from, to, name }) => {
+    const [left, top, width, height] = pixelBox(view, from, to);
+    const room = Math.floor((width - 10) / 8);
+    if (room < 3 || height < 22) return [];
+    const text = name.length > room ? `${name.slice(0, room - 1)}…` : name;
+    return [label(left + 7, top + 14, "name start", text)];
+  });
+}
+
+/** Tells whether a label at a place would cover the point, a small region or a region's name. */
+function crowding(view, patches, base) {
+  const taken = patches.map(({ from, to }) => {
+    const [left, top, width, height] = pixelBox(view, from, to);
+    return width < 140 ? [left, top, width, height] : [left, top, 80, 24];
+  });
+  taken.push([...view.toPixels(view.project(base, 0.5)).map((p) => p - 14), 28, 28]);
+  return (place) => {
+    const [x, y] = view.toPixels(place);
+    return taken.some(
+      ([left, top, width, height]) =>
+        left - 28 < x && x < left + width + 28 && top - 10 < y && y < top + height + 10,
+    );
+  };
+}
+
+/** A point that lies in another slice is drawn hollow. */
+function pointMarks(view, marks, base) {
+  return marks.flatMap(({ kind, title, values }) => {
+    const place = view.project(values, 0.5);
+    if (place.some((value, a) => value < view.from[a] || value > view.to[a])) return [];
+    const here = values.every((value, i) => value === base[i] || view.axes.includes(i));
+    const attributes = {
+      class: here ? "mark" : "mark elsewhere",
+      d: MARK_SHAPES[kind],
+      transform: `translate(${view.toPixels(place)})`,
+    };
+    return [svg("path", attributes, svg("title", {}, title))];
+  });
+}
+
+function drawAnnotations(view, patches, areas, model, base) {
+  const className = (index) =>
+    model.classifies ? `class ${index}` : `y${index} ${view.sign > 0 ? "largest" : "smallest"}`;
+  byId("map-notes").replaceChildren(
+    ...axisMarks(view),
+    ...areas.map((area) => label(...view.toPixels(area.place), "area", className(area.label))),
+    ...regionNames(view, patches),
+    ...pointMarks(view, model.marks, base),
+  );
+}
+
+/** The scale reads in margin if every region requires the same one, else in slack. */
+function drawScale({ low, high }, required) {
+  const offset = required ?? 0;
+  const digits = Math.max(digitsFor(low + offset, high + offset, (high - low) / 20 || 1), 3);
+  const part = (kind, to, colours) => {
+    const ramp = html("span", { class: `ramp ${kind}` });
+    ramp.style.setProperty("--ramp", `linear-gradient(to right, ${colours.map(css)})`);
+    return [ramp, html("span", {}, shown(to + offset, digits))];
+  };
+  const parts = [
+    ...(low < 0 ? part("unsafe", Math.min(high, 0), [...UNSAFE].reverse()) : []),
+    ...(high >= 0 ? part("safe", high, SAFE) : []),
+  ];
+  const title = html("strong", {}, required === null ? "Slack" : "Margin");
+  const start = html("span", {}, shown(low + offset, digits));
+  byId("scale").replaceChildren(...(parts.length ? [title, start, ...parts] : []));
+}
+
+function describeSlice(view, inputs, regions, cells) {
+  const sentences = [];
+  if (inputs > view.axes.length) sentences.push("The other inputs keep the point's values.");
+  if (!regions) sentences.push("No region meets this slice.");
+  if (regions > MOST_REGIONS_DRAWN) {
+    sentences.push(`Only ${MOST_REGIONS_DRAWN} of the ${regions} regions here are drawn.`);
+  }
+  if (cells) sentences.push(`Cells of the proof in view: ${cells}.`);
+  byId("slice").textContent = sentences.join(" ");
+}

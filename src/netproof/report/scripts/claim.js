@@ -1,0 +1,63 @@
+// Which regions hold a point, and how much slack their conditions have there.
+
+function decodeRegions({ rows, demands, regions }) {
+  const nearest = (terms) => terms.map(([index, text]) => [index, toBinary64(text)]);
+  const decodedRows = rows.map((row) => ({
+    ...row,
+    onOutputs: nearest(row.outputs),
+    onInputs: nearest(row.inputs),
+    offset: toBinary64(row.constant),
+  }));
+  const lookUp = (numbers) => numbers.map((number) => decodedRows[number]);
+  const decodedDemands = demands.map((demand) => ({ ...demand, cases: demand.cases.map(lookUp) }));
+  return regions.map((region) => ({
+    ...region,
+    ...decodedDemands[region.demand],
+    label: region.label ?? demands[region.demand].leader,
+    constraints: lookUp(region.constraints),
+    low: region.lower.map(toBinary64),
+    high: region.upper.map(toBinary64),
+  }));
+}
+
+/** Decided exactly. Rounding is monotonic, so only a tie in binary64 needs the exact bound. */
+function withinBounds(region, index, { binary64, exact }) {
+  const [low, high] = [region.low[index], region.high[index]];
+  return (
+    (low < binary64 || (low === binary64 && atMost(parseExact(region.lower[index]), exact))) &&
+    (binary64 < high || (high === binary64 && atMost(exact, parseExact(region.upper[index]))))
+  );
+}
+
+const isMet = (row, value) => (row.strict ? value < 0 : value <= 0);
+
+function contains(region, point) {
+  const meets = (row) => {
+    const products = row.inputs.map(([i, text]) => multiplyExact(parseExact(text), point[i].exact));
+    return isMet(row, products.reduce(addExact, parseExact(row.constant))[0]);
+  };
+  return point.every((x, i) => withinBounds(region, i, x)) && region.constraints.every(meets);
+}
+
+function rowValue(row, input, scores) {
+  let value = 0;
+  for (const term of row.onOutputs) value += term[1] * scores[term[0]];
+  for (const term of row.onInputs) value += term[1] * input[term[0]];
+  return value + row.offset;
+}
+
+/** A case is unsafe when all its rows are met, so its best row counts, and the worst case. */
+function assess(region, input, scores) {
+  const result = { region, slack: Infinity, row: null, broken: false };
+  for (const rows of region.cases) {
+    let [slack, deciding, unsafe] = [-Infinity, null, true];
+    for (const row of rows) {
+      const value = rowValue(row, input, scores);
+      unsafe &&= isMet(row, value);
+      if (!(value <= slack)) [slack, deciding] = [value, row];
+    }
+    result.broken ||= unsafe;
+    if (!(slack >= result.slack)) [result.slack, result.row] = [slack, deciding];
+  }
+  return result;
+}

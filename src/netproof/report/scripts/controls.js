@@ -1,0 +1,95 @@
+// Ways to move the point: a slider and a field for each input, and the map itself.
+
+const MOST_SLIDERS = 8;
+const SLIDER_STEPS = 200;
+
+function inputRow(index, interval, change) {
+  const name = `x${index}`;
+  const { low, high } = interval;
+  const slider = html("input", {
+    type: "range",
+    max: SLIDER_STEPS,
+    "aria-label": `${name} slider`,
+  });
+  const field = html("input", { id: name, type: "text", autocomplete: "off", spellcheck: "false" });
+  const problem = html("p", { class: "problem", role: "alert" });
+  slider.disabled = low === high;
+  slider.oninput = () =>
+    change(snapped(low + (slider.value / SLIDER_STEPS) * (high - low), interval));
+  const typed = () => field.value.trim().replaceAll("−", "-");
+  const complain = (wrong) => {
+    field.setAttribute("aria-invalid", wrong);
+    problem.textContent = wrong ? "Type a number such as 0.25, -1e-3 or 1/5." : "";
+  };
+  field.oninput = () => parseExact(typed()) && change(typed());
+  field.onchange = () => complain(!parseExact(typed()));
+  let current;
+  return {
+    node: html(
+      "div",
+      { class: "input" },
+      html("label", { for: name }, name),
+      slider,
+      field,
+      problem,
+    ),
+    show(x) {
+      if (x === current) return;
+      current = x;
+      if (typed() !== x.text) field.value = x.text;
+      slider.value = ((x.binary64 - low) / (high - low || 1)) * SLIDER_STEPS;
+      slider.setAttribute("aria-valuetext", shown(x.binary64));
+      complain(false);
+    },
+  };
+}
+
+/** With many inputs, only the map's two and one more that the reader picks have a row. */
+function createInputs(inputs, move) {
+  let [rows, built, builtFor] = [[], "", null];
+  byId("another-choice").hidden = inputs <= MOST_SLIDERS;
+  return ({ point, axes, extent, another }) => {
+    const listed = inputs > MOST_SLIDERS ? [...new Set([...axes, another])] : indices(inputs);
+    if (built !== String(listed) || builtFor !== extent) {
+      [built, builtFor] = [String(listed), extent];
+      rows = listed.map((i) => [i, inputRow(i, extent[i], (text) => move([[i, text]]))]);
+      byId("inputs").replaceChildren(...rows.map(([, row]) => row.node));
+    }
+    for (const [i, row] of rows) row.show(point[i]);
+  };
+}
+
+function listenToMap(map, currentPoint, move) {
+  const frame = byId("map");
+  const moveTo = (place, along) => {
+    const { axes, extent, from, to } = map.view();
+    const changes = axes.map((i, a) => [i, snapped(clamp(place[a], from[a], to[a]), extent[i])]);
+    move(changes.filter((_, a) => along.includes(a)));
+  };
+  const follow = ({ clientX, clientY }) => {
+    const { left, top } = frame.getBoundingClientRect();
+    moveTo(map.view().toPlace([clientX - left, clientY - top]), [0, 1]);
+  };
+  // A finger drags only the handle, and taps elsewhere, so that it can still scroll the page.
+  frame.onpointerdown = (event) => {
+    if (event.button || (event.pointerType === "touch" && event.target.id !== "handle")) return;
+    frame.setPointerCapture(event.pointerId);
+    follow(event);
+  };
+  frame.onpointermove = (event) => frame.hasPointerCapture(event.pointerId) && follow(event);
+  frame.onclick = follow;
+  frame.onkeydown = (event) => {
+    const arrows = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowDown: [1, -1], ArrowUp: [1, 1] };
+    const { axes, extent, project } = map.view();
+    const [a, direction] = arrows[event.key] ?? [];
+    if (axes[a] === undefined) return;
+    event.preventDefault();
+    const { low, high } = extent[axes[a]];
+    const place = project(
+      currentPoint().map((x) => x.binary64),
+      0.5,
+    );
+    place[a] += direction * (high - low) * (event.shiftKey ? 0.1 : 0.01);
+    moveTo(place, [a]);
+  };
+}
