@@ -52,8 +52,13 @@ def test_a_bad_row_carries_its_error_and_spoils_no_other(row, cause):
     assert rest == EXPECTED
 
 
-def test_a_comma_that_could_group_thousands_is_not_guessed():
-    assert "comma" in parse_instances("a.onnx;p.vnnlib;1,200")[0].error
+@pytest.mark.parametrize("timeout", ["1,200", "1.200", "3.000"])
+def test_a_mark_that_could_group_thousands_is_not_guessed(timeout):
+    assert "thousands" in parse_instances(f"a.onnx;p.vnnlib;{timeout}")[0].error
+
+
+def test_a_row_without_suffixes_is_not_a_header():
+    assert parse_instances("net1,prop1,60") == [Instance("net1", "prop1", 60)]
 
 
 def test_the_timeout_is_optional():

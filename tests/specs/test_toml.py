@@ -65,6 +65,7 @@ def test_spellings_of_a_condition(condition):
         (HEAD + 'conditions = ["y0 < 1"]\n' + CLASS, "'conditions' is in the wrong place"),
         ("version = 2\nnew = 1\n" + HEAD + CLASS, "only version 1"),
         ("inputs = 2\n" + CLASS, "'outputs' is missing"),
+        ("inputs =\N{NO-BREAK SPACE}2", "in 'inputs =\\xa02'"),
         (HEAD, "there is no region"),
         (HEAD + REGION, "region 1: it claims nothing"),
         (HEAD + REGION + 'conditions = ["y0 <= y0"]', "it claims nothing"),

@@ -19,7 +19,7 @@ _FILE_NAME = re.compile(r"\.(onnx|nnet|vnnlib|smt2|toml)\b", re.IGNORECASE)
 _HEADINGS = (
     re.compile(r"onnx|model|net"),
     re.compile(r"vnn.?lib|spec|prop|query"),
-    re.compile(r"time.?(out|limit)|^(seconds|time)\b"),
+    re.compile(r"time.?out|limit|budget|^(seconds|time)\b"),
 )
 
 Columns = tuple[int, int, int | None]
@@ -58,10 +58,10 @@ def parse_instances(text: str) -> list[Instance]:
     for line, cells in _without_margin(_records(text, separator)):
         if any("\n" in cell and _FILE_NAME.search(cell) for cell in cells):
             raise InputError(f"line {line}: a quotation mark is not closed; add or remove one")
-        names_a_file = any(map(_FILE_NAME.search, cells))
-        if not names_a_file and (header := _header(cells)):
+        is_data = any(map(_FILE_NAME.search, cells)) or _has_timeout(cells)
+        if not is_data and (header := _header(cells)):
             columns = header
-        elif names_a_file or instances or columns or _has_timeout(cells):  # else it is a title
+        elif is_data or instances or columns:  # else it is a title
             instances.append(_instance(line, cells, columns, separator))
     if not instances:
         raise InputError("there are no instances; write rows like model.onnx,claim.vnnlib,60")
@@ -126,7 +126,11 @@ def _instance(line: int, cells: list[str], columns: Columns | None, separator: s
 def _timeout(text: str, separator: str) -> float | None:
     if not text:
         return None
-    if separator != "," and not re.search(r",\d{3}\b", text):  # 1,200 could be either
+    if separator != ",":  # then either mark may be the decimal one
+        if re.fullmatch(r"[1-9]\d{0,2}[.,](?!000)\d{3}|[1-9][.,]000", text):
+            raise InputError(
+                f"the timeout {text} could be a decimal or thousands; write whole seconds"
+            )
         text = text.replace(",", ".")
     with naming("the timeout"):
         seconds = parse_number(text)

@@ -31,17 +31,17 @@ def parse_number(text: str) -> Fraction:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{quoted(text)} is longer than the limit of {MAX_CHARACTERS} characters")
     if "/" not in text:
-        return _decimal(text)
-    top, bottom = map(_decimal, text.split("/", 1))
+        return _decimal(text, text)
+    top, bottom = (_decimal(part, text) for part in text.split("/", 1))
     if not bottom:
         raise InputError(f"{quoted(text)} divides by zero")
     return within_limits(top / bottom)
 
 
-def _decimal(text: str) -> Fraction:
-    match = _DECIMAL.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))
+def _decimal(part: str, text: str) -> Fraction:
+    match = _DECIMAL.fullmatch(part.strip().replace("\N{MINUS SIGN}", "-"))
     if not match:
-        if _COMMA.fullmatch(text.strip()):
+        if _COMMA.fullmatch(part.strip()):
             raise InputError(f"{quoted(text)} has a comma; write numbers with a decimal point only")
         raise InputError(f"{quoted(text)} is not a finite number; write one like 0.2, 2e-1 or 1/5")
     sign, whole, places, exponent = match.groups("0")

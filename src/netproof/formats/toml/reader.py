@@ -24,6 +24,8 @@ _REGION_KEYS = ("name", "bounds", "point", "radius", "where", "class", "margin",
 
 def parse_toml(text: str) -> Specification:
     document = values.parse_tables(text)
+    if not document:
+        raise InputError("the file is empty; it needs inputs, outputs and a [[region]]")
     with naming("version"):
         if values.number(document.get("version", VERSION)) != VERSION:
             raise InputError(f"this netproof reads only version {VERSION}; upgrade netproof")

@@ -39,12 +39,22 @@ def parse_tables(text: str) -> Table:
     try:
         return tomllib.loads(text, parse_float=_Float)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"this is not valid TOML: {error}; note that text and ratios take straight quotes, "
-            'as in "1/5", and that decimals are written like 0.2'
-        ) from error
+        raise InputError(f"this is not valid TOML: {error}{_advice(text, str(error))}") from error
     except RecursionError:
         raise InputError("lists are nested too deeply; a specification needs two levels") from None
+
+
+def _advice(text: str, message: str) -> str:
+    """Show the line, since the fault is often a character that cannot be seen."""
+    place = re.search(r"at line (\d+), column (\d+)", message)
+    if not place:
+        return "; check that every bracket and quote is closed"
+    start = max(int(place[2]) - 20, 0)
+    shown = text.split("\n")[int(place[1]) - 1][start:]
+    return (
+        f", in {quoted(shown)}; use plain spaces, straight quotes around text and ratios, as in "
+        '"1/5", and decimals like 0.2'
+    )
 
 
 def refuse_unknown_keys(table: Table, known: Collection[str], elsewhere: Collection[str]) -> None:
