@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,10 +34,10 @@ class Learned(Learning):
     def comparison(self) -> Comparison | None:
         """Our figure beside the published one, if the settings are exactly a preset's."""
         preset = matching_preset(self)
-        return preset and compare(preset, self)
+        return compare(preset, self) if preset else None
 
     def network(self, trial: int | None = None) -> Network:
-        """The network with which one of the first 1,000 trials ended; by default the first solved."""
+        """The final network of one of the first 1,000 trials; by default the first solved."""
         weights = self.outcomes.weights
         if trial is None:
             solved = self.solved[: len(weights)]
@@ -52,7 +53,7 @@ class Learned(Learning):
 
     def specification(self, band: Number = "1/5") -> Specification:
         """40-20-40 on bands that take this share of the input range, at each of its ends."""
-        return band_specification(self.experiment, exact(band))
+        return band_specification(self.experiment, band_width(band))
 
     def save(self, path: FileName, trial: int | None = None) -> None:
         """Write `network(trial)` as ONNX."""
@@ -66,8 +67,8 @@ class Learned(Learning):
         from netproof.formats.toml.writer import toml_text
 
         low, high = map(number_text, input_range(self.experiment))
-        text = f"domain = [{low}, {high}]\n{toml_text(self.specification(band))}"
-        write_atomically(Path(path), text.encode())
+        head, regions = toml_text(self.specification(band)).split("\n\n", 1)
+        write_atomically(Path(path), f"{head}\ndomain = [{low}, {high}]\n\n{regions}".encode())
 
     def plot(self) -> "Figure":
         """The histogram of epochs beside the first trials' learning curves."""
@@ -116,10 +117,17 @@ def learn_all(
     return rows
 
 
+def band_width(band: Number) -> Fraction:
+    width = exact(band)
+    if not 0 <= width < Fraction(1, 2):
+        raise InputError(f"a band takes from 0 to less than 1/2 of the input range, not {band}")
+    return width
+
+
 def _run(
     name: str, experiment: Experiment, trials: int, seed: int, jobs: int, progress: Progress | None
 ) -> Learned:
-    report = progress and (lambda share: progress(share, name))
+    report = (lambda share: progress(share, name)) if progress else None
     return Learned(name, experiment, seed, run_trials(experiment, trials, seed, jobs, report))
 
 

@@ -24,16 +24,17 @@ def train(
     until_proved: bool = False,
     attempts: int = 30,
     out: str | PathLike[str] | None = None,
-    progress: Callable[[int], None] | None = None,
+    progress: Callable[[float, str], None] | None = None,
 ) -> Training:
     """Fit one hidden layer to `"xor"`, `"parity-N"` or regions that each have a class.
 
     `hidden` defaults to 4 for XOR, and otherwise to 8 per input, from 16 to 128. With
     `until_proved`, training goes on from counterexamples and restarts, up to `attempts` times,
     until the specification holds in both arithmetics: see `Training.proved`. `progress` is told
-    how many attempts have failed. `out` receives the network as ONNX.
+    the share done of the present round of steps, and a few words.
+    `out` receives the network as ONNX.
     """
-    specification = _specification(problem)
+    specification = specification_of(problem)
     if hidden is None:
         is_xor = specification.digest == xor_specification().digest
         hidden = 4 if is_xor else min(max(8 * specification.inputs, 16), 128)
@@ -43,7 +44,7 @@ def train(
 
         training = train_until_proved(specification, recipe, attempts, progress)
     else:
-        training = train_once(specification, recipe)
+        training = train_once(specification, recipe, progress)
     if out is not None:
         from netproof.formats.models import save_network
 
@@ -51,7 +52,7 @@ def train(
     return training
 
 
-def _specification(problem: str | PathLike[str] | Specification) -> Specification:
+def specification_of(problem: str | PathLike[str] | Specification) -> Specification:
     if isinstance(problem, Specification):
         return problem
     name = problem.strip().lower() if isinstance(problem, str) else ""

@@ -8,7 +8,6 @@ import numpy as np
 from netproof.learning.choices import Sigmoid
 from netproof.learning.experiment import Experiment
 from netproof.learning.xor import region_name
-from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats, Layer, Network
 from netproof.model.specification import Region, Row, Specification
 
@@ -49,8 +48,6 @@ def input_range(experiment: Experiment) -> tuple[Fraction, Fraction]:
 
 def band_specification(experiment: Experiment, width: Fraction) -> Specification:
     """40-20-40 wherever every input is within `width` of the range's length from one end."""
-    if not 0 <= width < Fraction(1, 2):
-        raise InputError(f"a band is from 0 to less than 1/2 of the input range, not {width}")
     low, high = input_range(experiment)
     bands = (low, low + width * (high - low)), (high - width * (high - low), high)
     floor = Fraction(experiment.activation.floor)

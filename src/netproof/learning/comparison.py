@@ -51,7 +51,7 @@ def compare(preset: Preset, learning: Learning) -> Comparison:
     if summary.failures == summary.trials or measured is None:
         agrees, remark = (None if preset.settings == "tuned" else False), "no trial succeeded"
     elif preset.settings == "tuned":
-        agrees, remark = None, f"{measured / published.value:.0%} of the record's epochs"
+        agrees, remark = None, f"{measured / published.value:.0%} of record"
     else:
         agrees = _agrees(preset, learning)
         word = {True: "agrees", False: "differs", None: "too few trials"}[agrees]

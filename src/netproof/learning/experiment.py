@@ -109,8 +109,10 @@ class Experiment:
         return own | _settings_of(self.method)
 
     def changed(self, changes: Mapping[str, Any]) -> "Experiment":
-        """A copy with other settings. A new method starts from its own defaults."""
-        changes = {name.strip().lower().replace("-", "_"): v for name, v in changes.items()}
+        """A copy with other settings. A new method starts from its own defaults, a tolerance
+        replaces 40-20-40, and N bits bring 2N hidden units, unless those are given too.
+        """
+        changes = {setting_name(name): v for name, v in changes.items()}
         method = _method(changes.pop("method"), self.method) if "method" in changes else self.method
         own, tuning = self.settings(), _settings_of(method)
         known = [entry.name for entry in fields(self)]
@@ -122,6 +124,8 @@ class Experiment:
                 )
         new = {name: _like((own | tuning)[name], name, v) for name, v in changes.items()}
         method = replace(method, **{name: new.pop(name) for name in tuning if name in new})  # type: ignore[type-var]
+        if "tolerance" in new and self.criterion is Criterion.FORTY_TWENTY_FORTY:
+            new.setdefault("criterion", Criterion.TOLERANCE)
         if new.get("bits", self.bits) != self.bits and "hidden" not in new:
             require_count("bits", new["bits"], 1, MOST_BITS)
             new["hidden"] = 2 * new["bits"]
@@ -147,6 +151,15 @@ class Experiment:
 
 def _settings_of(method: Method) -> dict[str, Any]:
     return {} if isinstance(method, OwnRule) else dict(vars(method))
+
+
+SETTING_NAMES = {entry.name for entry in fields(Experiment)}.union(
+    *map(_settings_of, METHODS.values())
+)
+
+
+def setting_name(text: str) -> str:
+    return _word(text).replace("-", "_")
 
 
 def _method(choice: Any, present: Method) -> Method:

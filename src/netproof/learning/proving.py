@@ -1,14 +1,14 @@
 """Train until the verifier proves the specification, in both arithmetics."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from netproof.arithmetic.binary32 import run_reference
+from netproof.learning.ranges import require_count
 from netproof.learning.samples import Samples, draw_samples, label_of
-from netproof.learning.training import Learner, Recipe, Training
-from netproof.model.errors import InputError
+from netproof.learning.training import Learner, Progress, Recipe, Training
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
@@ -24,22 +24,21 @@ def train_until_proved(
     specification: Specification,
     recipe: Recipe,
     attempts: int = 30,
-    progress: Callable[[int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Training:
     """Add each counterexample to the samples, and restart when the samples are not learned.
 
     If no attempt is proved, the result is the one of least loss, with its verdict.
-    `progress` is told how many attempts have failed.
     """
-    if attempts < 1:
-        raise InputError(f"attempts must be 1 or more, not {attempts}")
+    require_count("attempts", attempts, 1, 1_000_000)
     random = np.random.default_rng(recipe.seed)
     samples = draw_samples(specification, random)
     drawn, steps = len(samples.labels), 0
     best = None
     for restarts in range(attempts):
         learner = Learner(specification, recipe, random)
-        samples, proof = _attempt(learner, specification, samples)
+        report = progress and partial(_report, progress, f"attempt {restarts + 1} of {attempts}")
+        samples, proof = _attempt(learner, specification, samples, report)
         steps += learner.steps
         losses = np.array(learner.losses, dtype=np.float32)
         added = len(samples.labels) - drawn
@@ -48,19 +47,17 @@ def train_until_proved(
             return latest
         if best is None or latest.loss < best.loss:
             best = latest
-        if progress:
-            progress(restarts + 1)
     assert best is not None
     verification = _verify(best.network, specification)
     return replace(latest, network=best.network, losses=best.losses, verification=verification)
 
 
 def _attempt(
-    learner: Learner, specification: Specification, samples: Samples
+    learner: Learner, specification: Specification, samples: Samples, progress: Progress | None
 ) -> tuple[Samples, Verification | None]:
     """The samples with any counterexamples added, and the proof if one was found."""
     for _ in range(_ROUNDS):
-        learner.fit(samples)
+        learner.fit(samples, progress)
         network = learner.network()
         if not _classifies(network, samples):
             break
@@ -73,6 +70,10 @@ def _attempt(
         label = label_of(specification.regions[found.region])
         samples = samples.adding(np.array(found.input, dtype=np.float64), label)
     return samples, None
+
+
+def _report(progress: Progress, attempt: str, share: float, words: str) -> None:
+    progress(share, f"{attempt}, {words}")
 
 
 def _classifies(network: Network, samples: Samples) -> bool:

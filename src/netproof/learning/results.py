@@ -79,8 +79,9 @@ class Learning:
         """An estimate of the arithmetic, by the rules in `Shape` and each `Method`."""
         shape, method = self.experiment.shape, self.experiment.method
         per_pass = float(shape.pass_operations + method.operations(shape))
-        passes = self.epochs + self.outcomes.extra_passes
-        return passes * per_pass + self.epochs * float(method.epoch_operations(shape))
+        updates: Floats = (self.epochs + self.outcomes.extra_passes) * per_pass
+        failed_checks = self.restarts * float(shape.pass_operations)  # so no draw is free
+        return updates + failed_checks + self.epochs * float(method.epoch_operations(shape))
 
     @property
     def speeds(self) -> Floats:

@@ -1,12 +1,14 @@
 """Fit a ReLU classifier to labelled regions: full-batch Adam on squared error, in binary32."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from netproof.arithmetic.binary32 import Singles
 from netproof.learning.moments import adam_step
+from netproof.learning.ranges import require_count, require_positive
 from netproof.learning.samples import Samples, boxes, draw_samples
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats, Layer, Network
@@ -14,7 +16,7 @@ from netproof.model.specification import Specification
 from netproof.model.verdict import Verdict
 from netproof.model.verification import Verification
 
-Singles = NDArray[np.float32]
+Progress = Callable[[float, str], None]  # the share done of one round of steps, and a few words
 MOST_HIDDEN = 4096
 MOST_STEPS = 10_000_000
 
@@ -27,14 +29,10 @@ class Recipe:
     rate: float = 0.03
 
     def __post_init__(self) -> None:
-        if not 1 <= self.hidden <= MOST_HIDDEN:
-            raise InputError(f"hidden must be from 1 to {MOST_HIDDEN}, not {self.hidden}")
-        if not 0 <= self.steps <= MOST_STEPS:
-            raise InputError(f"steps must be from 0 to {MOST_STEPS}, not {self.steps}")
-        if self.seed < 0:
-            raise InputError(f"the seed must be 0 or more, not {self.seed}")
-        if not 0 < self.rate < math.inf:
-            raise InputError(f"the rate must be a positive number, not {self.rate}")
+        require_count("hidden", self.hidden, 1, MOST_HIDDEN)
+        require_count("steps", self.steps, 0, MOST_STEPS)
+        require_count("seed", self.seed, 0, 2**63 - 1)
+        require_positive("rate", self.rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,19 +81,21 @@ class Learner:
         self.steps = 0
         self.losses: list[float] = []
 
-    def fit(self, samples: Samples) -> None:
+    def fit(self, samples: Samples, progress: Progress | None = None) -> None:
         """Take the recipe's number of steps, going on from any earlier call."""
         inputs, targets = self.encode(samples)
         with np.errstate(all="ignore"):
             loss, gradient = self.loss_and_gradient(inputs, targets)
             self.losses[-1:] = [loss]
-            for _ in range(self._recipe.steps):
+            for done in range(self._recipe.steps):
                 self.steps += 1
                 self.weights += adam_step(gradient, *self._moments, self.steps, self._recipe.rate)
                 loss, gradient = self.loss_and_gradient(inputs, targets)
                 self.losses.append(loss)
                 if not math.isfinite(loss):
                     raise InputError(f"training diverged at step {self.steps}: lower the rate")
+                if progress and done % 50 == 0:
+                    progress(done / self._recipe.steps, f"loss {loss:.3g}")
 
     def encode(self, samples: Samples) -> tuple[Singles, Singles]:
         """Scaled inputs and one-hot targets."""
@@ -130,12 +130,14 @@ class Learner:
         return parts
 
 
-def train(specification: Specification, recipe: Recipe) -> Training:
+def train(
+    specification: Specification, recipe: Recipe, progress: Progress | None = None
+) -> Training:
     """One run of the recipe. Nothing is proved."""
     random = np.random.default_rng(recipe.seed)
     samples = draw_samples(specification, random)
     learner = Learner(specification, recipe, random)
-    learner.fit(samples)
+    learner.fit(samples, progress)
     losses = np.array(learner.losses, dtype=np.float32)
     return Training(learner.network(), specification, losses, learner.steps)
 

@@ -1,49 +1,56 @@
-"""Settings found by benchmarks/tune_learning.py, as changes to Fahlman's experiments."""
+"""Changes to Fahlman's experiments, as found by benchmarks/tune_learning.py."""
 
 from typing import Any
 
-_S = ("2-2-1", "2-1-1", "2-4-1")
-TUNED: dict[str, dict[str, dict[str, Any]]] = {
-    "irprop": {
-        s: dict(method="irprop", rate=1, grow=1.3, shrink=0.5, offset=0.05, radius=r, limit=30)
-        for s, r in zip(_S, (2, 5, 6))
-    },
-    "adam": {
-        s: dict(
-            method="adam",
-            error="cross-entropy",
-            rate=1.5,
-            beta1=0.7,
-            beta2=0.9,
-            offset=0.02,
-            radius=r,
-            limit=25,
-        )
-        for s, r in zip(_S, (2, 5, 6))
-    },
-    "lm": {
-        s: dict(
-            method="levenberg-marquardt",
-            error="squared",
-            damping=0.002,
-            factor=3,
-            offset=0.02,
-            radius=r,
-            limit=15,
-        )
-        for s, r in zip(_S, (2.5, 5, 6))
-    },
-    "best": {
-        s: dict(
-            method="gauss-newton", error="squared", damping=a, goal=b, offset=c, radius=r, limit=n
-        )
-        for s, (a, b, c, r, n) in zip(
-            _S,
-            (
-                (0.012, 0.586, 0.0316, 2.29, 16),
-                (0.00263, 0.724, 0.00717, 6.93, 11),
-                (0.0182, 1.2, 0.00464, 6.23, 23),
-            ),
-        )
-    },
+
+def _by_shape(
+    method: str, error: str, names: str, rows: dict[str, tuple[float, ...]]
+) -> dict[str, dict[str, Any]]:
+    fixed = {"method": method, "error": error}
+    return {
+        shape: fixed | dict(zip(names.split(), row, strict=True)) for shape, row in rows.items()
+    }
+
+
+TUNED = {
+    "irprop": _by_shape(
+        "irprop",
+        "cross-entropy",
+        "rate grow shrink offset radius limit",
+        {
+            "2-2-1": (0.355, 1.31, 0.944, 0.00568, 0.654, 19),
+            "2-1-1": (1.4, 1.03, 0.841, 0.00202, 8.35, 20),
+            "2-4-1": (1.58, 1.16, 0.712, 0.00208, 10.4, 11),
+        },
+    ),
+    "adam": _by_shape(
+        "adam",
+        "cross-entropy",
+        "rate beta1 beta2 offset radius limit",
+        {
+            "2-2-1": (0.862, 0.32, 0.818, 0.0341, 0.819, 16),
+            "2-1-1": (1.7, 0.267, 0.368, 0.00328, 6.59, 22),
+            "2-4-1": (1.55, 0.255, 0.266, 0.0163, 7.44, 13),
+        },
+    ),
+    "lm": _by_shape(
+        "levenberg-marquardt",
+        "squared",
+        "damping factor offset radius limit",
+        {
+            "2-2-1": (0.00263, 2.41, 0.0281, 0.891, 8),
+            "2-1-1": (0.00434, 1.34, 0.0192, 4.82, 7),
+            "2-4-1": (0.00514, 1.19, 0.0531, 6.04, 5),
+        },
+    ),
+    "best": _by_shape(
+        "gauss-newton",
+        "squared",
+        "damping goal hidden_scale offset radius limit",
+        {
+            "2-2-1": (0.00341, 0.888, 0.287, 0.0372, 3.0, 15),
+            "2-1-1": (0.000455, 0.992, 0.0333, 0.00849, 9.18, 11),
+            "2-4-1": (0.00229, 2.06, 0.0268, 0.00634, 7.58, 23),
+        },
+    ),
 }

@@ -77,7 +77,8 @@ class IRprop(Method):
         flipped = agreement < 0
         size *= np.where(flipped, self.shrink, np.where(agreement > 0, self.grow, 1))
         np.minimum(size, self.largest, out=size)
-        step = np.where(flipped, -last_step * (error > last_error), np.sign(slope) * size)
+        undone = -last_step * (error > last_error)
+        step: Floats = np.where(flipped, undone, np.sign(slope) * size)
         last_step[:], last_slope[:], last_error[:] = step, slope * ~flipped, error
         return step
 

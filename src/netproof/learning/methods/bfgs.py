@@ -32,7 +32,7 @@ class Bfgs(Method):
         lost = ~(_dot(direction, slope) > 0)  # as at the start, when the inverse is zero
         np.copyto(inverse, np.eye(len(slope))[:, :, None], where=lost)
         np.copyto(direction, slope, where=lost)
-        step = self._search_line(batch, direction) * direction
+        step: Floats = self._search_line(batch, direction) * direction
         last_step[:], last_slope[:] = step, slope
         return step
 

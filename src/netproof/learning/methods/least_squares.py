@@ -32,15 +32,21 @@ class GaussNewton(_Linearised):
 
     damping: float = 0.01
     goal: float = 0.6
+    hidden_scale: float = 1.0  # the hidden units' damping is `damping / hidden_scale²`
 
     def __post_init__(self) -> None:
         require_positive("damping", self.damping)
         require_positive("goal", self.goal)
+        require_within("hidden-scale", self.hidden_scale, 0)
 
     def step(self, batch: Batch) -> Floats:
         problem = batch.problem
         residual = self.goal * problem.signs[:, None] - batch.measured.sums
-        return damped_solution(problem.jacobian(batch.weights), residual, self.damping)
+        jacobian, hidden = problem.jacobian(batch.weights), problem.shape.hidden_weights
+        jacobian[:, :hidden] *= self.hidden_scale
+        step = damped_solution(jacobian, residual, self.damping)
+        step[:hidden] *= self.hidden_scale
+        return step
 
     def memory_rows(self, shape: Shape) -> int:
         return 0

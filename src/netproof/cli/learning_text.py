@@ -1,0 +1,164 @@
+"""Learning runs as tables and as JSON."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from netproof.api.learn import Learned
+from netproof.cli.output import print_json, print_table, say
+from netproof.learning.choices import Failure
+from netproof.learning.comparison import Comparison, histogram_p
+from netproof.learning.presets import PRESETS
+from netproof.learning.results import Interval
+
+_LEGEND = """\
+Figures are mean epochs; * marks a harmonic mean of pattern presentations.
+Settings: published; assumed, where the paper is silent; fitted, chosen to come near the figure;
+tuned, to beat Fahlman's record on other seeds. `netproof learn PRESET` says what a row assumes.
+A row agrees if the gap is within both runs' sampling error (a 5% test): expect 1 in 20 to differ
+by chance."""
+
+
+def print_presets(as_json: bool) -> None:
+    if as_json:
+        print_json({name: preset.experiment.settings() for name, preset in PRESETS.items()})
+        return
+    print_table(
+        ["Preset", "Network", "Method", "Settings"],
+        [
+            (name, preset.experiment.shape.name, preset.experiment.method.name, preset.settings)
+            for name, preset in PRESETS.items()
+        ],
+    )
+
+
+def print_learning(run: Learned) -> None:
+    summary = run.summary
+    say(f"{run.name}: {run.experiment.describe()}")
+    say()
+    print_table(
+        ["Statistic", "Value", "95% interval"],
+        [
+            ("trials", f"{summary.trials:,}", ""),
+            ("mean epochs", _figure(summary.mean), _range(summary.interval)),
+            ("median", _figure(summary.median), ""),
+            ("harmonic mean", _figure(summary.harmonic_mean), _range(summary.harmonic_interval)),
+            ("standard deviation", _figure(summary.deviation), ""),
+            ("worst", _figure(summary.worst), ""),
+            ("restarts", f"{summary.restarts:,}", ""),
+            ("failures", f"{summary.failures:,}", ""),
+            ("mean presentations", _figure(summary.presentations), ""),
+            ("mean operations", _figure(summary.operations), ""),
+        ],
+    )
+    say()
+    if summary.failures:
+        say(_fate_of_failures(run))
+    if row := run.comparison:
+        say(
+            f"{row.source} published {_figure(row.published)} ({row.statistic}); "
+            f"we measure {_figure(row.measured)}: {row.remark}."
+        )
+        say(f"The settings are {row.settings}. {row.note}".strip())
+    else:
+        say("No figure is published for these settings.")
+    if (p := histogram_p(run)) is not None:
+        say(_histogram_line(p))
+
+
+def learning_json(run: Learned) -> dict[str, Any]:
+    row = run.comparison
+    return {
+        **run.record(),
+        "comparison": row and comparison_fields(row),
+        "epochs": run.epochs.tolist(),
+        "failed_trials": (~run.solved).nonzero()[0].tolist(),
+    }
+
+
+def comparison_fields(row: Comparison) -> dict[str, Any]:
+    low, high = row.interval or (None, None)
+    summary = row.learning.summary
+    return {
+        "preset": row.name,
+        "source": row.source,
+        "settings": row.settings,
+        "statistic": row.statistic,
+        "published": row.published,
+        "measured": row.measured,
+        "low": low,
+        "high": high,
+        "agrees": row.agrees,
+        "remark": row.remark,
+        "trials": summary.trials,
+        "median_epochs": summary.median,
+        "restarts": summary.restarts,
+        "failures": summary.failures,
+        "operations": summary.operations,
+        "histogram_p": histogram_p(row.learning),
+        "note": row.note,
+    }
+
+
+def print_comparisons(rows: Sequence[Comparison], as_json: bool) -> None:
+    if as_json:
+        print_json({"seed": rows[0].learning.seed, "rows": list(map(comparison_fields, rows))})
+        return
+    columns = [
+        "Settings",
+        "Published",
+        "Measured",
+        "95% interval",
+        "Failed",
+        "Operations",
+        "Result",
+    ]
+    for group, members in groupby(rows, key=lambda row: row.group):
+        print_table([group, *columns], map(_cells, members))
+        say()
+    say(f"Trials a row: {rows[0].learning.summary.trials:,}. {_LEGEND}")
+    for row in rows:
+        if (p := histogram_p(row.learning)) is not None:
+            say(_histogram_line(p))
+
+
+def _cells(row: Comparison) -> list[str]:
+    mark = "*" if "harmonic" in row.statistic else ""
+    summary = row.learning.summary
+    return [
+        row.name,
+        row.settings,
+        _figure(row.published) + mark,
+        _figure(row.measured) + mark,
+        _range(row.interval),
+        f"{summary.failures:,}",
+        _figure(summary.operations),
+        row.remark,
+    ]
+
+
+def _fate_of_failures(run: Learned) -> str:
+    experiment = run.experiment
+    cap = f"{experiment.limit:,} epochs"
+    return {
+        Failure.RESTART: f"Failed trials stopped after {experiment.max_restarts:,} restarts "
+        f"at {cap} each, and count with all of those epochs.",
+        Failure.COUNT: f"Failed trials stopped at {cap}, and count as that.",
+        Failure.DISCARD: f"Failed trials stopped at {cap}, and are left out of the mean.",
+        Failure.TWICE_MEDIAN: f"Trials that stopped at {cap}, or took over twice the median, "
+        "are failures and are left out of the mean.",
+    }[experiment.failure]
+
+
+def _histogram_line(p: float) -> str:
+    return f"Chi-squared test against Fahlman's histogram of 10,000 trials: p = {p:.2g}."
+
+
+def _figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 999.95 else f"{value:.4g}"
+
+
+def _range(interval: Interval | None) -> str:
+    return " to ".join(map(_figure, interval)) if interval else ""
