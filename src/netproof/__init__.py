@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from netproof.api.loading import load as load
     from netproof.api.loading import load_specification as load_specification
     from netproof.api.margin import margin as margin
+    from netproof.api.radius import radius as radius
     from netproof.api.train import train as train
     from netproof.api.verify import verify as verify
     from netproof.model.errors import InputError as InputError
@@ -34,6 +35,7 @@ _MODULE_OF = {
     "load": "api.loading",
     "load_specification": "api.loading",
     "margin": "api.margin",
+    "radius": "api.radius",
     "train": "api.train",
     "verify": "api.verify",
 }
