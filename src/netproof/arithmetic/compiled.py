@@ -37,3 +37,8 @@ def _compile_once(function: Function, **settings: bool) -> Function:
 
     dispatcher.get_call_template = lambda kinds, named: template_for([*map(widened, kinds)], named)
     return cast(Function, dispatcher)
+
+
+def is_cached(function: Any) -> bool:
+    """Whether calling a compiled function will find its code ready."""
+    return bool(function.signatures or function._cache._cache_file._load_index())

@@ -1,0 +1,185 @@
+"""Depth-first branch and bound on the inputs, all in compiled code."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netproof.arithmetic.compiled import kernel, subroutine
+from netproof.arithmetic.lanes import WIDTH
+from netproof.checker import tables as t
+from netproof.checker import units as u
+from netproof.checker.claim import Claim
+from netproof.checker.rule import Work, new_work
+from netproof.checker.steps import copy_cell, narrow
+from netproof.checker.tables import Net, Rows
+from netproof.model import certificate as c
+from netproof.model.network import Floats
+from netproof.search import attack, bounds, shrinking
+from netproof.search.goals import Goal, Method, Progress
+from netproof.search.tape import (
+    ENTRIES,
+    STEPS,
+    Tape,
+    new_tape,
+    record_entry,
+    record_step,
+    take_proof,
+)
+
+_STACK = 64
+_PAUSED, _CANDIDATE, _STALLED = range(3)
+_SHARE, _SPLITS, _SLACK, _BOUND = range(4)
+
+
+class _Stack(NamedTuple):
+    cells: Floats
+    is_open: NDArray[np.bool_]  # [_STACK, cases]
+    facts: Floats  # [_STACK, 4]: as in `Goal`
+    lowest: Floats  # [inputs + 1]: the point of least slack seen, then that slack
+
+
+@subroutine
+def _pick_point(net: Net, cell: Floats, work: Work, trace: attack.Trace, lane: int) -> None:
+    """Set the inputs to the corner where the lane's bound is least, or for -1 to the centre."""
+    for i in range(net.layers[0, t.START]):
+        low, high = cell[i, u.LOWER], cell[i, u.UPPER]
+        corner = low if work.g[work.place[i] * WIDTH + lane] > 0 else high
+        trace.h[i] = corner if lane >= 0 else (low + high) / 2
+
+
+@kernel
+def _explore(
+    net: Net,
+    rows: Rows,
+    stack: _Stack,
+    work: Work,
+    insight: bounds.Insight,
+    cuts: shrinking.Cuts,
+    trace: attack.Trace,
+    tape: Tape,
+    most_cells: int,
+    most_splits: int,
+) -> tuple[int, int, int]:
+    """Work on the goal in place 0. Returns why it stopped, the goals left, and the cells seen."""
+    inputs, top = net.layers[0, t.START], 0
+    for seen in range(most_cells):
+        is_full = (
+            tape.used[STEPS] > len(tape.steps) // 2 or tape.used[ENTRIES] > len(tape.indices) // 2
+        )
+        if top < 0 or top == _STACK - 1 or is_full:
+            return _PAUSED, top + 1, seen
+        cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
+        bounds.tighten_bent_units(net, cell, work, insight.reach, tape)
+        for i in range(inputs):
+            insight.scores[i] = 0.0
+        slots, cost, facts[_SLACK], facts[_BOUND] = 0, 0.0, math.inf, 0.0
+        for case in range(len(is_open)):
+            if not is_open[case]:
+                continue
+            count, slot = (
+                rows.case_starts[case + 1] - rows.case_starts[case],
+                slots % len(cuts.cases),
+            )
+            cuts.cases[slot] = case
+            for side in range(cuts.shares.shape[1]):
+                cuts.shares[slot, side] = 0.0
+            lane, bound = 0, -math.inf
+            for attempt in range(1 if count < 2 else count // WIDTH + 3):
+                lane, before = (
+                    bounds.try_mixtures(net, rows, cell, work, insight, case, attempt),
+                    bound,
+                )
+                bound = work.totals[lane]
+                if bound > 0:
+                    break
+                shrinking.note_cuts(cell, work, insight.mixtures, count, cuts, slot)
+                if attempt >= count // WIDTH and (lane == 0 or bound < 0.7 * before):
+                    break
+            if bound > 0:
+                shrinking.record_refutation(tape, rows, len(cell), case, insight.mixtures[lane])
+                is_open[case] = False
+                continue
+            slots += 1
+            cost = max(cost, bounds.score_inputs(net, cell, work, insight, lane) / (t.TINY - bound))
+            _pick_point(net, cell, work, trace, lane if facts[_SPLITS] % 3 < 2 else -1)
+            slack = attack.slack_at(net, rows, trace, case)
+            facts[_SLACK], facts[_BOUND] = min(facts[_SLACK], slack), min(facts[_BOUND], bound)
+            if slack < stack.lowest[inputs]:
+                stack.lowest[inputs] = slack
+                for i in range(inputs):
+                    stack.lowest[i] = trace.h[i]
+        if slots == 0:
+            top -= 1
+            continue
+        if slots <= len(cuts.cases):
+            facts[_SHARE] *= shrinking.shrink(net, rows, cell, cuts, slots, tape)
+        best, best_score = 0, 0.0
+        for i in range(inputs):
+            score = insight.scores[i] * (cell[i, u.UPPER] - cell[i, u.LOWER])
+            if score > best_score:
+                best, best_score = i, score
+        if facts[_SPLITS] >= most_splits or cost < 1e-3:
+            return _STALLED, top + 1, seen + 1
+
+        middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
+        below_first = trace.h[best] <= middle  # the worse half first, to meet trouble early
+        record_step(tape, c.SPLIT_BELOW_FIRST if below_first else c.SPLIT_ABOVE_FIRST, 0)
+        record_entry(tape, best, middle)
+        facts[_SHARE], facts[_SPLITS] = facts[_SHARE] / 2, facts[_SPLITS] + 1
+        top += 1
+        copy_cell(cell, stack.cells[top])
+        narrow(net, stack.cells[top], best, middle, below_first)
+        narrow(net, cell, best, middle, not below_first)
+        for case in range(len(is_open)):
+            stack.is_open[top, case] = is_open[case]
+        for fact in range(len(facts)):
+            stack.facts[top, fact] = facts[fact]
+        if stack.lowest[inputs] <= 0 and facts[_SLACK] == stack.lowest[inputs]:
+            return _CANDIDATE, top + 1, seen + 1
+    return _PAUSED, top + 1, most_cells
+
+
+class InputSplitter:
+    """The kernel's scratch space for one claim. It is not to be shared between threads."""
+
+    def __init__(self, claim: Claim) -> None:
+        net, rows, inputs = claim.net, claim.rows, claim.network.inputs
+        variables, cases = len(net.units), len(claim.region.cases)
+        self._claim = claim
+        self._most_cells = max(2**24 // (len(net.weights) + 20 * len(rows.constants) + 4000), 1)
+        self._stack = _Stack(
+            np.empty((_STACK, variables, u.COLUMNS)),
+            np.empty((_STACK, cases), np.bool_),
+            np.empty((_STACK, 4)),
+            np.empty(inputs + 1),
+        )
+        cuts = shrinking.new_cuts(net, rows)
+        self._scratch = new_work(net), bounds.new_insight(net, rows), cuts, attack.new_trace(net)
+        # Half of the tape holds the most that one cell can record.
+        sides = cuts.shares.shape[1]
+        steps = 2 + cases + sides * (1 + shrinking.MOST_CASES) + 4 * self._most_cells
+        entries = (1 + sides) * (1 + len(rows.constants)) + 8 * self._most_cells
+        self._tape = new_tape(variables, 2 * steps, 2 * entries, self._most_cells + 1)
+
+    def advance(self, goal: Goal, pause: float) -> Progress:
+        claim, stack = self._claim, self._stack
+        stack.cells[0], stack.is_open[0] = goal.cell, goal.is_open
+        stack.facts[0] = goal.share, goal.splits, goal.slack, goal.bound
+        stack.lowest[:] = math.inf
+        most_splits = min(24 * claim.network.inputs, 400) if goal.method is Method.INPUTS else 0
+        # The kernel cannot read the clock, so guess how many cells fit before the pause.
+        most_cells = int(self._most_cells * min(max(pause - time.monotonic(), 0) / 0.03, 1)) + 1
+        reason, left, seen = _explore(
+            claim.net, claim.rows, stack, *self._scratch, self._tape, most_cells, most_splits
+        )
+        goals = [
+            Goal(stack.cells[n].copy(), stack.is_open[n].copy(), Method.INPUTS, *facts)
+            for n, facts in reversed(list(enumerate(stack.facts[:left].tolist())))
+        ]
+        if reason == _STALLED:
+            goals[0] = goals[0]._replace(method=Method.UNITS)
+        point, slack = stack.lowest[:-1].copy(), float(stack.lowest[-1])
+        return Progress(take_proof(self._tape), goals, seen, point, slack)

@@ -1,0 +1,76 @@
+"""The dual simplex method in rational arithmetic, for the few cells that floats cannot settle."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gmpy2 import mpq
+
+Bounds = tuple[mpq | None, mpq | None]
+Sparse = dict[int, mpq]
+
+
+class Solution(NamedTuple):
+    values: list[mpq] | None  # of the columns; None if there is no feasible point
+    duals: list[mpq]  # y such that cost - sum of y·row is the reduced cost; else a Farkas ray
+
+
+def minimise(
+    target: int,
+    columns: Sequence[tuple[mpq, mpq | None]],
+    rows: Sequence[tuple[Sparse, Bounds]],
+    deadline: float,
+) -> Solution:
+    """Minimise one column. Every column starts at its lower bound, which is dual feasible.
+
+    Rows are variables too, numbered after the columns. Bland's rule rules out cycling.
+    """
+    bounds: list[Bounds] = [*columns, *(limits for _, limits in rows)]
+    row_names = range(len(columns), len(bounds))
+    basic = {
+        n: {j: a for j, a in row.items() if a} for n, (row, _) in enumerate(rows, len(columns))
+    }
+    values = [low for low, _ in columns]
+    values += [sum((a * values[j] for j, a in row.items()), mpq(0)) for row in basic.values()]
+    cost = {target: mpq(1)}
+    while broken := _first_broken(sorted(basic), bounds, values):
+        leaving, limit = broken
+        row, rise = basic.pop(leaving), limit - values[leaving]
+        movable = [j for j, a in row.items() if values[j] != bounds[j][a * rise > 0]]
+        if not movable:
+            ray = {leaving: mpq(-1), **row}
+            return Solution(None, [-rise * ray.get(n, 0) for n in row_names])
+        entering = min(movable, key=lambda j: (abs(cost.get(j, 0) / row[j]), j))
+        pivot = row.pop(entering)
+        solved = {j: -a / pivot for j, a in row.items()} | {leaving: 1 / pivot}
+        for n, other in basic.items():
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            values[n] += _eliminate(other, entering, solved) * rise / pivot
+        _eliminate(cost, entering, solved)
+        values[entering] += rise / pivot
+        values[leaving], basic[entering] = limit, solved
+    return Solution(values[: len(columns)], [cost.get(n, mpq(0)) for n in row_names])
+
+
+def _first_broken(
+    names: list[int], bounds: list[Bounds], values: list[mpq]
+) -> tuple[int, mpq] | None:
+    for n in names:
+        low, high = bounds[n]
+        if low is not None and values[n] < low:
+            return n, low
+        if high is not None and values[n] > high:
+            return n, high
+    return None
+
+
+def _eliminate(row: Sparse, name: int, solved: Sparse) -> mpq:
+    """Replace a variable by its expression, and return the coefficient that it had."""
+    factor = row.pop(name, 0)
+    for j, a in solved.items() if factor else ():
+        if total := row.get(j, 0) + factor * a:
+            row[j] = total
+        else:
+            del row[j]
+    return factor

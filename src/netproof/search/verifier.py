@@ -1,0 +1,158 @@
+"""From a network and a specification to checked verdicts."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Collection
+from fractions import Fraction
+
+import numpy as np
+
+from netproof.arithmetic.compiled import is_cached
+from netproof.checker.check import Rejected, check
+from netproof.checker.steps import confirm
+from netproof.model.certificate import Certificate, Part
+from netproof.model.errors import InputError
+from netproof.model.network import Activation, Layer, Network
+from netproof.model.specification import Region, Row, Specification
+from netproof.model.verdict import Arithmetic, Result, Verdict
+from netproof.model.verification import Verification
+from netproof.search.goals import Findings
+from netproof.search.options import Options
+from netproof.search.prover import TIME_RAN_OUT, Impasse, Prover
+
+_REAL, _FLOAT32 = Arithmetic.REAL, Arithmetic.FLOAT32
+
+
+def verify(
+    network: Network,
+    specification: Specification,
+    arithmetics: Collection[Arithmetic],
+    options: Options = Options(),  # noqa: B008  (it is frozen)
+) -> Verification:
+    """`holds` is given only after the checker has accepted the certificate."""
+    began = time.monotonic()
+    session = _Session(network, specification, options, began)
+    wanted, interrupted = [a for a in Arithmetic if a in arithmetics], False
+    try:
+        session.decide(frozenset(wanted))
+    except TimeoutError:
+        session.give_up(wanted, TIME_RAN_OUT)
+    except KeyboardInterrupt:
+        session.give_up(wanted, "interrupted")
+        interrupted = True
+    return Verification(
+        {arithmetic: session.results[arithmetic] for arithmetic in wanted},
+        session.certificate(session.parts) if session.parts else None,
+        sum(prover.cells for prover in session.provers),
+        time.monotonic() - began - session.check_seconds,
+        session.check_seconds,
+        interrupted,
+    )
+
+
+class _Session:
+    def __init__(
+        self, network: Network, specification: Specification, options: Options, began: float
+    ) -> None:
+        self._network, self._specification, self._options = network, specification, options
+        self._deadline = math.inf if options.timeout is None else began + options.timeout
+        self._shares: dict[Arithmetic, Prover] = {}
+        self.results: dict[Arithmetic, Result] = {}
+        self.parts: list[Part] = []
+        self.provers: list[Prover] = []
+        self.check_seconds = 0.0
+
+    def decide(self, wanted: frozenset[Arithmetic]) -> None:
+        require_inhabited(self._specification, self._deadline)
+        if self._network.float32_refusal:
+            self.results[_FLOAT32] = Result(Verdict.UNKNOWN, reason=self._network.float32_refusal)
+        # One proof usually serves both arithmetics; what it leaves open is tried alone.
+        if len(wanted - self.results.keys()) == 2:
+            self._attempt(wanted)
+        if _REAL in wanted - self.results.keys():
+            self.give_up([_REAL], self._attempt(frozenset([_REAL])))
+        if _FLOAT32 in wanted - self.results.keys():
+            reason = self._attempt(frozenset([_FLOAT32]))
+            if not self.results.keys() & {_REAL, _FLOAT32}:
+                # Rounding blocked the proof in one place, but the claim may plainly fail in another.
+                self._attempt(frozenset([_REAL]), wants_proof=False)
+            self.give_up([_FLOAT32], reason)
+
+    def give_up(self, arithmetics: Collection[Arithmetic], reason: str) -> None:
+        for arithmetic in set(arithmetics) - self.results.keys():
+            share = self._shares[arithmetic].proved_share if arithmetic in self._shares else 0.0
+            self.results[arithmetic] = Result(Verdict.UNKNOWN, reason=reason, proved_share=share)
+
+    def certificate(self, parts: list[Part]) -> Certificate:
+        digests = self._network.digest, self._specification.digest
+        return Certificate(*digests, tuple(parts), self._options.function_error)
+
+    def _attempt(self, arithmetics: frozenset[Arithmetic], wants_proof: bool = True) -> str:
+        """Record what can be decided. Returns the reason for what cannot."""
+        prover = Prover(
+            self._network, self._specification, arithmetics, self._options, self._deadline
+        )
+        self.provers.append(prover)
+        self._shares |= dict.fromkeys(arithmetics, prover)
+        outcome = prover.run()
+        if outcome.proofs is not None:
+            return self._check(Part(arithmetics, outcome.proofs)) if wants_proof else ""
+        self._accept(outcome.findings)
+        if outcome.impasse and arithmetics == {_FLOAT32}:
+            self._hunt(outcome.impasse)
+        if not outcome.findings and outcome.reason == TIME_RAN_OUT and wants_proof:
+            raise TimeoutError
+        return outcome.reason
+
+    def _accept(self, findings: Findings) -> None:
+        for arithmetic, counterexample in findings.items():
+            earlier = self.results.get(arithmetic)
+            if earlier and earlier.verdict is Verdict.HOLDS:
+                raise AssertionError(f"a counterexample contradicts a {arithmetic} certificate")
+            self.results[arithmetic] = Result(Verdict.VIOLATED, counterexample)
+
+    def _hunt(self, impasse: Impasse) -> None:
+        from netproof.search.rounding_hunt import hunt
+
+        if found := hunt(impasse.claim, impasse.box, impasse.point, self._deadline):
+            self._accept({_FLOAT32: dataclasses.replace(found, region=impasse.region)})
+
+    def _check(self, part: Part) -> str:
+        began, certificate = time.monotonic(), self.certificate([part])
+        try:
+            proved = check(
+                self._network, self._specification, certificate, self._options.jobs, self._deadline
+            )
+        except Rejected as rejection:
+            return f"the checker rejected the search's proof: {rejection}"
+        finally:
+            self.check_seconds += time.monotonic() - began
+        self.parts.append(part)
+        self.results |= dict.fromkeys(proved, Result(Verdict.HOLDS))
+        return ""
+
+
+def require_inhabited(specification: Specification, deadline: float) -> None:
+    """Any claim holds on an empty region, which is never what its author meant."""
+    for region in specification.regions:
+        if region.constraints:
+            from netproof.search.exact_programme import point_within
+
+            if point_within(region, region.lower, region.upper, deadline) is None:
+                raise InputError(f"region {region.name} is empty: no point meets its constraints")
+
+
+def is_compiled() -> bool:
+    """Whether the kernels are in memory or in Numba's cache, so that no compiling is due."""
+    return is_cached(confirm)
+
+
+def warm_up() -> None:
+    """Compile or load every kernel, on a claim that takes a split and has a false twin."""
+    hidden = Layer((0,), np.array([[1.0], [1.0]]), np.array([1.0, 0.0]), Activation.RELU)
+    network = Network(1, (hidden, Layer((1,), np.array([[-1.0, 1.0]]), np.zeros(1))))
+    for limit in (Fraction(5, 4), Fraction(1, 2)):
+        row = Row(((0, Fraction(1)),), (), limit, strict=False)
+        region = Region("warm-up", (Fraction(-3),), (Fraction(2),), ((row,),))
+        verify(network, Specification(1, 1, (region,)), [_REAL])
