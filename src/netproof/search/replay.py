@@ -17,27 +17,33 @@ from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.search.goals import Findings
 
 Singles = NDArray[np.float32]
+Ranges = Sequence[tuple[Fraction, Fraction]]
 Runner = Callable[[Network, Singles], Singles]
 _UNNUMBERED = -1  # the caller knows the region's place
 
 
-def _is_surely_met(row: Row, x: Point, ranges: Sequence[tuple[Fraction, Fraction]]) -> bool:
+def _worst_outputs(row: Row, ranges: Ranges) -> list[Fraction]:
     worst = [low for low, _ in ranges]
     for i, coefficient in row.outputs:
         worst[i] = ranges[i][coefficient > 0]
-    return row.is_met(x, worst)
+    return worst
+
+
+def largest_value(row: Row, x: Point, ranges: Ranges) -> Fraction:
+    return row.value(x, _worst_outputs(row, ranges))
 
 
 def violation_over_the_reals(network: Network, region: Region, x: Point) -> Counterexample | None:
     ranges = enclose(network, x)
-    if any(all(_is_surely_met(row, x, ranges) for row in case) for case in region.cases):
+    if any(all(r.is_met(x, _worst_outputs(r, ranges)) for r in case) for case in region.cases):
         output = tuple((low + high) / 2 for low, high in ranges)
         return Counterexample(_UNNUMBERED, x, output, "exact arithmetic")
     return None
 
 
 def violation_in_binary32(
-    network: Network, region: Region, x: Point, runner: Runner = run_reference
+    network: Network, region: Region, x: Point, runner: Ranges = Sequence[tuple[Fraction, Fraction]]
+Runner = run_reference
 ) -> Counterexample | None:
     if network.float32_refusal:
         return None

@@ -1,0 +1,50 @@
+"""The boxes into which a proof divides the inputs, for drawing."""
+
+from collections import deque
+
+from netproof.checker.check import lay_out
+from netproof.checker.claim import claims
+from netproof.checker.steps import Tree
+from netproof.model import certificate as c
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+
+Ends = tuple[float, ...]
+
+
+def proof_cells(
+    network: Network, specification: Specification, certificate: c.Certificate, limit: int
+) -> list[tuple[int, Ends, Ends]]:
+    """(region, lower, upper) for each cell. Past `limit`, the finest divisions are left out."""
+    part = certificate.parts[-1]
+    queue = deque[tuple[int, Tree, int, Ends, Ends]]()
+    regions = claims(network, specification, part.arithmetics, certificate.function_error)
+    for number, (claim, proof) in enumerate(zip(regions, part.proofs[:limit], strict=False)):
+        lower, upper = (
+            tuple(map(float, ends)) for ends in (claim.region.lower, claim.region.upper)
+        )
+        queue.append((number, lay_out(claim, proof)[0], 0, lower, upper))
+    cells: list[tuple[int, Ends, Ends]] = []
+    while queue:
+        number, tree, start, lower, upper = queue.popleft()
+        n = _next_input_split(tree, start, network.inputs)
+        if n is None or len(cells) + len(queue) + 2 > limit:
+            cells.append((number, lower, upper))
+            continue
+        i = int(tree.indices[tree.data[n]])
+        value = min(max(float(tree.numbers[tree.data[n]]), lower[i]), upper[i])
+        halves = [(lower, (*upper[:i], value, *upper[i + 1 :]))]
+        halves.append(((*lower[:i], value, *lower[i + 1 :]), upper))
+        if tree.steps[n, 0] == c.SPLIT_ABOVE_FIRST:
+            halves.reverse()
+        queue += [(number, tree, n + 1, *halves[0]), (number, tree, int(tree.links[n]), *halves[1])]
+    return cells
+
+
+def _next_input_split(tree: Tree, start: int, inputs: int) -> int | None:
+    """None if the cell ends first, or is divided in a way that a box cannot show."""
+    for n in range(start, len(tree.steps)):
+        if tree.links[n]:
+            is_split = tree.steps[n, 0] in (c.SPLIT_BELOW_FIRST, c.SPLIT_ABOVE_FIRST)
+            return n if is_split and tree.indices[tree.data[n]] < inputs else None
+    return None
