@@ -42,8 +42,7 @@ def violation_over_the_reals(network: Network, region: Region, x: Point) -> Coun
 
 
 def violation_in_binary32(
-    network: Network, region: Region, x: Point, runner: Ranges = Sequence[tuple[Fraction, Fraction]]
-Runner = run_reference
+    network: Network, region: Region, x: Point, runner: Runner = run_reference
 ) -> Counterexample | None:
     if network.float32_refusal:
         return None
