@@ -1,7 +1,7 @@
 """The widest band around a claim's regions, or the largest ball around a point, that is proved."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import ceil
 from os import PathLike
@@ -29,8 +29,8 @@ class Radius:
 
     proved: Fraction | None  # the largest radius at which the claim holds
     refuted: Fraction | None  # the smallest radius at which a counterexample was found
-    attempts: dict[Fraction, Verified]  # each holds its widened `specification`
     at_limit: bool  # nothing wider is left to try
+    attempts: dict[Fraction, Verified] = field(repr=False)  # each has its widened `specification`
 
     @property
     def as_stated(self) -> Verified:
@@ -104,7 +104,7 @@ def radius(
             raise
     proved = max((r for r, a in attempts.items() if a.verdict is Verdict.HOLDS), default=None)
     refuted = min((r for r, a in attempts.items() if a.verdict is Verdict.VIOLATED), default=None)
-    return Radius(proved, refuted, attempts, at_limit=proved == widest)
+    return Radius(proved, refuted, proved == widest, attempts)
 
 
 def _search(holds: Callable[[int], bool], least: int, most: int) -> None:
@@ -145,7 +145,7 @@ def _claim(
     if not 0 <= label < network.outputs:
         raise InputError(f"the class must be from 0 to {network.outputs - 1}, not {label}")
     cases = class_cases(label, network.outputs, None)
-    region = Region("the ball", centre, centre, cases, label=label)
+    region = Region("ball", centre, centre, cases, label=label)
     return Specification(network.inputs, network.outputs, (region,))
 
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from netproof.cli.destinations import require_distinct
 from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model
 from netproof.cli.output import print_json, say, warn
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status, status_of
 from netproof.formats.numbers import number_text
-from netproof.model.errors import InputError
 
 if TYPE_CHECKING:
     from netproof.api.radius import Radius
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def radius(
     model: Model,
     spec: Annotated[
-        Path | None, Argument(metavar="[SPEC]", help="The points or regions to widen.")
+        Path | None, Argument(metavar="SPEC", help="The points or regions to widen.")
     ] = None,
     point: Annotated[
         str | None, Option(metavar="X0,X1,...", help="In place of SPEC: the centre of a ball.")
@@ -53,8 +53,7 @@ def radius(
     from netproof.formats.files import write_atomically
     from netproof.formats.toml.writer import toml_text
 
-    if out and (out.is_dir() or out.resolve() in [p.resolve() for p in (model, spec) if p]):
-        raise InputError(f"{out}: this is a folder or an input; name a file to write")
+    require_distinct(model, spec, out)
     prepare_search()
     with progress("Widening") as update:
         found = api.radius(
