@@ -40,7 +40,9 @@ def infer(model: ModelSource, point: Iterable[Number], *, arithmetic: str = "rea
     """
     network, x = load(model), tuple(map(exact, point))
     if len(x) != network.inputs:
-        raise InputError(f"give one number for each of the {network.inputs} inputs, not {len(x)}")
+        raise InputError(
+            f"give one number for each input: the model takes {network.inputs}, not {len(x)}"
+        )
     if arithmetic == "real":
         return _over_the_reals(network, x)
     if arithmetic in ("ieee", "native"):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from netproof.arithmetic.binary32 import Singles
+from netproof.formats.onnx.reader import FLOAT64_REFUSAL
 from netproof.formats.onnx.writer import to_onnx
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -20,6 +21,8 @@ def run_native(network: Network, inputs: Singles) -> Singles:
     Rows run one at a time: a batch of one is what was proved, and a larger batch can take
     another kernel, whose bits differ.
     """
+    if network.float32_refusal == FLOAT64_REFUSAL:
+        raise InputError("the model computes in float64; export it in float32 to run it natively")
     inputs = np.ascontiguousarray(inputs, np.float32)
     outputs = np.empty((len(inputs), network.outputs), np.float32)
     try:
@@ -28,7 +31,7 @@ def run_native(network: Network, inputs: Singles) -> Singles:
             values = session.run(None, {name: row[at].reshape(shape) for name, at, shape in feeds})
             result[:] = np.concatenate(values, axis=None)
     except Exception as error:  # onnxruntime's errors have no common base class
-        raise InputError(f"onnxruntime cannot run the model in float32: {error}") from error
+        raise InputError(f"onnxruntime cannot run the model: {error}") from error
     return outputs
 
 
