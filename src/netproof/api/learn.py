@@ -86,6 +86,11 @@ class Learned(Learning):
             "histogram_p": histogram_p(self),
         }
 
+    def _repr_html_(self) -> str:
+        from netproof.report.notebook import learning_html
+
+        return learning_html(self)
+
 
 def learn(
     preset: str = "custom",

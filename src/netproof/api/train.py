@@ -5,6 +5,7 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
+from netproof.learning.samples import require_learnable
 from netproof.learning.training import Recipe, Training
 from netproof.learning.training import train as train_once
 from netproof.learning.xor import parity_specification, xor_specification
@@ -65,6 +66,10 @@ def specification_of(problem: str | PathLike[str] | Specification) -> Specificat
     path = Path(problem)
     if not path.suffix and not path.exists():
         raise InputError(f"{problem}: no such problem; give xor, parity-N or a TOML file")
+    from netproof.formats.reading import naming
     from netproof.formats.specifications import load_specification
 
-    return load_specification(path)
+    specification = load_specification(path)
+    with naming(path):
+        require_learnable(specification)
+    return specification

@@ -79,11 +79,12 @@ def overview(rows: Sequence[Comparison]) -> Figure:
     published, places = np.array([row.published for row in rows]), np.arange(len(rows))
     ratio, agrees = measured / published, np.array([bool(row.agrees) for row in rows])
     axes.errorbar(ratio, places, xerr=reach / published, fmt="none", c=MEASURED)
-    axes.plot(ratio[agrees], places[agrees], "o", c=MEASURED, label="agrees")
+    label = "agrees, given the sampling error of both runs"
+    axes.plot(ratio[agrees], places[agrees], "o", c=MEASURED, label=label)
     axes.plot(ratio[~agrees], places[~agrees], "o", c=MEASURED, mfc="white", label="does not")
     axes.set_yticks(places, [row.name for row in rows])
     axes.set(xlabel="measured / published, with our 95% interval", ylim=(len(rows), -1))
-    axes.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside upper right", ncols=2)
     return figure
 
 

@@ -162,9 +162,11 @@ def _watrous() -> Iterator[Preset]:
     base = _changed(Experiment(), **_SHAPES["2-1-1"], radius=0.5, failure="discard")
     backprop = _changed(base, rate=1, momentum=0, criterion="tolerance", limit=10_000)
     note = f"Assumes {_PLAIN}; weights ±0.5; rate 1; tolerance 0.1; limit 10000."
+    note += " He counts 771,968 operations, by other rules than ours."
     yield Preset("watrous-backprop", XOR, "Watrous", "assumed", backprop, Published(3063, 5), note)
     bfgs = _changed(base, method="bfgs", limit=100)
     note = f"Assumes {_PLAIN}; weights ±0.5; a near-exact line search; 40-20-40; limit 100."
+    note += " He counts 19,037 operations, by other rules than ours."
     yield Preset("watrous-bfgs", XOR, "Watrous", "assumed", bfgs, Published(17), note)
 
 

@@ -79,9 +79,10 @@ class Learning:
         """An estimate of the arithmetic, by the rules in `Shape` and each `Method`."""
         shape, method = self.experiment.shape, self.experiment.method
         per_pass = float(shape.pass_operations + method.operations(shape))
-        updates: Floats = (self.epochs + self.outcomes.extra_passes) * per_pass
+        updates = (self.epochs + self.outcomes.extra_passes) * per_pass
         failed_checks = self.restarts * float(shape.pass_operations)  # so no draw is free
-        return updates + failed_checks + self.epochs * float(method.epoch_operations(shape))
+        total: Floats = updates + failed_checks + self.epochs * method.epoch_operations(shape)
+        return total
 
     @property
     def speeds(self) -> Floats:

@@ -47,7 +47,7 @@ def boxes(specification: Specification) -> tuple[Floats, Floats]:
 
 def draw_samples(specification: Specification, random: np.random.Generator) -> Samples:
     """A grid of three points a side in each region, or random points if that is too many."""
-    _require_learnable(specification)
+    require_learnable(specification)
     share = _SAMPLE_BUDGET // len(specification.regions)
     count = min(max(share, _FEWEST_PER_REGION), _MOST_PER_REGION)
     points, labels = [], []
@@ -75,7 +75,7 @@ def _meeting_constraints(region: Region, points: Floats) -> Floats:
     return points[[all(row.is_met(x, ()) for row in region.constraints) for x in exact]]
 
 
-def _require_learnable(specification: Specification) -> None:
+def require_learnable(specification: Specification) -> None:
     regions = specification.regions
     if not 1 <= len(regions) <= MOST_REGIONS:
         raise InputError(f"training takes 1 to {MOST_REGIONS} regions, not {len(regions)}")

@@ -106,7 +106,7 @@ class Adam(Method):
 
     def step(self, batch: Batch) -> Floats:
         mean, square = batch.slots(2)
-        gradient, count = -batch.measured.slope, batch.age + 1.0
+        gradient, count = -batch.measured.slope, batch.age.astype(np.float64) + 1
         return adam_step(gradient, mean, square, count, self.rate, self.beta1, self.beta2)
 
     def memory_rows(self, shape: Shape) -> int:
