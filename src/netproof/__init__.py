@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from netproof.api.loading import load_specification as load_specification
     from netproof.api.margin import margin as margin
     from netproof.api.radius import radius as radius
+    from netproof.api.report import write_report as write_report
     from netproof.api.train import train as train
     from netproof.api.verify import verify as verify
     from netproof.model.errors import InputError as InputError
@@ -38,6 +39,7 @@ _MODULE_OF = {
     "radius": "api.radius",
     "train": "api.train",
     "verify": "api.verify",
+    "write_report": "api.report",
 }
 __all__ = list(_MODULE_OF)
 

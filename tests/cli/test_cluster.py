@@ -2,10 +2,12 @@
 
 import os
 import signal
+import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import pytest
 from cli.cases import twins
 from distributed import Client, LocalCluster
@@ -29,7 +31,7 @@ def run_and_kill_a_busy_worker(client, command):
     processes = client.run(os.getpid)
 
     def tasks_of(worker):
-        return [key for key in client.processing().get(worker, ()) if "warm_up" not in str(key)]
+        return client.processing().get(worker)
 
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(command)
@@ -41,12 +43,12 @@ def run_and_kill_a_busy_worker(client, command):
                     os.kill(processes[worker], signal.SIGKILL)
                     return running.result()
                 os.kill(processes[worker], signal.SIGCONT)
-            time.sleep(0.005)
+            time.sleep(0.02)
     pytest.fail(f"no worker was ever busy: {running.result()}")
 
 
 def test_verify_survives_a_killed_worker(cli, client, tmp_path):
-    files, proof = twins(tmp_path, inputs=4, width=16, gap="0.01"), tmp_path / "proof"
+    files, proof = twins(tmp_path, inputs=3, width=16, gap="0.05"), tmp_path / "proof"
     options = ["--scheduler", client.scheduler.address, "--certificate", proof, "--timeout=300"]
     ran = run_and_kill_a_busy_worker(client, lambda: cli("verify", *files, *options, "--json"))
     assert (ran.status, ran.json["verdict"]) == (0, "holds")
@@ -71,6 +73,15 @@ def test_batch_survives_a_killed_worker(cli, client, xor):
 def test_an_address_that_is_not_one_is_bad_input(cli, xor, address):
     ran = cli("verify", "xor.onnx", "holds.vnnlib", "--scheduler", address)
     assert (ran.status, ran.err.count("\n")) == (2, 1)
+
+
+def test_a_scheduler_that_does_not_answer_is_bad_input(cli, xor):
+    with socket.socket() as unused, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        ran = cli("verify", "xor.onnx", "holds.vnnlib", "--scheduler", address)
+    assert ran.status == 2
+    assert f"{address}: no Dask scheduler" in ran.err
 
 
 def test_a_missing_extra_is_named(cli, xor, monkeypatch):

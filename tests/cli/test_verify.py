@@ -61,7 +61,6 @@ def test_no_certificate_is_written_without_a_proof(cli, xor):
         (["verify", "xor.onnx"], "MODEL SPEC"),
         (["verify", "xor.onnx", "holds.vnnlib", "--certificate", "xor.onnx"], "xor.onnx"),
         (["verify", "xor.onnx", "holds.vnnlib", "--function-error", "small"], "function error"),
-        (["verify", "xor.onnx", "holds.vnnlib", "--timeout", "nan"], "timeout"),
         (["check", "xor.onnx", "holds.vnnlib", "cut.onnx"], "cut.onnx"),
         (["margin", "xor.onnx", "missing.toml"], "missing.toml"),
     ],

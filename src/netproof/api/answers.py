@@ -12,6 +12,7 @@ from netproof.arithmetic.rounding import nearest_binary32
 from netproof.formats.vnnlib.declarations import Interface, Tensor
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
+from netproof.search.prover import TIME_RAN_OUT
 
 Values = Sequence[Fraction | float]
 
@@ -54,8 +55,8 @@ def competition_result(verified: Verified) -> str:
 def _without_counterexample(verified: Verified, timed_out: str) -> str:
     if verified.verdict is Verdict.HOLDS:
         return "unsat"
-    reasons = [result.reason or "" for result in verified.results.values()]
-    return timed_out if any("time ran out" in reason for reason in reasons) else "unknown"
+    reasons = [result.reason for result in verified.results.values()]
+    return timed_out if TIME_RAN_OUT in reasons else "unknown"
 
 
 def _replayed(verified: Verified, example: Counterexample) -> Values | None:

@@ -1,7 +1,7 @@
 """Other people's cores: a Dask cluster as an executor."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -27,6 +27,8 @@ def dask_workers(address: str) -> Iterator[Workers]:
         executor = client.get_executor(pure=False)  # or Dask would hash every network sent
         try:
             yield Workers(executor, threads)
+        except CancelledError as error:
+            raise InputError(f"{address}: the scheduler went away; start it again") from error
         finally:
             executor.shutdown(wait=False)
 

@@ -25,6 +25,13 @@ class LeastSlack:
     network: Network = field(repr=False)
     specification: Specification = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        from netproof.report.notebook import slack_html
+        from netproof.search.margin import Margin
+
+        found = Margin(self.lower, self.upper, self.point, self.region)
+        return slack_html(self.network, self.specification, self.arithmetic, found)
+
 
 def margin(
     model: ModelSource,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
+from netproof.api.caveats import caveats
 from netproof.api.loading import FileName, ModelSource, SpecificationSource, load_pair
 from netproof.api.settings import Number, Progress, arithmetics_for, search_options
 from netproof.model.network import Network
@@ -26,6 +27,12 @@ class Verified(Verification):
         """The one over the reals if there is one, else the one in binary32."""
         found = (self.results[name].counterexample for name in sorted(self.results, reverse=True))
         return next(filter(None, found), None)
+
+    def _repr_html_(self) -> str:
+        from netproof.report.notebook import verification_html
+
+        notes = caveats(self.network, self.specification, self.results, self.function_error)
+        return verification_html(self.network, self.specification, self, notes)
 
 
 def verify(

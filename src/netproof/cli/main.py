@@ -1,5 +1,7 @@
 """The `netproof` command. Only the module of the command that was asked for is imported."""
 
+import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -95,4 +97,9 @@ def main() -> NoReturn:
     # The matrices are small: idle BLAS threads would only spin on cores that --jobs can use.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.set_int_max_str_digits(0)  # exact outputs can be long; the readers limit their own numbers
-    sys.exit(run(sys.argv[1:]))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an odd name must not cost a verdict
+    gc.set_threshold(50_000)  # importing Numba makes many objects and little garbage
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would search all of them for cycles as it exits
+    sys.exit(status)

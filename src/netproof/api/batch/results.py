@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
@@ -12,6 +13,7 @@ from netproof.model.errors import InputError
 
 FORMAT = "1"
 MAX_RESULTS_BYTES = 1024 * MEBIBYTE
+_SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -63,7 +65,8 @@ def read_results(path: Path) -> list[ResultRow]:
                 "this file exists and is not a batch's results as netproof wrote them; choose "
                 "another --out, or replace it with --fresh"
             )
-    return [ResultRow(*row) for row in rows[1:] if row[len(COLUMNS) - 1 :] == [FORMAT]]
+    whole = [ResultRow(*row) for row in rows[1:] if row[len(COLUMNS) - 1 :] == [FORMAT]]
+    return [row for row in whole if _SECONDS.fullmatch(row.seconds)]
 
 
 def write_results(path: Path, rows: Iterable[ResultRow]) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -119,6 +119,8 @@ class Batch:
                 place = running.pop(future)
                 try:
                     yield place, future.result()
+                except CancelledError:
+                    raise  # the whole cluster is gone, which is no fault of this row
                 except Exception as error:
                     yield place, _failed(self.instances[place], error)
 
