@@ -21,6 +21,8 @@ from netproof.search.budget import rounding_budget
 
 UNCONTRACTED = ["-O0 -ffp-contract=off", "-O2 -ffp-contract=off"]
 CONTRACTED = "-O2 -march=native -ffp-contract=fast"
+# Tuned for some processors, gcc would decline to fuse a chain of sums.
+COMPILERS = {"gcc": "gcc --param=avoid-fma-max-bits=0", "clang": "clang"}
 
 
 def main():
@@ -37,8 +39,8 @@ def main():
     inputs = np.concatenate(grids)
     reference, failed = run_reference(network, inputs), False
     print(f"{len(inputs):,} inputs; the largest budget is {allowed.max() / 2:.3g}")
-    for compiler, flags in product(["gcc", "clang"], [*UNCONTRACTED, CONTRACTED]):
-        outputs = run_compiled(network, inputs, f"{compiler} -std=c99 {flags}")
+    for compiler, flags in product(COMPILERS, [*UNCONTRACTED, CONTRACTED]):
+        outputs = run_compiled(network, inputs, f"{COMPILERS[compiler]} -std=c99 {flags}")
         differing = (outputs.view(np.uint32) != reference.view(np.uint32)).mean()
         gap = np.abs(outputs.astype(np.float64) - reference)
         passed = (gap <= allowed).all() if flags == CONTRACTED else not differing

@@ -108,6 +108,8 @@ def test_compare_finds_the_c_identical_and_onnxruntime_within_the_budget(cli, xo
 def test_contracted_c_stays_within_the_budget(cli, xor):
     compiler = "cc -O2 -march=native -ffp-contract=fast"
     ran = cli("compare", *xor, "--compiler", compiler, "--points", 2000, "--json")
+    if not ran.json["results"]["c"]["differing"]:
+        pytest.skip("the compiler fused nothing on this processor")
     assert (ran.status, ran.json["results"]["c"]["exceeding"]) == (0, 0)
 
 

@@ -39,6 +39,7 @@ REWRITES = {
     "scale before matmul": (ROW, lambda g: dense(g, g.Div(g.x, 3e-7)), "Div"),
     "scale after matmul": (ROW, lambda g: g.Mul(dense(g), 0.3), "Mul"),
     "shortcut into matmul": (ROW, lambda g: g.Add(dense(g), g.x), "Add"),
+    "shortcut into conv": (IMAGE, lambda g: g.Add(conv(g), conv(g)), "Add"),
     "shortcut into gemm": (ROW, lambda g: g.Sum(g.Gemm(g.x, g.random(16, 16)), g.x), "Sum"),
 }
 KERNELS = {

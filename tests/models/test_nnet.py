@@ -77,5 +77,5 @@ def test_faults_are_named_with_their_line(old, new, message):
 def test_a_file_cut_after_any_line_is_refused():
     lines = TEXT.splitlines()
     for count in range(len(lines)):
-        with pytest.raises(InputError, match="it ends after line"):
+        with pytest.raises(InputError, match="the file ends before"):
             read_nnet("\n".join(lines[:count]))

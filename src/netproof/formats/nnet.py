@@ -32,7 +32,7 @@ class _Rows:
     def cells(self, what: str, count: int | None = None) -> list[str]:
         self.line, cells = next(self._rows, (self.line, []))
         if not cells:
-            raise InputError(f"it ends after line {self.line}, before {what}; copy the file again")
+            raise InputError(f"the file ends before {what}; if it was cut short, copy it again")
         for cell in cells:
             if len(cell) > _LONGEST_CELL or not _NUMBER.fullmatch(cell):
                 raise self.error(f"{quoted(cell)} is not a number; comments start with //")

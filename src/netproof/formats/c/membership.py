@@ -38,7 +38,7 @@ def membership_function(declaration: str, specification: Specification) -> str:
 
 def _inner_box(region: Region) -> tuple[list[float], list[float]]:
     """The box rounded inward, and cut by the constraints that are about one input."""
-    least = [-_single_below(-end, strict=False) for end in region.lower]
+    least = [0.0 - _single_below(-end, strict=False) for end in region.lower]
     greatest = [_single_below(end, strict=False) for end in region.upper]
     for row in region.constraints:
         if len(row.inputs) == 1:

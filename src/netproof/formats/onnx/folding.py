@@ -16,9 +16,7 @@ ROUNDINGS_PER_STEP = 8  # batch normalisation's inverse root takes the most: see
 MAX_SCALE_BITS = 40
 MAX_WEIGHT_BITS = 80
 
-Sources = Mapping[
-    Step, list[Step]
-]  # the steps that each step reads, in the order in which they run
+Sources = Mapping[Step, list[Step]]  # each step, in running order, with those that it reads
 
 
 def foldable_runs(sources: Sources, sole_reader: Mapping[Step, Step]) -> list[list[Step]]:

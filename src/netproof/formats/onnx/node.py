@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from netproof.formats.onnx.schema import AttributeType as Type
 from netproof.formats.onnx.schema import Message
 from netproof.formats.onnx.steps import Recorder, Signal
 from netproof.formats.onnx.tensors import Array, to_array
@@ -23,8 +24,6 @@ class Decision:
 
 
 Value = Signal | Array | Decision
-
-_FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7  # AttributeProto.AttributeType
 
 
 class Node:
@@ -81,26 +80,26 @@ class Node:
         return self.integers(name)
 
     def integer(self, name: str, default: int | None = None) -> int:
-        value: int | None = self._attribute(name, _INT, lambda a: a.i, default)
+        value: int | None = self._attribute(name, Type.INT, lambda a: a.i, default)
         if value is None:
             raise InputError(f"the attribute {name} is missing; export the model again")
         return value
 
     def integers(self, name: str) -> list[int] | None:
-        values: list[int] | None = self._attribute(name, _INTS, lambda a: list(a.ints), None)
+        values: list[int] | None = self._attribute(name, Type.INTS, lambda a: list(a.ints), None)
         return values
 
     def number(self, name: str, default: float) -> Array:
-        return np.array(self._attribute(name, _FLOAT, lambda a: a.f, default), np.float32)
+        return np.array(self._attribute(name, Type.FLOAT, lambda a: a.f, default), np.float32)
 
     def numbers(self, name: str) -> Array:
-        return np.array(self._attribute(name, _FLOATS, lambda a: a.floats, []), np.float32)
+        return np.array(self._attribute(name, Type.FLOATS, lambda a: a.floats, []), np.float32)
 
     def text(self, name: str, default: bytes) -> bytes:
-        return bytes(self._attribute(name, _STRING, lambda a: a.s, default))
+        return bytes(self._attribute(name, Type.STRING, lambda a: a.s, default))
 
     def stored(self, name: str, default: Array) -> Array:
-        return np.asarray(self._attribute(name, _TENSOR, lambda a: to_array(a.t), default))
+        return np.asarray(self._attribute(name, Type.TENSOR, lambda a: to_array(a.t), default))
 
     def ignore(self, *names: str) -> None:
         """Accept attributes that have no bearing on the values."""

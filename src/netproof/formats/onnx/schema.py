@@ -4,6 +4,7 @@ Importing the `onnx` package takes longer than most proofs. Fields that are not 
 through parsing and serialising unchanged. A test compares this table with the package's own.
 """
 
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -12,6 +13,16 @@ Message: TypeAlias = Any  # protobuf makes the classes at run time
 
 FLOAT, DOUBLE = 1, 11  # values of TensorProto.DataType
 STANDARD_DOMAINS = ("", "ai.onnx")
+
+
+class AttributeType(IntEnum):
+    FLOAT = 1
+    INT = 2
+    STRING = 3
+    TENSOR = 4
+    FLOATS = 6
+    INTS = 7
+
 
 # Each field's number and type; a star marks a repeated field.
 MESSAGES = {

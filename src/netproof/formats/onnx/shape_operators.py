@@ -125,7 +125,7 @@ def _gather_nd(node: Node, x: Array) -> Array:
     if node.integer("batch_dims", 0):
         raise InputError("batch_dims is not supported")
     node.recorder.reserve(indices.shape[:-1] + x.shape[indices.shape[-1] :])
-    return x[tuple(np.moveaxis(indices, -1, 0))]
+    return np.asarray(x[tuple(np.moveaxis(indices, -1, 0))])
 
 
 def _concat(node: Node) -> Value:

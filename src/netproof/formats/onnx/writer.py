@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from netproof.arithmetic.binary32 import has_binary32_weights
-from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message, Model
+from netproof.formats.onnx.schema import DOUBLE, FLOAT, AttributeType, Message, Model
 from netproof.formats.onnx.tensors import element_type
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats, Layer, Network
 
 _IR_VERSION, _OPSET = 8, 13  # old enough for any runtime in use
-_FLOAT_ATTRIBUTE, _INT_ATTRIBUTE = 1, 2
 _PLAIN = {
     Activation.RELU: "Relu",
     Activation.ABS: "Abs",
@@ -45,9 +44,9 @@ class _Graph:
         node = self.proto.node.add(op_type=operator, name=name, input=names, output=[name])
         for key, value in attributes.items():
             if isinstance(value, int):
-                node.attribute.add(name=key, type=_INT_ATTRIBUTE, i=value)
+                node.attribute.add(name=key, type=AttributeType.INT, i=value)
             else:
-                node.attribute.add(name=key, type=_FLOAT_ATTRIBUTE, f=value)
+                node.attribute.add(name=key, type=AttributeType.FLOAT, f=value)
         return name
 
 
