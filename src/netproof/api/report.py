@@ -1,0 +1,118 @@
+"""Verify a claim and write a page that shows the result."""
+
+import hashlib
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from netproof.api.caveats import assumes_function_error, caveats
+from netproof.api.loading import FileName, ModelSource, SpecificationSource, load_pair
+from netproof.api.settings import Number, Progress, search_options
+from netproof.api.verify import Verified, verify
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+from netproof.model.verdict import Arithmetic, Verdict
+from netproof.report.claim import hull
+from netproof.report.findings import Findings, Source
+from netproof.report.proof_page import write_proof_page
+from netproof.search.budget import rounding_budget
+from netproof.search.cells import proof_cells
+from netproof.search.margin import Margin, margin
+from netproof.search.options import Options
+
+_MARGIN_SECONDS = 5.0
+_MOST_CELL_BOUNDS = 200_000  # about 2 MB of the page
+
+
+def write_report(
+    model: ModelSource,
+    specification: SpecificationSource,
+    out: FileName,
+    *,
+    timeout: float | None = None,
+    jobs: int = 1,
+    function_error: Number | None = None,
+    lean: FileName | None = None,
+    progress: Progress | None = None,
+) -> Verified:
+    """Verify in both arithmetics and write one HTML file that works offline, whatever the verdict.
+
+    Args:
+        lean: a folder in which to write and build Lean's theorems, if the claim holds.
+
+    The other settings are those of `verify`. After the search, each arithmetic's margin gets at
+    most 5 more seconds.
+    """
+    options = search_options(timeout, jobs, function_error)
+    network, claim = load_pair(model, specification)
+    sources = _source(model, "the network", out), _source(specification, "The specification", out)
+    verified = verify(
+        network,
+        claim,
+        arithmetic="both",
+        timeout=timeout,
+        jobs=jobs,
+        function_error=function_error,
+        progress=progress,
+    )
+    most_cells = max(_MOST_CELL_BOUNDS // (2 * network.inputs), 1)
+    certificate = verified.certificate
+    cells = proof_cells(network, claim, certificate, most_cells) if certificate else []
+    error = verified.function_error
+    findings = Findings(
+        network=network,
+        specification=claim,
+        model_source=sources[0],
+        specification_source=sources[1],
+        verification=verified,
+        slacks={} if verified.interrupted else _slacks(verified, options),
+        budget=None if network.float32_refusal else rounding_budget(network, *hull(claim), error),
+        cells=[(lower, upper) for _, lower, upper in cells],
+        more_cells=len(cells) == most_cells,
+        notes=caveats(network, claim, verified.results, error),
+        commands=_commands(verified, sources),
+        lean=None,
+    )
+    write_proof_page(findings, Path(out))
+    return verified
+
+
+def _source(given: ModelSource | SpecificationSource, unnamed: str, out: FileName) -> Source:
+    if isinstance(given, Network | Specification):
+        return Source(unnamed, None)
+    path = Path(given)
+    if path.resolve() == Path(out).resolve():
+        raise InputError(f"{out}: the report would replace its own input; name a new .html file")
+    return Source(path.name, hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def _slacks(verified: Verified, options: Options) -> dict[Arithmetic, Margin]:
+    seconds = _MARGIN_SECONDS if options.timeout is None else min(options.timeout, _MARGIN_SECONDS)
+    network, claim = verified.network, verified.specification
+    limited = replace(options, timeout=seconds)
+    slacks = {}
+    for arithmetic, result in verified.results.items():
+        if arithmetic is Arithmetic.REAL or result.verdict is Verdict.HOLDS:
+            with suppress(InputError):  # a claim with no condition on the outputs has no margin
+                slacks[arithmetic] = margin(network, claim, arithmetic, limited)
+    return slacks
+
+
+def _commands(verified: Verified, sources: tuple[Source, Source]) -> list[str]:
+    if not all(source.sha256 for source in sources):
+        return []
+    # A name that starts with a dash would be read as an option.
+    files = shlex.join("./" * source.name.startswith("-") + source.name for source in sources)
+    settings = ""
+    if assumes_function_error(verified.network, verified.results):
+        settings += f" --function-error {verified.function_error}"
+    search = f"netproof verify {files}{settings}"
+    if verified.specification.float32_query is not None:
+        search += " --arithmetic both"
+    if verified.certificate is None:
+        commands = [search]
+    else:
+        commands = [f"{search} --certificate proof.cert", f"netproof check {files} proof.cert"]
+    return [*commands, f"netproof report {files}{settings} --out report.html"]

@@ -1,0 +1,47 @@
+"""netproof report"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from netproof.cli.options import FunctionError, Jobs, Model, Spec, Timeout
+from netproof.cli.output import say
+from netproof.cli.progress import search_progress
+from netproof.cli.status import Status, status_of
+
+
+def report(
+    model: Model,
+    spec: Spec,
+    out: Annotated[Path, Option(metavar="PAGE.html", help="Where to write the page.")],
+    lean: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also prove the claim in Lean, in this folder, and show that."),
+    ] = None,
+    timeout: Timeout = None,
+    jobs: Jobs = 1,
+    function_error: FunctionError = None,
+) -> Status:
+    """Verify a claim and write an interactive page about it.
+
+    The page is one file that works offline. It is written whatever the verdict, and the exit
+    status is the verdict's, as for verify.
+    """
+    from netproof.api.report import write_report
+    from netproof.cli.verdicts import print_verification
+
+    with search_progress() as progress:
+        verified = write_report(
+            model,
+            spec,
+            out,
+            timeout=timeout,
+            jobs=jobs,
+            function_error=function_error,
+            lean=lean,
+            progress=progress,
+        )
+    print_verification(verified)
+    say(f"Wrote {out}")
+    return status_of(verified.verdict)

@@ -1,0 +1,35 @@
+"""Everything that a report shows about one network and one claim."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from netproof.model.network import Network
+from netproof.model.specification import Specification
+from netproof.model.verdict import Arithmetic
+from netproof.model.verification import Verification
+from netproof.search.budget import Budget
+from netproof.search.margin import Margin
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that was read. Its folder is left out, since a report is made to be passed on."""
+
+    name: str
+    sha256: str | None  # None if the caller gave an object instead of a file
+
+
+@dataclass(frozen=True)
+class Findings:
+    network: Network
+    specification: Specification
+    model_source: Source
+    specification_source: Source
+    verification: Verification
+    slacks: Mapping[Arithmetic, Margin]
+    budget: Budget | None  # over the hull of the regions; None for a model that is not binary32
+    cells: Sequence[tuple[Sequence[float], Sequence[float]]]  # the proof's boxes of input
+    more_cells: bool  # whether the finest were left out, to keep the page small
+    notes: Sequence[str]
+    commands: Sequence[str]
+    lean: object | None

@@ -1,0 +1,99 @@
+"""A still map of the slack on one slice of the inputs, for places where no script may run."""
+
+from itertools import islice
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, Normalize, TwoSlopeNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from netproof.model.network import Floats, Network
+from netproof.model.specification import Point, Region, Specification
+from netproof.report.claim import MOST_REGIONS, centre
+from netproof.report.sampling import liveliest_inputs, sample_slack
+
+_INK, _UNCLAIMED = "#1c2430", "#eff0f2"
+_UNSAFE, _SAFE = ["#e27020", "#fde0c2"], ["#d6e8f8", "#1f5fa8"]
+_SAMPLES_PER_SIDE = 48
+_MOST_REGIONS_DRAWN = 64
+
+
+def slack_picture(
+    network: Network, specification: Specification, mark: tuple[str, Point] | None
+) -> Figure:
+    """The slice passes through the marked point, or else the centre of the first region."""
+    point = mark[1] if mark else centre(specification.regions[0])
+    axes = liveliest_inputs(network, specification, point)
+    others = [i for i in range(network.inputs) if i not in axes]
+    cut = (
+        region
+        for region in specification.regions
+        if all(region.lower[i] <= point[i] <= region.upper[i] for i in others)
+    )
+    regions = list(islice(cut, _MOST_REGIONS_DRAWN))
+    figure = Figure(figsize=(5.2, 4), layout="constrained")
+    plot = figure.add_subplot(facecolor=_UNCLAIMED, xlabel=f"x{axes[0]}")
+    patches = [_sample(network, region, point, axes) for region in regions]
+    if len(axes) == 1:
+        for (x,), slack in patches:
+            plot.plot(x, slack, color=_SAFE[1])
+        plot.axhline(0, color=_UNSAFE[0], linestyle="--")
+        plot.set_ylabel("slack")
+    else:
+        _shade(plot, patches)
+        for region in regions:
+            _outline(plot, region, axes, named=len(regions) <= MOST_REGIONS)
+        plot.use_sticky_edges = False
+        plot.set_ylabel(f"x{axes[1]}")
+    if mark:
+        place = [*(float(point[i]) for i in axes), 0][:2]
+        plot.plot(*place, "X", color=_INK, markersize=11, markeredgecolor="white", label=mark[0])
+        figure.legend(loc="outside upper left", frameon=False)
+    return figure
+
+
+def _sample(
+    network: Network, region: Region, point: Point, axes: list[int]
+) -> tuple[list[Floats], Floats]:
+    sides = [(float(region.lower[i]), float(region.upper[i])) for i in axes]
+    grid = list(np.meshgrid(*(np.linspace(*side, _SAMPLES_PER_SIDE) for side in sides)))
+    inputs = np.tile(np.array(point, dtype=np.float64), (grid[0].size, 1))
+    inputs[:, axes] = np.stack([values.ravel() for values in grid], axis=1)
+    slack = sample_slack(network, region, inputs).reshape(grid[0].shape)
+    return grid, np.where(np.isfinite(slack), slack, np.nan)
+
+
+def _shade(plot: Axes, patches: list[tuple[list[Floats], Floats]]) -> None:
+    values = np.concatenate([slack[np.isfinite(slack)] for _, slack in patches])
+    if not values.size:
+        return
+    low, high = values.min(), values.max()
+    if low < 0 < high:
+        scale: Normalize = TwoSlopeNorm(0, low, high)
+        stops = list(zip((0, 0.5, 0.5, 1), _UNSAFE + _SAFE, strict=True))
+    else:
+        scale = Normalize(low, high)
+        stops = list(zip((0, 1), _UNSAFE if low < 0 else _SAFE, strict=True))
+    colours = LinearSegmentedColormap.from_list("slack", stops)
+    for grid, slack in patches:
+        shades = plot.pcolormesh(*grid, slack, shading="gouraud", cmap=colours, norm=scale)
+        if (slack < 0).any():
+            plot.contourf(*grid, slack, levels=[low, 0], colors="none", hatches=["///"])
+    plot.figure.colorbar(shades, label="slack (hatched below 0)" if low < 0 else "slack")
+
+
+def _outline(plot: Axes, region: Region, axes: list[int], named: bool) -> None:
+    (left, right), (bottom, top) = ((float(region.lower[i]), float(region.upper[i])) for i in axes)
+    plot.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, color=_INK))
+    if named:
+        plot.annotate(
+            region.name[:20],
+            (left, top),
+            (4, -4),
+            textcoords="offset points",
+            verticalalignment="top",
+            fontsize=8,
+            parse_math=False,
+            bbox={"facecolor": "white", "linewidth": 0, "pad": 1.5},
+        )

@@ -1,0 +1,87 @@
+"""The rounding budget as bars on one logarithmic scale, beside the slack that it uses up."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+from netproof.model.specification import Row, Specification
+from netproof.model.verdict import Arithmetic
+from netproof.report.findings import Findings
+from netproof.report.phrases import at_least, at_most, counted
+from netproof.search.budget import Budget
+
+_MOST_DECADES = 16
+_MOST_TICKS = 5
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_ACTIVATION_NAMES = {"identity": "linear", "relu": "ReLU", "leaky_relu": "leaky ReLU"}
+
+
+@dataclass(frozen=True)
+class Bar:
+    kind: str  # "layer", "total" or "slack"
+    name: str
+    value: Fraction | float
+    text: str
+
+
+@dataclass(frozen=True)
+class RoundingChart:
+    bars: list[Bar]
+    share: Fraction | float | None  # of the least slack that rounding can take, if there is slack
+    with_input: bool  # whether that share covers rounding the input too
+    decades: range
+
+    def percent(self, value: Fraction | float) -> float:
+        place = _decade(value) - self.decades[0]
+        return round(100 * min(max(place / (len(self.decades) - 1), 0), 1), 1)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        marked = self.decades[:: math.ceil(len(self.decades) / _MOST_TICKS)]
+        return [(self.percent(10.0**n), f"10{str(n).translate(_SUPERSCRIPTS)}") for n in marked]
+
+
+def rounding_chart(findings: Findings, budget: Budget) -> RoundingChart:
+    bars = []
+    for k, (layer, error) in enumerate(zip(findings.network.layers, budget.layers, strict=True)):
+        activation = _ACTIVATION_NAMES.get(layer.activation, layer.activation)
+        name = f"Layer {k + 1}: {counted(layer.units, f'{activation} unit')}"
+        bars.append(_error_bar("layer", name, error))
+    cost = _cost(findings.specification, budget)
+    bars.append(_error_bar("total", "All layers, at any point", cost))
+    real, single = findings.slacks.get(Arithmetic.REAL), findings.slacks.get(Arithmetic.FLOAT32)
+    share, with_input = None, False
+    if real and real.lower is not None and real.lower > 0:
+        share = cost / real.lower
+        # The two proved margins bound the loss as well, and in a deep network far more tightly.
+        if single and single.lower is not None and 0 <= (loss := real.upper - single.lower) < cost:
+            bars.append(_error_bar("total", "Lost where it is least", loss))
+            share, with_input = loss / real.lower, True
+        bars.append(Bar("slack", "Margin to spare", real.lower, f"≥ {at_least(real.lower, 3)}"))
+    return RoundingChart(bars, share, with_input, _decades([bar.value for bar in bars]))
+
+
+def _error_bar(kind: str, name: str, error: Fraction | float) -> Bar:
+    return Bar(kind, name, error, f"≤ {at_most(error, 2)}")
+
+
+def _cost(specification: Specification, budget: Budget) -> Fraction | float:
+    if not all(map(math.isfinite, budget.outputs)):
+        return math.inf
+    errors = [Fraction(error) for error in budget.outputs]
+
+    def shift(row: Row) -> Fraction:
+        return sum((abs(c) * errors[i] for i, c in row.outputs), Fraction(0))
+
+    demands = {id(region.cases): region.cases for region in specification.regions}.values()
+    return max((shift(row) for cases in demands for case in cases for row in case), default=0.0)
+
+
+def _decade(value: Fraction | float) -> float:
+    return math.log10(min(max(value, 1e-300), 1e300))
+
+
+def _decades(values: list[Fraction | float]) -> range:
+    places = [_decade(value) for value in values if 0 < value < math.inf] or [0]
+    top = math.ceil(max(places))
+    return range(min(max(math.floor(min(places)) - 1, top - _MOST_DECADES), top - 1), top + 1)
