@@ -51,6 +51,9 @@ class Region:
         in_box = all(a <= v <= b for a, v, b in zip(self.lower, x, self.upper, strict=True))
         return in_box and all(row.is_met(x, ()) for row in self.constraints)
 
+    def is_unsafe(self, x: Sequence[Fraction], y: Sequence[Fraction]) -> bool:
+        return any(all(row.is_met(x, y) for row in case) for case in self.cases)
+
 
 @dataclass(frozen=True)
 class Specification:
@@ -59,6 +62,7 @@ class Specification:
     regions: tuple[Region, ...]
     float32_query: bool | None = None  # VNN-LIB 2.0 only: whether the element type is float32
     notes: tuple[str, ...] = ()  # what the reader wants users to know, such as an empty disjunct
+    disjuncts: bool = False  # the regions come from multiplying out a formula, so some may be empty
 
     @cached_property
     def digest(self) -> str:

@@ -15,6 +15,7 @@ class Verification:
     search_seconds: float
     check_seconds: float
     interrupted: bool = False  # Ctrl-C ended the search
+    empty_regions: tuple[int, ...] = ()  # disjuncts in which no point meets the constraints
 
     @property
     def verdict(self) -> Verdict:
