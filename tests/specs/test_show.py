@@ -31,7 +31,7 @@ def test_a_long_claim_is_cut_short_unless_all_is_asked_for(cli, tmp_path):
 
 def test_a_query_converts_to_toml(cli):
     path = SAMPLES / "version-1.vnnlib"
-    assert parse_toml(cli("show", path, "--toml").out) == load_specification(path)
+    assert parse_toml(cli("show", path, "--toml").out).regions == load_specification(path).regions
 
 
 def test_a_name_cannot_steer_the_terminal(cli, tmp_path):

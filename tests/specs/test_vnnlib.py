@@ -58,6 +58,10 @@ def test_the_sample_keeps_its_meaning():
     assert first.cases[0][0] is second.cases[0][0]
 
 
+def test_regions_are_marked_as_disjuncts_so_that_one_may_be_empty():
+    assert read_query(PLAIN).disjuncts
+
+
 def test_disjuncts_on_one_box_share_a_region_and_empty_ones_are_noted():
     specification = read_query(
         f"{DECLARATIONS}{BOX}(assert (or (and (<= X_0 0.5) (> Y_0 1)) (and (> X_0 1) (> Y_0 2))"

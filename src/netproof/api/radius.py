@@ -190,7 +190,7 @@ def _resized(claim: Specification, distance: Fraction, domain: Box | None) -> Sp
         # A constraint on one input is a strict bound, and would hold the old edge in place.
         related = tuple(row for row in region.constraints if len(row.inputs) > 1)
         regions.append(replace(region, lower=lower, upper=upper, constraints=related))
-    return Specification(claim.inputs, claim.outputs, tuple(regions), notes=claim.notes)
+    return replace(claim, regions=tuple(regions), float32_query=None)
 
 
 def _narrowed(box: Box, distance: Fraction, domain: Box | None) -> Box:

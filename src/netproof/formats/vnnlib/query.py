@@ -127,4 +127,4 @@ def specification_of(query: Query) -> Specification:
     float32 = variables.is_float32 if isinstance(variables, Interface) else None
     if float32:
         notes.append(_FLOAT32_NOTE)
-    return Specification(inputs, outputs, regions, float32, tuple(notes))
+    return Specification(inputs, outputs, regions, float32, tuple(notes), disjuncts=True)
