@@ -1,0 +1,86 @@
+"""Have Lean check a proved claim."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from netproof.api.loading import (
+    CertificateSource,
+    FileName,
+    ModelSource,
+    SpecificationSource,
+    load_certificate,
+    load_pair,
+)
+from netproof.lean.outcome import THEOREMS, LeanProof, NotChecked
+from netproof.lean.project import require_room, write_project
+from netproof.lean.toolchain import HOW_TO_INSTALL, VERSION, Lake
+from netproof.lean.words import require_piecewise_linear
+from netproof.model.errors import InputError
+from netproof.model.verdict import Arithmetic
+
+_SECONDS_WORTH_ANNOUNCING = 20
+
+
+def lean_is_installed() -> bool:
+    return Lake.find() is not None
+
+
+def write_lean_proof(
+    model: ModelSource,
+    specification: SpecificationSource,
+    certificate: CertificateSource,
+    directory: FileName,
+    *,
+    progress: Callable[[str], None] | None = None,
+) -> LeanProof:
+    """Write a Lake project with a theorem for each arithmetic of the certificate, and check it.
+
+    Without Lean the project is still written. Look at the result's `checked` and `reason`.
+
+    Args:
+        progress: called with a sentence before each long stage.
+
+    Raises:
+        InputError: the network has a sigmoid or tanh, the certificate is not a proof of this
+            claim, or the folder holds somebody else's project.
+    """
+    from netproof.checker.check import Rejected, check
+    from netproof.lean.elaborate import elaborate
+
+    network, claim = load_pair(model, specification)
+    certificate, tell = load_certificate(certificate), progress or (lambda _: None)
+    outcome = LeanProof(Path(directory))
+    require_piecewise_linear(network)
+    require_room(outcome.directory)
+    try:
+        proved = check(network, claim, certificate)
+    except Rejected as rejection:
+        raise InputError(f"the certificate is rejected: {rejection}") from rejection
+    arithmetics = [name for name in Arithmetic if name in proved]
+    try:
+        proofs, seconds = elaborate(network, claim, certificate)
+        write_project(outcome.directory, network, claim, proofs, arithmetics)
+        outcome = replace(outcome, theorems=tuple(THEOREMS[name] for name in arithmetics))
+        return _checked(outcome, seconds, tell)
+    except NotChecked as reason:
+        return replace(outcome, reason=str(reason))
+
+
+def _checked(written: LeanProof, estimate: float, tell: Callable[[str], None]) -> LeanProof:
+    lake, directory = Lake.find(), written.directory
+    if lake is None:
+        raise NotChecked(
+            f"Lean was not found, so nothing was checked. {HOW_TO_INSTALL}. "
+            f"Then run this again, or `lake build` in {directory}."
+        )
+    lake.require_version(directory)
+    lake.built_library(lambda: tell("First run: building the Lean library, in about two minutes."))
+    if estimate > _SECONDS_WORTH_ANNOUNCING:
+        tell(f"Lean is checking the proof, which should take about {round(estimate, -1):.0f} s.")
+    started = time.monotonic()
+    lake.build(directory)
+    axioms = lake.audit(directory, [theorem.name for theorem in written.theorems])
+    lake.replay(directory)
+    return replace(written, lean_version=VERSION, axioms=axioms, seconds=time.monotonic() - started)

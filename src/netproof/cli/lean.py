@@ -1,0 +1,80 @@
+"""netproof lean"""
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from netproof.cli.options import Arithmetics, Jobs, Model, Spec, Timeout
+from netproof.cli.output import say, say_verdict, warn
+from netproof.cli.progress import search_progress
+from netproof.cli.status import Status, status_of
+from netproof.model.errors import InputError
+
+if TYPE_CHECKING:
+    from netproof.lean.outcome import LeanProof
+
+
+def lean(
+    model: Model,
+    spec: Spec,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the Lake project.")],
+    arithmetic: Arithmetics = None,
+    certificate: Annotated[
+        Path | None, Option(metavar="FILE", help="Use this saved proof instead of searching.")
+    ] = None,
+    timeout: Timeout = None,
+    jobs: Jobs = 1,
+) -> Status:
+    """Prove a claim, write it as Lean theorems, and have Lean check them.
+
+    The project needs only Lean 4.33.0: `lake build` checks it again without netproof. Exits 0 if
+    Lean accepts the theorems, 1 if the claim is violated, and 3 if Lean checked nothing because
+    the verdict is unknown, the proof is too big or Lean is not installed.
+    """
+    from netproof.api.lean import write_lean_proof
+    from netproof.api.loading import load_certificate, load_pair
+    from netproof.api.verify import verify
+    from netproof.cli.verdicts import print_verification
+    from netproof.lean.project import require_room
+    from netproof.lean.words import require_piecewise_linear
+
+    network, claim = load_pair(model, spec)
+    require_piecewise_linear(network)
+    require_room(out)
+    if certificate is not None:
+        if arithmetic is not None:
+            raise InputError("a certificate fixes the arithmetic: leave out --arithmetic")
+        proof = load_certificate(certificate)
+    else:
+        with search_progress() as progress:
+            verified = verify(
+                network, claim, arithmetic=arithmetic, timeout=timeout, jobs=jobs, progress=progress
+            )
+        print_verification(verified)
+        say()
+        if verified.verdict != "holds" or verified.certificate is None:
+            proved = [name for name, r in verified.results.items() if r.verdict == "holds"]
+            hint = f" For the part that holds, add --arithmetic {proved[0]}." if proved else ""
+            say(f"No Lean project was written.{hint}")
+            return status_of(verified.verdict)
+        proof = verified.certificate
+    outcome = write_lean_proof(network, claim, proof, out, progress=warn)
+    print_lean_proof(outcome)
+    return Status.DONE if outcome.checked else Status.UNKNOWN
+
+
+def print_lean_proof(outcome: "LeanProof") -> None:
+    if outcome.checked:
+        say_verdict("accepted", f" by Lean {outcome.lean_version} in {outcome.seconds:.0f} s")
+    else:
+        say_verdict("not checked", " by Lean")
+        say(outcome.reason or "")
+    for theorem in outcome.theorems:
+        say(f"\n  {theorem.name}")
+        say(textwrap.indent(textwrap.fill(theorem.meaning, 90), "    "))
+    if outcome.checked:
+        say(f"\nAxioms: {', '.join(outcome.axioms)}. leanchecker replayed the proof.")
+    if outcome.theorems:
+        say(f"The statement is in {outcome.directory / 'Claim.lean'}.")

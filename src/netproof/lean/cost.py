@@ -1,0 +1,92 @@
+"""What a proof will cost the kernel, foreseen from how many operations it takes."""
+
+from dataclasses import dataclass
+
+from netproof.lean.outcome import NotChecked
+from netproof.lean.words import format_of
+from netproof.model.network import Network
+
+MOST_SECONDS = 1800.0
+MOST_BYTES = 8e9
+BYTES_PER_THEOREM = 1.5e9  # beyond the weights; the kernel frees memory only between theorems
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float = 0.0  # to build the proof and to replay it
+    bytes: float = 0.0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, self.bytes + other.bytes)
+
+    def __mul__(self, count: float) -> "Cost":
+        return Cost(self.seconds * count, self.bytes * count)
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Fitted to the measurements in docs/lean.md."""
+
+    weights: Cost  # unpacking them, once in every theorem
+    update: Cost  # new bounds for a variable
+    live: Cost  # passing a variable in the rule
+    dead: Cost  # the same where it is always zero
+
+    @staticmethod
+    def of(network: Network) -> "Prices":
+        variable = (format_of(network).unit.bit_length() + 110) / 4  # bytes in its two lanes
+        rows = [
+            variable * (network.starts[number + 1] - network.starts[min(layer.sources)])
+            for number, layer in enumerate(network.layers, start=1)
+        ]
+        weights = Cost()
+        for layer, row in zip(network.layers, rows, strict=True):
+            weights += _operation(1.2e-3, 2e4, 3 * row) * layer.weights.size
+        return Prices(
+            weights,
+            update=_operation(4e-2, 1e6, 20 * variable * network.starts[-1]),
+            live=_operation(1.2e-3, 2e4, 3 * max(rows)),
+            dead=_operation(3e-4, 5e3, 2 * max(rows)),
+        )
+
+    def walk(self, variables: int, live: int) -> Cost:
+        return self.live * live + self.dead * (variables - live)
+
+
+def _operation(seconds: float, terms: float, digits: float) -> Cost:
+    """Besides the kernel's own terms, an operation leaves large numbers behind."""
+    return Cost(seconds + digits * 2e-9, terms + digits)
+
+
+class TooBig(NotChecked):
+    def __init__(self, seconds: float, memory: float) -> None:
+        time = f"{seconds / 3600:,.0f} hours" if seconds > 7200 else f"{seconds / 60:.0f} minutes"
+        super().__init__(
+            f"The proof is too big for Lean's kernel: it would take about {time} and "
+            f"{memory / 1e9:,.0f} GB, and the limits are {MOST_SECONDS / 60:.0f} minutes and "
+            f"{MOST_BYTES / 1e9:.0f} GB. Smaller regions or a wider margin give smaller proofs."
+        )
+
+
+class Meter:
+    """Adds up the cost while a certificate is read, and gives up as soon as it is hopeless."""
+
+    def __init__(self, network: Network, steps: int) -> None:
+        self.prices = Prices.of(network)
+        self.seconds = 0.0
+        self._steps, self._steps_read = max(steps, 1), 0
+        self._memory = self.prices.weights.bytes + BYTES_PER_THEOREM
+        if self._memory > MOST_BYTES:
+            raise TooBig(self.prices.weights.seconds * self._steps, self._memory)
+
+    def spend(self, cost: Cost) -> Cost:
+        theorems = cost.bytes / BYTES_PER_THEOREM
+        self.seconds += cost.seconds + theorems * self.prices.weights.seconds
+        projected = self.seconds * self._steps / max(self._steps_read, 1)
+        # A certificate's first steps cost the most, so early projections are too high.
+        if self.seconds > MOST_SECONDS or (self._steps_read > 50 and projected > 5 * MOST_SECONDS):
+            raise TooBig(projected, self._memory)
+        return cost
+
+    def read_step(self) -> None:
+        self._steps_read += 1
