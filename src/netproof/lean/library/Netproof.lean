@@ -1,0 +1,2 @@
+import Netproof.Soundness.Exact
+import Netproof.Soundness.Float32

@@ -1,0 +1,163 @@
+import Netproof.Statement.Exact
+/-! Facts about ordered fields that core does not state. -/
+namespace Netproof
+open Lean.Grind Std
+attribute [local instance] Ring.intCast Semiring.natCast
+set_option linter.unusedSectionVars false
+variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R]
+
+/-- Push casts from `Nat` and `Int` down to the leaves. -/
+macro "push_casts" place:(Lean.Parser.Tactic.location)? : tactic =>
+  `(tactic| simp only [Ring.intCast_add, Ring.intCast_sub, Ring.intCast_mul, Ring.intCast_neg,
+    Ring.intCast_natCast, Ring.intCast_zero, Ring.intCast_one, Semiring.natCast_add,
+    Semiring.natCast_mul, Semiring.natCast_zero, Semiring.natCast_one] $[$place]?)
+
+theorem int_le {a b : Int} (h : a ≤ b) : (a : R) ≤ (b : R) := by
+  have := OrderedRing.nonneg_intCast_of_nonneg (R := R) (b - a) (by omega)
+  push_casts at this; grind
+
+theorem int_lt {a b : Int} (h : a < b) : (a : R) < (b : R) := by
+  have := OrderedRing.pos_intCast_of_pos (R := R) (b - a) (by omega)
+  push_casts at this; grind
+
+theorem nat_le {a b : Nat} (h : a ≤ b) : (a : R) ≤ (b : R) :=
+  OrderedRing.natCast_le_natCast_of_le a b h
+
+theorem nat_nonneg (a : Nat) : (0 : R) ≤ (a : R) := OrderedRing.natCast_nonneg
+
+theorem nat_pos {a : Nat} (h : 0 < a) : (0 : R) < (a : R) := OrderedRing.pos_natCast_of_pos a h
+
+theorem le_toNat (a : Int) : (a : R) ≤ (a.toNat : R) := by
+  have := int_le (R := R) (Int.self_le_toNat a)
+  rwa [Ring.intCast_natCast] at this
+
+theorem scale_le {a b c : R} (hc : 0 ≤ c) (h : a ≤ b) : c * a ≤ c * b :=
+  OrderedRing.mul_le_mul_of_nonneg_left h hc
+
+theorem scale_lt {a b c : R} (hc : 0 < c) (h : a < b) : c * a < c * b :=
+  (Field.IsOrdered.mul_lt_mul_iff_of_pos_left hc).2 h
+
+theorem scale_le_iff {a b c : R} (hc : 0 < c) : c * a ≤ c * b ↔ a ≤ b :=
+  Field.IsOrdered.mul_le_mul_iff_of_pos_left hc
+
+open Classical in
+/-- The absolute value. -/
+noncomputable def magnitude (a : R) : R := if 0 ≤ a then a else -a
+
+theorem magnitude_le {a b : R} : magnitude a ≤ b ↔ a ≤ b ∧ -a ≤ b := by
+  unfold magnitude; grind
+
+theorem le_magnitude (a : R) : a ≤ magnitude a ∧ -a ≤ magnitude a := by
+  unfold magnitude; grind
+
+theorem magnitude_scale {c : R} (hc : 0 ≤ c) (a : R) : magnitude (c * a) = c * magnitude a := by
+  have flip (b : R) (h : b ≤ 0) : magnitude b = -b := by unfold magnitude; grind
+  rcases Std.le_total (a := 0) (b := a) with sign | sign
+  · rw [magnitude, magnitude, if_pos sign, if_pos (OrderedRing.mul_nonneg hc sign)]
+  · rw [flip a sign, flip _ (OrderedRing.mul_nonpos_of_nonneg_of_nonpos hc sign), Ring.mul_neg]
+
+theorem den_pos (q : Rat) : (0 : R) < (q.den : R) := nat_pos q.den_pos
+
+theorem den_mul_ofRat (q : Rat) : (q.den : R) * ofRat q = (q.num : R) := by
+  have := den_pos (R := R) q
+  unfold ofRat; grind
+
+theorem ofRat_mkRat (n : Int) {d : Nat} (hd : d ≠ 0) : (d : R) * ofRat (mkRat n d) = (n : R) := by
+  have cross := (Rat.mkRat_eq_iff (mkRat n d).den_nz hd).1 (Rat.mkRat_self (mkRat n d))
+  have cross := congrArg (fun k : Int => (k : R)) cross
+  push_casts at cross
+  have := den_mul_ofRat (R := R) (mkRat n d)
+  have : ((mkRat n d).den : R) ≠ 0 := Preorder.ne_of_gt (den_pos _)
+  generalize mkRat n d = q at *
+  grind
+
+theorem ofRat_add (a b : Rat) : (ofRat (a + b) : R) = ofRat a + ofRat b := by
+  have h := ofRat_mkRat (R := R) (a.num * b.den + b.num * a.den) (Nat.mul_ne_zero a.den_nz b.den_nz)
+  rw [← Rat.add_def'] at h
+  push_casts at h
+  have := den_mul_ofRat (R := R) a; have := den_mul_ofRat (R := R) b
+  have := Preorder.ne_of_gt (den_pos (R := R) a); have := Preorder.ne_of_gt (den_pos (R := R) b)
+  grind
+
+theorem ofRat_mul (a b : Rat) : (ofRat (a * b) : R) = ofRat a * ofRat b := by
+  have h := ofRat_mkRat (R := R) (a.num * b.num) (Nat.mul_ne_zero a.den_nz b.den_nz)
+  rw [← Rat.mul_def'] at h
+  push_casts at h
+  have := den_mul_ofRat (R := R) a; have := den_mul_ofRat (R := R) b
+  have := Preorder.ne_of_gt (den_pos (R := R) a); have := Preorder.ne_of_gt (den_pos (R := R) b)
+  grind
+
+theorem ofRat_int (n : Int) : (ofRat (@Int.cast Rat Rat.instIntCast n) : R) = (n : R) := by
+  show (n : R) / ((1 : Nat) : R) = _
+  push_casts; grind
+
+theorem ofRat_nat (n : Nat) : (ofRat (@Nat.cast Rat Rat.instNatCast n) : R) = (n : R) :=
+  (ofRat_int n).trans (Ring.intCast_natCast n)
+
+theorem ofRat_ofNat (n : Nat) : (ofRat (no_index (OfNat.ofNat n)) : R) = OfNat.ofNat n :=
+  (ofRat_nat n).trans (Semiring.natCast_eq_ofNat n)
+
+theorem ofRat_neg (a : Rat) : (ofRat (-a) : R) = -ofRat a := by
+  have := ofRat_add (R := R) (-a) a
+  rw [Rat.neg_add_cancel, ofRat_ofNat] at this; grind
+
+theorem ofRat_sub (a b : Rat) : (ofRat (a - b) : R) = ofRat a - ofRat b := by
+  rw [Rat.sub_eq_add_neg, ofRat_add, ofRat_neg]; grind
+
+theorem ofRat_div (a b : Rat) : (ofRat (a / b) : R) = ofRat a / ofRat b := by
+  rw [Rat.div_def, ofRat_mul, Field.div_eq_mul_inv]; congr 1
+  by_cases h : b = 0
+  · rw [h, Rat.inv_zero, ofRat_ofNat, Field.inv_zero]
+  · apply Field.eq_inv_of_mul_eq_one
+    rw [← ofRat_mul, Rat.inv_mul_cancel b h, ofRat_ofNat]
+
+theorem ofRat_le {a b : Rat} : (ofRat a : R) ≤ ofRat b ↔ a ≤ b := by
+  have nonneg (q : Rat) : (0 : R) ≤ ofRat q ↔ 0 ≤ q := by
+    rw [← scale_le_iff (den_pos q), den_mul_ofRat, Semiring.mul_zero, ← Rat.num_nonneg,
+      ← Ring.intCast_zero]
+    exact ⟨OrderedRing.le_of_intCast_le_intCast _ _, int_le⟩
+  rw [Rat.le_iff_sub_nonneg, ← nonneg, ofRat_sub, OrderedAdd.sub_nonneg_iff]
+
+theorem ofRat_lt {a b : Rat} : (ofRat a : R) < ofRat b ↔ a < b := by
+  have := ofRat_le (R := R) (a := b) (b := a); grind
+
+theorem ofRat_abs (a : Rat) : (ofRat a.abs : R) = magnitude (ofRat a) := by
+  have := ofRat_le (R := R) (a := 0) (b := a)
+  rw [ofRat_ofNat] at this
+  unfold Rat.abs magnitude; simp only [this]; split <;> simp only [ofRat_neg]
+
+theorem ofRat_self (q : Rat) : (ofRat q : Rat) = q :=
+  (Rat.mkRat_eq_div q.num q.den).symm.trans q.mkRat_self
+
+/-- Push `ofRat` down to the leaves. -/
+macro "push_ofRat" place:(Lean.Parser.Tactic.location)? : tactic =>
+  `(tactic| simp only [ofRat_add, ofRat_sub, ofRat_mul, ofRat_div, ofRat_neg, ofRat_int, ofRat_nat,
+    ofRat_ofNat, ofRat_abs] $[$place]?)
+
+/-- The sum of `f` over a list. -/
+def total {α : Type} (f : α → R) : List α → R
+  | [] => 0
+  | a :: rest => f a + total f rest
+
+variable {α β : Type}
+
+theorem total_append (f : α → R) (one other) : total f (one ++ other) = total f one + total f other := by
+  induction one with
+  | nil => exact (AddCommMonoid.zero_add _).symm
+  | cons _ _ ih => simp only [List.cons_append, total, ih, Semiring.add_assoc]
+
+theorem total_perm (f : α → R) {one other : List α} (same : one.Perm other) :
+    total f one = total f other := by
+  induction same <;> (try simp only [total]) <;> grind only
+
+theorem total_map (f : β → R) (g : α → β) (list) : total f (list.map g) = total (f <| g ·) list := by
+  induction list <;> simp only [List.map, total, *]
+
+theorem total_scale (c : R) (f : α → R) (list) : total (c * f ·) list = c * total f list := by
+  induction list <;> simp only [total] <;> grind only
+
+open Classical in
+/-- 1 for anything but 0. -/
+noncomputable def nonzero (a : R) : R := if a = 0 then 0 else 1
+
+end Netproof
