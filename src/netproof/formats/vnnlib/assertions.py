@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 
 from netproof.formats.logic import linear
@@ -21,9 +22,14 @@ class Assertions:
     """Reads conditions. `key` gives the variable that a name stands for, as in `Linear`."""
 
     def __init__(self, key: Callable[[str], int], rows: Rows) -> None:
-        self._key = key
         self._rows = rows
-        self._atoms: dict[str, Fraction | int] = {}
+
+        @lru_cache(maxsize=4096)
+        def atom(text: str) -> Fraction | int:
+            """A number, or the key of a variable."""
+            return parse_number(text) if text[0] in _NUMBER_STARTS else key(text)
+
+        self._atom = atom
 
     def formula(self, node: Form | str, true: bool = True) -> Formula:
         """The formula that says the condition is true, or that it is false."""
@@ -32,6 +38,11 @@ class Assertions:
                 raise InputError(f"expected a condition, such as a comparison, not {quoted(node)}")
             return joined((), every=(node.lower() == "true") == true)
         try:
+            if true and len(node) == 3:  # the commonest conditions skip the general route
+                if node[0] == "<=":
+                    return self.below(node[1], node[2], False)
+                if node[0] == ">=":
+                    return self.below(node[2], node[1], False)
             return self.application(operator_of(node), node[1:], true)
         except LineError:
             raise
@@ -82,14 +93,6 @@ class Assertions:
     def word(self, text: str) -> Linear:
         atom = self._atom(text)
         return {atom: ONE} if isinstance(atom, int) else linear.constant(atom)
-
-    def _atom(self, text: str) -> Fraction | int:
-        """A number, or the key of a variable."""
-        atom = self._atoms.get(text)
-        if atom is None:
-            atom = parse_number(text) if text[0] in _NUMBER_STARTS else self._key(text)
-            self._atoms[text] = atom
-        return atom
 
     def _term(self, node: Form | str) -> Linear:
         if isinstance(node, str) or isinstance(node := unwrapped(node), str):
