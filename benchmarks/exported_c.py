@@ -21,8 +21,8 @@ from netproof.search.budget import rounding_budget
 
 UNCONTRACTED = ["-O0 -ffp-contract=off", "-O2 -ffp-contract=off"]
 CONTRACTED = "-O2 -march=native -ffp-contract=fast"
-# Tuned for some processors, gcc would decline to fuse a chain of sums.
-COMPILERS = {"gcc": "gcc --param=avoid-fma-max-bits=0", "clang": "clang"}
+# Left to itself, gcc may fuse nothing in a long sum, which would test nothing.
+FUSING = {"gcc": "gcc -fno-tree-vectorize --param=avoid-fma-max-bits=0", "clang": "clang"}
 
 
 def main():
@@ -39,8 +39,9 @@ def main():
     inputs = np.concatenate(grids)
     reference, failed = run_reference(network, inputs), False
     print(f"{len(inputs):,} inputs; the largest budget is {allowed.max() / 2:.3g}")
-    for compiler, flags in product(COMPILERS, [*UNCONTRACTED, CONTRACTED]):
-        outputs = run_compiled(network, inputs, f"{COMPILERS[compiler]} -std=c99 {flags}")
+    for compiler, flags in product(FUSING, [*UNCONTRACTED, CONTRACTED]):
+        command = FUSING[compiler] if flags == CONTRACTED else compiler
+        outputs = run_compiled(network, inputs, f"{command} -std=c99 {flags}")
         differing = (outputs.view(np.uint32) != reference.view(np.uint32)).mean()
         gap = np.abs(outputs.astype(np.float64) - reference)
         passed = (gap <= allowed).all() if flags == CONTRACTED else not differing

@@ -1,5 +1,6 @@
 """Small ONNX graphs, written with the `onnx` package and run by onnxruntime itself."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from netproof.formats.onnx.reader import read_onnx
 from netproof.model.network import Activation, Layer, Network
 
 EXPORTED = Path(__file__).parent / "exported"
+EXPECTED = json.loads((EXPORTED / "expected.json").read_text())
 
 
 class Graph:

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from models.graphs import EXPORTED
+from models.graphs import EXPECTED, EXPORTED
 
 from netproof.formats import runtime
 from netproof.formats.models import load_network, save_network
@@ -30,13 +30,12 @@ def scaling(folder, factor):
     return folder / "s.onnx"
 
 
-def box_query(folder, inputs, outputs, high=1):
-    """Inputs from -1 to `high`; the first output is to stay under 1000."""
-    lines = [f"(declare-const X_{i} Real)" for i in range(inputs)]
+def query(folder, box, outputs, unsafe):
+    lines = [f"(declare-const X_{i} Real)" for i in range(len(box))]
     lines += [f"(declare-const Y_{i} Real)" for i in range(outputs)]
-    lines += [f"(assert (>= X_{i} -1)) (assert (<= X_{i} {high}))" for i in range(inputs)]
-    (folder / "box.vnnlib").write_text("\n".join([*lines, "(assert (>= Y_0 1000))"]))
-    return folder / "box.vnnlib"
+    lines += [f"(assert (and (>= X_{i} {a}) (<= X_{i} {b})))" for i, (a, b) in enumerate(box)]
+    (folder / "query.vnnlib").write_text("\n".join([*lines, f"(assert {unsafe})"]))
+    return folder / "query.vnnlib"
 
 
 @pytest.mark.parametrize("arithmetic", ["real", "ieee", "native"])
@@ -125,18 +124,31 @@ def test_compare_fails_on_a_runtime_that_is_less_exact(cli, xor, monkeypatch, sp
 
 def test_compare_has_no_answer_where_overflow_is_possible(cli, tmp_path):
     ran = cli(
-        "compare", scaling(tmp_path, 2.0**100), box_query(tmp_path, 1, 1, high="1e30"), "--json"
+        "compare",
+        scaling(tmp_path, 2.0**100),
+        query(tmp_path, [(0, 1e30)], 1, "(< Y_0 0)"),
+        "--json",
     )
     assert (ran.status, ran.json["within_budget"]) == (3, None)
 
 
-@pytest.mark.parametrize("path", sorted(EXPORTED.glob("*.onnx")), ids=lambda path: path.stem)
-def test_every_exported_model_is_within_its_budget(cli, tmp_path, path):
-    network = load_network(path)
-    ran = cli(
-        "compare", path, box_query(tmp_path, network.inputs, network.outputs), "--points", 200
-    )
-    assert ran.status == (2 if network.head or network.float32_refusal else 0), ran
+@pytest.mark.parametrize("name", EXPECTED["outputs"])
+def test_every_exported_model_is_proved_refuted_and_within_its_budget(cli, tmp_path, name):
+    """Around a point, the framework's own answer holds and another one is violated."""
+    model, point, y = EXPORTED / name, EXPECTED["inputs"][0], EXPECTED["outputs"][name][0]
+    network = load_network(model)
+    if network.head:
+        best = y[0] if "argmax" in name else int(np.argmax(y))
+        false, true = f"(>= Y_{int(not best)} Y_{best})", f"(<= Y_{int(not best)} Y_{best})"
+    else:
+        false, true = f"(>= Y_0 {y[0] + 0.01})", f"(>= Y_0 {y[0] - 0.01})"
+    box = [(x - 2**-10, x + 2**-10) for x in point]
+    for unsafe, verdict in ((true, "violated"), (false, "holds")):
+        path = query(tmp_path, box, network.outputs, unsafe)
+        results = cli("verify", model, path, "--json").json["results"]
+        assert results["real"]["verdict"] == verdict
+        assert results["float32"]["verdict"] == ("unknown" if "float64" in name else verdict)
+    assert cli("compare", model, path, "--points", 200).status == (2 if "float64" in name else 0)
 
 
 @needs_cc

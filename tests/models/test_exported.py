@@ -1,7 +1,6 @@
 """Files as PyTorch and scikit-learn write them, against those frameworks' own outputs."""
 
 import gzip
-import json
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 import onnx
 import pytest
-from models.graphs import EXPORTED, every_activation
+from models.graphs import EXPECTED, EXPORTED, every_activation
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.arithmetic.exact import enclose
@@ -22,7 +21,6 @@ from netproof.formats.onnx.reader import FLOAT64_REFUSAL
 from netproof.formats.runtime import run_native
 from netproof.model.network import Activation, Layer, Network
 
-EXPECTED = json.loads((EXPORTED / "expected.json").read_text())
 POINTS = np.float32(EXPECTED["inputs"])
 
 
