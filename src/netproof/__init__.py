@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from netproof.api.check import check as check
-    from netproof.api.learn import learn as learn
-    from netproof.api.learn import learn_all as learn_all
     from netproof.api.export import export as export
     from netproof.api.infer import infer as infer
+    from netproof.api.learn import learn as learn
+    from netproof.api.learn import learn_all as learn_all
     from netproof.api.loading import load as load
     from netproof.api.loading import load_specification as load_specification
     from netproof.api.margin import margin as margin

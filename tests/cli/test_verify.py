@@ -118,6 +118,14 @@ def test_heads_float64_and_the_readers_notes_are_told():
     assert "it is float64" in float64
 
 
+def test_a_disjunct_that_no_point_meets_is_told(cli, xor):
+    unsafe = "(or (< Y_1 Y_0) (and (>= X_0 X_1) (> Y_1 Y_0)))"
+    (xor / "q.vnnlib").write_text(query([("0", "0.2"), ("0.8", "1")], 2, unsafe))
+    ran = cli("verify", "xor.onnx", "q.vnnlib", "--json")
+    assert (ran.status, len(ran.json["notes"])) == (0, 1)
+    assert "isjunct" in ran.json["notes"][0]
+
+
 def test_the_real_margin_is_exact(cli, xor):
     found = cli("margin", "xor.onnx", "holds.vnnlib", "--json").json
     assert Fraction(found["lower"]) == Fraction(found["upper"]) == LEAST_MARGIN - Fraction(1, 2)

@@ -28,6 +28,15 @@ class Verified(Verification):
         found = (self.results[name].counterexample for name in sorted(self.results, reverse=True))
         return next(filter(None, found), None)
 
+    @property
+    def notes(self) -> list[str]:
+        """What the verdict assumes or leaves out, as sentences."""
+        notes = caveats(self.network, self.specification, self.results, self.function_error)
+        if empty := self.empty_regions:
+            first = self.specification.regions[empty[0]].name
+            notes.append(f"Disjuncts that no point meets: {len(empty):,}. The first is {first}.")
+        return notes
+
     def _repr_html_(self) -> str:
         from netproof.report.notebook import verification_html
 

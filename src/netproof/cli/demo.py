@@ -123,8 +123,23 @@ def _refute(out: Path) -> None:
         say(f"   class {region.label} should win, but the scores are {values_text(example.output)}")
 
 
-def _report(out: Path, lean: bool) -> None:
+def _report(out: Path, wants_lean: bool) -> None:
+    from netproof.api.lean import lean_is_installed
     from netproof.api.report import write_report
 
-    say("\n4. Write a page that shows the trained network and its proof")
-    write_report(out / "trained.onnx", out / _CLAIM, out / "report.html")
+    project = out / "lean" if wants_lean and lean_is_installed() else None
+    if project:
+        say("\n4. Have Lean check the trained network's proof, and write a report")
+        say("   The first run builds the Lean library, which takes minutes: --no-lean skips this.")
+    else:
+        say("\n4. Write a report on the trained network")
+    reported = write_report(out / "trained.onnx", out / _CLAIM, out / "report.html", lean=project)
+    proof = reported.lean
+    if proof and proof.checked:
+        names = " and ".join(theorem.name for theorem in proof.theorems)
+        say_verdict("accepted", f" by Lean {proof.lean_version}: {names}", indent=3)
+    elif proof:
+        say(f"   Lean checked nothing: {proof.reason}")
+    elif wants_lean:
+        say("   Lean is not installed, so it was not asked to check the proof too.")
+    say(f"   {out / 'report.html'}")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from netproof.api.caveats import assumes_function_error, caveats
+from netproof.api.caveats import assumes_function_error
 from netproof.api.verify import Verified
 from netproof.cli.output import print_table, say, say_verdict
 from netproof.formats.numbers import approximate
@@ -34,9 +34,7 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def notes_on(verified: Verified) -> list[str]:
-    return caveats(
-        verified.network, verified.specification, verified.results, verified.function_error
-    )
+    return verified.notes
 
 
 def print_verification(verified: Verified) -> None:
@@ -50,7 +48,7 @@ def print_verification(verified: Verified) -> None:
         if result.counterexample:
             _print_counterexample(name, result.counterexample, verified.specification)
     say()
-    print_notes(notes_on(verified))
+    print_notes(verified.notes)
     work = f"Searched {counted(verified.cells, 'cell')} in {verified.search_seconds:.2f} s"
     if verified.certificate is not None:
         work += f"; the checker accepted the certificate in {verified.check_seconds:.2f} s"
@@ -85,7 +83,7 @@ def verification_json(verified: Verified) -> dict[str, object]:
             name: _result_json(result, verified.specification)
             for name, result in verified.results.items()
         },
-        "notes": notes_on(verified),
+        "notes": verified.notes,
         "function_error": verified.function_error if assumed else None,
         "interrupted": verified.interrupted,
         "cells": verified.cells,

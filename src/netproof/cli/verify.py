@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from netproof.cli.destinations import require_distinct
 from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Scheduler, Timeout
 from netproof.cli.output import print_json, say, warn
 from netproof.cli.progress import search_progress
@@ -57,9 +58,9 @@ def verify(
         spec, (model, interface) = model, _declared_network(model, network)
     elif network or spec is None:
         raise InputError("write `verify MODEL SPEC`, or `verify QUERY --network NAME=PATH`")
-    for output in filter(None, (certificate, vnncomp_result)):
-        if output.is_dir() or output.resolve() in (model.resolve(), spec.resolve()):
-            raise InputError(f"{output}: this is a folder or an input; name a file to write")
+    require_distinct(model, spec, certificate, vnncomp_result)
+    if certificate is not None and certificate.is_dir():  # found out now, not after the search
+        raise InputError(f"{certificate}: this is a folder; name a file for the certificate")
     loaded, claim = load_pair(model, spec)
     if interface and claim.float32_query and loaded.float32_refusal:
         raise InputError(f"{spec}: declare real tensors, not float32: {loaded.float32_refusal}")
@@ -110,7 +111,7 @@ def _write_competition_result(verified: "Verified", path: Path) -> None:
 
 
 def _print_answer(verified: "Verified", as_json: bool, interface: "Interface | None") -> None:
-    from netproof.cli.verdicts import notes_on, print_verification, verification_json
+    from netproof.cli.verdicts import print_verification, verification_json
 
     if as_json:
         print_json(verification_json(verified))
@@ -121,7 +122,7 @@ def _print_answer(verified: "Verified", as_json: bool, interface: "Interface | N
 
         say(standard_answer(verified, interface))
         reasons = [result.reason for result in verified.results.values() if result.reason]
-        for note in reasons + notes_on(verified):
+        for note in reasons + verified.notes:
             warn(f"Note: {note}")
 
 

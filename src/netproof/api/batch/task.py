@@ -7,7 +7,6 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from netproof.api.batch.results import ResultRow, text_cell
-from netproof.api.caveats import caveats
 from netproof.api.verify import verify
 from netproof.formats.certificates import encode
 from netproof.model.network import Network
@@ -61,7 +60,6 @@ def solve(task: Task) -> Solved:
     results, example = verified.results, verified.counterexample
     verdicts = {name: str(result.verdict) for name, result in results.items()}
     reasons = [f"{name}: {result.reason}" for name, result in results.items() if result.reason]
-    notes = caveats(task.network, task.specification, results, task.function_error)
     row = ResultRow(
         onnx=task.onnx,
         vnnlib=task.vnnlib,
@@ -71,7 +69,7 @@ def solve(task: Task) -> Solved:
         real=verdicts.get(Arithmetic.REAL, ""),
         float32=verdicts.get(Arithmetic.FLOAT32, ""),
         reason=text_cell("; ".join(reasons)),
-        notes=text_cell(" ".join(notes)),
+        notes=text_cell(" ".join(verified.notes)),
         search_seconds=f"{verified.search_seconds:.4f}",
         check_seconds=f"{verified.check_seconds:.4f}",
         cpu_seconds=f"{time.thread_time() - cpu_started:.4f}",
