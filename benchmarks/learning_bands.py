@@ -2,9 +2,14 @@
 
 import argparse
 from collections import Counter
+from fractions import Fraction
 from functools import partial
+from itertools import product
+
+import numpy as np
 
 import netproof
+from netproof.arithmetic.binary32 import run_reference
 
 PRESETS = (
     "jacobs-backprop",
@@ -34,10 +39,20 @@ def tighter(experiment):
     return changes
 
 
+def verdict(network, specification):
+    """Most networks fail at a corner of a band, which is quicker to see without a search."""
+    for region in specification.regions:
+        corners = list(product(*zip(region.lower, region.upper, strict=True)))
+        ((unsafe,),) = region.cases
+        outputs = run_reference(network, np.array(corners, dtype=np.float32))
+        if any(unsafe.is_met((), [Fraction(y)]) for y in outputs[:, 0].tolist()):
+            return "violated"
+    return netproof.verify(network, specification, timeout=60).verdict
+
+
 def verdicts(run, band):
     specification = run.specification(band)
-    networks = map(run.network, run.solved.nonzero()[0])
-    return Counter(netproof.verify(net, specification, timeout=60).verdict for net in networks)
+    return Counter(verdict(run.network(i), specification) for i in run.solved.nonzero()[0])
 
 
 def cell(counts):

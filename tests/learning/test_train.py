@@ -23,6 +23,15 @@ region = [
     { name = "hot", bounds = [[303, 330], [900, 1100]], class = 2 },
 ]
 """
+SLIVER = """
+version = 1
+inputs = 2
+outputs = 2
+region = [
+    { bounds = [[0, 0.1], [0, 0.1]], class = 0 },
+    { bounds = [[0, 1], [0, 1]], where = ["1.1 <= x0 + x1", "x0 + x1 <= 1.2"], class = 1 },
+]
+"""
 
 
 def test_the_reference_checkpoint_has_its_published_least_margin():
@@ -80,7 +89,15 @@ def test_seeds_that_get_stuck_are_restarted_until_proved():
 
 
 def test_counterexamples_are_added_until_proved():
-    run = netproof.train("parity-3", steps=40, until_proved=True)
+    run = netproof.train("parity-3", steps=20, until_proved=True)
+    assert run.proved and run.counterexamples > 0
+
+
+def test_the_verifier_finds_a_region_that_no_sample_meets(tmp_path):
+    problem = tmp_path / "sliver.toml"
+    problem.write_text(SLIVER)
+    assert netproof.verify(netproof.train(problem).network, problem).verdict == "violated"
+    run = netproof.train(problem, until_proved=True)
     assert run.proved and run.counterexamples > 0
 
 
@@ -88,7 +105,7 @@ def test_a_file_of_regions_in_any_units_is_trained_and_proved(cli, tmp_path):
     problem, model = tmp_path / "thermostat.toml", tmp_path / "net.onnx"
     problem.write_text(THERMOSTAT)
     ran = cli("train", problem, "--until-proved", "--out", model)
-    assert (ran.status, "2-16-3" in ran.out) == (0, True)
+    assert (ran.status, "2-32-3" in ran.out) == (0, True)
     assert cli("verify", model, problem).status == 0
 
 

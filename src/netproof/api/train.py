@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from netproof.learning.samples import require_learnable
-from netproof.learning.training import Recipe, Training
+from netproof.learning.training import Training, default_recipe
 from netproof.learning.training import train as train_once
 from netproof.learning.xor import parity_specification, xor_specification
 from netproof.model.errors import InputError
@@ -21,7 +23,7 @@ def train(
     hidden: int | None = None,
     steps: int = 1000,
     seed: int = 7,
-    rate: float = 0.03,
+    rate: float | None = None,
     until_proved: bool = False,
     attempts: int = 30,
     out: str | PathLike[str] | None = None,
@@ -29,17 +31,15 @@ def train(
 ) -> Training:
     """Fit one hidden layer to `"xor"`, `"parity-N"` or regions that each have a class.
 
-    `hidden` defaults to 4 for XOR, and otherwise to 8 per input, from 16 to 128. With
-    `until_proved`, training goes on from counterexamples and restarts, up to `attempts` times,
-    until the specification holds in both arithmetics: see `Training.proved`. `progress` is told
-    the share done of the present round of steps, and a few words.
-    `out` receives the network as ONNX.
+    XOR has 4 hidden units and a rate of 0.03; other problems 16 units an input, up to 256, and
+    0.01. With `until_proved`, training goes on from counterexamples and restarts, up to `attempts`
+    times, until the specification holds in both arithmetics: see `Training.proved`. `out` receives
+    the network as ONNX. `progress` is told the share done of a round of steps, and a few words.
     """
     specification = specification_of(problem)
-    if hidden is None:
-        is_xor = specification.digest == xor_specification().digest
-        hidden = 4 if is_xor else min(max(8 * specification.inputs, 16), 128)
-    recipe = Recipe(hidden, steps, seed, rate)
+    chosen: dict[str, Any] = {"hidden": hidden, "steps": steps, "seed": seed, "rate": rate}
+    given = {name: value for name, value in chosen.items() if value is not None}
+    recipe = replace(default_recipe(specification), **given)
     if until_proved:
         from netproof.learning.proving import train_until_proved
 

@@ -22,11 +22,13 @@ def train(
     out: Annotated[Path, Option(metavar="MODEL.onnx", help="Where to save the network.")],
     hidden: Annotated[
         int | None,
-        Option(metavar="H", help="Hidden units: 4 for XOR, else 8 an input, from 16 to 128."),
+        Option(metavar="H", help="Hidden units: 4 for XOR, else 16 an input, up to 256."),
     ] = None,
     steps: Annotated[int, Option(metavar="N", help="Adam steps in one round of training.")] = 1000,
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same network.")] = 7,
-    rate: Annotated[float, Option(metavar="R", help="Adam's learning rate.")] = 0.03,
+    rate: Annotated[
+        float | None, Option(metavar="R", help="Adam's rate: 0.03 for XOR, else 0.01.")
+    ] = None,
     until_proved: Annotated[
         bool,
         Option("--until-proved", help="Add counterexamples and restart until the claim holds."),

@@ -7,16 +7,17 @@ import numpy as np
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.learning.ranges import require_count
-from netproof.learning.samples import Samples, draw_samples, label_of
+from netproof.learning.samples import Samples, draw_samples, label_of, margin_of
 from netproof.learning.training import Learner, Progress, Recipe, Training
-from netproof.model.network import Network
+from netproof.model.network import Floats, Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
 from netproof.model.verification import Verification
 from netproof.search.options import Options
 from netproof.search.verifier import verify
 
-_ROUNDS = 12  # of adding a counterexample and training on, before an attempt is given up
+_ROUNDS = 12  # of adding counterexamples and training on, before an attempt is given up
+_STUCK_SHARE = 0.05  # with more of the samples wrong, new weights are quicker than training on
 _PROOF_SECONDS = 60.0
 
 
@@ -33,15 +34,15 @@ def train_until_proved(
     require_count("attempts", attempts, 1, 1_000_000)
     random = np.random.default_rng(recipe.seed)
     samples = draw_samples(specification, random)
-    drawn, steps = len(samples.labels), 0
+    steps = added = 0
     best = None
     for restarts in range(attempts):
         learner = Learner(specification, recipe, random)
         report = progress and partial(_report, progress, f"attempt {restarts + 1} of {attempts}")
-        samples, proof = _attempt(learner, specification, samples, report)
+        grown, proof = _attempt(learner, specification, samples, random, report)
         steps += learner.steps
         losses = np.array(learner.losses, dtype=np.float32)
-        added = len(samples.labels) - drawn
+        added += len(grown.labels) - len(samples.labels)
         latest = Training(learner.network(), specification, losses, steps, restarts, added, proof)
         if latest.proved:
             return latest
@@ -53,14 +54,24 @@ def train_until_proved(
 
 
 def _attempt(
-    learner: Learner, specification: Specification, samples: Samples, progress: Progress | None
+    learner: Learner,
+    specification: Specification,
+    samples: Samples,
+    random: np.random.Generator,
+    progress: Progress | None,
 ) -> tuple[Samples, Verification | None]:
     """The samples with any counterexamples added, and the proof if one was found."""
+    margin = float(min(map(margin_of, specification.regions)))
     for _ in range(_ROUNDS):
         learner.fit(samples, progress)
         network = learner.network()
-        if not _classifies(network, samples):
+        if (_leads(network, samples) <= 0).mean() > _STUCK_SHARE:
             break
+        probes = draw_samples(specification, random)  # many counterexamples, where search gives one
+        short = _leads(network, probes) < margin
+        if short.any():
+            samples = samples.adding(probes.points[short], probes.labels[short])
+            continue
         verification = _verify(network, specification)
         if verification.verdict is Verdict.HOLDS:
             return samples, verification
@@ -68,7 +79,7 @@ def _attempt(
         if found is None:
             break
         label = label_of(specification.regions[found.region])
-        samples = samples.adding(np.array(found.input, dtype=np.float64), label)
+        samples = samples.adding([float(x) for x in found.input], label)
     return samples, None
 
 
@@ -76,9 +87,12 @@ def _report(progress: Progress, attempt: str, share: float, words: str) -> None:
     progress(share, f"{attempt}, {words}")
 
 
-def _classifies(network: Network, samples: Samples) -> bool:
-    scores = run_reference(network, samples.points.astype(np.float32))
-    return bool((scores.argmax(axis=1) == samples.labels).all())
+def _leads(network: Network, samples: Samples) -> Floats:
+    """By how much each sample's class leads the best of the others."""
+    scores = run_reference(network, samples.points.astype(np.float32)).astype(np.float64)
+    own = samples.labels[:, None] == np.arange(network.outputs)
+    leads: Floats = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+    return leads
 
 
 def _verify(network: Network, specification: Specification) -> Verification:

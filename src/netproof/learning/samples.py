@@ -5,14 +5,14 @@ from fractions import Fraction
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from netproof.model.errors import InputError
 from netproof.model.network import Floats
 from netproof.model.specification import Region, Specification
 
 MOST_REGIONS = 4096
-_LARGEST_INPUT = 2**100
+_LARGEST = 2**60
 _GRID = (0.0, 0.5, 1.0)
 _SAMPLE_BUDGET = 2048
 _FEWEST_PER_REGION, _MOST_PER_REGION = 9, 243
@@ -23,8 +23,9 @@ class Samples:
     points: Floats  # [samples, inputs]
     labels: NDArray[np.intp]  # [samples]
 
-    def adding(self, point: Floats, label: int) -> "Samples":
-        return Samples(np.vstack([self.points, point]), np.append(self.labels, label))
+    def adding(self, points: ArrayLike, labels: ArrayLike) -> "Samples":
+        more = np.array(points, dtype=np.float64)
+        return Samples(np.vstack([self.points, more]), np.append(self.labels, labels))
 
 
 def label_of(region: Region) -> int:
@@ -34,6 +35,12 @@ def label_of(region: Region) -> int:
             "give every region a class in place of conditions"
         )
     return region.label
+
+
+def margin_of(region: Region) -> Fraction:
+    """By how much the region's class must lead."""
+    claim = region.cases and region.cases[0]
+    return max(-claim[0].constant, Fraction(0)) if claim else Fraction(0)
 
 
 def boxes(specification: Specification) -> tuple[Floats, Floats]:
@@ -80,8 +87,8 @@ def require_learnable(specification: Specification) -> None:
     if not 1 <= len(regions) <= MOST_REGIONS:
         raise InputError(f"training takes 1 to {MOST_REGIONS} regions, not {len(regions)}")
     for region in regions:
-        if max(map(abs, region.lower + region.upper)) > _LARGEST_INPUT:
-            raise InputError(f"region {region.name!r} reaches beyond 2^100: rescale its inputs")
+        if max(map(abs, (*region.lower, *region.upper, margin_of(region)))) > _LARGEST:
+            raise InputError(f"region {region.name!r} has a number beyond 2^60: rescale it")
     labels = np.array([label_of(region) for region in regions])
     lower, upper = boxes(specification)
     for index, region in enumerate(regions):

@@ -9,7 +9,8 @@ import numpy as np
 from netproof.arithmetic.binary32 import Singles
 from netproof.learning.moments import adam_step
 from netproof.learning.ranges import require_count, require_positive
-from netproof.learning.samples import Samples, boxes, draw_samples
+from netproof.learning.samples import Samples, boxes, draw_samples, margin_of
+from netproof.learning.xor import xor_specification
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats, Layer, Network
 from netproof.model.specification import Specification
@@ -23,16 +24,26 @@ MOST_STEPS = 10_000_000
 
 @dataclass(frozen=True)
 class Recipe:
+    """The defaults are the published recipe for XOR."""
+
     hidden: int = 4
     steps: int = 1000
     seed: int = 7
     rate: float = 0.03
+    centred: bool = False  # inputs are scaled to [-1, 1] rather than [0, 1]
 
     def __post_init__(self) -> None:
         require_count("hidden", self.hidden, 1, MOST_HIDDEN)
         require_count("steps", self.steps, 0, MOST_STEPS)
         require_count("seed", self.seed, 0, 2**63 - 1)
         require_positive("rate", self.rate)
+
+
+def default_recipe(specification: Specification) -> Recipe:
+    """Beyond XOR, a wider layer on centred inputs reaches a provable margin far more often."""
+    if specification.digest == xor_specification().digest:
+        return Recipe()
+    return Recipe(hidden=min(16 * specification.inputs, 256), rate=0.01, centred=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +70,7 @@ class Training:
 class Learner:
     """One hidden layer under training, from one draw of initial weights.
 
-    It sees inputs scaled to [0, 1] and aims at scores of 0 and 1, whatever the units of the
+    It sees inputs scaled to unit size and aims at scores of 0 and 1, whatever the units of the
     specification; `network` folds the scales back into the weights.
     """
 
@@ -68,8 +79,11 @@ class Learner:
         lower, upper = boxes(specification)
         self._origin = lower.min(axis=0)
         span = upper.max(axis=0) - self._origin
+        if recipe.centred:
+            span /= 2
+            self._origin += span
         self._span = np.where(span > 0, span, 1)
-        self._gain = max(1.0, 2 * _largest_margin(specification))
+        self._gain = max(1.0, 2 * float(max(map(margin_of, specification.regions))))
         inputs, hidden, classes = specification.inputs, recipe.hidden, specification.outputs
         self._shapes = ((hidden, inputs), (hidden,), (classes, hidden), (classes,))
         draws = [
@@ -140,14 +154,6 @@ def train(
     learner.fit(samples, progress)
     losses = np.array(learner.losses, dtype=np.float32)
     return Training(learner.network(), specification, losses, learner.steps)
-
-
-def _largest_margin(specification: Specification) -> float:
-    rows = (row for region in specification.regions for case in region.cases for row in case)
-    margin = max((-row.constant for row in rows), default=0)
-    if margin > 2**60:
-        raise InputError("a margin beyond 2^60 cannot be trained for: rescale the scores")
-    return float(max(margin, 0))
 
 
 def _rounded(values: Floats | Singles) -> Floats:

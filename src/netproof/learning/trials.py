@@ -22,7 +22,7 @@ MOST_TRIALS = 10_000_000
 KEPT_NETWORKS = 1000
 _KEPT_CURVES, _CURVE_EPOCHS = 20, 20_000
 _AVERAGED_EPOCHS = 50
-_BATCH_NUMBERS = 200_000  # enough for an epoch to dwarf Python's share of it
+_BATCH_NUMBERS = 400_000  # enough for an epoch to dwarf Python's share of it
 _LEAST_THREAD_OPERATIONS = 1_000_000  # an epoch; below this, threads only queue for the interpreter
 _SECONDS_BETWEEN_REPORTS = 0.2
 
