@@ -3,13 +3,15 @@
 import hashlib
 import shlex
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 
-from netproof.api.caveats import assumes_function_error, caveats
+from netproof.api.caveats import assumes_function_error
 from netproof.api.loading import FileName, ModelSource, SpecificationSource, load_pair
 from netproof.api.settings import Number, Progress, search_options
 from netproof.api.verify import Verified, verify
+from netproof.lean.outcome import LeanProof
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
@@ -26,6 +28,11 @@ _MARGIN_SECONDS = 5.0
 _MOST_CELL_BOUNDS = 200_000  # about 2 MB of the page
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reported(Verified):
+    lean: LeanProof | None  # what Lean checked, or why it checked nothing; None if not asked
+
+
 def write_report(
     model: ModelSource,
     specification: SpecificationSource,
@@ -36,7 +43,7 @@ def write_report(
     function_error: Number | None = None,
     lean: FileName | None = None,
     progress: Progress | None = None,
-) -> Verified:
+) -> Reported:
     """Verify in both arithmetics and write one HTML file that works offline, whatever the verdict.
 
     Args:
@@ -71,12 +78,12 @@ def write_report(
         budget=None if network.float32_refusal else rounding_budget(network, *hull(claim), error),
         cells=[(lower, upper) for _, lower, upper in cells],
         more_cells=len(cells) == most_cells,
-        notes=caveats(network, claim, verified.results, error),
-        commands=_commands(verified, sources),
-        lean=None,
+        notes=verified.notes,
+        commands=_commands(verified, sources, with_lean=lean is not None),
+        lean=None if lean is None else _ask_lean(verified, Path(lean)),
     )
     write_proof_page(findings, Path(out))
-    return verified
+    return Reported(**vars(verified), lean=findings.lean)
 
 
 def _source(given: ModelSource | SpecificationSource, unnamed: str, out: FileName) -> Source:
@@ -94,13 +101,30 @@ def _slacks(verified: Verified, options: Options) -> dict[Arithmetic, Margin]:
     limited = replace(options, timeout=seconds)
     slacks = {}
     for arithmetic, result in verified.results.items():
-        if arithmetic is Arithmetic.REAL or result.verdict is Verdict.HOLDS:
+        holds = result.verdict is Verdict.HOLDS
+        if holds or arithmetic is Arithmetic.REAL:
             with suppress(InputError):  # a claim with no condition on the outputs has no margin
-                slacks[arithmetic] = margin(network, claim, arithmetic, limited)
+                found = margin(network, claim, arithmetic, limited)
+                # The verdict proves a slack of 0, even if time ran out before the margin did.
+                lower = max(found.lower or Fraction(0), Fraction(0)) if holds else found.lower
+                slacks[arithmetic] = replace(found, lower=lower)
     return slacks
 
 
-def _commands(verified: Verified, sources: tuple[Source, Source]) -> list[str]:
+def _ask_lean(verified: Verified, folder: Path) -> LeanProof:
+    from netproof.api.lean import write_lean_proof
+
+    if verified.certificate is None:
+        return LeanProof(folder, reason="there is no proof to give it")
+    try:
+        return write_lean_proof(
+            verified.network, verified.specification, verified.certificate, folder
+        )
+    except InputError as refusal:
+        return LeanProof(folder, reason=str(refusal))
+
+
+def _commands(verified: Verified, sources: tuple[Source, Source], with_lean: bool) -> list[str]:
     if not all(source.sha256 for source in sources):
         return []
     # A name that starts with a dash would be read as an option.
@@ -115,4 +139,7 @@ def _commands(verified: Verified, sources: tuple[Source, Source]) -> list[str]:
         commands = [search]
     else:
         commands = [f"{search} --certificate proof.cert", f"netproof check {files} proof.cert"]
-    return [*commands, f"netproof report {files}{settings} --out report.html"]
+    return [
+        *commands,
+        f"netproof report {files}{settings}{' --lean proof' * with_lean} --out report.html",
+    ]

@@ -43,5 +43,8 @@ def report(
             progress=progress,
         )
     print_verification(verified)
+    if proof := verified.lean:
+        names = " and ".join(theorem.name for theorem in proof.theorems)
+        say(f"Lean checked {names}." if proof.checked else f"Lean checked nothing: {proof.reason}")
     say(f"Wrote {out}")
     return status_of(verified.verdict)

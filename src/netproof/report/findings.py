@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from netproof.lean.outcome import LeanProof
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
@@ -32,4 +33,4 @@ class Findings:
     more_cells: bool  # whether the finest were left out, to keep the page small
     notes: Sequence[str]
     commands: Sequence[str]
-    lean: object | None
+    lean: LeanProof | None  # None if Lean was not asked

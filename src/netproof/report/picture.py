@@ -14,7 +14,7 @@ from netproof.report.claim import MOST_REGIONS, centre
 from netproof.report.sampling import liveliest_inputs, sample_slack
 
 _INK, _UNCLAIMED = "#1c2430", "#eff0f2"
-_UNSAFE, _SAFE = ["#e27020", "#fde0c2"], ["#d6e8f8", "#1f5fa8"]
+_UNSAFE, _SAFE = ["#e27020", "#fde0c2"], ["#e2effb", "#4086cc"]
 _SAMPLES_PER_SIDE = 48
 _MOST_REGIONS_DRAWN = 64
 
@@ -45,6 +45,7 @@ def slack_picture(
         for region in regions:
             _outline(plot, region, axes, named=len(regions) <= MOST_REGIONS)
         plot.use_sticky_edges = False
+        plot.margins(0.06)
         plot.set_ylabel(f"x{axes[1]}")
     if mark:
         place = [*(float(point[i]) for i in axes), 0][:2]
@@ -90,10 +91,9 @@ def _outline(plot: Axes, region: Region, axes: list[int], named: bool) -> None:
         plot.annotate(
             region.name[:20],
             (left, top),
-            (4, -4),
+            (0, 2),
             textcoords="offset points",
-            verticalalignment="top",
+            verticalalignment="bottom",
             fontsize=8,
             parse_math=False,
-            bbox={"facecolor": "white", "linewidth": 0, "pad": 1.5},
         )

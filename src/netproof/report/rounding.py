@@ -46,23 +46,25 @@ def rounding_chart(findings: Findings, budget: Budget) -> RoundingChart:
     for k, (layer, error) in enumerate(zip(findings.network.layers, budget.layers, strict=True)):
         activation = _ACTIVATION_NAMES.get(layer.activation, layer.activation)
         name = f"Layer {k + 1}: {counted(layer.units, f'{activation} unit')}"
-        bars.append(_error_bar("layer", name, error))
+        bars.append(_at_most_bar("layer", name, error))
     cost = _cost(findings.specification, budget)
-    bars.append(_error_bar("total", "All layers, at any point", cost))
+    bars.append(_at_most_bar("total", "All layers, at any point", cost))
     real, single = findings.slacks.get(Arithmetic.REAL), findings.slacks.get(Arithmetic.FLOAT32)
     share, with_input = None, False
     if real and real.lower is not None and real.lower > 0:
         share = cost / real.lower
         # The two proved margins bound the loss as well, and in a deep network far more tightly.
         if single and single.lower is not None and 0 <= (loss := real.upper - single.lower) < cost:
-            bars.append(_error_bar("total", "Lost where it is least", loss))
+            bars.append(_at_most_bar("total", "Lost where it is least", loss))
             share, with_input = loss / real.lower, True
         bars.append(Bar("slack", "Margin to spare", real.lower, f"≥ {at_least(real.lower, 3)}"))
+    elif real and real.upper > 0:
+        bars.append(_at_most_bar("slack", "Margin to spare", real.upper))
     return RoundingChart(bars, share, with_input, _decades([bar.value for bar in bars]))
 
 
-def _error_bar(kind: str, name: str, error: Fraction | float) -> Bar:
-    return Bar(kind, name, error, f"≤ {at_most(error, 2)}")
+def _at_most_bar(kind: str, name: str, bound: Fraction | float) -> Bar:
+    return Bar(kind, name, bound, f"≤ {at_most(bound, 2)}")
 
 
 def _cost(specification: Specification, budget: Budget) -> Fraction | float:

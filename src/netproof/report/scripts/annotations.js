@@ -27,13 +27,19 @@ function axisMarks(view) {
   });
 }
 
-function regionNames(view, patches) {
+/** A name sits in its region's top corner, or in the bottom one if a mark is in the way. */
+function regionNames(view, patches, marks) {
+  const marked = marks.map(({ values }) => view.toPixels(view.project(values, 0.5)));
   return patches.flatMap(({ from, to, name }) => {
     const [left, top, width, height] = pixelBox(view, from, to);
     const room = Math.floor((width - 10) / 8);
     if (room < 3 || height < 22) return [];
     const text = name.length > room ? `${name.slice(0, room - 1)}…` : name;
-    return [label(left + 7, top + 14, "name start", text)];
+    const covers = ([x, y]) =>
+      left - 14 < x && x < left + 8 * text.length + 20 && Math.abs(y - top - 14) < 24;
+    return [
+      label(left + 7, marked.some(covers) ? top + height - 13 : top + 14, "name start", text),
+    ];
   });
 }
 
@@ -74,7 +80,7 @@ function drawAnnotations(view, patches, areas, model, base) {
   byId("map-notes").replaceChildren(
     ...axisMarks(view),
     ...areas.map((area) => label(...view.toPixels(area.place), "area", className(area.label))),
-    ...regionNames(view, patches),
+    ...regionNames(view, patches, model.marks),
     ...pointMarks(view, model.marks, base),
   );
 }

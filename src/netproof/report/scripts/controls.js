@@ -36,9 +36,8 @@ function inputRow(index, interval, change) {
     show(x) {
       if (x === current) return;
       current = x;
-      // A long ratio, such as a counterexample's, is easier to read as a decimal.
-      const isLongRatio = x.text.includes("/") && x.text.length > 9;
-      if (typed() !== x.text) field.value = isLongRatio ? x.binary64 : x.text;
+      // A ratio that the reader did not type is easier to read as a decimal.
+      if (typed() !== x.text) field.value = x.text.includes("/") ? x.binary64 : x.text;
       field.title = `exactly ${x.text}`;
       slider.value = ((x.binary64 - low) / (high - low || 1)) * SLIDER_STEPS;
       slider.setAttribute("aria-valuetext", shown(x.binary64));

@@ -59,7 +59,7 @@ function createMap(model) {
     const classes = background.scores.map((scores) => winner(scores, view.sign));
     paintUnclaimed(context, view, background);
     for (const patch of patches) paintSlack(context, view, patch, range);
-    paintCells(context, view, cells);
+    stroke(context, boxesPath(view, cells), "#10305a", 0.5);
     stroke(context, boxesPath(view, patches), INK, 1.5);
     paintBoundary(context, view, background, classes);
     const centres = view.sign

@@ -2,8 +2,8 @@
 
 const INK = "#1c2430";
 const SAFE = [
-  [214, 232, 248],
-  [31, 95, 168],
+  [226, 239, 251],
+  [64, 134, 204],
 ];
 const UNSAFE = [
   [253, 224, 194],
@@ -110,8 +110,8 @@ function paintSlack(context, view, patch, range) {
 
 function paintBoundary(context, view, patch, classes) {
   const path = segmentPath(view, patch, boundaryLines(patch, classes));
-  stroke(context, path, "#fff", 4.5);
-  stroke(context, path, INK, 2);
+  stroke(context, path, "#ffffffa0", 3);
+  stroke(context, path, INK, 1.5);
 }
 
 function boxesPath(view, boxes) {
@@ -121,10 +121,4 @@ function boxesPath(view, boxes) {
     path.rect(left, top, right - left, bottom - top);
   }
   return path;
-}
-
-function paintCells(context, view, boxes) {
-  const path = boxesPath(view, boxes);
-  stroke(context, path, "#ffffff70", 2);
-  stroke(context, path, "#1c2430b0", 0.6);
 }
