@@ -1,0 +1,61 @@
+"""Small networks and claims for the report's tests."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from netproof.model.network import Activation, Layer, Network
+
+_PARAMETERS = {
+    Activation.LEAKY_RELU: [0.1],
+    Activation.CLIP: [-0.3, np.inf],
+    Activation.DIVIDE: [0.7],
+    Activation.STANDARDISE: [1.3, 1e-5],
+}
+
+
+def singles(values):
+    return np.asarray(values, np.float32).astype(np.float64)
+
+
+def dense(*widths):
+    random = np.random.default_rng(0)
+    layers = [
+        Layer(
+            (k,),
+            singles(random.normal(size=(units, reads)) / np.sqrt(reads)),
+            singles(random.normal(size=units) / 10),
+            Activation.RELU if k < len(widths) - 2 else Activation.IDENTITY,
+        )
+        for k, (reads, units) in enumerate(pairwise(widths))
+    ]
+    return Network(widths[0], tuple(layers))
+
+
+def every_activation():
+    """A layer of each kind, reading the one before and the input. The last reads them all."""
+    random = np.random.default_rng(0)
+    layers = []
+    for k, activation in enumerate(Activation):
+        sources = (k, 0) if k else (0,)
+        weights = singles(random.normal(size=(3, 3 * len(sources))))
+        parameters = singles(_PARAMETERS.get(activation, []))
+        layers.append(
+            Layer(sources, weights, singles(random.normal(size=3)), activation, parameters)
+        )
+    sources = tuple(range(len(layers) + 1))
+    last = Layer(sources, singles(random.normal(size=(4, 3 * len(sources)))), np.zeros(4))
+    return Network(3, (*layers, last))
+
+
+def linear(*weights):
+    return Network(len(weights), (Layer((0,), np.array([weights], np.float64), np.zeros(1)),))
+
+
+def claim(network, *regions):
+    """TOML text from regions given as (name, bounds, conditions) and then any further lines."""
+    lines = ["version = 1", f"inputs = {network.inputs}", f"outputs = {network.outputs}"]
+    for name, bounds, conditions, *more in regions:
+        lines += ["[[region]]", f"name = '{name}'", f"bounds = {bounds}"]
+        lines += [f"conditions = {conditions}", *more]
+    return "\n".join(lines)

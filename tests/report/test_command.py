@@ -1,0 +1,132 @@
+"""netproof report, and the parts of its page that need no browser."""
+
+import hashlib
+import html
+import re
+import shlex
+import shutil
+from fractions import Fraction
+
+import pytest
+from report.networks import claim, dense, every_activation, linear
+
+import netproof
+from netproof.learning.xor import reference_network, xor_specification
+from netproof.report.claim import claim_sentence
+
+
+def words(path):
+    body = re.sub(r"<(script|style).*?</\1>", "", path.read_text("utf-8"), flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+@pytest.fixture
+def page(tmp_path):
+    return tmp_path / "page.html"
+
+
+@pytest.mark.parametrize(
+    ("margin", "status", "headline"),
+    [("1/4", 0, "The claim holds"), ("3/4", 1, "The claim is violated")],
+)
+def test_the_status_and_the_page_give_the_verdict(cli, saved, page, margin, status, headline):
+    files = saved(reference_network(), xor_specification(Fraction(margin)))
+    ran = cli("report", *files, "--out", page)
+    assert (ran.status, str(page) in ran.out) == (status, True)
+    assert headline in words(page)
+    assert ("Accepted the certificate" in words(page)) == (status == 0)
+
+
+def test_an_undecided_claim_gets_a_page_that_claims_no_proof(cli, saved, page):
+    network = dense(30, 40, 40, 1)
+    files = saved(network, claim(network, ("all", [[-1, 1]] * 30, ["y0 <= 6"])))
+    assert cli("report", *files, "--out", page, "--timeout", 0).status == 3
+    assert "The claim is undecided" in words(page) and "no proof to check" in words(page)
+
+
+def test_the_hashes_are_the_files_and_the_commands_repeat_it(cli, saved, page, monkeypatch):
+    files = saved(reference_network(), xor_specification(), name="-my xor")
+    cli("report", *files, "--out", page)
+    for title, path in zip(("Model file", "Claim file"), files, strict=True):
+        assert f"{title} {hashlib.sha256(path.read_bytes()).hexdigest()}" in words(page)
+    assert str(page.parent) not in page.read_text("utf-8")
+    monkeypatch.chdir(page.parent)
+    commands = re.findall(
+        "<code>netproof (.*?)</code>", re.sub("</?span>", "", page.read_text("utf-8"))
+    )
+    assert [cli(*shlex.split(html.unescape(line))).status for line in commands] == [0, 0, 0]
+
+
+def test_a_class_is_recognised_in_vnnlib(saved, page, tmp_path):
+    model, _ = saved(reference_network(), "")
+    names = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "Y_0", "Y_1"))
+    box = "(>= X_0 0) (<= X_0 0.2) (>= X_1 0.8) (<= X_1 1)"
+    (tmp_path / "q.vnnlib").write_text(f"{names} (assert (and {box} (<= (- Y_1 Y_0) 0.5)))")
+    netproof.write_report(model, tmp_path / "q.vnnlib", page)
+    assert "the score of class 1 leads every other by more than 0.5" in words(page)
+
+
+@pytest.mark.parametrize(
+    ("conditions", "meaning"),
+    [
+        (["y1 < y0", "y1 < y2"], "y1 is the smallest score"),
+        (["y1 > y0 or y1 > y2"], "y1 is not the smallest score"),
+        (["y1 < y0 or y1 < y2"], "y1 is not the largest score"),
+        (["y1 >= y0", "y1 >= y2"], "the score of class 1 is at least as high as every other"),
+        (["y1 > y0"], "the outputs meet the region's conditions"),
+        (["y1 > y0", "y1 < y2"], "the outputs meet the region's conditions"),
+        (["y1 > y0", "y1 >= y0"], "the outputs meet the region's conditions"),
+        (["y1 > y0 + 1", "y1 > y2"], "the outputs meet the region's conditions"),
+    ],
+)
+def test_plain_words_say_no_more_than_the_conditions(saved, conditions, meaning):
+    network = dense(1, 3)
+    _, path = saved(network, claim(network, ("r", [[0, 1]], conditions)))
+    assert claim_sentence(netproof.load_specification(path)).endswith(f"below, {meaning}.")
+
+
+def test_bounds_are_rounded_outward(saved, page):
+    network = linear(1)
+    netproof.write_report(*saved(network, claim(network, ("r", [[0, 0]], ["y0 <= 2/3"]))), page)
+    assert "Least margin: 0.666666" in words(page) and "Margin to spare ≥ 0.666" in words(page)
+
+
+def test_the_cost_of_rounding_covers_a_real_rounding_error(saved, page):
+    network, point = linear(1, 1), [1, 2**-24]
+    region = ("r", [[x, x] for x in point], ["1000*y0 <= 2000"])
+    netproof.write_report(*saved(network, claim(network, region)), page)
+    cost = re.search(r"at any point ≤ (\S+)", words(page))[1].replace("−", "-")
+    assert 1000 * 2**-24 <= float(cost) <= 10_000 * 2**-24
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_the_page_never_replaces_an_input(cli, saved, which):
+    files = saved(reference_network(), xor_specification())
+    before = files[which].read_bytes()
+    ran = cli("report", *files, "--out", files[which])
+    assert (ran.status, files[which].read_bytes()) == (2, before)
+    assert files[which].name in ran.err
+
+
+@pytest.mark.skipif(shutil.which("lake") is None, reason="Lean is not installed")
+def test_lean_s_theorems_are_listed(cli, saved, page, tmp_path):
+    files = saved(reference_network(), xor_specification())
+    assert cli("report", *files, "--out", page, "--lean", tmp_path / "proof").status == 0
+    assert "Its kernel accepted" in words(page) and "propext" in words(page)
+
+
+def test_without_lean_the_page_says_that_it_checked_nothing(cli, saved, page, monkeypatch):
+    monkeypatch.delenv("NETPROOF_LAKE", raising=False)
+    monkeypatch.setenv("PATH", "")
+    files = saved(reference_network(), xor_specification())
+    ran = cli("report", *files, "--out", page, "--lean", page.parent / "proof")
+    assert "Lean checked nothing" in ran.out
+    assert "Checked nothing" in words(page) and "What Lean checked" not in words(page)
+
+
+def test_a_network_that_lean_refuses_still_gets_its_page(cli, saved, page):
+    network = every_activation()
+    files = saved(network, claim(network, ("all", [[0, 0.01]] * 3, ["y0 <= 1000"])))
+    cli("report", *files, "--out", page, "--lean", page.parent / "proof", "--timeout", 0.5)
+    assert re.search("Checked nothing.*sigmoid", words(page))
+    assert "--function-error" in words(page)

@@ -1,0 +1,20 @@
+"""The page of `learn all`, in headless Chromium."""
+
+import pytest
+
+import netproof
+from netproof.report.learning_page import write_learning_page
+
+PRESETS = ("fahlman-histogram", "chauvin-2-4-1", "fahlman-parity-2", "fahlman-parity-3")
+
+
+def test_published_stands_beside_measured_with_its_plots(read, tmp_path):
+    rows = [netproof.learn(name, trials=10).comparison for name in PRESETS]
+    write_learning_page(rows, tmp_path / "learning.html")
+    reader = read(tmp_path / "learning.html", viewport={"width": 360, "height": 740})
+    cells = reader.page.locator("tr", has_text="fahlman-parity-3").locator("td").all_inner_texts()
+    assert cells[:3] == ["published", "mean epochs", "7.43"]
+    assert float(cells[3]) == pytest.approx(rows[-1].learning.epochs.mean(), rel=0.005)
+    assert reader.text(".lede").startswith(f"{sum(row.agrees for row in rows)} of 4")
+    assert reader.page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 4
+    assert not reader.scrolls_sideways()
