@@ -1,5 +1,7 @@
 """Learning runs as tables and as JSON."""
 
+import shutil
+import sys
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -11,12 +13,13 @@ from netproof.learning.comparison import Comparison, histogram_p
 from netproof.learning.presets import PRESETS
 from netproof.learning.results import Interval
 
+_WIDE_TABLE = 115  # columns of a terminal
 _LEGEND = """\
 Figures are mean epochs; * marks a harmonic mean of pattern presentations.
-Settings: published; assumed, where the paper is silent; fitted, chosen to come near the figure;
-tuned, to beat Fahlman's record on other seeds. `netproof learn PRESET` says what a row assumes.
-A row agrees if the gap is within both runs' sampling error (a 5% test): expect 1 in 20 to differ
-by chance."""
+Settings are published; assumed, where the paper is silent; fitted, to come near
+the figure; or tuned, on other seeds, to beat Fahlman's record.
+A row agrees if the gap is within both runs' sampling error. That is a 5% test,
+so about 1 in 20 differs by chance. `netproof learn PRESET` says more."""
 
 
 def print_presets(as_json: bool) -> None:
@@ -104,37 +107,32 @@ def print_comparisons(rows: Sequence[Comparison], as_json: bool) -> None:
     if as_json:
         print_json({"seed": rows[0].learning.seed, "rows": list(map(comparison_fields, rows))})
         return
-    columns = [
-        "Settings",
-        "Published",
-        "Measured",
-        "95% interval",
-        "Failed",
-        "Operations",
-        "Result",
-    ]
+    narrow = sys.stdout.isatty() and shutil.get_terminal_size().columns < _WIDE_TABLE
     for group, members in groupby(rows, key=lambda row: row.group):
-        print_table([group, *columns], map(_cells, members))
+        cells = [_cells(row, narrow) for row in members]
+        print_table(list(cells[0]), (list(line.values()) for line in cells), title=group)
         say()
-    say(f"Trials a row: {rows[0].learning.summary.trials:,}. {_LEGEND}")
+    say(f"Trials a row: {rows[0].learning.summary.trials:,}.\n{_LEGEND}")
     for row in rows:
         if (p := histogram_p(row.learning)) is not None:
             say(_histogram_line(p))
 
 
-def _cells(row: Comparison) -> list[str]:
+def _cells(row: Comparison, narrow: bool) -> dict[str, str]:
     mark = "*" if "harmonic" in row.statistic else ""
-    summary = row.learning.summary
-    return [
-        row.name,
-        row.settings,
-        _figure(row.published) + mark,
-        _figure(row.measured) + mark,
-        _range(row.interval),
-        f"{summary.failures:,}",
-        _figure(summary.operations),
-        row.remark,
-    ]
+    cells = {"Preset": row.name, "Settings": row.settings}
+    cells["Published"] = _figure(row.published) + mark
+    if narrow:
+        reach = ""
+        if row.interval and row.measured:
+            reach = f" ±{(row.interval[1] - row.interval[0]) / 2 / row.measured:.0%}"
+        cells["Measured"] = _figure(row.measured) + mark + reach
+    else:
+        cells["Measured"] = _figure(row.measured) + mark
+        cells["95% interval"] = _range(row.interval)
+        cells["Failed"] = f"{row.learning.summary.failures:,}"
+        cells["Operations"] = _figure(row.learning.summary.operations)
+    return cells | {"Result": row.remark}
 
 
 def _fate_of_failures(run: Learned) -> str:
