@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from netproof.api.check import check as check
     from netproof.api.export import export as export
     from netproof.api.infer import infer as infer
+    from netproof.api.lean import write_lean_proof as write_lean_proof
     from netproof.api.learn import learn as learn
     from netproof.api.learn import learn_all as learn_all
     from netproof.api.loading import load as load
@@ -39,6 +40,7 @@ _MODULE_OF = {
     "radius": "api.radius",
     "train": "api.train",
     "verify": "api.verify",
+    "write_lean_proof": "api.lean",
     "write_report": "api.report",
 }
 __all__ = list(_MODULE_OF)
