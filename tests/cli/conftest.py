@@ -1,8 +1,18 @@
+import signal
+
 import pytest
 from cli.cases import xor_query
 
 from netproof.formats.models import save_network
 from netproof.learning.xor import reference_network
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A shell's background jobs, and so their children, start with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

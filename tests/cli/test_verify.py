@@ -92,9 +92,12 @@ def test_ctrl_c_tells_the_share_proved(cli, tmp_path, monkeypatch):
 
 def test_the_first_run_says_that_it_compiles(cli, xor, monkeypatch):
     monkeypatch.setattr("netproof.search.verifier.is_compiled", lambda: False)
-    ran = cli("verify", "xor.onnx", "holds.vnnlib", "--json")
-    assert "compiling" in ran.err
+    ran = cli("verify", "xor.onnx", "holds.vnnlib", "--certificate=proof", "--json")
+    assert "compiling the search" in ran.err
     assert ran.json["verdict"] == "holds"
+    assert cli("check", "xor.onnx", "holds.vnnlib", "proof").err == ""
+    monkeypatch.setattr("netproof.arithmetic.compiled.is_cached", lambda _: False)
+    assert "compiling the checker" in cli("check", "xor.onnx", "holds.vnnlib", "proof").err
 
 
 def test_the_assumed_function_error_is_used_and_printed(cli, xor):

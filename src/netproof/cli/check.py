@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from netproof.cli.options import ArithmeticChoice, Jobs, Json, Model, Spec
 from netproof.cli.output import print_json, say, say_verdict
+from netproof.cli.progress import announce_checker
 from netproof.cli.status import Status
 
 
@@ -28,11 +29,13 @@ def check(
     """
     from netproof.api import check as api
     from netproof.api.caveats import caveats
-    from netproof.api.loading import load_pair
+    from netproof.api.loading import load_certificate, load_pair
     from netproof.cli.verdicts import MEANING, counted, print_notes
 
     network, claim = load_pair(model, spec)
-    checked = api.check(network, claim, certificate, arithmetic=arithmetic, jobs=jobs)
+    proof = load_certificate(certificate)
+    announce_checker()
+    checked = api.check(network, claim, proof, arithmetic=arithmetic, jobs=jobs)
     notes = caveats(network, claim, checked.arithmetics, checked.function_error)
     if as_json:
         print_json({"accepted": checked.accepted, **vars(checked), "notes": notes})

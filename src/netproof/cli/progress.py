@@ -24,6 +24,14 @@ def prepare_search() -> None:
         warm_up()
 
 
+def announce_checker() -> None:
+    from netproof.arithmetic.compiled import is_cached
+    from netproof.checker.steps import confirm
+
+    if not is_cached(confirm):
+        warn("First run: compiling the checker for this machine. Later runs start at once.")
+
+
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[float, str], None]]:
     """Yields `update(share done, detail)`: a bar on a terminal, else an occasional line.
