@@ -140,8 +140,8 @@ class _RegionWriter:
 
     def _reason(self, reason: Reason | None) -> str:
         if reason is None:
-            return "0"
-        return hex(reason.factor + self._proof.scale.digit * self._packed(reason.multipliers))
+            return _natural(0)
+        return _natural(reason.factor + self._proof.scale.digit * self._packed(reason.multipliers))
 
     def _packed(self, multipliers: Sequence[int]) -> int:
         bits = self._proof.scale.digit.bit_length() - 1
@@ -170,12 +170,16 @@ def _lines(items: Iterable[str]) -> str:
     return listed(items, ",\n  ")
 
 
+def _natural(value: int) -> str:
+    return f"(nat_lit {value:#x})"
+
+
 def _integer(value: int) -> str:
-    return f".ofNat {value:#x}" if value >= 0 else f".negSucc {-value - 1:#x}"
+    return f".ofNat {_natural(value)}" if value >= 0 else f".negSucc {_natural(-value - 1)}"
 
 
 def _bounds(bounds: Bounds) -> str:
-    return f"⟨{_integer(bounds.lower)}, {_integer(bounds.upper)}, {bounds.slack:#x}⟩"
+    return f"⟨{_integer(bounds.lower)}, {_integer(bounds.upper)}, {_natural(bounds.slack)}⟩"
 
 
 def _range(bounds: InputRange) -> str:

@@ -16,6 +16,8 @@ from netproof.model.verdict import Arithmetic
 
 CLAIMS = {Arithmetic.REAL: "HoldsExactly", Arithmetic.FLOAT32: "HoldsInFloat32"}
 _CONSTRUCTORS = {Activation.LEAKY_RELU: "leakyRelu"}
+# Beyond this, raw literals and no compiled code make the file four times quicker to read.
+_MOST_COMPILED_WEIGHTS = 1000
 # Long lists of numbers need more than Lean's default limits.
 LIMITS = "set_option maxHeartbeats 0\nset_option maxRecDepth 100000\n"
 
@@ -27,7 +29,9 @@ def listed(items: Iterable[object], joint: str = ", ") -> str:
 def network_source(network: Network) -> str:
     words = format_of(network)
     numbers = range(1, len(network.layers) + 1)
-    layers = "\n".join(_layer(network, number, words) for number in numbers)
+    is_large = sum(layer.weights.size for layer in network.layers) > _MOST_COMPILED_WEIGHTS
+    keyword, literal = ("noncomputable def", "nat_lit ") if is_large else ("def", "")
+    layers = "\n".join(_layer(network, number, keyword, literal) for number in numbers)
     return f"""\
 import Netproof.Statement.Network
 /-! The network, in {words.name} words. Each line is a neuron: its activation, bias and weights.
@@ -36,7 +40,7 @@ namespace Claim
 open Netproof
 {LIMITS}
 {layers}
-noncomputable def network : Network where
+{keyword} network : Network where
   format := .{words.name}
   inputs := {network.inputs}
   outputs := {network.outputs}
@@ -46,14 +50,14 @@ end Claim
 """
 
 
-def _layer(network: Network, number: int, words: Format) -> str:
-    layer = network.layers[number - 1]
+def _layer(network: Network, number: int, keyword: str, literal: str) -> str:
+    layer, words = network.layers[number - 1], format_of(network)
     reads = " ++ ".join(
         f"List.range' {network.starts[source]} {network.widths[source]}" for source in layer.sources
     )
     neurons = ",\n".join(
         f"  ⟨reads{number}, {_activation(layer, parameters, words)}, {bias}, "
-        f"{listed(words.words(weights))}⟩"
+        f"{listed(literal + word for word in words.words(weights))}⟩"
         for parameters, bias, weights in zip(
             layer.parameters, words.words(layer.bias), layer.weights, strict=True
         )
@@ -61,7 +65,7 @@ def _layer(network: Network, number: int, words: Format) -> str:
     return (
         f"def reads{number} : List Nat := {reads}\n\n"
         f"/-- Variables {network.starts[number]} to {network.starts[number + 1] - 1}. -/\n"
-        f"noncomputable def layer{number} : List Neuron := [\n{neurons}]\n"
+        f"{keyword} layer{number} : List Neuron := [\n{neurons}]\n"
     )
 
 

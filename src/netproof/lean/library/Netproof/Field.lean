@@ -56,6 +56,22 @@ theorem magnitude_scale {c : R} (hc : 0 ≤ c) (a : R) : magnitude (c * a) = c *
   · rw [magnitude, magnitude, if_pos sign, if_pos (OrderedRing.mul_nonneg hc sign)]
   · rw [flip a sign, flip _ (OrderedRing.mul_nonpos_of_nonneg_of_nonpos hc sign), Ring.mul_neg]
 
+theorem magnitude_nonneg (a : R) : 0 ≤ magnitude a := by unfold magnitude; grind only
+
+theorem magnitude_neg (a : R) : magnitude (-a) = magnitude a := by unfold magnitude; grind only
+
+theorem magnitude_mul (a b : R) : magnitude (a * b) = magnitude a * magnitude b := by
+  rcases Std.le_total (a := 0) (b := a) with sign | sign
+  · rw [magnitude_scale sign, show magnitude a = a from if_pos sign]
+  · have flipped : 0 ≤ -a := OrderedAdd.neg_nonneg_iff.2 sign
+    rw [← magnitude_neg, ← magnitude_neg a, ← Ring.neg_mul, magnitude_scale flipped,
+      show magnitude (-a) = -a from if_pos flipped]
+
+theorem le_of_square_le {a b : R} (nonneg : 0 ≤ b) (squares : a * a ≤ b * b) : a ≤ b := by
+  apply Classical.byContradiction; intro greater
+  have := OrderedRing.mul_pos (show 0 < a - b by grind only) (show 0 < a + b by grind only)
+  grind only
+
 theorem den_pos (q : Rat) : (0 : R) < (q.den : R) := nat_pos q.den_pos
 
 theorem den_mul_ofRat (q : Rat) : (q.den : R) * ofRat q = (q.num : R) := by
@@ -152,6 +168,10 @@ theorem total_perm (f : α → R) {one other : List α} (same : one.Perm other) 
 
 theorem total_map (f : β → R) (g : α → β) (list) : total f (list.map g) = total (f <| g ·) list := by
   induction list <;> simp only [List.map, total, *]
+
+theorem total_congr {f g : α → R} {list} (same : ∀ a ∈ list, f a = g a) :
+    total f list = total g list := by
+  rw [← total_map (fun a => a) f, ← total_map (fun a => a) g, List.map_congr_left same]
 
 theorem total_scale (c : R) (f : α → R) (list) : total (c * f ·) list = c * total f list := by
   induction list <;> simp only [total] <;> grind only

@@ -182,7 +182,8 @@ theorem check_sound (positive : 0 < p.scale.unit) (proved : p.ProvesAll known) {
     | nil => cases accepted
     | cons holds _ ih =>
       refine (Bool.or_eq_true_iff.1 accepted).elim (fun crossed => ?_) ih
-      exact Preorder.not_ge_of_lt (int_lt (decide_eq_true_iff.1 crossed)) (Std.le_trans holds.above holds.below)
+      exact Preorder.not_ge_of_lt (int_lt (decide_eq_true_iff.1 crossed))
+        (Std.le_trans holds.above holds.below)
   | empty => exact refutes_sound inside (fun row is => reached row (List.mem_append_left _ is)) accepted
   | refute closed _ _ _ ih =>
     obtain ⟨refuted, rest⟩ := Bool.and_eq_true_iff.1 accepted
@@ -201,7 +202,8 @@ theorem check_sound (positive : 0 < p.scale.unit) (proved : p.ProvesAll known) {
     · exact alone first inside (List.mem_singleton.2 same)
     · exact others second inside ((List.mem_erase_of_ne same).2 member)
   | goal index =>
-    refine proved.mem (List.mem_of_getElem? (decide_eq_true_iff.1 accepted)) R values nodes ?_ case member reached
+    refine proved.mem (List.mem_of_getElem? (decide_eq_true_iff.1 accepted))
+      R values nodes ?_ case member reached
     rwa [Problem.cell, ← nodes, inside.rebuilt]
 
 theorem Problem.proves (p : Problem) (known : List Goal) (goal : Goal) (proof : Proof)

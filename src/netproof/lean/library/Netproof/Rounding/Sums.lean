@@ -158,7 +158,7 @@ theorem SumsTo.within {summands} (sums : SumsTo summands s) (positive : 0 < rate
     Within rate (countOf summands) (massOf summands) (total Summand.value summands) s := by
   induction sums with
   | zero =>
-    exact within_exact positive (consistent _) zero_spec.1 ((congrArg ofRat zero_spec.2).trans (ofRat_ofNat 0))
+    exact within_exact positive (consistent _) zero_spec.1 real_zero
   | constant b =>
     exact within_exact positive (consistent _) (finite _ List.mem_cons_self) (Semiring.add_zero _).symm
   | product w h =>

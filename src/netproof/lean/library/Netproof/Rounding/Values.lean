@@ -8,6 +8,8 @@ variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] 
 
 def real (x : Float32) : R := ofRat (toRat x)
 
+theorem real_zero : (real (float 0) : R) = 0 := (congrArg ofRat zero_spec.2).trans (ofRat_ofNat 0)
+
 /-- `2^-126`, the least normal number. -/
 def small : R := ofRat (pow2 (-126))
 /-- `2^126`. Twice this is still finite. -/

@@ -12,10 +12,12 @@ theorem covers_sound {summands} (sums : SumsTo summands z) (finite : ∀ t ∈ s
     (grid : 0 < s.grid) {most count slack : Nat} (covers : s.covers most count slack)
     (light : Format.binary32.unit * s.grid * total (magnitude ·.value) summands ≤ (most : R))
     (few : countOf summands ≤ (count : R)) :
-    z.isFinite ∧ Format.binary32.unit * s.grid * magnitude (real z - total Summand.value summands) ≤ (slack : R) := by
+    z.isFinite ∧
+      Format.binary32.unit * s.grid * magnitude (real z - total Summand.value summands) ≤ (slack : R) := by
   simp only [Scale.covers, Bool.and_eq_true, Nat.ble_eq] at covers
   obtain ⟨⟨short, fits⟩, enough⟩ := covers
-  have power (e : Int) (n : Nat) (same : Rat.mul (Rat.ofInt Format.binary32.unit) (pow2 e) = Rat.ofInt (2 ^ n : Nat)) :
+  have power (e : Int) (n : Nat)
+      (same : Rat.mul (Rat.ofInt Format.binary32.unit) (pow2 e) = Rat.ofInt (2 ^ n : Nat)) :
       ((Nat.shiftLeft s.grid n : Nat) : R) = Format.binary32.unit * s.grid * ofRat (pow2 e) := by
     have := (ofRat_mul (R := R) _ _).symm.trans ((congrArg ofRat same).trans (ofRat_nat (2 ^ n)))
     rw [show Nat.shiftLeft s.grid n = s.grid * 2 ^ n from Nat.shiftLeft_eq _ _, Semiring.natCast_mul, ← this,
@@ -33,7 +35,8 @@ theorem covers_sound {summands} (sums : SumsTo summands z) (finite : ∀ t ∈ s
     power (-126) 23 (by decide +kernel), power 126 275 (by decide +kernel)] at fits enough
   rw [← small] at fits enough; rw [← large] at fits
   clear power spare
-  generalize (Format.binary32.unit : R) * s.grid = k, (count : R) = n, (most : R) = m, (slack : R) = budget at *
+  generalize (Format.binary32.unit : R) * s.grid = k, (count : R) = n, (most : R) = m,
+    (slack : R) = budget at *
   have mass : (massOf summands : R) = total (magnitude ·.value) summands + small * countOf summands := by
     clear sums finite light few
     induction summands <;> simp only [massOf, countOf, total] at * <;> grind only
@@ -77,9 +80,11 @@ theorem Term.present_eq (t : Term) : (t.present : R) = nonzero t.weight := by
 theorem Neuron.within_budget {n : Neuron} {values : List Float32} (sums : SumsTo (n.summands values) z)
     (wellFormed : n.wellFormed .binary32 true values.length) (grid : 0 < s.grid)
     (finite : ∀ v ∈ values, v.isFinite) {slack : Nat}
-    (afforded : (n.node .binary32 true s.grid values.length).Affords s (onGrid s (values.map (real (R := R)))) slack) :
+    (afforded : (n.node .binary32 true s.grid values.length).Affords s
+      (onGrid s (values.map (real (R := R)))) slack) :
     z.isFinite ∧
-      magnitude ((Format.binary32.unit : R) * s.grid * (real z - n.sum .binary32 real values (float 0))) ≤ (slack : R) := by
+      magnitude ((Format.binary32.unit : R) * s.grid *
+        (real z - n.sum .binary32 real values (float 0))) ≤ (slack : R) := by
   obtain ⟨reads, -, words⟩ := Neuron.wellFormed_iff.1 wellFormed
   obtain ⟨weights, bias, -⟩ := words rfl
   obtain ⟨most, count, light, few, covers⟩ := afforded
@@ -91,7 +96,8 @@ theorem Neuron.within_budget {n : Neuron} {values : List Float32} (sums : SumsTo
     rw [List.getD_eq_getElem?_getD, List.getElem?_eq_getElem (reads _ (List.getElem_mem _))]
     exact List.getElem_mem _
   have overSummands (F : R → R) : total (F ·.value) (n.summands values) =
-      total (fun operand => F (ofRat (Format.binary32.value operand.1) * real operand.2)) (n.operands values (float 0)) +
+      total (fun operand => F (ofRat (Format.binary32.value operand.1) * real operand.2))
+        (n.operands values (float 0)) +
         F (ofRat (Format.binary32.value n.bias)) := by
     simp only [Neuron.summands, total_append, total_map, total, Summand.value, real, (float_spec bias).2,
       Semiring.add_zero]
@@ -113,7 +119,8 @@ theorem Neuron.within_budget {n : Neuron} {values : List Float32} (sums : SumsTo
     · rw [← Term.magnitude_weight, ← magnitude_mul, ← magnitude_scale factor, Format.term_weight]
       congr 1; simp only [Semiring.mul_assoc, CommSemiring.mul_left_comm]
     · rw [← magnitude_scale factor, CommSemiring.mul_comm _ (s.grid : R), Semiring.mul_assoc,
-        ← n.node_bias .binary32 true s.grid values.length, magnitude_le, ← Ring.intCast_natCast, ← Ring.intCast_neg]
+        ← n.node_bias .binary32 true s.grid values.length, magnitude_le,
+        ← Ring.intCast_natCast, ← Ring.intCast_neg]
       exact ⟨int_le (by omega), int_le (by omega)⟩
   · rw [countOf, overSummands nonzero, Semiring.natCast_add, Semiring.natCast_one]
     refine OrderedAdd.add_le_add (Std.le_trans (Std.le_of_eq (overTerms (·.present * nonzero ·)

@@ -33,10 +33,12 @@ theorem Tracks.exact {net : Network} {setup : Setup} {sqrt : R → R} (roots : n
     have follows := tracks.neuron (rounding := setup.rounding) unit grid reads 0
       (n.exact net.format sqrt values) (n.sum net.format id values 0) fun _ slack _ =>
         ⟨by have := nat_nonneg (R := R) slack; clear ih; rw [magnitude_le]; grind only,
-          fun _ => ⟨trivial, n.exact_eq _ sqrt values ▸ Activation.exact_relates usable sqrt (roots n member) _⟩⟩
+          fun _ => ⟨trivial, n.exact_eq _ sqrt values ▸
+            Activation.exact_relates usable sqrt (roots n member) _⟩⟩
     obtain ⟨added, extended, length, run, tracks, nodes⟩ :=
       ih own (tracks.push (finite := fun _ => True) follows) (by simpa using later)
-    exact ⟨n.exact net.format sqrt values :: added, extended, by simpa, by simpa using run, by simpa using tracks,
+    exact ⟨n.exact net.format sqrt values :: added, extended,
+      by simpa, by simpa using run, by simpa using tracks,
       by simpa [addNodes] using nodes⟩
 end
 
@@ -53,15 +55,18 @@ theorem Setup.holdsExactly (setup : Setup) (net : Network) (region : Region)
       setup.ranges x := by
     refine pointwise_iff.2 ⟨by omega, fun i _ _ => ⟨trivial, ?_⟩⟩
     obtain ⟨above, below⟩ := inBox i (by omega) (by omega)
-    have ends := decide_eq_true_iff.1 (List.all_eq_true.1 covers _ (List.getElem_mem (n := i) (by simp; omega)))
+    have ends := decide_eq_true_iff.1
+      (List.all_eq_true.1 covers _ (List.getElem_mem (n := i) (by simp; omega)))
     simp only [List.getElem_zip, ← ofRat_le (R := R), ofRat_mul, ofRat_int, ofRat_nat] at ends
-    exact ⟨Std.le_trans ends.1 (scale_le (nat_nonneg _) above), Std.le_trans (scale_le (nat_nonneg _) below) ends.2⟩
+    exact ⟨Std.le_trans ends.1 (scale_le (nat_nonneg _) above),
+      Std.le_trans (scale_le (nat_nonneg _) below) ends.2⟩
   obtain ⟨executed, tracks, inputNodes⟩ := (Tracks.nil (finite := fun _ => True)).inputs inside
   have count : x.length = net.inputs := by omega
   obtain ⟨added, extended, more, run, tracks, nodes⟩ :=
     Tracks.exact roots unit grid net.neurons (fun _ => id) (values := x) tracks (count ▸ wellFormed)
   refine Setup.unreached safe suits (decide_eq_true_iff.1 outputs) (by simp [Network.variables, *]) tracks
-    (by simpa [Setup.problem, inputNodes, count] using nodes) contains (fun _ => id) fun row wellFormed met => ?_
+    (by simpa [Setup.problem, inputNodes, count] using nodes) contains (fun _ => id)
+    fun row wellFormed met => ?_
   rw [List.map_id]
   refine Row.Met.nearly (x := x) (run ▸ met) wellFormed fun i valid => ?_
   have nonneg : 0 ≤ setup.inputError i := by
@@ -79,7 +84,8 @@ theorem Setup.holdsExactly (setup : Setup) (net : Network) (region : Region)
 
 theorem HoldsExactly.nil {net} : HoldsExactly net [] := fun _ _ _ _ _ _ _ _ _ => nofun
 
-theorem HoldsExactly.cons {net region rest} (first : HoldsExactly net [region]) (later : HoldsExactly net rest) :
+theorem HoldsExactly.cons {net region rest} (first : HoldsExactly net [region])
+    (later : HoldsExactly net rest) :
     HoldsExactly net (region :: rest) := fun R _ _ _ _ _ _ sqrt roots =>
   List.forall_mem_cons.2 ⟨first R sqrt roots region List.mem_cons_self, later R sqrt roots⟩
 

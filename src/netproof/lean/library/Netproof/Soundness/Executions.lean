@@ -7,10 +7,6 @@ set_option linter.unusedSectionVars false
 variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R]
 variable {α β : Type}
 
-theorem total_congr {f g : α → R} {list} (same : ∀ a ∈ list, f a = g a) :
-    total f list = total g list := by
-  rw [← total_map (fun a => a) f, ← total_map (fun a => a) g, List.map_congr_left same]
-
 theorem pointwise_iff {related : α → β → Prop} {as bs} : Pointwise related as bs ↔
     as.length = bs.length ∧ ∀ i (ha : i < as.length) (hb : i < bs.length), related as[i] bs[i] := by
   constructor
@@ -33,13 +29,15 @@ theorem Format.unit_pos (f : Format) : (0 : R) < (f.unit : R) := nat_pos (Nat.tw
 
 theorem Format.term_weight (f : Format) (p w) : (f.term p w).weight = (f.unit : R) * ofRat (f.value w) := by
   have size : f.size w = if w / 2 ^ f.fractionBits % 2 ^ f.exponentBits = 0 then w % 2 ^ f.fractionBits
-      else (2 ^ f.fractionBits + w % 2 ^ f.fractionBits) * 2 ^ (w / 2 ^ f.fractionBits % 2 ^ f.exponentBits - 1) := by
+      else (2 ^ f.fractionBits + w % 2 ^ f.fractionBits) *
+        2 ^ (w / 2 ^ f.fractionBits % 2 ^ f.exponentBits - 1) := by
     show (2 ^ f.fractionBits * (w / 2 ^ f.fractionBits % 2 ^ f.exponentBits -
       (w / 2 ^ f.fractionBits % 2 ^ f.exponentBits - 1)) + w % 2 ^ f.fractionBits) <<<
       (w / 2 ^ f.fractionBits % 2 ^ f.exponentBits - 1) = _
     cases w / 2 ^ f.fractionBits % 2 ^ f.exponentBits <;> simp [Nat.shiftLeft_eq]
   have sign : (f.term p w).negative ↔ ¬ w < 2 ^ (f.exponentBits + f.fractionBits) := by simp [Format.term]
-  simp only [Format.value, ← size, Term.weight, sign, ite_not, ofRat_div, ofRat_nat, apply_ite (ofRat (R := R)),
+  simp only [Format.value, ← size, Term.weight, sign, ite_not, ofRat_div, ofRat_nat,
+    apply_ite (ofRat (R := R)),
     ofRat_neg]
   rw [CommSemiring.mul_comm, Field.div_mul_cancel (Preorder.ne_of_gt f.unit_pos)]; rfl
 
@@ -139,15 +137,19 @@ theorem Tracks.neuron (tracks : Tracks s value finite values executed) {f : Form
     (step : (∀ a ∈ values, finite a) → ∀ slack,
       (n.node f rounding s.grid values.length).Affords s (onGrid s (values.map value)) slack →
       magnitude (f.unit * s.grid * (z - n.sum f value values zero)) ≤ slack ∧
-      ((n.activation.shape f rounding).Allows z → finite a ∧ (n.activation.shape f rounding).Relates z (value a))) :
-    Value.Follows ⟨n.node f rounding s.grid values.length, s.grid * z, s.grid * value a, finite a⟩ s executed := by
+      ((n.activation.shape f rounding).Allows z →
+        finite a ∧ (n.activation.shape f rounding).Relates z (value a))) :
+    Value.Follows ⟨n.node f rounding s.grid values.length, s.grid * z, s.grid * value a, finite a⟩
+      s executed := by
   obtain ⟨inRange, sums⟩ := n.total_terms f s value values zero reads
   refine ⟨tracks.heights ▸ inRange, fun allFinite slack afforded => ?_⟩
   obtain ⟨error, related⟩ := step (tracks.finite.1 allFinite) slack (tracks.heights ▸ afforded)
-  have positive : (0 : R) < ofRat (@Nat.cast Rat Rat.instNatCast s.grid) := by rw [ofRat_nat]; exact nat_pos grid
+  have positive : (0 : R) < ofRat (@Nat.cast Rat Rat.instNatCast s.grid) := by
+    rw [ofRat_nat]; exact nat_pos grid
   have products : linear (n.node f rounding s.grid values.length).terms (onGrid s (values.map value)) = _ :=
     (sums (·.weight * ·) (fun w h => f.unit * s.grid * (ofRat (f.value w) * h))
-      fun p w h => by simp only [f.term_weight]; clear step sums related; grind only).trans (total_scale _ _ _)
+      fun p w h => by simp only [f.term_weight]; clear step sums related; grind only).trans
+      (total_scale _ _ _)
   refine ⟨cast (congrArg (magnitude · ≤ _) ?_) error, fun allowed => ?_⟩
   · simp only [Value.error, tracks.heights, products, Neuron.node_bias, unit, Neuron.sum]
     clear step sums related error products; grind only

@@ -1,5 +1,6 @@
 import Netproof.Soundness.Rows
 import Netproof.Soundness.Budget
+import Netproof.Soundness.RoundedActivations
 /-! A safe problem gives the claim in binary32. -/
 namespace Netproof
 open Lean.Grind Std
@@ -46,7 +47,8 @@ theorem Tracks.float32 (rounding : setup.rounding) (unit : setup.scale.unit = Fo
       by simpa [addNodes, rounding] using nodes⟩
 
 theorem InputRange.holds_rounding {range : InputRange} {s : Scale} {low high : Rat} {x : R} {y : Float32}
-    (grid : 0 < s.grid) (checked : range.holdsRounding s low high) (above : ofRat low ≤ x) (below : x ≤ ofRat high)
+    (grid : 0 < s.grid) (checked : range.holdsRounding s low high)
+    (above : ofRat low ≤ x) (below : x ≤ ofRat high)
     (nearest : IsNearest x y) :
     range.Contains s (real y : R) ∧ magnitude (real y - x) ≤ ofRat (roundingError (range.size s)) := by
   obtain ⟨lowFinite, highFinite, lowEnd, highEnd, lower, upper, fits⟩ := decide_eq_true_iff.1 checked
@@ -98,7 +100,8 @@ theorem Setup.safe_in_any_order (wellFormed : net.wellFormed true) (covers : set
     rw [← scale_le_iff (nat_pos grid), ← magnitude_scale (nat_nonneg _), ← same]
     exact Std.le_trans (bounded u member).2 offset
   refine ⟨finite, fun v is => finite v (List.mem_of_mem_drop is), ?_⟩
-  refine Setup.unreached safe suits (decide_eq_true_iff.1 outputs) (by simp [Network.variables, run, count, more])
+  refine Setup.unreached safe suits (decide_eq_true_iff.1 outputs)
+    (by simp [Network.variables, run, count, more])
     tracks nodes contains (fun _ => .inl) fun row wellFormed occurs => ?_
   rcases occurs with met | met
   · refine Row.Met.nearly (x := x) ?_ wellFormed fun i valid => ?_
@@ -109,7 +112,8 @@ theorem Setup.safe_in_any_order (wellFormed : net.wellFormed true) (covers : set
   · exact met.nearly rounding fun v is => ⟨finite v is, modest v is⟩
 end
 
-theorem Setup.holdsInFloat32 (setup : Setup) (net : Network) (region : Region) (wellFormed : net.wellFormed true)
+theorem Setup.holdsInFloat32 (setup : Setup) (net : Network) (region : Region)
+    (wellFormed : net.wellFormed true)
     (covers : setup.coversRounded net region) (safe : (setup.problem net region).Safe) :
     HoldsInFloat32 net [region] := by
   intro R _ _ _ _ _ _ same member x contains rounded nearest

@@ -32,14 +32,17 @@ theorem Row.NearlyMet.inequality {values : List R} (met : row.NearlyMet net setu
   obtain ⟨outputsInRange, inputsInRange, factor, whole⟩ := Row.wellFormed_iff.1 wellFormed
   have inRange : ∀ term ∈ row.terms net, term.1 < values.length := by
     simp only [Row.terms, List.forall_mem_append, List.forall_mem_map, length, Network.variables]
-    exact ⟨fun t is => by have := outputsInRange t is; omega, fun t is => by have := inputsInRange t is; omega⟩
-  have split : dot (row.terms net) values = dot row.outputs (net.outputsOf values) + dot row.inputs values := by
+    exact ⟨fun t is => by have := outputsInRange t is; omega,
+      fun t is => by have := inputsInRange t is; omega⟩
+  have split : dot (row.terms net) values =
+      dot row.outputs (net.outputsOf values) + dot row.inputs values := by
     simp [dot_eq_total, Row.terms, total_append, total_map, Network.outputsOf, length]
   have value : linear (row.inequality net setup).terms (onGrid setup.scale values) =
       commonDenominator (row.terms net) * setup.scale.grid * dot (row.terms net) values := by
     rw [dot_eq_total, ← total_scale, linear, Row.inequality, total_map]
     refine total_congr fun term member => ?_
-    have integer := den_mul_ofRat (R := R) (@Nat.cast Rat Rat.instNatCast (commonDenominator (row.terms net)) * term.2)
+    have integer := den_mul_ofRat (R := R)
+      (@Nat.cast Rat Rat.instNatCast (commonDenominator (row.terms net)) * term.2)
     rw [whole term member, Semiring.natCast_one, Semiring.one_mul, ofRat_mul, ofRat_nat] at integer
     have weight (p) (k : Int) : Term.weight ⟨p, k < 0, k.natAbs⟩ = (k : R) := by
       simp only [Term.weight, decide_eq_true_eq]
@@ -126,7 +129,8 @@ theorem Row.Met.nearly {x values : List R} (met : row.Met x (net.outputsOf value
       rw [← magnitude_mul, magnitude_le] at product
       simp only [dot_eq_total, total, List.foldr_cons, ofRat_add, ofRat_mul, ofRat_abs] at ih ⊢
       clear moved inRange later
-      cases rounding : setup.rounding <;> simp only [rounding, if_true, Bool.false_eq_true, if_false] at * <;> grind only
+      cases rounding : setup.rounding <;>
+        simp only [rounding, if_true, Bool.false_eq_true, if_false] at * <;> grind only
   unfold Row.allowance
   cases rounding : setup.rounding
   · simpa [rounding, ofRat_ofNat] using each
@@ -142,10 +146,12 @@ theorem Row.MetAfterSubtracting.nearly {values : List Float32}
     (modest : ∀ v ∈ values, v.isFinite ∧ magnitude (real v : R) ≤ large) :
     row.NearlyMet net setup (values.map (real (R := R))) := by
   obtain ⟨i, j, margin, met⟩ := met
-  have zero : (real (float 0) : R) = 0 := (congrArg ofRat zero_spec.2).trans (ofRat_ofNat 0)
+  have zero := real_zero (R := R)
   have output (k) : let y := (net.outputsOf values).getD k (float 0)
-      (net.outputsOf (values.map real)).getD k 0 = (real y : R) ∧ y.isFinite ∧ magnitude (real y : R) ≤ large := by
-    simp only [Network.outputsOf, List.length_map, ← List.map_drop, List.getD_eq_getElem?_getD, List.getElem?_map]
+      (net.outputsOf (values.map real)).getD k 0 = (real y : R) ∧
+        y.isFinite ∧ magnitude (real y : R) ≤ large := by
+    simp only [Network.outputsOf, List.length_map, ← List.map_drop,
+      List.getD_eq_getElem?_getD, List.getElem?_map]
     cases found : (values.drop (values.length - net.outputs))[k]? with
     | some y => exact ⟨rfl, modest y (List.mem_of_mem_drop (List.mem_of_getElem? found))⟩
     | none =>
@@ -165,7 +171,8 @@ theorem Row.MetAfterSubtracting.nearly {values : List Float32}
   have strictly := (ofRat_lt (R := R)).2 strictly
   push_ofRat at strictly
   obtain ⟨inputs, outputs | outputs⟩ := Row.margin_eq margin <;>
-    simp only [Row.NearlyMet, Row.allowance, rounding, margin, inputs, outputs, dot, List.foldr, first, second,
+    simp only [Row.NearlyMet, Row.allowance, rounding, margin, inputs, outputs, dot,
+      List.foldr, first, second,
       Bool.not_true, Bool.false_eq_true, if_false, Option.isSome_some, if_true, real] <;>
     push_ofRat <;> clear met near first second sizeA sizeB inputs outputs <;> grind only
 

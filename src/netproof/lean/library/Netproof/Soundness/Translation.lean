@@ -1,5 +1,6 @@
 import Netproof.Checker.Check
 import Netproof.Soundness.Activations
+import Netproof.Soundness.Scaling
 /-! A network and a region, turned into a problem for the checker. -/
 namespace Netproof
 
