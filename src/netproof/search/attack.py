@@ -12,6 +12,8 @@ from netproof.checker.tables import Net, Rows
 from netproof.checker.units import activate
 from netproof.model.network import Floats
 
+_DESCENTS = 4
+
 
 class Trace(NamedTuple):
     """One run of the network, with an entry per variable. The caller sets the inputs in `h`."""
@@ -104,8 +106,8 @@ def descend(
     """Move each point downhill inside `box[input, 2]`; leave the best seen, and its slack.
 
     An input's stride grows while its gradient keeps its sign and halves when it flips, which
-    settles into narrow valleys. Every other point sticks to one case, in case the nearest is a
-    dead end; `slacks` comes in holding that case, or -1.
+    settles into narrow valleys. `slacks` comes in holding the case that each point pursues, or -1 for
+    whichever is nearest.
     """
     inputs, cases = points.shape[1], len(rows.case_starts) - 2
     for n in range(len(points)):
@@ -148,10 +150,13 @@ def scatter(box: Floats, count: int, random: np.random.Generator) -> Floats:
 def attack(
     net: Net, rows: Rows, box: Floats, starts: Floats, steps: int, random: np.random.Generator
 ) -> tuple[Floats, float]:
-    """The point of least slack reached from the starts, and that slack."""
-    points = np.array(starts, order="C")
+    """The point of least slack reached from the best few starts, and that slack."""
+    points, slacks = np.array(starts, order="C"), np.full(len(starts), -1.0)
+    trace, box = new_trace(net), np.array(box, order="C")
+    descend(net, rows, trace, box, points, slacks, 1)
+    points = points[np.argsort(slacks)[:_DESCENTS]]
     slacks = random.integers(len(rows.case_starts) - 2, size=len(points)).astype(np.float64)
-    slacks[::2] = -1
-    descend(net, rows, new_trace(net), np.array(box, order="C"), points, slacks, steps)
+    slacks[:2] = -1
+    descend(net, rows, trace, box, points, slacks, steps)
     best = int(slacks.argmin())
     return points[best], float(slacks[best])

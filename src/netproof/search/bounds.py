@@ -28,7 +28,7 @@ class Insight(NamedTuple):
 
 def new_insight(net: Net, rows: Rows) -> Insight:
     inputs, most_rows = net.layers[0, t.START], np.diff(rows.case_starts).max()
-    reach, mixtures = np.empty((len(net.units), inputs)), np.zeros((WIDTH, most_rows))
+    reach, mixtures = np.zeros((len(net.units), inputs)), np.zeros((WIDTH, most_rows))
     return Insight(reach, mixtures, np.ones(len(rows.constants)), np.zeros(inputs))
 
 

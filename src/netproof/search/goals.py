@@ -29,6 +29,7 @@ class Goal(NamedTuple):
     splits: float = 0
     slack: float = math.inf  # at a point of its parent
     bound: float = -math.inf  # on its parent
+    merit: Floats | None = None  # by variable: how often refutations have needed its split
 
 
 @dataclass

@@ -51,7 +51,7 @@ def _pick_point(net: Net, cell: Floats, work: Work, trace: attack.Trace, lane: i
 
 
 @kernel
-def _explore(
+def explore(
     net: Net,
     rows: Rows,
     stack: _Stack,
@@ -172,7 +172,7 @@ class InputSplitter:
         most_splits = min(24 * claim.network.inputs, 400) if goal.method is Method.INPUTS else 0
         # The kernel cannot read the clock, so guess how many cells fit before the pause.
         most_cells = int(self._most_cells * min(max(pause - time.monotonic(), 0) / 0.03, 1)) + 1
-        reason, left, seen = _explore(
+        reason, left, seen = explore(
             claim.net, claim.rows, stack, *self._scratch, self._tape, most_cells, most_splits
         )
         goals = [

@@ -24,7 +24,7 @@ from netproof.search.exact_programme import is_rational, point_within, solve_exa
 from netproof.search.hull import inner_kinks, kinks
 from netproof.search.options import Options
 from netproof.search.replay import exact_points_near, largest_value
-from netproof.search.verifier import require_inhabited, verify
+from netproof.search.verifier import find_empty_regions, verify
 
 _EXACT_UP_TO = 100  # units; beyond, rational linear programmes take too long
 _PRECISION = Fraction(1, 2**22)  # of an interval, relative to the slack's size
@@ -85,8 +85,10 @@ class _Bisection:
             and network.starts[-1] - network.inputs <= _EXACT_UP_TO
         )
         self._claims = list(claims(network, spec, frozenset([arithmetic]), options.function_error))
-        require_inhabited(spec, math.inf)
-        number, region = next((n, r) for n, r in enumerate(spec.regions) if r.cases)
+        empty = set(find_empty_regions(spec, math.inf))
+        number, region = next(
+            (n, r) for n, r in enumerate(spec.regions) if r.cases and n not in empty
+        )
         point = point_within(region, region.lower, region.upper, math.inf)
         assert point is not None
         self.known = Margin(None, self._slack(region, point), point, number)

@@ -21,7 +21,7 @@ _SETTINGS = {
     "output_flag": False,
     "presolve": "off",  # so that each solve starts from the last basis
     "threads": 1,
-    "simplex_dual_edge_weight_strategy": 1,
+    "simplex_dual_edge_weight_strategy": 2,  # steepest edge takes half the pivots of Devex
     "dual_simplex_cost_perturbation_multiplier": 0.0,
 }
 
@@ -43,6 +43,11 @@ class Programme:
         linear, self._owners = hull.linear, hull.bent[hull.owners]
         self._corner_heights = activate_all(net.units[self._owners], hull.corners)
         self._bent_units = net.units[hull.bent]
+        ends = cell[self._owners, u.LOWER], cell[self._owners, u.UPPER]
+        chords = [activate_all(net.units[self._owners], end) for end in ends]
+        along = (hull.corners - ends[0]) / (ends[1] - ends[0])
+        misses = np.abs(chords[0] + along * (chords[1] - chords[0]) - self._corner_heights)
+        self.bulges = np.bincount(hull.owners, misses, len(hull.bent))  # how far from linear
         self._is_allowed = np.ones(len(hull.corners), np.bool_)
 
         # Column n adds z[n] to its variable's z, and h[n] to its h.

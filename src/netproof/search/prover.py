@@ -25,10 +25,12 @@ from netproof.search.options import Options
 from netproof.search.tasks import Task, perform, try_starts
 
 TIME_RAN_OUT = "time ran out"
+_ROUNDING = "rounding could decide either way"
+_TOO_CLOSE = "the claim is too tight for the enclosures of sigmoid, tanh or a square root"
 MOST_PROOF_BYTES = 2**28
 _FEW_INPUTS = 12  # up to here, splitting inputs is tried first
 _RIVAL_AFTER = 3.0  # seconds, after which a slow search gets a rival that uses the other method
-_FIRST_STARTS = 6
+_FIRST_STARTS = 32
 _Taken = tuple[int, Frontier, list[tuple[Slot, Goal]], float]
 
 
@@ -175,7 +177,7 @@ class Prover:
             frontier.record(slot, goal, progress, self._proof_bytes <= MOST_PROOF_BYTES)
             if progress.is_stuck and not self._outcome:
                 claim = frontier.claim
-                reason = "rounding could decide either way" if claim.is_rounded else _TOO_CLOSE
+                reason = _ROUNDING if claim.is_rounded else _TOO_CLOSE
                 impasse = Impasse(number, claim, frontier.box, progress.point)
                 self._outcome = Outcome(reason=reason, impasse=impasse)
             self._report(number, progress.findings)
@@ -189,10 +191,7 @@ class Prover:
     def _report(self, number: int, findings: Findings) -> None:
         if findings:
             numbered = {a: dataclasses.replace(x, region=number) for a, x in findings.items()}
-            self._outcome = Outcome(findings=numbered)
-
-
-_TOO_CLOSE = "the claim is too tight for the enclosures of sigmoid, tanh or a square root"
+            self._outcome = Outcome(findings=numbered, reason=_ROUNDING)
 
 
 def _seconds_to_go(frontier: Frontier) -> float:

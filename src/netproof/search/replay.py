@@ -49,7 +49,7 @@ def violation_in_binary32(
     outputs = runner(network, np.array([list(map(nearest_binary32, x))], np.float32))[0].tolist()
     y = tuple(Fraction(value) if math.isfinite(value) else value for value in outputs)
     exact = [value for value in y if isinstance(value, Fraction)]
-    if len(exact) < len(y) or any(all(r.is_met(x, exact) for r in case) for case in region.cases):
+    if len(exact) < len(y) or region.is_unsafe(x, exact):
         name = "the reference order" if runner is run_reference else "onnxruntime"
         return Counterexample(_UNNUMBERED, x, y, name)
     return None

@@ -13,6 +13,7 @@ from netproof.search.input_splitting import InputSplitter
 from netproof.search.replay import confirm_near
 
 _ATTACK_SHARE = 0.06  # of the time
+_STARTS = 128
 _ATTACK_STEPS = 24
 _POLISH_STEPS = 40
 
@@ -71,4 +72,8 @@ def _attack(task: Task, done: list[Progress], seconds: float, deadline: float) -
             nearest.findings = try_starts(task.claim, task.box, starts, random, deadline)
             if time.monotonic() > until:
                 break
-            starts = scatter(task.box, 4, random)
+            starts = scatter(task.box, _STARTS, random)
+            if random.random() < 0.5:  # pockets tend to lie beside low ground
+                starts += (nearest.point - starts) * (
+                    1 - 2.0 ** random.uniform(-6, 0, (_STARTS, 1))
+                )

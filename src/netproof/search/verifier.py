@@ -1,6 +1,7 @@
 """From a network and a specification to checked verdicts."""
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Collection
@@ -9,15 +10,18 @@ from fractions import Fraction
 import numpy as np
 
 from netproof.arithmetic.compiled import is_cached
+from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.check import Rejected, check
 from netproof.checker.steps import confirm
 from netproof.model.certificate import Certificate, Part
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Layer, Network
 from netproof.model.specification import Region, Row, Specification
-from netproof.model.verdict import Arithmetic, Result, Verdict
+from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.model.verification import Verification
+from netproof.search.attack import descend
 from netproof.search.goals import Findings
+from netproof.search.input_splitting import explore
 from netproof.search.options import Options
 from netproof.search.prover import TIME_RAN_OUT, Impasse, Prover
 
@@ -48,6 +52,7 @@ def verify(
         time.monotonic() - began - session.check_seconds,
         session.check_seconds,
         interrupted,
+        session.empty_regions,
     )
 
 
@@ -62,9 +67,10 @@ class _Session:
         self.parts: list[Part] = []
         self.provers: list[Prover] = []
         self.check_seconds = 0.0
+        self.empty_regions: tuple[int, ...] = ()
 
     def decide(self, wanted: frozenset[Arithmetic]) -> None:
-        require_inhabited(self._specification, self._deadline)
+        self.empty_regions = find_empty_regions(self._specification, self._deadline)
         if self._network.float32_refusal:
             self.results[_FLOAT32] = Result(Verdict.UNKNOWN, reason=self._network.float32_refusal)
         # One proof usually serves both arithmetics; what it leaves open is tried alone.
@@ -101,16 +107,28 @@ class _Session:
         self._accept(outcome.findings)
         if outcome.impasse and arithmetics == {_FLOAT32}:
             self._hunt(outcome.impasse)
-        if not outcome.findings and outcome.reason == TIME_RAN_OUT and wants_proof:
+        if outcome.reason == TIME_RAN_OUT and wants_proof:
             raise TimeoutError
         return outcome.reason
 
     def _accept(self, findings: Findings) -> None:
-        for arithmetic, counterexample in findings.items():
+        for arithmetic, found in findings.items():
+            is_query = arithmetic is _FLOAT32 and self._specification.float32_query
+            counterexample = self._at_rounded_point(found) if is_query else found
+            if counterexample is None:
+                continue
             earlier = self.results.get(arithmetic)
             if earlier and earlier.verdict is Verdict.HOLDS:
                 raise AssertionError(f"a counterexample contradicts a {arithmetic} certificate")
             self.results[arithmetic] = Result(Verdict.VIOLATED, counterexample)
+
+    def _at_rounded_point(self, found: Counterexample) -> Counterexample | None:
+        """A float32 query is about binary32 inputs, so its rows must be met by the rounding."""
+        region = self._specification.regions[found.region]
+        x = tuple(Fraction(nearest_binary32(value)) for value in found.input)
+        y = [value for value in found.output if isinstance(value, Fraction)]
+        is_unsafe = len(y) < len(found.output) or region.is_unsafe(x, y)
+        return dataclasses.replace(found, input=x) if region.contains(x) and is_unsafe else None
 
     def _hunt(self, impasse: Impasse) -> None:
         from netproof.search.rounding_hunt import hunt
@@ -133,26 +151,33 @@ class _Session:
         return ""
 
 
-def require_inhabited(specification: Specification, deadline: float) -> None:
-    """Any claim holds on an empty region, which is never what its author meant."""
-    for region in specification.regions:
-        if region.constraints:
-            from netproof.search.exact_programme import point_within
+def find_empty_regions(specification: Specification, deadline: float) -> tuple[int, ...]:
+    """Any claim holds on an empty region. Only a disjunct among others can be meant that way."""
+    regions = specification.regions
+    if not any(region.constraints for region in regions):
+        return ()
+    from netproof.search.exact_programme import point_within
 
-            if point_within(region, region.lower, region.upper, deadline) is None:
-                raise InputError(f"region {region.name} is empty: no point meets its constraints")
+    empty = tuple(
+        n for n, r in enumerate(regions) if not point_within(r, r.lower, r.upper, deadline)
+    )
+    if empty and (len(empty) == len(regions) or not specification.disjuncts):
+        raise InputError(f"'{regions[empty[0]].name}' is empty: no point meets its constraints")
+    return empty
 
 
 def is_compiled() -> bool:
     """Whether the kernels are in memory or in Numba's cache, so that no compiling is due."""
-    return is_cached(confirm)
+    return all(map(is_cached, (descend, explore, confirm)))
 
 
+@functools.cache
 def warm_up() -> None:
-    """Compile or load every kernel, on a claim that takes a split and has a false twin."""
+    """Compile or load the kernels, on a claim that takes a split and on its false twin."""
     hidden = Layer((0,), np.array([[1.0], [1.0]]), np.array([1.0, 0.0]), Activation.RELU)
     network = Network(1, (hidden, Layer((1,), np.array([[-1.0, 1.0]]), np.zeros(1))))
     for limit in (Fraction(5, 4), Fraction(1, 2)):
         row = Row(((0, Fraction(1)),), (), limit, strict=False)
         region = Region("warm-up", (Fraction(-3),), (Fraction(2),), ((row,),))
-        verify(network, Specification(1, 1, (region,)), [_REAL])
+        if verify(network, Specification(1, 1, (region,)), [_REAL]).interrupted:
+            raise KeyboardInterrupt

@@ -1,0 +1,77 @@
+"""Turning an LP's duals into a refutation that the checker will accept."""
+
+import dataclasses
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from netproof.arithmetic.lanes import WIDTH
+from netproof.checker import tables as t
+from netproof.checker import units as u
+from netproof.checker.claim import Claim
+from netproof.checker.exact import refutes_exactly
+from netproof.checker.rule import new_work
+from netproof.checker.steps import refutation_bound
+from netproof.checker.tables import Integers
+from netproof.model import certificate as c
+from netproof.model.network import Floats
+from netproof.search.hull import activate_all
+from netproof.search.programme import Answer
+from netproof.search.tape import one_step
+
+
+class Refuter:
+    def __init__(self, claim: Claim, case: int) -> None:
+        self._claim, self._case, self._work = claim, case, new_work(claim.net)
+
+    def bound(self, cell: Floats, answer: Answer) -> float:
+        if not np.abs(answer.numbers).max(initial=0) <= t.LARGEST:
+            return -math.inf
+        net, rows, entries = self._claim.net, self._claim.rows, (answer.indices, answer.numbers)
+        return refutation_bound(net, rows, cell, self._work, self._case, *entries)
+
+    def pull_on(self, units: Integers) -> Floats:
+        """The rule's g for these units, in the latest bound."""
+        return self._work.g[self._work.place[units] * WIDTH]
+
+    def losses(self, narrow: Floats, wide: Floats, answer: Answer, units: Integers) -> Floats:
+        """What the latest bound, on `narrow`, would lose if each unit had its wide interval."""
+        g, m = self.pull_on(units), answer.numbers[np.searchsorted(answer.indices, units)]
+        kinds = self._claim.net.units[units]
+
+        def least(cell: Floats) -> Floats:
+            low, high = cell[units, u.LOWER], cell[units, u.UPPER]
+            terms: Floats = np.minimum(*(g * activate_all(kinds, z) - m * z for z in (low, high)))
+            return terms
+
+        return least(narrow) - least(wide)
+
+    def by_duals(self, cell: Floats, answer: Answer) -> c.Proof | None:
+        # Rows of weight 0, and multipliers that the checker would choose anyway, go unsaid.
+        is_unit = answer.indices < len(cell)
+        slopes = cell[np.where(is_unit, answer.indices, 0)][:, [u.SLOPE_BELOW, u.SLOPE_ABOVE]]
+        is_said = (answer.numbers != 0) | (is_unit & slopes.any(axis=1))
+        indices, numbers = answer.indices[is_said], answer.numbers[is_said]
+        fractions, exponents = np.frexp(numbers)
+        short = np.ldexp(np.round(fractions * 2**20), exponents - 20)  # these compress well
+        for choice in (short, numbers):
+            if self.bound(cell, answer._replace(indices=indices, numbers=choice)) > 0:
+                return one_step(len(cell), c.REFUTE, self._case, indices, choice)
+        return None
+
+    def exactly(self, cell: Floats, entries: dict[int, Fraction]) -> c.Proof | None:
+        if not refutes_exactly(self._claim, cell, self._case, entries):
+            return None
+        step = one_step(len(cell), c.REFUTE_EXACTLY, self._case)
+        return dataclasses.replace(step, exact=(tuple(entries.items()),))
+
+    def by_range(self, cell: Floats) -> c.Proof | None:
+        """An output that is clipped to its limit meets it exactly, however big the network."""
+        network, region = self._claim.network, self._claim.region
+        ranges = cell[network.starts[-2] :, [u.LOWEST, u.HIGHEST]].tolist()
+        for r, row in enumerate(region.cases[self._case], len(cell) + len(region.constraints)):
+            least = sum(min(a * Fraction(end) for end in ranges[i]) for i, a in row.outputs)
+            if least + row.constant == 0 and (step := self.exactly(cell, {r: Fraction(1)})):
+                return step
+        return None
