@@ -83,7 +83,7 @@ def radius(
 
 def _print_radius(found: "Radius") -> None:
     from netproof.cli.claims import print_regions
-    from netproof.cli.verdicts import notes_on, print_notes, values_text
+    from netproof.cli.verdicts import print_notes, values_text
 
     if found.proved is None:
         say("No radius was proved.")
@@ -105,12 +105,10 @@ def _print_radius(found: "Radius") -> None:
     if found.proved is not None:
         say()
         print_regions(found.attempts[found.proved].specification)
-    print_notes(notes_on(found.as_stated))
+    print_notes(found.as_stated.notes)
 
 
 def _radius_json(found: "Radius") -> dict[str, object]:
-    from netproof.cli.verdicts import notes_on
-
     proved = () if found.proved is None else found.attempts[found.proved].specification.regions
     example = None if found.refuted is None else found.attempts[found.refuted].counterexample
     return {
@@ -121,5 +119,5 @@ def _radius_json(found: "Radius") -> dict[str, object]:
         "regions": [{"name": r.name, "lower": r.lower, "upper": r.upper} for r in proved],
         "counterexample": example and example.input,
         "interrupted": found.interrupted,
-        "notes": notes_on(found.as_stated),
+        "notes": found.as_stated.notes,
     }

@@ -33,10 +33,6 @@ def print_notes(notes: Iterable[str]) -> None:
         say(f"Note: {note}")
 
 
-def notes_on(verified: Verified) -> list[str]:
-    return verified.notes
-
-
 def print_verification(verified: Verified) -> None:
     say_verdict(verified.verdict)
     say()
