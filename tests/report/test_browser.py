@@ -196,6 +196,21 @@ def test_hundreds_of_inputs_and_regions(report):
     assert not reader.scrolls_sideways()
 
 
+def test_regions_too_many_to_outline_are_still_shaded(report):
+    network = linear(1)
+    regions = [(f"r{k}", [[k, k + 1]], ["y0 <= 200"]) for k in range(250)]
+    reader = report(network, claim(network, *regions), timeout=0.2)
+    reader.type("240.5")
+    assert (reader.text("#region"), reader.hue_under_point()) == ("r240", "orange")
+
+
+def test_a_region_as_wide_as_binary64_is_drawn(report):
+    network = linear(1, 1)
+    reader = report(network, claim(network, ("all", [[-1e308, 1e308], [0, 1]], ["y0 <= 5"])))
+    reader.type("5e299", "0.5")
+    assert reader.hue_under_point() == "orange"
+
+
 def test_a_phone_needs_no_sideways_scrolling_and_can_tap(read, xor_page):
     reader = read(xor_page, **PHONE)
     assert not reader.scrolls_sideways()

@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -43,11 +44,13 @@ def write_report(
     function_error: Number | None = None,
     lean: FileName | None = None,
     progress: Progress | None = None,
+    lean_progress: Callable[[str], None] | None = None,
 ) -> Reported:
     """Verify in both arithmetics and write one HTML file that works offline, whatever the verdict.
 
     Args:
         lean: a folder in which to write and build Lean's theorems, if the claim holds.
+        lean_progress: called with a sentence before each of Lean's long stages.
 
     The other settings are those of `verify`. After the search, each arithmetic's margin gets at
     most 5 more seconds.
@@ -80,7 +83,7 @@ def write_report(
         more_cells=len(cells) == most_cells,
         notes=verified.notes,
         commands=_commands(verified, sources, with_lean=lean is not None),
-        lean=None if lean is None else _ask_lean(verified, Path(lean)),
+        lean=None if lean is None else _ask_lean(verified, Path(lean), lean_progress),
     )
     write_proof_page(findings, Path(out))
     return Reported(**vars(verified), lean=findings.lean)
@@ -111,14 +114,20 @@ def _slacks(verified: Verified, options: Options) -> dict[Arithmetic, Margin]:
     return slacks
 
 
-def _ask_lean(verified: Verified, folder: Path) -> LeanProof:
+def _ask_lean(
+    verified: Verified, folder: Path, progress: Callable[[str], None] | None
+) -> LeanProof:
     from netproof.api.lean import write_lean_proof
 
     if verified.certificate is None:
         return LeanProof(folder, reason="there is no proof to give it")
     try:
         return write_lean_proof(
-            verified.network, verified.specification, verified.certificate, folder
+            verified.network,
+            verified.specification,
+            verified.certificate,
+            folder,
+            progress=progress,
         )
     except InputError as refusal:
         return LeanProof(folder, reason=str(refusal))

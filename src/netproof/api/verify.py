@@ -40,8 +40,7 @@ class Verified(Verification):
     def _repr_html_(self) -> str:
         from netproof.report.notebook import verification_html
 
-        notes = caveats(self.network, self.specification, self.results, self.function_error)
-        return verification_html(self.network, self.specification, self, notes)
+        return verification_html(self.network, self.specification, self, self.notes)
 
 
 def verify(

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from netproof.cli.options import FunctionError, Jobs, Model, Spec, Timeout
-from netproof.cli.output import say
+from netproof.cli.output import say, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
 
@@ -41,6 +41,7 @@ def report(
             function_error=function_error,
             lean=lean,
             progress=progress,
+            lean_progress=warn,
         )
     print_verification(verified)
     if proof := verified.lean:

@@ -17,6 +17,7 @@ _INK, _UNCLAIMED = "#1c2430", "#eff0f2"
 _UNSAFE, _SAFE = ["#e27020", "#fde0c2"], ["#e2effb", "#4086cc"]
 _SAMPLES_PER_SIDE = 48
 _MOST_REGIONS_DRAWN = 64
+_FARTHEST = 1e300  # so that a width stays finite
 
 
 def slack_picture(
@@ -47,6 +48,8 @@ def slack_picture(
         plot.use_sticky_edges = False
         plot.margins(0.06)
         plot.set_ylabel(f"x{axes[1]}")
+    if next(cut, None):
+        plot.set_title(f"Only the first {len(regions)} regions are drawn", fontsize="medium")
     if mark:
         place = [*(float(point[i]) for i in axes), 0][:2]
         plot.plot(*place, "X", color=_INK, markersize=11, markeredgecolor="white", label=mark[0])
@@ -54,11 +57,17 @@ def slack_picture(
     return figure
 
 
+def _side(region: Region, i: int) -> tuple[float, float]:
+    low, high = (
+        min(max(float(end[i]), -_FARTHEST), _FARTHEST) for end in (region.lower, region.upper)
+    )
+    return low, high
+
+
 def _sample(
     network: Network, region: Region, point: Point, axes: list[int]
 ) -> tuple[list[Floats], Floats]:
-    sides = [(float(region.lower[i]), float(region.upper[i])) for i in axes]
-    grid = list(np.meshgrid(*(np.linspace(*side, _SAMPLES_PER_SIDE) for side in sides)))
+    grid = list(np.meshgrid(*(np.linspace(*_side(region, i), _SAMPLES_PER_SIDE) for i in axes)))
     inputs = np.tile(np.array(point, dtype=np.float64), (grid[0].size, 1))
     inputs[:, axes] = np.stack([values.ravel() for values in grid], axis=1)
     slack = sample_slack(network, region, inputs).reshape(grid[0].shape)
@@ -85,7 +94,7 @@ def _shade(plot: Axes, patches: list[tuple[list[Floats], Floats]]) -> None:
 
 
 def _outline(plot: Axes, region: Region, axes: list[int], named: bool) -> None:
-    (left, right), (bottom, top) = ((float(region.lower[i]), float(region.upper[i])) for i in axes)
+    (left, right), (bottom, top) = (_side(region, i) for i in axes)
     plot.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, color=_INK))
     if named:
         plot.annotate(

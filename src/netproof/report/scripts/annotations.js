@@ -30,7 +30,7 @@ function axisMarks(view) {
 /** A name sits in its region's top corner, or in the bottom one if a mark is in the way. */
 function regionNames(view, patches, marks) {
   const marked = marks.map(({ values }) => view.toPixels(view.project(values, 0.5)));
-  return patches.flatMap(({ from, to, name }) => {
+  return patches.flatMap(({ from, to, region: { name } }) => {
     const [left, top, width, height] = pixelBox(view, from, to);
     const room = Math.floor((width - 10) / 8);
     if (room < 3 || height < 22) return [];
@@ -107,8 +107,8 @@ function describeSlice(view, inputs, regions, cells) {
   const sentences = [];
   if (inputs > view.axes.length) sentences.push("The other inputs keep the point's values.");
   if (!regions) sentences.push("No region meets this slice.");
-  if (regions > MOST_REGIONS_DRAWN) {
-    sentences.push(`Only ${MOST_REGIONS_DRAWN} of the ${regions} regions here are drawn.`);
+  if (regions > MOST_OUTLINES) {
+    sentences.push(`The ${regions} regions here are too many to outline.`);
   }
   if (cells) sentences.push(`Cells of the proof in view: ${cells}.`);
   byId("slice").textContent = sentences.join(" ");

@@ -1,12 +1,17 @@
 // The interval of each input that the map and the sliders span.
 
+const FARTHEST = 1e300; // so that a width stays finite
+
 /** The smallest box around the regions, as one interval per input. */
 function hull(regions) {
   return regions[0].low.map((_, i) => {
     const lowest = regions.reduce((a, b) => (b.low[i] < a.low[i] ? b : a));
     const highest = regions.reduce((a, b) => (b.high[i] > a.high[i] ? b : a));
     const [lowText, highText] = [lowest.lower[i], highest.upper[i]];
-    return { low: lowest.low[i], high: highest.high[i], lowText, highText };
+    const [low, high] = [lowest.low[i], highest.high[i]].map((end) =>
+      clamp(end, -FARTHEST, FARTHEST),
+    );
+    return { low, high, lowText, highText };
   });
 }
 

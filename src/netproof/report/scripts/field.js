@@ -1,7 +1,5 @@
 // Samples of the network on a slice of its inputs, and the lines that run between them.
 
-const MOST_REGIONS_DRAWN = 200;
-
 /** The regions that the plane through the point cuts. */
 function regionsInSlice(regions, point, axes) {
   return regions.filter((region) =>

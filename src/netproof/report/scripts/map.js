@@ -2,6 +2,7 @@
 
 const MARGINS = { left: 58, right: 8, top: 8, bottom: 44 };
 const PIXELS_PER_CELL = [48, 20, 8, 3];
+const MOST_OUTLINES = 200; // more regions than this share one grid
 const MILLISECONDS_PER_FRAME = 7;
 const MILLISECONDS_PER_LEVEL = 1500; // a level that took longer is the last
 
@@ -60,13 +61,14 @@ function createMap(model) {
     paintUnclaimed(context, view, background);
     for (const patch of patches) paintSlack(context, view, patch, range);
     stroke(context, boxesPath(view, cells), "#10305a", 0.5);
-    stroke(context, boxesPath(view, patches), INK, 1.5);
+    const outlined = patches.filter(({ region }) => region);
+    stroke(context, boxesPath(view, outlined), INK, 1.5);
     paintBoundary(context, view, background, classes);
     const centres = view.sign
-      ? classCentres(background, classes, crowding(view, patches, base), view.width < 450 ? 3 : 2)
+      ? classCentres(background, classes, crowding(view, outlined, base), view.width < 450 ? 3 : 2)
       : [];
     const areas = centres.map(({ node, label }) => ({ place: nodePlace(background, node), label }));
-    drawAnnotations(view, patches, areas, model, base);
+    drawAnnotations(view, outlined, areas, model, base);
     drawScale(range, model.required);
   }
 
@@ -75,8 +77,8 @@ function createMap(model) {
     const inSlice = regionsInSlice(model.regions, point, view.axes)
       .map((region) => ({ region, box: visiblePart(view, region.low, region.high) }))
       .filter(({ box }) => box);
-    const visible = inSlice.slice(0, MOST_REGIONS_DRAWN);
-    const regions = visible.map(({ region }) => region);
+    const regions = inSlice.map(({ region }) => region);
+    const parts = regions.length > MOST_OUTLINES ? [{ box: view }] : inSlice;
     const cells = withCells ? cellsInSlice(view, model.cells, base) : [];
     describeSlice(view, base.length, inSlice.length, withCells && cells.length);
     for (const pixels of PIXELS_PER_CELL) {
@@ -88,7 +90,7 @@ function createMap(model) {
         return emptyPatch(from, to, across, up);
       };
       const background = patchOver(view);
-      const patches = visible.map(({ region, box }) => ({ ...patchOver(box), name: region.name }));
+      const patches = parts.map(({ region, box }) => ({ ...patchOver(box), region }));
       yield* samplePatch(background, run, base, view.axes, []);
       for (const patch of patches) yield* samplePatch(patch, run, base, view.axes, regions);
       paint(background, patches, cells, base);
