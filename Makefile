@@ -4,12 +4,12 @@ BIN := .venv/bin
 LEAN_VERSION := 4.33.0
 export PATH := $(CURDIR)/.lean/bin:$(PATH)
 
-.PHONY: demo test lint kernels
+.PHONY: demo test lint kernels lean-library
 
 demo: .venv/installed
 	$(BIN)/netproof demo
 
-test: lint kernels .lean/bin/lean
+test: lint kernels lean-library
 	$(BIN)/pytest -n 2
 
 lint: .venv/installed-dev
@@ -23,6 +23,9 @@ lint: .venv/installed-dev
 kernels: .venv/installed-dev
 	find src -name '*.nb[ic]' -delete
 	$(BIN)/python -c 'from netproof.search.verifier import warm_up; warm_up()'
+
+lean-library: .venv/installed-dev .lean/bin/lean
+	$(BIN)/python -c 'from netproof.lean.toolchain import Lake; (it := Lake.find()) and it.built_library()'
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
