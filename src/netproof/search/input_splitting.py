@@ -115,7 +115,11 @@ def explore(
             top -= 1
             continue
         if slots <= len(cuts.cases):
-            facts[_SHARE] *= shrinking.shrink(net, rows, cell, cuts, slots, tape)
+            left = shrinking.shrink(net, rows, cell, cuts, slots, tape)
+            facts[_SHARE] *= left
+            if 0 < left < 0.4 and facts[_SPLITS] < most_splits:  # as good as a split
+                facts[_SPLITS] += 1
+                continue
         best, best_score = 0, 0.0
         for i in range(inputs):
             score = insight.scores[i] * (cell[i, u.UPPER] - cell[i, u.LOWER])

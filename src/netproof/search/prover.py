@@ -1,12 +1,12 @@
 """One attempt at a specification in one set of arithmetics: hands out tasks, gathers the proof."""
 
 import dataclasses
-import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -29,7 +29,7 @@ _ROUNDING = "rounding could decide either way"
 _TOO_CLOSE = "the claim is too tight for the enclosures of sigmoid, tanh or a square root"
 MOST_PROOF_BYTES = 2**28
 _FEW_INPUTS = 12  # up to here, splitting inputs is tried first
-_RIVAL_AFTER = 3.0  # seconds, after which a slow search gets a rival that uses the other method
+_MOST_PATIENCE = 2.0  # seconds, after which a search gets a rival that uses the other method
 _FIRST_STARTS = 32
 _Taken = tuple[int, Frontier, list[tuple[Slot, Goal]], float]
 
@@ -104,8 +104,8 @@ class Prover:
             corner = np.clip(box[:, 0], -1e300, 1e300)
             self._outcome = Outcome(reason=reason, impasse=Impasse(number, claim, box, corner))
             return
-        is_few = np.count_nonzero(box[:, 1] - box[:, 0] > 1e-6 * np.ptp(box, axis=1).max())
-        by_inputs = is_few <= _FEW_INPUTS or claim.net.units[:, t.SMOOTH].any()
+        wide_inputs = np.count_nonzero(box[:, 1] - box[:, 0] > 1e-6 * np.ptp(box, axis=1).max())
+        by_inputs = wide_inputs <= _FEW_INPUTS or claim.net.units[:, t.SMOOTH].any()
         frontier = Frontier(claim, first, Method.INPUTS if by_inputs else Method.FIRST_LOOK)
         self._open[number] = [frontier]
         if frontier.waiting:
@@ -149,7 +149,9 @@ class Prover:
         if len(rivals) == 1 and _deserves_rival(first := rivals[0]):
             method = Method.FIRST_LOOK if first.method is Method.INPUTS else Method.INPUTS
             rivals.append(Frontier(first.claim, first.claim.first_cell(), method))
-        frontier = min((rival for rival in rivals if rival.waiting), key=_claim_on_time)
+        frontier = min(
+            (rival for rival in rivals if rival.waiting), key=partial(_claim_on_time, rivals)
+        )
         return self._take(number, frontier, -(-len(frontier.waiting) // self._options.jobs))
 
     def _take(self, number: int, frontier: Frontier, count: int) -> _Taken:
@@ -194,15 +196,16 @@ class Prover:
             self._outcome = Outcome(findings=numbered, reason=_ROUNDING)
 
 
-def _seconds_to_go(frontier: Frontier) -> float:
-    return frontier.seconds * frontier.share_left / max(1 - frontier.share_left, 1e-9)
-
-
 def _deserves_rival(frontier: Frontier) -> bool:
-    is_slow = frontier.seconds > _RIVAL_AFTER and _seconds_to_go(frontier) > 10 * frontier.seconds
-    return is_slow and not frontier.claim.net.units[:, t.SMOOTH].any()
+    """Each method has claims that it handles badly. Splitting inputs, for one, crawls along a
+    valley that nearly touches the threshold. A rival costs less to try on a small network."""
+    units = frontier.claim.net.units
+    patience = min((len(units) / 100) ** 2, _MOST_PATIENCE)
+    return frontier.seconds > patience and not units[:, t.SMOOTH].any()
 
 
-def _claim_on_time(frontier: Frontier) -> float:
-    """Rivals share time by how far each has come; the slower still gets a little."""
-    return frontier.seconds / (0.02 + math.sqrt(max(1 - frontier.share_left, 0.0)))
+def _claim_on_time(rivals: list[Frontier], frontier: Frontier) -> float:
+    """Rivals share time by how far each has come, and the first choice counts fourfold. On a small
+    network, where either may finish at any moment, they share it about evenly."""
+    progress = max(1 - frontier.share_left, 0.0) * (4 if frontier is rivals[0] else 1)
+    return frontier.seconds / (progress + 0.02 + (30 / len(frontier.claim.net.units)) ** 2)

@@ -194,7 +194,7 @@ class _Diver:
             entries, point, gaps = solve_exactly(claim, self._cell, self._case, self._deadline)
             if point is None and (step := self._refuter.exactly(self._cell, entries)):
                 return self._close(self._trial, step)
-            if point and (findings := replay(claim, point)):
+            if point and claim.arithmetics & (findings := replay(claim, point)).keys():
                 progress.findings = findings
                 return None
             if any(gaps.values()):
