@@ -106,8 +106,8 @@ def descend(
     """Move each point downhill inside `box[input, 2]`; leave the best seen, and its slack.
 
     An input's stride grows while its gradient keeps its sign and halves when it flips, which
-    settles into narrow valleys. `slacks` comes in holding the case that each point pursues, or -1 for
-    whichever is nearest.
+    settles into narrow valleys. `slacks` comes in holding the case that each point pursues,
+    or -1 for whichever is nearest.
     """
     inputs, cases = points.shape[1], len(rows.case_starts) - 2
     for n in range(len(points)):

@@ -44,7 +44,7 @@ def hull_of(net: Net, cell: Floats) -> Hull:
     inner = inner_kinks(points, cell)
     # A unit that is off can be left out, unless a split is what keeps it off.
     is_kept = cell[:, [u.LOWEST, u.HIGHEST]].any(axis=1) | ~cell[:, [u.LOWER, u.UPPER]].all(axis=1)
-    is_kept[: net.layers[0, t.START]] = True
+    is_kept |= np.arange(len(cell)) < net.layers[0, t.START]
     bent = np.flatnonzero(inner.any(axis=1))
     corners = np.column_stack([cell[:, [u.LOWER, u.UPPER]], np.where(inner, points, np.nan)])[bent]
     owners, slots = np.nonzero(~np.isnan(corners))

@@ -4,6 +4,7 @@ upper one."""
 import dataclasses
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -52,10 +53,8 @@ def margin(
     if not cases or not all(cases):
         raise InputError("a margin needs a condition on the outputs in every unsafe case")
     search = _Bisection(network, specification, arithmetic, options)
-    try:
+    with suppress(TimeoutError, KeyboardInterrupt):
         search.narrow_down()
-    except (TimeoutError, KeyboardInterrupt):
-        pass
     return search.known
 
 

@@ -136,7 +136,7 @@ class Programme:
         numbers = duals[: len(self._indices)]
         numbers[self._is_row] = np.maximum(-numbers[self._is_row], 0.0)
         shares, count = values[len(hull.linear) : -1], len(hull.bent)
-        z = np.bincount(hull.owners, shares * hull.corners, count)
+        z = np.bincount(hull.owners, shares * hull.corners, count).astype(np.float64)
         h = np.bincount(hull.owners, shares * self._corner_heights, count)
         gaps = np.abs(h - activate_all(self._bent_units, z))
         slack = np.inf if is_empty else highs.getObjectiveValue()

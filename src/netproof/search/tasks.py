@@ -1,6 +1,7 @@
 """A slice of work on some goals of one claim. It is pure, so it can run anywhere, or twice."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +45,7 @@ def perform(task: Task) -> list[Progress]:
     claim, began = task.claim, time.monotonic()
     pause, deadline = began + task.seconds, began + task.time_left
     splitter, done = InputSplitter(claim), list[Progress]()
-    try:
+    with suppress(TimeoutError):
         for goal in task.goals:
             if goal.method is Method.UNITS:
                 from netproof.search.unit_splitting import split_units  # HiGHS is slow to import
@@ -56,8 +57,6 @@ def perform(task: Task) -> list[Progress]:
             if last.findings or last.is_stuck or last.slack <= 0 or time.monotonic() > pause:
                 break
         _attack(task, done, _ATTACK_SHARE * (time.monotonic() - began), deadline)
-    except TimeoutError:
-        pass
     return done
 
 

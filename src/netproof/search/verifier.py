@@ -81,7 +81,7 @@ class _Session:
         if _FLOAT32 in wanted - self.results.keys():
             reason = self._attempt(frozenset([_FLOAT32]))
             if not self.results.keys() & {_REAL, _FLOAT32}:
-                # Rounding blocked the proof in one place, but the claim may plainly fail in another.
+                # Rounding blocked the proof here, but the claim may plainly fail elsewhere.
                 self._attempt(frozenset([_REAL]), wants_proof=False)
             self.give_up([_FLOAT32], reason)
 
