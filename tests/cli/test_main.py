@@ -36,7 +36,7 @@ def test_an_internal_failure_is_not_a_verdict(cli, monkeypatch, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("netproof.api.loading.load_pair", fail)
+    monkeypatch.setattr("netproof.cli.verify.require_distinct", fail)
     ran = cli("verify", "a", "b")
     assert (ran.status, ran.out) == (70, "")
     assert "netproof itself failed" in ran.err
