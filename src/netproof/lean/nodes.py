@@ -36,7 +36,8 @@ class Curve:
     follows_hint: bool = False  # whether STEEP chooses a slope across the kink
 
     def at(self, z: Exact) -> Exact:
-        return self.base + self.slope * z + sum(b * max(z - kink, 0) for kink, b in self.hinges)
+        bends = sum(bend * (z - kink) for kink, bend in self.hinges if kink < z)
+        return self.base + self.slope * z + bends
 
     def slope_after(self, z: Exact) -> Exact:
         return self.slope + sum(bend for kink, bend in self.hinges if kink <= z)
