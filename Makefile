@@ -18,10 +18,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Compile once, before the test workers would each do so. Numba's cache notices a change only in
-# a kernel's own file, not in what it calls, so it is emptied first.
+# Compile once, before the test workers would each do so.
 kernels: .venv/installed-dev
-	find src -name '*.nb[ic]' -delete
 	$(BIN)/python -c 'from netproof.search.verifier import warm_up; warm_up()'
 
 lean-library: .venv/installed-dev .lean/bin/lean

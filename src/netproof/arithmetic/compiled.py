@@ -1,9 +1,12 @@
 """Numba's decorator, with this project's settings and with types that mypy can follow.
 
-Arithmetic stays IEEE in all three: nothing is reordered.
+Arithmetic stays IEEE in every variant: nothing is reordered.
 """
 
+import functools
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,17 +17,22 @@ _SETTINGS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk."""
-    return cast(Function, numba.njit(cache=True, **_SETTINGS)(function))
+    return cast(Function, _cached(numba.njit(**_SETTINGS)(function)))
 
 
 def kernel(function: Function) -> Function:
     """The same for code that allocates nothing, which can then skip counting references."""
-    return _compile_once(function, cache=True)
+    return cast(Function, _cached(_compile_once(function)))
 
 
 def subroutine(function: Function) -> Function:
     """A part of a kernel. Python cannot call it, which saves compiling a wrapper."""
     return _compile_once(function, no_cpython_wrapper=True)
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine that is always inlined, since a call would pass its lanes through memory."""
+    return _compile_once(function, no_cpython_wrapper=True, forceinline=True)
 
 
 def _compile_once(function: Function, **settings: bool) -> Function:
@@ -37,6 +45,23 @@ def _compile_once(function: Function, **settings: bool) -> Function:
 
     dispatcher.get_call_template = lambda kinds, named: template_for([*map(widened, kinds)], named)
     return cast(Function, dispatcher)
+
+
+def _cached(dispatcher: Any) -> Any:
+    """Numba's cache watches only a function's own file. After an update to one that it calls, a
+    stale checker would go on running, so watch every file that the function could call."""
+    dispatcher.enable_caching()
+    package = dispatcher.py_func.__module__.split(".")[1]
+    dispatcher._cache._cache_file._source_stamp = _sources_digest(package)
+    return dispatcher
+
+
+@functools.cache
+def _sources_digest(package: str) -> bytes:
+    root = Path(__file__).parents[1]
+    folders = sorted({"model", "arithmetic", "checker", package})
+    files = (file for folder in folders for file in sorted((root / folder).rglob("*.py")))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
 def is_cached(function: Any) -> bool:

@@ -20,7 +20,7 @@ Lanes = NewType("Lanes", object)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _LanesType: Any = type("_LanesType", (types.Type,), {"__module__": __name__})
-_LANES = _LanesType("Lanes")
+LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 _ARRAY = types.float64[::1]
 
@@ -40,14 +40,14 @@ def _load(_: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, *arguments), align=8)
 
-    return _LANES(_ARRAY, types.int64), emit
+    return LANES(_ARRAY, types.int64), emit
 
 
 def _store(_: Any, array: Any, at: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, *arguments[:2]), align=8)
 
-    return types.void(_ARRAY, types.int64, _LANES), emit
+    return types.void(_ARRAY, types.int64, LANES), emit
 
 
 def _splat(_: Any, value: Any) -> Any:
@@ -55,15 +55,15 @@ def _splat(_: Any, value: Any) -> Any:
         first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
         return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
-    return _LANES(types.float64), emit
+    return LANES(types.float64), emit
 
 
 def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    return _LANES(a, b, c), lambda _, builder, __, values: _call(builder, "fmuladd", values)
+    return LANES(a, b, c), lambda _, builder, __, values: _call(builder, "fmuladd", values)
 
 
 def _magnitude(_: Any, a: Any) -> Any:
-    return _LANES(a), lambda _, builder, __, values: _call(builder, "fabs", values)
+    return LANES(a), lambda _, builder, __, values: _call(builder, "fabs", values)
 
 
 def _by_sign(_: Any, sign: Any, nonnegative: Any, negative: Any) -> Any:
@@ -71,7 +71,7 @@ def _by_sign(_: Any, sign: Any, nonnegative: Any, negative: Any) -> Any:
         test = builder.fcmp_ordered(">=", arguments[0], _VECTOR(None))
         return builder.select(test, *arguments[1:])
 
-    return _LANES(sign, nonnegative, negative), emit
+    return LANES(sign, nonnegative, negative), emit
 
 
 load = cast(Callable[[Floats, int], Lanes], intrinsic(_load))

@@ -6,12 +6,11 @@ Arrays of shape [rows, lanes] arrive flat, so a lane's next weight is `lanes` fu
 
 from typing import NamedTuple
 
-from netproof.arithmetic.compiled import kernel
+from netproof.arithmetic.compiled import inlined, kernel
 from netproof.arithmetic.lanes import WIDTH, store
 from netproof.learning.vectors import (
     Vector,
     by_sign,
-    inlined,
     load,
     logarithm,
     logistic,

@@ -9,13 +9,12 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
-import numba
 from llvmlite import ir
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from netproof.arithmetic import lanes
-from netproof.arithmetic.compiled import Function
-from netproof.arithmetic.lanes import _LANES, WIDTH
+from netproof.arithmetic.compiled import inlined
+from netproof.arithmetic.lanes import LANES, WIDTH
 from netproof.model.network import Floats
 
 Vector: TypeAlias = Any  # `Lanes`, with operators that exist only in compiled code
@@ -32,15 +31,9 @@ _INTEGER_SHIFT = 1.5 * 2**52  # adding it rounds to an integer, held in the lowe
 _LN2 = math.log(2)
 
 
-def inlined(function: Function) -> Function:
-    """A subroutine that is always inlined, since a call would pass its vectors through memory."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
-
-
 def _define(operation: Callable[..., Any], instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
-    lower_builtin(operation, _LANES, _LANES)(
+    type_callable(operation)(lambda _: lambda a, b: LANES if a == b == LANES else None)
+    lower_builtin(operation, LANES, LANES)(
         lambda _, builder, __, values: getattr(builder, instruction)(*values)
     )
 
@@ -65,8 +58,8 @@ def _emit_exponent(_: Any, builder: Any, __: Any, values: Any) -> Any:
     return builder.fsub(builder.bitcast(shifted, reals), reals(_INTEGER_SHIFT + _EXPONENT_BIAS))
 
 
-_power_of_two = intrinsic(lambda _, k: (_LANES(k), _emit_power_of_two))  # 2^k, |k| <= 1022
-_exponent = intrinsic(lambda _, x: (_LANES(x), _emit_exponent))  # floor(log2 x), x normal, > 0
+_power_of_two = intrinsic(lambda _, k: (LANES(k), _emit_power_of_two))  # 2^k, |k| <= 1022
+_exponent = intrinsic(lambda _, x: (LANES(x), _emit_exponent))  # floor(log2 x), x normal, > 0
 
 
 @inlined

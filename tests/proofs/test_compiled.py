@@ -1,0 +1,23 @@
+"""The cache of compiled code, which leans on Numba's internals."""
+
+import importlib
+import sys
+
+from netproof.arithmetic import compiled
+
+
+def test_a_change_to_any_source_invalidates_cached_code(tmp_path, monkeypatch):
+    (tmp_path / "outer" / "inner").mkdir(parents=True)
+    (tmp_path / "outer" / "inner" / "twice.py").write_text(
+        "from netproof.arithmetic.compiled import kernel\n@kernel\ndef twice(x): return 2 * x\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def imported(digest):
+        monkeypatch.setattr(compiled, "_sources_digest", lambda package: digest)
+        sys.modules.pop("outer.inner.twice", None)
+        return importlib.import_module("outer.inner.twice").twice
+
+    assert imported(b"old")(4) == 8
+    assert compiled.is_cached(imported(b"old"))
+    assert not compiled.is_cached(imported(b"new"))
