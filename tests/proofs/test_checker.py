@@ -16,9 +16,13 @@ from netproof.formats.certificates import load_certificate
 from netproof.formats.models import load_network
 from netproof.formats.specifications import load_specification
 from netproof.model import certificate as c
+from netproof.model.errors import InputError
+from netproof.model.network import Activation
+from netproof.model.specification import Row
 from netproof.model.verdict import Verdict
 from netproof.search import prover, tape
 from netproof.search.margin import margin
+from netproof.search.options import Options
 from netproof.search.verifier import verify
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -184,3 +188,55 @@ def test_a_stored_certificate_with_every_kind_of_step_still_checks():
     certificate = load_certificate(SAMPLES / "tight.v1.cert")
     assert set(certificate.parts[0].proofs[0].steps[:, 0]) == set(range(6))
     assert check(network, load_specification(SAMPLES / "tight.toml"), certificate) == {REAL}
+
+
+def test_a_certificate_cannot_choose_a_kinder_function_error():
+    network = chain(([[1]], [0]), last=Activation.SIGMOID)
+    below_one = claim(network, [row([-1], 1)], box=("17.5", "17.6"))  # binary32 gives 1
+    certificate = verify(
+        network, below_one, [FLOAT32], Options(function_error=Fraction(0))
+    ).certificate
+    assert check(network, below_one, certificate, function_error=Fraction(0)) == {FLOAT32}
+    with pytest.raises(Rejected, match="more accurate"):
+        check(network, below_one, certificate)
+
+
+def test_parts_are_checked_even_if_they_can_be_read_only_once():
+    false = claim(VEE, [row([1], -10)])
+    certificate = forged(VEE, false, tape.one_step(4, c.REFUTE, 0))
+    with pytest.raises(Rejected, match="does not refute"):
+        check(VEE, false, dataclasses.replace(certificate, parts=iter(certificate.parts)))
+
+
+@pytest.mark.parametrize("index", [-1, 1, 10**10])
+def test_a_row_cannot_name_a_missing_output(index):
+    with pytest.raises(InputError, match="out of range"):
+        claim(VEE, [Row(((index, Fraction(1)),), (), Fraction(0), False)])
+
+
+def test_a_row_cannot_be_an_iterator():
+    with pytest.raises(TypeError):
+        claim(VEE, [Row(enumerate([Fraction(1)]), (), Fraction(0), False)])
+
+
+@pytest.mark.parametrize(
+    ("network", "unsafe", "box", "arithmetic"),
+    [
+        (chain(([[1]], [0]), last="sigmoid"), row([-1], "1/4"), ("-1/10", "1/10"), REAL),
+        (chain(([[1]], [0])), row([10**400], 10**308), ("-1/10", 0), REAL),
+        (
+            chain(([[1]], [0]), last="standardise", parameters=[2.0**127] * 2),
+            row([1], -1),
+            (2**70, 2**71),
+            FLOAT32,
+        ),
+        (chain(([[0.1]], [0])), row([1], 5), (0, 1), FLOAT32),  # not a binary32 weight
+    ],
+)
+def test_extreme_objects_get_no_false_acceptance(network, unsafe, box, arithmetic):
+    specification = claim(network, [unsafe], box=box)
+    proof = tape.one_step(2, c.REFUTE, 0, [2], [1.0])
+    with pytest.raises(Rejected):
+        check(
+            network, specification, forged(network, specification, proof, frozenset([arithmetic]))
+        )

@@ -7,9 +7,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from onnx import helper
+from onnx.numpy_helper import from_array
 from proofs.subjects import BOTH, FLOAT32, REAL, chain, claim, outputs, random_network, row
 
 from netproof.checker.check import check
+from netproof.formats.models import load_network
 from netproof.learning.xor import reference_network, xor_specification
 from netproof.model.errors import InputError
 from netproof.model.network import Activation
@@ -193,3 +196,34 @@ def test_holds_waits_for_the_checker(monkeypatch):
     result = verify(IDENTITY, claim(IDENTITY, [row([1], 0)]), [REAL]).results[REAL]
     assert result.verdict is UNKNOWN
     assert "the checker rejected" in result.reason
+
+
+def test_a_margin_passes_over_an_empty_disjunct():
+    empty = claim(IDENTITY, [row([1], -5)], box=(0, 1), constraints=[row([], 0, True, inputs=[1])])
+    regions = (*claim(IDENTITY, [row([1], 5)], box=(0, 1)).regions, *empty.regions)
+    found = margin(IDENTITY, dataclasses.replace(empty, regions=regions, disjuncts=True), REAL)
+    assert found.lower == found.upper == 5
+
+
+def test_a_float32_query_needs_a_binary32_point():
+    between = [row([], 1, True, inputs=[-1]), row([], -1 - Fraction(1, 10**9), True, inputs=[1])]
+    specification = claim(IDENTITY, [row([1], -5)], box=(1, 2), constraints=between)
+    assert verify(IDENTITY, specification, [FLOAT32]).verdict is VIOLATED
+    query = dataclasses.replace(specification, float32_query=True)
+    assert verify(IDENTITY, query, [FLOAT32]).verdict is UNKNOWN
+
+
+def test_an_overflow_that_the_graph_drops_is_no_counterexample(tmp_path):
+    nodes = [
+        helper.make_node("Mul", ["x", "scale"], ["scaled"]),
+        helper.make_node("Relu", ["scaled"], ["both"]),
+        helper.make_node("Gather", ["both", "second"], ["y"], axis=1),
+    ]
+    constants = {"scale": np.float32([1e30, 1]), "second": np.int64([1])}
+    ends = [[helper.make_tensor_value_info(name, 1, [1, n])] for name, n in (("x", 2), ("y", 1))]
+    graph = helper.make_graph(nodes, "g", *ends, [from_array(v, k) for k, v in constants.items()])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    (tmp_path / "drop.onnx").write_bytes(model.SerializeToString())
+    network = load_network(tmp_path / "drop.onnx")
+    specification = claim(network, [row([1], 1)], box=(10**9, 2 * 10**9))
+    assert verify(network, specification, [FLOAT32]).verdict is UNKNOWN

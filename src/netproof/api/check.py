@@ -10,7 +10,7 @@ from netproof.api.loading import (
     load_certificate,
     load_pair,
 )
-from netproof.api.settings import arithmetics_for
+from netproof.api.settings import Number, arithmetics_for, search_options
 from netproof.model.verdict import Arithmetic
 
 
@@ -37,12 +37,14 @@ def check(
     *,
     arithmetic: str | None = None,
     jobs: int = 1,
+    function_error: Number | None = None,
 ) -> Checked:
     """See whether a certificate proves this claim about this network.
 
     Args:
         arithmetic: "real", "float32" or "both", to reject a certificate that proves less.
         jobs: how many cores to use.
+        function_error: the least error of a binary32 sigmoid or tanh that it may assume.
 
     Raises:
         InputError: a file cannot be read.
@@ -50,11 +52,12 @@ def check(
     network, claim = load_pair(model, specification)
     proof = load_certificate(certificate)
     required = () if arithmetic is None else arithmetics_for(arithmetic, claim)
+    options = search_options(jobs=jobs, function_error=function_error)
 
     from netproof.checker import check as checker
 
     try:
-        proved = checker.check(network, claim, proof, max(jobs, 1))
+        proved = checker.check(network, claim, proof, options.jobs, options.function_error)
     except checker.Rejected as rejection:
         return Checked((), str(rejection), proof.function_error)
     if missing := [name for name in required if name not in proved]:

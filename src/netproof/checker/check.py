@@ -2,10 +2,13 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
+from netproof.arithmetic.binary32 import has_binary32_weights
+from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.checker import tables as t
 from netproof.checker.claim import Claim, claims
 from netproof.checker.rule import new_work
@@ -28,6 +31,7 @@ def check(
     specification: Specification,
     certificate: c.Certificate,
     jobs: int = 1,
+    function_error: Fraction = DEFAULT_FUNCTION_ERROR,
     deadline: float = np.inf,
 ) -> frozenset[Arithmetic]:
     """The arithmetics in which the certificate proves the claim.
@@ -40,17 +44,22 @@ def check(
         raise Rejected("it was made for another specification")
     if (specification.inputs, specification.outputs) != (network.inputs, network.outputs):
         raise Rejected("the specification's sizes do not fit the network")
-    proved = frozenset[Arithmetic]().union(*(part.arithmetics for part in certificate.parts))
-    if not proved or certificate.function_error < 0:
-        raise Rejected("it claims nothing")
-    if Arithmetic.FLOAT32 in proved and network.float32_refusal:
-        raise Rejected(f"it claims float32, but {network.float32_refusal}")
+    proved = frozenset[Arithmetic]()
     for part in certificate.parts:
-        if not part.arithmetics or len(part.proofs) != len(specification.regions):
+        arithmetics = frozenset(map(Arithmetic, part.arithmetics))
+        if not arithmetics or len(part.proofs) != len(specification.regions):
             raise Rejected("it does not have one proof for each region")
-        regions = claims(network, specification, part.arithmetics, certificate.function_error)
+        if Arithmetic.FLOAT32 in arithmetics:
+            if network.float32_refusal or not has_binary32_weights(network):
+                raise Rejected("it claims float32, which this model has no verdict for")
+            if network.is_smooth and certificate.function_error < function_error:
+                raise Rejected("it assumes a more accurate sigmoid or tanh than --function-error")
+        regions = claims(network, specification, arithmetics, abs(certificate.function_error))
         for claim, proof in zip(regions, part.proofs, strict=True):
             _check_region(claim, proof, jobs, deadline)
+        proved |= arithmetics
+    if not proved:
+        raise Rejected("it claims nothing")
     return proved
 
 

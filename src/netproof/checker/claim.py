@@ -52,9 +52,10 @@ class Claim:
         """
         units = self.net.units
         values = first_cell[:, [u.MASS, u.LOWEST, u.HIGHEST]]
-        factors = (self.net.weights, units[:, [t.BIAS, t.LEFT, t.RIGHT, t.ABSOLUTE]])
+        own_factors = units[:, [t.BIAS, t.LEFT, t.RIGHT, t.ABSOLUTE]]
+        factors = self.net.weights, self.rows.coefficients, own_factors
         return bool(
-            all(np.abs(factor).max() <= t.LARGEST for factor in factors)
+            all(np.abs(factor).max(initial=0) <= t.LARGEST for factor in factors)
             and (units[:, t.PRODUCTS] + units[:, t.EXTRA] < 2**22).all()
             and (np.abs(values) <= units[:, [t.LIMIT]]).all()
         )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from fractions import Fraction
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,13 +94,15 @@ def _describe(units: Floats, layer: Layer, roundoff: float, function_error: floa
             units[:, [LEFT, RIGHT]], roundings = 1 / layer.parameters, 1
         case Activation.STANDARDISE:
             square = layer.parameters.sum(axis=1, keepdims=True)
-            slope = np.where(square <= LARGEST, 1 / np.sqrt(square), np.inf)
+            slope = np.where(square <= units[:, [LIMIT]], 1 / np.sqrt(square), np.inf)
             units[:, [LEFT, RIGHT]], roundings = slope, 6
         case Activation.SIGMOID | Activation.TANH:
             units[:, SMOOTH] = 1 if layer.activation is Activation.SIGMOID else 2
             units[:, ABSOLUTE] = 2.0**-37 + (function_error if roundoff else 0)
+        case _:
+            assert_never(layer.activation)
     if roundings:  # 2^-48 covers the slope's being a double
-        units[:, RELATIVE] = roundings * roundoff + 2.0**-48
+        units[:, RELATIVE] = roundings * roundoff / (1 - roundings * roundoff) + 2.0**-48
         units[:, ABSOLUTE] = 2 * units[:, UNDERFLOW] + TINY
 
 

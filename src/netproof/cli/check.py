@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import ArithmeticChoice, Jobs, Json, Model, Spec
+from netproof.cli.options import ArithmeticChoice, FunctionError, Jobs, Json, Model, Spec
 from netproof.cli.output import print_json, say, say_verdict
 from netproof.cli.progress import announce_checker
 from netproof.cli.status import Status
@@ -21,6 +21,7 @@ def check(
         ArithmeticChoice | None, Option(help="Reject a certificate that does not cover this.")
     ] = None,
     jobs: Jobs = 1,
+    function_error: FunctionError = None,
     as_json: Json = False,
 ) -> Status:
     """Check that a certificate proves a claim about a model. The search takes no part.
@@ -35,7 +36,9 @@ def check(
     network, claim = load_pair(model, spec)
     proof = load_certificate(certificate)
     announce_checker()
-    checked = api.check(network, claim, proof, arithmetic=arithmetic, jobs=jobs)
+    checked = api.check(
+        network, claim, proof, arithmetic=arithmetic, jobs=jobs, function_error=function_error
+    )
     notes = caveats(network, claim, checked.arithmetics, checked.function_error)
     if as_json:
         print_json({"accepted": checked.accepted, **vars(checked), "notes": notes})

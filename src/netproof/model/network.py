@@ -61,6 +61,7 @@ class Layer:
     extra_roundings: int = 0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "activation", Activation(self.activation))
         shape = (len(self.bias), _PARAMETER_COUNT.get(self.activation, 0))
         object.__setattr__(self, "parameters", _frozen(np.broadcast_to(self.parameters, shape)))
         object.__setattr__(self, "weights", _frozen(self.weights))
@@ -113,6 +114,11 @@ class Network:
     @property
     def outputs(self) -> int:
         return self.layers[-1].units
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it has a sigmoid or a tanh."""
+        return any(a.activation in (Activation.SIGMOID, Activation.TANH) for a in self.layers)
 
     @cached_property
     def widths(self) -> tuple[int, ...]:

@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import TypeVar
 
+from netproof.model.errors import InputError
+
+Item = TypeVar("Item")
 Terms = tuple[tuple[int, Fraction], ...]  # (index, nonzero coefficient), by rising index
 Point = tuple[Fraction, ...]
 
@@ -64,6 +68,17 @@ class Specification:
     notes: tuple[str, ...] = ()  # what the reader wants users to know, such as an empty disjunct
     disjuncts: bool = False  # the regions come from multiplying out a formula, so some may be empty
 
+    def __post_init__(self) -> None:
+        """The checker's kernels follow these indices blindly, and read every sequence twice."""
+        for region in _tuple(self.regions):
+            if not len(region.lower) == len(region.upper) == self.inputs:
+                raise InputError(f"'{region.name}' does not bound exactly {self.inputs} inputs")
+            groups = [(region.constraints, 0), *((c, self.outputs) for c in _tuple(region.cases))]
+            for rows, outputs in groups:
+                for row in _tuple(rows):
+                    _require_rising(row.inputs, self.inputs)
+                    _require_rising(row.outputs, outputs)
+
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the claim, without names. Certificates store it, so it must never change."""
@@ -75,6 +90,20 @@ class Specification:
             )
             digest.update(f"{box}|{groups}\n".encode())
         return digest.hexdigest()
+
+
+def _tuple(items: tuple[Item, ...]) -> tuple[Item, ...]:
+    if not isinstance(items, tuple):
+        raise TypeError(f"a specification is made of tuples, not {type(items).__name__}")
+    return items
+
+
+def _require_rising(terms: Terms, count: int) -> None:
+    last = -1
+    for index, _ in _tuple(terms):
+        if not last < index < count:
+            raise InputError(f"a row's index {index} is out of order, or out of range")
+        last = index
 
 
 def _row_text(row: Row) -> str:

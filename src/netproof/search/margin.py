@@ -66,7 +66,7 @@ def _at_least(specification: Specification, level: Fraction) -> Specification:
         dataclasses.replace(r, cases=tuple(tuple(map(shifted, case)) for case in r.cases))
         for r in specification.regions
     )
-    return Specification(specification.inputs, specification.outputs, tuple(regions))
+    return dataclasses.replace(specification, regions=tuple(regions))
 
 
 class _Bisection:
@@ -105,7 +105,7 @@ class _Bisection:
                 level, step = _short_below(ceiling - step, step / 8), step * 4
                 if step > 2**210:
                     return
-            elif self._is_exact:
+            elif self._is_exact and not was_slow:
                 level = self.known.upper
             elif ceiling - lower > tolerance:
                 level = _short_below((ceiling + lower) / 2, (ceiling - lower) / 8)
@@ -115,10 +115,9 @@ class _Bisection:
             else:
                 return
             began = time.monotonic()
-            if not self._try(level, math.inf if level == self.known.upper else patience):
-                if level == self.known.upper:
-                    self._is_exact = False
+            if not self._try(level, patience):
                 ceiling, was_slow = level, was_slow or time.monotonic() - began >= patience
+                self._is_exact &= was_slow
 
     def _try(self, level: Fraction, patience: float) -> bool:
         """Whether it was decided if the slack can fall below the level."""

@@ -10,7 +10,6 @@ from functools import partial
 
 import numpy as np
 
-from netproof.checker import tables as t
 from netproof.checker import units as u
 from netproof.checker.claim import Claim, claims
 from netproof.model.certificate import Proof
@@ -105,7 +104,7 @@ class Prover:
             self._outcome = Outcome(reason=reason, impasse=Impasse(number, claim, box, corner))
             return
         wide_inputs = np.count_nonzero(box[:, 1] - box[:, 0] > 1e-6 * np.ptp(box, axis=1).max())
-        by_inputs = wide_inputs <= _FEW_INPUTS or claim.net.units[:, t.SMOOTH].any()
+        by_inputs = wide_inputs <= _FEW_INPUTS or claim.network.is_smooth
         frontier = Frontier(claim, first, Method.INPUTS if by_inputs else Method.FIRST_LOOK)
         self._open[number] = [frontier]
         if frontier.waiting:
@@ -199,13 +198,13 @@ class Prover:
 def _deserves_rival(frontier: Frontier) -> bool:
     """Each method has claims that it handles badly. Splitting inputs, for one, crawls along a
     valley that nearly touches the threshold. A rival costs less to try on a small network."""
-    units = frontier.claim.net.units
-    patience = min((len(units) / 100) ** 2, _MOST_PATIENCE)
-    return frontier.seconds > patience and not units[:, t.SMOOTH].any()
+    network = frontier.claim.network
+    patience = min((network.starts[-1] / 100) ** 2, _MOST_PATIENCE)
+    return frontier.seconds > patience and not network.is_smooth
 
 
 def _claim_on_time(rivals: list[Frontier], frontier: Frontier) -> float:
-    """Rivals share time by how far each has come, and the first choice counts fourfold. On a small
+    """Rivals share time by how far each has come, and the first choice counts eightfold. On a small
     network, where either may finish at any moment, they share it about evenly."""
-    progress = max(1 - frontier.share_left, 0.0) * (4 if frontier is rivals[0] else 1)
-    return frontier.seconds / (progress + 0.02 + (30 / len(frontier.claim.net.units)) ** 2)
+    progress = (1.01 - frontier.share_left) * (8 if frontier is rivals[0] else 1)
+    return frontier.seconds / (progress + (40 / len(frontier.claim.net.units)) ** 2)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -11,6 +12,8 @@ from netproof.arithmetic.binary32 import run_reference
 from netproof.arithmetic.exact import enclose
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.claim import Claim
+from netproof.formats.runtime import run_native
+from netproof.model.errors import InputError
 from netproof.model.network import Floats, Network
 from netproof.model.specification import Point, Region, Row
 from netproof.model.verdict import Arithmetic, Counterexample
@@ -47,6 +50,11 @@ def violation_in_binary32(
     if network.float32_refusal:
         return None
     outputs = runner(network, np.array([list(map(nearest_binary32, x))], np.float32))[0].tolist()
+    if runner is run_reference and network.onnx and any(map(math.isnan, outputs)):
+        # The graph may drop an overflowed value that our dense layer multiplies by 0.
+        with suppress(InputError):
+            return violation_in_binary32(network, region, x, run_native)
+        return None
     y = tuple(Fraction(value) if math.isfinite(value) else value for value in outputs)
     exact = [value for value in y if isinstance(value, Fraction)]
     if len(exact) < len(y) or region.is_unsafe(x, exact):

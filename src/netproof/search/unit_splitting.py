@@ -28,6 +28,7 @@ from netproof.search.refuting import Refuter
 from netproof.search.replay import confirm_near, replay
 
 _NEGLIGIBLE = 1e-9
+_FLAT = 0.02  # a bound this near 0, beside the largest cost of a unit, is lying flat
 _SPARE = 1e-3  # of a bound, which may be given up to drop splits
 _OVERTIME = 0.5  # seconds that a dive may run past the pause, to find which splits it needs
 _MEMORY = 0.9  # the share of its merit that a unit keeps at each refutation
@@ -87,7 +88,7 @@ class _Diver:
         progress = self._progress
         if step := self._refuter.by_range(self._cell):
             self._close([], step)
-        elif self._claim.net.units[:, t.SMOOTH].any():
+        elif self._claim.network.is_smooth:
             progress.is_stuck = True
         else:
             programme = Programme(self._claim, self._cell, self._case)
@@ -172,11 +173,10 @@ class _Diver:
         if not is_loose.any():
             self._settle()
             return
-        if answer.slack < -_NEGLIGIBLE:
-            self._refuter.bound(cell, answer)
-            pull = np.abs(self._refuter.pull_on(bent)) + _NEGLIGIBLE
-            worth = is_loose * pull * programme.bulges
-        else:  # the bound is flat at 0, so the LP cannot tell which split would raise it
+        self._refuter.bound(cell, answer)
+        costs = (np.abs(self._refuter.pull_on(bent)) + _NEGLIGIBLE) * programme.bulges
+        worth = is_loose * costs
+        if answer.slack > -_FLAT * costs.max():  # the LP cannot tell which split would raise it
             worth = (is_loose + self._merit[bent]) * self._coupling[bent]
         choice = int(np.argmax(np.where(is_unsplit, worth, -1.0)))
         self._split(int(bent[choice]), answer.z[choice], answer.slack)

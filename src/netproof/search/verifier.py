@@ -125,7 +125,10 @@ class _Session:
     def _at_rounded_point(self, found: Counterexample) -> Counterexample | None:
         """A float32 query is about binary32 inputs, so its rows must be met by the rounding."""
         region = self._specification.regions[found.region]
-        x = tuple(Fraction(nearest_binary32(value)) for value in found.input)
+        rounded = list(map(nearest_binary32, found.input))
+        if not all(map(math.isfinite, rounded)):
+            return None
+        x = tuple(map(Fraction, rounded))
         y = [value for value in found.output if isinstance(value, Fraction)]
         is_unsafe = len(y) < len(found.output) or region.is_unsafe(x, y)
         return dataclasses.replace(found, input=x) if region.contains(x) and is_unsafe else None
@@ -139,9 +142,8 @@ class _Session:
     def _check(self, part: Part) -> str:
         began, certificate = time.monotonic(), self.certificate([part])
         try:
-            proved = check(
-                self._network, self._specification, certificate, self._options.jobs, self._deadline
-            )
+            settings = self._options.jobs, self._options.function_error, self._deadline
+            proved = check(self._network, self._specification, certificate, *settings)
         except Rejected as rejection:
             return f"the checker rejected the search's proof: {rejection}"
         finally:
