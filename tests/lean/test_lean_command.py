@@ -107,6 +107,14 @@ def test_a_proof_that_is_too_big_is_said_so_beforehand(tmp_path):
     assert not outcome.theorems and not list(tmp_path.iterdir())
 
 
+def test_a_proof_with_too_many_cases_is_refused_early(tmp_path):
+    network = Network(1, (Layer((0,), [[1.0]], [0.0]),))
+    cases = [[row([1], constant=k + 1)] for k in range(5000)]
+    specification = claim(network, region([(0, 1)], *cases))
+    certificate = verify(network, specification, arithmetic="real").certificate
+    assert "too big" in write_lean_proof(network, specification, certificate, tmp_path).reason
+
+
 def test_the_library_takes_no_shortcut():
     banned = r"\b(sorry|native_decide|axiom|unsafe|implemented_by|extern|skipKernelTC)\b|\+native"
     sources = {n: s.decode() for n, s in library_sources().items() if n.endswith(".lean")}

@@ -25,7 +25,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Prices:
-    """Fitted to the measurements in docs/lean.md."""
+    """Rough prices, which give the times in docs/lean.md to within a third for large proofs."""
 
     weights: Cost  # unpacking them, once in every theorem
     update: Cost  # new bounds for a variable

@@ -142,7 +142,9 @@ class _Tree:
         if place.cell is not None:
             step = place.step
             step.bounds = [entry.bounds for entry in place.cell.entries]
-            step.cost = self.meter.spend(cost + self.meter.prices.dead * len(step.bounds))
+            # Any step may run along the whole cell, and along the open cases.
+            cost += self.meter.prices.dead * (len(step.bounds) + len(step.cases))
+            step.cost = self.meter.spend(cost)
             step.action, step.children = action, [new.step for new in places]
         return places
 

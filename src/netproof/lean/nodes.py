@@ -36,14 +36,14 @@ class Curve:
     follows_hint: bool = False  # whether STEEP chooses a slope across the kink
 
     def at(self, z: Exact) -> Exact:
-        bends = sum(bend * (z - kink) for kink, bend in self.hinges if kink < z)
-        return self.base + self.slope * z + bends
+        bends: list[Exact] = [bend * (z - kink) for kink, bend in self.hinges if kink < z]
+        return self.base + self.slope * z + sum(bends)
 
     def slope_after(self, z: Exact) -> Exact:
         return self.slope + sum(bend for kink, bend in self.hinges if kink <= z)
 
     def rounded(self, roundings: int = 1) -> "Curve":
-        return replace(self, relative=roundings * abs(self.slope) * _ROUNDOFF, absolute=_UNDERFLOW)
+        return replace(self, relative=roundings * abs(self.slope * _ROUNDOFF), absolute=_UNDERFLOW)
 
     def scaled(self, grid: int) -> "Curve":
         hinges = tuple((grid * kink, bend) for kink, bend in self.hinges)
