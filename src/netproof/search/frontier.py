@@ -1,5 +1,6 @@
 """The unfinished proof of one region: the steps so far, and the goals that remain."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,8 +10,9 @@ from netproof.checker.claim import Claim
 from netproof.model.certificate import Proof
 from netproof.model.network import Floats
 from netproof.search import tape
-from netproof.search.goals import Goal, Method, Progress
+from netproof.search.goals import Goal, Lesson, Method, Progress
 
+_LESSONS_KEPT = 1000
 _CELL_BYTES_KEPT = 2**26  # past this, go depth first, which keeps few goals waiting
 
 
@@ -34,6 +36,7 @@ class Frontier:
         self.share_left = 1.0
         self.seconds = 0.0
         self.turns = 0
+        self.lessons = deque[Lesson](maxlen=_LESSONS_KEPT)
 
     def take(self, count: int) -> list[tuple[Slot, Goal]]:
         """The most suspect goals: in turn by least slack seen, and by lowest bound."""
@@ -47,6 +50,7 @@ class Frontier:
     def record(self, slot: Slot, goal: Goal, progress: Progress, keep_steps: bool) -> None:
         children = [Slot(child) for child in progress.goals]
         slot.goal = None
+        self.lessons += progress.lessons
         if keep_steps:
             slot.steps, slot.children = progress.steps, children
         self.waiting += reversed(children)

@@ -29,7 +29,21 @@ class Goal(NamedTuple):
     splits: float = 0
     slack: float = math.inf  # at a point of its parent
     bound: float = -math.inf  # on its parent
-    merit: Floats | None = None  # by variable: how often refutations have needed its split
+
+
+class Entries(NamedTuple):
+    """The multipliers and row weights of a refutation, by rising index."""
+
+    indices: NDArray[np.int32]
+    numbers: Floats
+
+
+class Lesson(NamedTuple):
+    """A refutation, and the side of its first kink that each variable must be on."""
+
+    case: int
+    sides: NDArray[np.int8]
+    entries: Entries
 
 
 @dataclass
@@ -42,4 +56,5 @@ class Progress:
     point: Floats  # the nearest to a counterexample that was seen
     slack: float
     findings: Findings = field(default_factory=dict)
+    lessons: list[Lesson] = field(default_factory=list)
     is_stuck: bool = False  # at `point` there is neither a proof nor a counterexample

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import highspy
 import numpy as np
-from numpy.typing import NDArray
 
 from netproof.checker import tables as t
 from netproof.checker import units as u
 from netproof.checker.claim import Claim
 from netproof.model.network import Floats
+from netproof.search.goals import Entries
 from netproof.search.hull import activate_all, hull_of
 
 _STATUS = highspy.HighsModelStatus
@@ -28,8 +28,7 @@ _SETTINGS = {
 
 class Answer(NamedTuple):
     slack: float  # infinite if the cell is empty
-    indices: NDArray[np.int32]  # the entries of a refutation
-    numbers: Floats
+    entries: Entries
     inputs: Floats
     z: Floats  # of the bent units
     gaps: Floats  # how far each bent unit is from its true value
@@ -68,15 +67,18 @@ class Programme:
         self._highs.changeColCost(len(variable), 1.0)
 
         self._units = np.unique(variable)[claim.network.inputs :]
+        middles = []
         for start, stop, first, last, offset in net.layers.tolist():
             units = self._units[(start <= self._units) & (self._units < stop)]
             block = net.weights[offset : offset + (last - first) * (stop - start)]
             weights = np.zeros((len(units), len(cell)))
             weights[:, first:last] = block.reshape(last - first, -1)[:, units - start].T
             middle = net.units[units, t.BIAS] + (weights * offsets).sum(axis=1)
-            error = cell[units, u.ERROR] * claim.is_rounded
             matrix = (units[:, None] == variable) * z - weights[:, variable] * h
-            self._add_rows(matrix, middle - error, middle + error)
+            self._add_rows(matrix, middle, middle)
+            middles.append(middle)
+        self._middles = np.concatenate(middles)
+        self._errors = cell[self._units, u.ERROR] * claim.is_rounded
 
         first, stop = rows.case_starts[case : case + 2]
         coefficients = np.zeros((stop - first, len(cell)))
@@ -115,7 +117,21 @@ class Programme:
             len(changed), columns, np.zeros(len(changed)), is_allowed[changed] * 1.0
         )
 
-    def solve(self, deadline: float, enough: float = np.inf) -> Answer | None:
+    def solve_with_rounding(self, deadline: float) -> Answer | None:
+        """Let each sum be off by its budget. That blurs the duals, so it is only a second try."""
+        self._allow(self._errors)
+        answer = self.solve(deadline, np.inf)
+        self._allow(0 * self._errors)
+        return answer
+
+    def _allow(self, errors: Floats) -> None:
+        if self._claim.is_rounded:
+            for row, ends in enumerate(
+                zip(self._middles - errors, self._middles + errors, strict=True)
+            ):
+                self._highs.changeRowBounds(row, *ends)
+
+    def solve(self, deadline: float, enough: float) -> Answer | None:
         """Stop early once the slack is known to exceed `enough`. None means numerical trouble."""
         highs, hull = self._highs, self.hull
         highs.setOptionValue("objective_bound", enough)
@@ -141,4 +157,4 @@ class Programme:
         gaps = np.abs(h - activate_all(self._bent_units, z))
         slack = np.inf if is_empty else highs.getObjectiveValue()
         inputs = values[: self._claim.network.inputs]
-        return Answer(slack, self._indices, numbers, inputs, z, gaps)
+        return Answer(slack, Entries(self._indices, numbers), inputs, z, gaps)

@@ -164,8 +164,9 @@ class Prover:
             1.0 if goals[0].method is Method.UNITS else 0.2 if self._options.executor else 0.03
         )
         seconds = min(0.002 + frontier.seconds / 2, longest, self._deadline - now)
+        lessons, time_left = tuple(frontier.lessons), self._deadline - now
         return Task(
-            frontier.claim, frontier.box, goals, seconds, self._deadline - now, frontier.turns
+            frontier.claim, frontier.box, goals, lessons, seconds, time_left, frontier.turns
         )
 
     def _record(self, taken: _Taken, done: list[Progress]) -> None:

@@ -16,8 +16,8 @@ from netproof.checker.steps import refutation_bound
 from netproof.checker.tables import Integers
 from netproof.model import certificate as c
 from netproof.model.network import Floats
+from netproof.search.goals import Entries
 from netproof.search.hull import activate_all
-from netproof.search.programme import Answer
 from netproof.search.tape import one_step
 
 
@@ -25,19 +25,21 @@ class Refuter:
     def __init__(self, claim: Claim, case: int) -> None:
         self._claim, self._case, self._work = claim, case, new_work(claim.net)
 
-    def bound(self, cell: Floats, answer: Answer) -> float:
-        if not np.abs(answer.numbers).max(initial=0) <= t.LARGEST:
+    def bound(self, cell: Floats, entries: Entries) -> float:
+        if not np.abs(entries.numbers).max(initial=0) <= t.LARGEST:
             return -math.inf
-        net, rows, entries = self._claim.net, self._claim.rows, (answer.indices, answer.numbers)
+        net, rows = self._claim.net, self._claim.rows
         return refutation_bound(net, rows, cell, self._work, self._case, *entries)
 
     def pull_on(self, units: Integers) -> Floats:
         """The rule's g for these units, in the latest bound."""
         return self._work.g[self._work.place[units] * WIDTH]
 
-    def losses(self, narrow: Floats, wide: Floats, answer: Answer, units: Integers) -> Floats:
+    def losses(self, narrow: Floats, wide: Floats, entries: Entries, units: Integers) -> Floats:
         """What the latest bound, on `narrow`, would lose if each unit had its wide interval."""
-        g, m = self.pull_on(units), answer.numbers[np.searchsorted(answer.indices, units)]
+        given = np.zeros(len(narrow) + len(self._claim.rows.constants))
+        given[entries.indices] = entries.numbers
+        g, m = self.pull_on(units), given[units]
         kinds = self._claim.net.units[units]
 
         def least(cell: Floats) -> Floats:
@@ -47,16 +49,16 @@ class Refuter:
 
         return least(narrow) - least(wide)
 
-    def by_duals(self, cell: Floats, answer: Answer) -> c.Proof | None:
+    def by_duals(self, cell: Floats, entries: Entries) -> c.Proof | None:
         # Rows of weight 0, and multipliers that the checker would choose anyway, go unsaid.
-        is_unit = answer.indices < len(cell)
-        slopes = cell[np.where(is_unit, answer.indices, 0)][:, [u.SLOPE_BELOW, u.SLOPE_ABOVE]]
-        is_said = (answer.numbers != 0) | (is_unit & slopes.any(axis=1))
-        indices, numbers = answer.indices[is_said], answer.numbers[is_said]
+        is_unit = entries.indices < len(cell)
+        slopes = cell[np.where(is_unit, entries.indices, 0)][:, [u.SLOPE_BELOW, u.SLOPE_ABOVE]]
+        is_said = (entries.numbers != 0) | (is_unit & slopes.any(axis=1))
+        indices, numbers = entries.indices[is_said], entries.numbers[is_said]
         fractions, exponents = np.frexp(numbers)
         short = np.ldexp(np.round(fractions * 2**20), exponents - 20)  # these compress well
         for choice in (short, numbers):
-            if self.bound(cell, answer._replace(indices=indices, numbers=choice)) > 0:
+            if self.bound(cell, Entries(indices, choice)) > 0:
                 return one_step(len(cell), c.REFUTE, self._case, indices, choice)
         return None
 

@@ -9,7 +9,7 @@ import numpy as np
 from netproof.checker.claim import Claim
 from netproof.model.network import Floats
 from netproof.search.attack import attack, scatter
-from netproof.search.goals import Findings, Goal, Method, Progress
+from netproof.search.goals import Findings, Goal, Lesson, Method, Progress
 from netproof.search.input_splitting import InputSplitter
 from netproof.search.replay import confirm_near
 
@@ -24,6 +24,7 @@ class Task:
     claim: Claim
     box: Floats  # [inputs, 2]
     goals: list[Goal]
+    lessons: tuple[Lesson, ...]
     seconds: float  # after which it should pause
     time_left: float  # after which it must stop
     seed: int
@@ -45,12 +46,14 @@ def perform(task: Task) -> list[Progress]:
     claim, began = task.claim, time.monotonic()
     pause, deadline = began + task.seconds, began + task.time_left
     splitter, done = InputSplitter(claim), list[Progress]()
+    lessons = task.lessons
     with suppress(TimeoutError):
         for goal in task.goals:
             if goal.method is Method.UNITS:
                 from netproof.search.unit_splitting import split_units  # HiGHS is slow to import
 
-                done.append(split_units(claim, goal, pause, deadline))
+                done.append(split_units(claim, goal, lessons, pause, deadline))
+                lessons += tuple(done[-1].lessons)
             else:
                 done.append(splitter.advance(goal, pause))
             last = done[-1]

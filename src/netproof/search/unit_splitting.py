@@ -2,11 +2,12 @@
 
 Every split removes a kink and a cell without any is settled exactly, so this is complete.
 Splits are on trial until a dive ends in a refutation. Only those that it needs enter the proof,
-and their units gain merit for later dives, so a bad guess costs one LP and not a subtree.
+so a bad guess costs one LP and not a subtree.
 """
 
 import math
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,22 +17,25 @@ from netproof.checker import units as u
 from netproof.checker.claim import Claim
 from netproof.checker.rule import new_work
 from netproof.checker.steps import narrow
+from netproof.checker.tables import Integers
 from netproof.model import certificate as c
 from netproof.model.network import Floats
 from netproof.search import attack, tape
 from netproof.search.bounds import new_insight, tighten_bent_units
 from netproof.search.exact_programme import is_rational, solve_exactly
-from netproof.search.goals import Goal, Method, Progress
+from netproof.search.goals import Entries, Goal, Lesson, Method, Progress
 from netproof.search.hull import inner_kinks, kinks
+from netproof.search.lessons import Lessons, sides_of
 from netproof.search.programme import Answer, Programme
 from netproof.search.refuting import Refuter
 from netproof.search.replay import confirm_near, replay
 
 _NEGLIGIBLE = 1e-9
+_SLIVER = 1e-5  # a unit may cross its kink by this much through rounding alone; those go last
 _FLAT = 0.02  # a bound this near 0, beside the largest cost of a unit, is lying flat
 _SPARE = 1e-3  # of a bound, which may be given up to drop splits
 _OVERTIME = 0.5  # seconds that a dive may run past the pause, to find which splits it needs
-_MEMORY = 0.9  # the share of its merit that a unit keeps at each refutation
+_WELL_COVERED = 0.5  # of a cell, by lessons, for them to choose the split without an LP
 
 
 class _Split(NamedTuple):
@@ -41,11 +45,14 @@ class _Split(NamedTuple):
     bound: float  # before it
 
 
-def split_units(claim: Claim, goal: Goal, pause: float, deadline: float) -> Progress:
+def split_units(
+    claim: Claim, goal: Goal, lessons: Iterable[Lesson], pause: float, deadline: float
+) -> Progress:
     """Work on the goal until it is proved or `time.monotonic()` reaches `pause`."""
     case, *others = np.flatnonzero(goal.is_open).tolist()
     if not others:
-        return _Diver(claim, goal, case, deadline).run(pause)
+        known = Lessons((lesson for lesson in lessons if lesson.case == case), len(goal.cell))
+        return _Diver(claim, goal, case, known, deadline).run(pause)
     alone = np.arange(len(goal.is_open)) == case
     share = goal.share / (1 + len(others))
     goals = [
@@ -57,14 +64,18 @@ def split_units(claim: Claim, goal: Goal, pause: float, deadline: float) -> Prog
 
 
 class _Diver:
-    def __init__(self, claim: Claim, goal: Goal, case: int, deadline: float) -> None:
+    def __init__(
+        self, claim: Claim, goal: Goal, case: int, lessons: Lessons, deadline: float
+    ) -> None:
         self._claim, self._case, self._deadline = claim, case, deadline
         self._refuter, self._trace = Refuter(claim, case), attack.new_trace(claim.net)
         self._kinks = kinks(claim.net.units)
         self._steps: list[c.Proof] = []
-        self._merit = np.zeros(len(goal.cell)) if goal.merit is None else goal.merit.copy()
+        self._lessons, self._was_flat = lessons, True
+        self._enough = 1e-6  # an LP may stop once its bound is past this
+        self._region_cell = claim.first_cell()
         cell = self._tightened(goal.cell)
-        self._stack = [goal._replace(cell=cell, method=Method.UNITS, merit=self._merit)]
+        self._stack = [goal._replace(cell=cell, method=Method.UNITS)]
         self._trial: list[_Split] = []
         self._cell = cell.copy()  # the top goal's, after the splits on trial
         self._point = cell[: claim.network.inputs, [u.LOWER, u.UPPER]].mean(axis=1)
@@ -103,35 +114,55 @@ class _Diver:
 
     def _visit(self, programme: Programme) -> None:
         """Close the cell, split it, or record why neither can be done."""
+        lesson, votes, covered = self._lessons.consult(sides_of(self._cell, self._kinks))
+        if lesson and self._refute(lesson.entries, is_new=False):
+            return
+        if covered >= _WELL_COVERED and votes.any():
+            self._split(int(votes.argmax()), 0.0, 0.0)
+            return
         programme.restrict(self._cell)
-        answer = programme.solve(self._deadline, enough=1e-6)
+        answer = programme.solve(self._deadline, self._enough)
         if answer and answer.slack > 0:
-            if self._refute(answer):
+            if self._refute(answer.entries):
                 return
-            answer = programme.solve(self._deadline)
-            if answer and answer.slack > 0 and self._refute(answer):
+            # Rounding took the bound back. Ask for more from now on, and allow for it here.
+            shortfall = answer.slack - self._refuter.bound(self._cell, answer.entries)
+            self._enough = 4 * shortfall if shortfall < math.inf else self._enough
+            answer = programme.solve_with_rounding(self._deadline)
+            if answer and answer.slack > 0 and self._refute(answer.entries):
                 return
         if answer is None or math.isinf(answer.slack):
             self._settle()
         elif not self._try_point(answer.inputs):
-            self._branch(programme, answer)
+            self._branch(programme, answer, votes)
 
-    def _refute(self, answer: Answer) -> bool:
-        bound, wide = self._refuter.bound(self._cell, answer), self._stack[-1].cell
+    def _refute(self, entries: Entries, is_new: bool = True) -> bool:
+        bound, wide = self._refuter.bound(self._cell, entries), self._stack[-1].cell
         if bound <= 0:
             return False
+        if is_new and self._was_flat:
+            self._learn(entries, bound)
         units = np.array([split.unit for split in self._trial], np.int64)
-        losses = self._refuter.losses(self._cell, wide, answer, units).clip(0)
+        losses = self._refuter.losses(self._cell, wide, entries, units).clip(0)
         order = np.argsort(losses)
         spare = set(order[np.cumsum(losses[order]) < bound * _SPARE].tolist())
         for splits in ([s for n, s in enumerate(self._trial) if n not in spare], self._trial):
             cell = wide.copy()
             for unit, kink, keeps_below, _ in splits:
                 narrow(self._claim.net, cell, unit, kink, keeps_below)
-            if step := self._refuter.by_duals(cell, answer):
+            if step := self._refuter.by_duals(cell, entries):
                 self._close(splits, step)
                 return True
         return False
+
+    def _learn(self, entries: Entries, bound: float) -> None:
+        units = entries.indices[entries.indices < len(self._cell)].astype(np.int64)
+        losses = self._refuter.losses(self._cell, self._region_cell, entries, units)
+        is_needed = np.zeros(len(self._cell), np.bool_)
+        is_needed[units] = losses > bound * _SPARE
+        lesson = Lesson(self._case, sides_of(self._cell, self._kinks) * is_needed, entries)
+        self._lessons.add(lesson)
+        self._progress.lessons.append(lesson)
 
     def _commit(self, splits: list[_Split]) -> None:
         for unit, kink, keeps_below, bound in splits:
@@ -146,8 +177,6 @@ class _Diver:
         self._commit(splits)
         self._steps.append(refutation)
         self._stack.pop()
-        self._merit *= _MEMORY
-        self._merit[[split.unit for split in splits]] += 1
         self._trial = []
         if self._stack:
             self._cell = self._stack[-1].cell.copy()
@@ -165,19 +194,22 @@ class _Diver:
             progress.findings = confirm_near(claim, point, self._deadline)
         return bool(progress.findings)
 
-    def _branch(self, programme: Programme, answer: Answer) -> None:
+    def _branch(self, programme: Programme, answer: Answer, votes: Integers) -> None:
         bent, cell = programme.hull.bent, self._cell
         is_unsplit = inner_kinks(self._kinks[bent], cell[bent]).any(axis=1)
         heights = cell[bent, u.HIGHEST] - cell[bent, u.LOWEST]
-        is_loose = is_unsplit & (answer.gaps > _NEGLIGIBLE * heights)
-        if not is_loose.any():
+        for least_gap in (_SLIVER, _NEGLIGIBLE):
+            if (is_loose := is_unsplit & (answer.gaps > least_gap * heights)).any():
+                break
+        else:
             self._settle()
             return
-        self._refuter.bound(cell, answer)
+        self._refuter.bound(cell, answer.entries)
         costs = (np.abs(self._refuter.pull_on(bent)) + _NEGLIGIBLE) * programme.bulges
         worth = is_loose * costs
-        if answer.slack > -_FLAT * costs.max():  # the LP cannot tell which split would raise it
-            worth = (is_loose + self._merit[bent]) * self._coupling[bent]
+        self._was_flat = answer.slack > -_FLAT * costs.max()
+        if self._was_flat:  # the LP cannot tell which split would raise it
+            worth = (is_loose + votes[bent]) * self._coupling[bent]
         choice = int(np.argmax(np.where(is_unsplit, worth, -1.0)))
         self._split(int(bent[choice]), answer.z[choice], answer.slack)
 
