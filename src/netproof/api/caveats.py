@@ -3,15 +3,13 @@
 from collections.abc import Collection
 from fractions import Fraction
 
-from netproof.model.network import Activation, Network
+from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
 
 
 def assumes_function_error(network: Network, arithmetics: Collection[Arithmetic]) -> bool:
-    smooth = (Activation.SIGMOID, Activation.TANH)
-    has_smooth_units = any(layer.activation in smooth for layer in network.layers)
-    return has_smooth_units and Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
+    return network.is_smooth and Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
 
 
 def caveats(

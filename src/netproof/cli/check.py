@@ -31,7 +31,8 @@ def check(
     from netproof.api import check as api
     from netproof.api.caveats import caveats
     from netproof.api.loading import load_certificate, load_pair
-    from netproof.cli.verdicts import MEANING, counted, print_notes
+    from netproof.cli.verdicts import MEANING, print_notes
+    from netproof.formats.numbers import counted
 
     network, claim = load_pair(model, spec)
     proof = load_certificate(certificate)

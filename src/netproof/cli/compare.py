@@ -81,7 +81,8 @@ def _json(agreement: "Agreement") -> dict[str, object]:
 
 
 def _print_compared(compared: "Compared", status: Status) -> None:
-    from netproof.cli.verdicts import counted, values_text
+    from netproof.cli.verdicts import values_text
+    from netproof.formats.numbers import counted
 
     title = f"Against the reference order, at {counted(compared.points, 'point')}"
     if compared.boxes < compared.all_boxes:

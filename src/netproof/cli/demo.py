@@ -62,7 +62,7 @@ def _state_claim(out: Path) -> None:
 
 def _train(out: Path) -> None:
     from netproof.api.train import train
-    from netproof.cli.verdicts import counted
+    from netproof.formats.numbers import counted
 
     say("\n1. Train a 2-4-2 ReLU network until the claim is proved")
     training = train("xor", until_proved=True, out=out / "trained.onnx")

@@ -42,7 +42,7 @@ def _suffix(path: Path) -> str:
 
 
 def _sizes(inputs: int, outputs: int) -> str:
-    from netproof.cli.verdicts import counted
+    from netproof.formats.numbers import counted
 
     return f"{counted(inputs, 'input')} (x) and {counted(outputs, 'output')} (y)"
 
@@ -65,7 +65,8 @@ def _show_model(path: Path) -> None:
 def _show_claim(path: Path, everything: bool, as_toml: bool) -> None:
     from netproof.api.loading import load_specification
     from netproof.cli.claims import print_regions
-    from netproof.cli.verdicts import counted, print_notes
+    from netproof.cli.verdicts import print_notes
+    from netproof.formats.numbers import counted
     from netproof.formats.toml.writer import toml_text
 
     claim = load_specification(path)

@@ -88,7 +88,7 @@ def train(
 
 
 def _print_training(training: "Training") -> None:
-    from netproof.cli.verdicts import counted
+    from netproof.formats.numbers import counted
 
     shape = "-".join(map(str, training.network.widths))
     effort = counted(training.steps, "step")

@@ -7,7 +7,7 @@ from fractions import Fraction
 from netproof.api.caveats import assumes_function_error
 from netproof.api.verify import Verified
 from netproof.cli.output import print_table, say, say_verdict
-from netproof.formats.numbers import approximate
+from netproof.formats.numbers import approximate, counted
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 
@@ -22,10 +22,6 @@ def values_text(values: Sequence[Fraction | float]) -> str:
     shown = ", ".join(approximate(value, 9) for value in values[:_MOST_VALUES_SHOWN])
     hidden = len(values) - _MOST_VALUES_SHOWN
     return f"{shown} and {hidden} more (see --json)" if hidden > 0 else shown
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def print_notes(notes: Iterable[str]) -> None:

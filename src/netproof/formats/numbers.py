@@ -88,3 +88,7 @@ def approximate(number: Fraction | float, digits: int = 6, rounding: str | None 
     numerator, denominator = number.as_integer_ratio()
     context = Context(prec=digits, rounding=rounding)
     return f"{context.divide(Decimal(numerator), Decimal(denominator)):g}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 
-from netproof.formats.numbers import number_text
+from netproof.formats.numbers import counted, number_text
 from netproof.formats.wording import input_texts, requirement_text
 from netproof.model.specification import Point, Region, Row, Specification
-from netproof.report.phrases import counted, typeset
+from netproof.report.phrases import typeset
 
 MOST_REGIONS = 16
 _MOST_FORMULAS = 6

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from netproof.formats.files import write_atomically
+from netproof.formats.numbers import counted
 from netproof.report import phrases
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "image_address": _image_address,
         "policy_hash": _policy_hash,
-        "counted": phrases.counted,
+        "counted": counted,
         "grouped": phrases.grouped,
         "figure": phrases.figure,
         "at_least": phrases.at_least,

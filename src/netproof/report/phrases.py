@@ -29,7 +29,3 @@ def at_most(number: Fraction | float, digits: int = 6) -> str:
 
 def grouped(text: str) -> str:
     return f"{int(text):,}" if text.isdigit() else text
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

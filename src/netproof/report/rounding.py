@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
+from netproof.formats.numbers import counted
 from netproof.model.specification import Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.report.findings import Findings
-from netproof.report.phrases import at_least, at_most, counted
+from netproof.report.phrases import at_least, at_most
 from netproof.search.budget import Budget
 
 _MOST_DECADES = 16
