@@ -62,6 +62,7 @@ def explore(
     tape: Tape,
     most_cells: int,
     most_splits: int,
+    least_cost: float,
 ) -> tuple[int, int, int]:
     """Work on the goal in place 0. Returns why it stopped, the goals left, and the cells seen."""
     inputs, top = net.layers[0, t.START], 0
@@ -125,7 +126,7 @@ def explore(
             score = insight.scores[i] * (cell[i, u.UPPER] - cell[i, u.LOWER])
             if score > best_score:
                 best, best_score = i, score
-        if facts[_SPLITS] >= most_splits or cost < 1e-3:
+        if facts[_SPLITS] >= most_splits or cost < least_cost:
             return _STALLED, top + 1, seen + 1
 
         middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
@@ -176,8 +177,17 @@ class InputSplitter:
         most_splits = min(24 * claim.network.inputs, 400) if goal.method is Method.INPUTS else 0
         # The kernel cannot read the clock, so guess how many cells fit before the pause.
         most_cells = int(self._most_cells * min(max(pause - time.monotonic(), 0) / 0.03, 1)) + 1
+        # Bends that cost next to nothing leave a linear problem, but no LP takes smooth units.
+        least_cost = 0.0 if claim.network.is_smooth else 1e-3
         reason, left, seen = explore(
-            claim.net, claim.rows, stack, *self._scratch, self._tape, most_cells, most_splits
+            claim.net,
+            claim.rows,
+            stack,
+            *self._scratch,
+            self._tape,
+            most_cells,
+            most_splits,
+            least_cost,
         )
         goals = [
             Goal(stack.cells[n].copy(), stack.is_open[n].copy(), Method.INPUTS, *facts)
