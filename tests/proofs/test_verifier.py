@@ -227,3 +227,10 @@ def test_an_overflow_that_the_graph_drops_is_no_counterexample(tmp_path):
     network = load_network(tmp_path / "drop.onnx")
     specification = claim(network, [row([1], 1)], box=(10**9, 2 * 10**9))
     assert verify(network, specification, [FLOAT32]).verdict is UNKNOWN
+
+
+@pytest.mark.parametrize(("gap", "verdict"), [("1e-4", HOLDS), ("-1e-4", VIOLATED)])
+def test_a_conjunction_on_a_nearly_linear_tanh_is_decided(gap, verdict):
+    network = chain(([[2**-6, 0], [0, 2**-6]], [0, 0]), last=Activation.TANH)
+    rows = [row([-37, 1], Fraction(gap)), row([50, -1], 0), row([0, -1], 0)]
+    assert verify(network, claim(network, rows), [REAL], Options(timeout=30)).verdict is verdict

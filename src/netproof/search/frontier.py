@@ -36,6 +36,7 @@ class Frontier:
         self.share_left = 1.0
         self.seconds = 0.0
         self.turns = 0
+        self.stalls = 0  # cells in which splitting inputs came to nothing
         self.lessons = deque[Lesson](maxlen=_LESSONS_KEPT)
 
     def take(self, count: int) -> list[tuple[Slot, Goal]]:
@@ -50,6 +51,8 @@ class Frontier:
     def record(self, slot: Slot, goal: Goal, progress: Progress, keep_steps: bool) -> None:
         children = [Slot(child) for child in progress.goals]
         slot.goal = None
+        if goal.method is Method.INPUTS:
+            self.stalls += sum(child.method is Method.UNITS for child in progress.goals)
         self.lessons += progress.lessons
         if keep_steps:
             slot.steps, slot.children = progress.steps, children

@@ -115,8 +115,11 @@ class _Bisection:
             else:
                 return
             began = time.monotonic()
-            if not self._try(level, patience):
-                ceiling, was_slow = level, was_slow or time.monotonic() - began >= patience
+            # An exact answer is worth a long wait, but not all the time that is left.
+            is_exact_try = level == self.known.upper
+            seconds = min(30 * patience, (self._deadline - began) / 2) if is_exact_try else patience
+            if not self._try(level, seconds):
+                ceiling, was_slow = level, was_slow or time.monotonic() - began >= seconds
                 self._is_exact &= was_slow
 
     def _try(self, level: Fraction, patience: float) -> bool:

@@ -1,7 +1,7 @@
 """The dual simplex method in rational arithmetic, for the few cells that floats cannot settle."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -23,7 +23,9 @@ def minimise(
 ) -> Solution:
     """Minimise one column. Every column starts at its lower bound, which is dual feasible.
 
-    Rows are variables too, numbered after the columns. Bland's rule rules out cycling.
+    Rows are variables too, numbered after the columns. Ties go to the latest column, which for a
+    network's equations is plain substitution. The worst breach is mended first, until so many
+    pivots suggest a cycle, which Bland's rule then breaks.
     """
     bounds: list[Bounds] = [*columns, *(limits for _, limits in rows)]
     row_names = range(len(columns), len(bounds))
@@ -33,14 +35,23 @@ def minimise(
     values = [low for low, _ in columns]
     values += [sum((a * values[j] for j, a in row.items()), mpq(0)) for row in basic.values()]
     cost = {target: mpq(1)}
-    while broken := _first_broken(sorted(basic), bounds, values):
-        leaving, limit = broken
+    patience = 10 * len(bounds)
+    while breaches := _breaches(basic, bounds, values):
+        patience -= 1
+        equations = [n for n in breaches if bounds[n][0] == bounds[n][1]]
+        if patience < 0:
+            leaving = max(breaches)
+        else:
+            leaving = min(
+                equations, default=max(breaches, key=lambda n: abs(breaches[n] - values[n]))
+            )
+        limit = breaches[leaving]
         row, rise = basic.pop(leaving), limit - values[leaving]
         movable = [j for j, a in row.items() if values[j] != bounds[j][a * rise > 0]]
         if not movable:
             ray = {leaving: mpq(-1), **row}
             return Solution(None, [-rise * ray.get(n, 0) for n in row_names])
-        entering = min(movable, key=lambda j: (abs(cost.get(j, 0) / row[j]), j))
+        entering = min(movable, key=lambda j: (abs(cost.get(j, 0) / row[j]), -j))
         pivot = row.pop(entering)
         solved = {j: -a / pivot for j, a in row.items()} | {leaving: 1 / pivot}
         for n, other in basic.items():
@@ -53,16 +64,16 @@ def minimise(
     return Solution(values[: len(columns)], [cost.get(n, mpq(0)) for n in row_names])
 
 
-def _first_broken(
-    names: list[int], bounds: list[Bounds], values: list[mpq]
-) -> tuple[int, mpq] | None:
+def _breaches(names: Iterable[int], bounds: list[Bounds], values: list[mpq]) -> Sparse:
+    """The variables that are out of bounds, each with the bound that it has passed."""
+    breaches = {}
     for n in names:
         low, high = bounds[n]
         if low is not None and values[n] < low:
-            return n, low
-        if high is not None and values[n] > high:
-            return n, high
-    return None
+            breaches[n] = low
+        elif high is not None and values[n] > high:
+            breaches[n] = high
+    return breaches
 
 
 def _eliminate(row: Sparse, name: int, solved: Sparse) -> mpq:
