@@ -206,8 +206,8 @@ def _deserves_rival(frontier: Frontier) -> bool:
 
 def _claim_on_time(rivals: list[Frontier], frontier: Frontier) -> float:
     """Rivals share time by how far each has come, and the first choice counts eightfold. On a small
-    network, where either may finish at any moment, they share it about evenly. Each stall
-    is a sign of a tight claim, on which splitting inputs covers nearly everything and never ends."""
+    network, where either may finish at any moment, they share it about evenly. A stall is the sign
+    of a tight claim, on which splitting inputs covers nearly everything and never ends."""
     progress = (1.01 - frontier.share_left) * (8 if frontier is rivals[0] else 1)
     weight = progress + (40 / frontier.claim.network.starts[-1]) ** 2
     return frontier.seconds / weight * (1 + frontier.stalls)
