@@ -29,6 +29,7 @@ _TOO_CLOSE = "the claim is too tight for the enclosures of sigmoid, tanh or a sq
 MOST_PROOF_BYTES = 2**28
 _FEW_INPUTS = 12  # up to here, splitting inputs is tried first
 _MOST_PATIENCE = 2.0  # seconds, after which a search gets a rival that uses the other method
+_MOST_GOALS = 128  # in one task
 _FIRST_STARTS = 32
 _Taken = tuple[int, Frontier, list[tuple[Slot, Goal]], float]
 
@@ -154,15 +155,14 @@ class Prover:
         return self._take(number, frontier, -(-len(frontier.waiting) // self._options.jobs))
 
     def _take(self, number: int, frontier: Frontier, count: int) -> _Taken:
-        return number, frontier, frontier.take(min(count, 32)), time.monotonic()
+        return number, frontier, frontier.take(min(count, _MOST_GOALS)), time.monotonic()
 
     def _task(self, taken: _Taken) -> Task:
         """Slices start short, so that easy cases end soon, and grow to repay their set-up."""
         _, frontier, slots, now = taken
         goals = [goal for _, goal in slots]
-        longest = (
-            1.0 if goals[0].method is Method.UNITS else 0.2 if self._options.executor else 0.03
-        )
+        is_shared = self._options.executor or self._options.jobs > 1
+        longest = 1.0 if goals[0].method is Method.UNITS else 0.3 if is_shared else 0.03
         seconds = min(0.002 + frontier.seconds / 2, longest, self._deadline - now)
         lessons, time_left = tuple(frontier.lessons), self._deadline - now
         return Task(
