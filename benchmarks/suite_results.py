@@ -109,5 +109,5 @@ def draw_cactus(suite: str, runs: list[Run], path: Path) -> None:
     axes.set(xlabel="Instances solved", ylabel="CPU seconds in all", yscale="log", title=suite)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, frameon=False)
     figure.savefig(path, dpi=130)
