@@ -15,13 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _SETTINGS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def compiled(function: Function) -> Function:
-    """Compile on first use and cache on disk."""
-    return cast(Function, _cached(numba.njit(**_SETTINGS)(function)))
-
-
 def kernel(function: Function) -> Function:
-    """The same for code that allocates nothing, which can then skip counting references."""
+    """Compile on first use and cache on disk. It may not allocate, so it counts no references."""
     return cast(Function, _cached(_compile_once(function)))
 
 

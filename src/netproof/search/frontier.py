@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from netproof.checker import units as u
 from netproof.checker.claim import Claim
 from netproof.model.certificate import Proof
 from netproof.model.network import Floats
 from netproof.search import tape
-from netproof.search.goals import Goal, Lesson, Method, Progress
+from netproof.search.goals import Goal, Lesson, Method, Progress, input_box
 
 _LESSONS_KEPT = 1000
 _CELL_BYTES_KEPT = 2**26  # past this, go depth first, which keeps few goals waiting
@@ -28,7 +27,7 @@ class Slot:
 class Frontier:
     def __init__(self, claim: Claim, first: Floats, method: Method) -> None:
         self.claim, self.method = claim, method
-        self.box = np.array(first[: claim.network.inputs, [u.LOWER, u.UPPER]], order="C")
+        self.box = input_box(first, claim.network.inputs)
         self._root = Slot(Goal(first, np.ones(len(claim.region.cases), np.bool_), method))
         self._most_waiting = _CELL_BYTES_KEPT // first.nbytes
         self.waiting = [self._root] if claim.region.cases else []

@@ -8,11 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from netproof.checker import units as u
 from netproof.model.certificate import Proof
 from netproof.model.network import Floats
 from netproof.model.verdict import Arithmetic, Counterexample
 
 Findings = dict[Arithmetic, Counterexample]
+
+
+def input_box(cell: Floats, inputs: int) -> Floats:
+    """[inputs, 2]: the lower and upper end of each input."""
+    return np.array(cell[:inputs, [u.LOWER, u.UPPER]], order="C")
 
 
 class Method(Enum):

@@ -13,7 +13,6 @@ import numpy as np
 from netproof.arithmetic.binary32 import run_reference
 from netproof.arithmetic.exact import enclose
 from netproof.arithmetic.rounding import nearest_binary32
-from netproof.checker import units as u
 from netproof.checker.claim import Claim, claims
 from netproof.checker.steps import narrow
 from netproof.model.errors import InputError
@@ -22,6 +21,7 @@ from netproof.model.specification import Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic, Verdict
 from netproof.search import attack
 from netproof.search.exact_programme import is_rational, point_within, solve_exactly
+from netproof.search.goals import input_box
 from netproof.search.hull import inner_kinks, kinks
 from netproof.search.options import Options
 from netproof.search.replay import exact_points_near, largest_value
@@ -163,7 +163,7 @@ class _Bisection:
         cell = claim.first_cell()
         if not claim.stays_in_range(cell):
             return
-        box = cell[: self._network.inputs, [u.LOWER, u.UPPER]]
+        box = input_box(cell, self._network.inputs)
         starts = np.array([start], np.float64) if start else attack.scatter(box, 32, random)
         point, _ = attack.attack(claim.net, claim.rows, box, starts, 60, random)
         for x in exact_points_near(claim.region, point, self._deadline):

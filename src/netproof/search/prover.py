@@ -10,7 +10,6 @@ from functools import partial
 
 import numpy as np
 
-from netproof.checker import units as u
 from netproof.checker.claim import Claim, claims
 from netproof.model.certificate import Proof
 from netproof.model.network import Floats, Network
@@ -19,7 +18,7 @@ from netproof.model.verdict import Arithmetic
 from netproof.search import tape
 from netproof.search.attack import scatter
 from netproof.search.frontier import Frontier, Slot
-from netproof.search.goals import Findings, Goal, Method, Progress
+from netproof.search.goals import Findings, Goal, Method, Progress, input_box
 from netproof.search.options import Options
 from netproof.search.tasks import Task, perform, try_starts
 
@@ -98,7 +97,7 @@ class Prover:
 
     def _glance(self, number: int, claim: Claim, random: np.random.Generator) -> None:
         first = claim.first_cell()
-        box = np.array(first[: claim.network.inputs, [u.LOWER, u.UPPER]], order="C")
+        box = input_box(first, claim.network.inputs)
         if not claim.stays_in_range(first):
             reason = "a value may overflow" if claim.is_rounded else "values may exceed 2^200"
             corner = np.clip(box[:, 0], -1e300, 1e300)

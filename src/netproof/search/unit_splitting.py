@@ -23,7 +23,7 @@ from netproof.model.network import Floats
 from netproof.search import attack, tape
 from netproof.search.bounds import new_insight, tighten_bent_units
 from netproof.search.exact_programme import is_rational, solve_exactly
-from netproof.search.goals import Entries, Goal, Lesson, Method, Progress
+from netproof.search.goals import Entries, Goal, Lesson, Method, Progress, input_box
 from netproof.search.hull import inner_kinks, kinks
 from netproof.search.lessons import Lessons, sides_of
 from netproof.search.programme import Answer, Programme
@@ -78,7 +78,7 @@ class _Diver:
         self._stack = [goal._replace(cell=cell, method=Method.UNITS)]
         self._trial: list[_Split] = []
         self._cell = cell.copy()  # the top goal's, after the splits on trial
-        self._point = cell[: claim.network.inputs, [u.LOWER, u.UPPER]].mean(axis=1)
+        self._point = input_box(cell, claim.network.inputs).mean(axis=1)
         self._progress = Progress(tape.join(len(cell), []), [], 0, self._point, math.inf)
 
     def _tightened(self, cell: Floats) -> Floats:
