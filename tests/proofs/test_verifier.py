@@ -184,6 +184,19 @@ def test_an_interrupt_reports_the_share_proved(laborious):
     assert 0 < verification.results[REAL].proved_share < 1
 
 
+def test_an_interrupt_wrapped_by_native_code_is_still_an_interrupt():
+    def failing(cause):
+        def progress(share, cells):
+            raise ImportError("initialization failed") from cause
+
+        return Options(progress=progress)
+
+    true = claim(IDENTITY, [row([1], 5)])
+    assert verify(IDENTITY, true, [REAL], failing(KeyboardInterrupt())).interrupted
+    with pytest.raises(ImportError):
+        verify(IDENTITY, true, [REAL], failing(None))
+
+
 def test_a_proof_past_the_size_limit_gives_unknown(laborious, monkeypatch):
     monkeypatch.setattr(prover, "MOST_PROOF_BYTES", 100)
     assert "would exceed" in verify(*laborious, [REAL]).results[REAL].reason

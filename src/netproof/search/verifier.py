@@ -42,7 +42,9 @@ def verify(
         session.decide(frozenset(wanted))
     except TimeoutError:
         session.give_up(wanted, TIME_RAN_OUT)
-    except KeyboardInterrupt:
+    except BaseException as error:
+        if not _is_interrupt(error):
+            raise
         session.give_up(wanted, "interrupted")
         interrupted = True
     return Verification(
@@ -54,6 +56,13 @@ def verify(
         interrupted,
         session.empty_regions,
     )
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Native code that Ctrl-C catches midway, such as the import of HiGHS, wraps it in an error."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 class _Session:
