@@ -128,6 +128,7 @@ def start_with_endless_rows(folder, jobs, rows_after=""):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_ctrl_c_saves_the_finished_rows_and_no_others(folder, jobs):
     process = start_with_endless_rows(folder, jobs)
+    time.sleep(0.5)  # for the endless search to be under way
     process.send_signal(signal.SIGINT)
     _, err = process.communicate()  # workers share the pipes, so this waits for them too
     assert (process.returncode, verdicts()) == (130, ["holds", "error", "violated"])

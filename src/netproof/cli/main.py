@@ -101,5 +101,8 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")  # an odd name must not cost a verdict
     gc.set_threshold(50_000)  # importing Numba makes many objects and little garbage
     status = run(sys.argv[1:])
+    # CPython remembers a Ctrl-C inside exec(), as in a dataclass's import, even if it was handled,
+    # and would die of SIGINT instead of giving our status. The next exec() clears that.
+    exec("")
     gc.freeze()  # or Python would search all of them for cycles as it exits
     sys.exit(status)
