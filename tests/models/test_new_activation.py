@@ -22,6 +22,7 @@ class HardSigmoid(Curve):
     """`p[0]·z + p[1]`, clipped to [0, 1]. The sum may cancel, so its error is an absolute one."""
 
     name, parameters, is_approximated, error = "hard_sigmoid", 2, True, 2.0**-48
+    error_scale = 1.0, 0.0, 0.0
     onnx_operator, onnx_attributes = "HardSigmoid", (("alpha", 0.2), ("beta", 0.5))
     wording = "hard sigmoid of slope {0} through {1}"
     c_expression = "(float)fmin(fmax((double){0} * z + {1}, 0.0), 1.0)"

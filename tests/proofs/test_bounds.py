@@ -29,7 +29,7 @@ from netproof.arithmetic.rounding import (
     nearest_binary32,
 )
 from netproof.checker import rule
-from netproof.checker.cell import Cell, adopt, first_cell, renew
+from netproof.checker.cell import Cell, adopt, first_cell, is_in_range, renew
 from netproof.checker.claim import claims
 from netproof.checker.exact import refutes_by_range
 from netproof.engine.cellwise import units as u
@@ -73,10 +73,10 @@ def tightened(network, specification, arithmetic, seed):
 
 def narrowed(subject, seed):
     """The reference checker's cell, after bounds with its own slopes and with arbitrary ones."""
-    (cell, in_range), network = first_cell(subject), subject.network
-    assert in_range == len(network.widths)
+    cell, network = first_cell(subject), subject.network
+    assert is_in_range(subject, cell)
     numbers, chosen = np.random.default_rng(seed), np.arange(network.inputs, network.starts[-1], 2)
-    for source in range(1, in_range):
+    for source in range(1, len(network.widths)):
         own = np.arange(*network.starts[source : source + 2])
         cell.is_steep[own] = numbers.integers(2, size=len(own))
         assert renew(subject, cell, source)
@@ -148,7 +148,7 @@ def test_no_range_step_refutes_a_value_that_some_order_gives(seed, scale, form, 
     y = run(network, x, any_order(chance, fused), rounded)[1][-1]
     met = claim(network, [row([0, 1], -y)], [row([0, -1], y)], box=(x[0], x[0]))
     subject = next(claims(network, met, frozenset([FLOAT32]), Fraction(0)))
-    cell, _ = first_cell(subject)
+    cell = first_cell(subject)
     assert not any(refutes_by_range(subject, cell, case, 0, first) for case in (0, 1))
 
 
@@ -160,7 +160,7 @@ def test_the_budget_covers_a_sum_that_rounds_up_at_every_step():
     for weight in weights:
         total = rounded(total + Fraction(weight))
     error = total - sum(map(Fraction, weights))
-    for last in (cell[-1], np.transpose(first_cell(subject)[0])[-1]):
+    for last in (cell[-1], np.transpose(first_cell(subject))[-1]):
         assert total <= last[u.UPPER]
         assert 0.9 * last[u.ERROR] < error < last[u.ERROR]
 

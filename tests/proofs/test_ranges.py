@@ -9,7 +9,7 @@ import pytest
 from models.graphs import Graph
 from proofs.subjects import BOTH, FLOAT32, REAL, chain, claim, least_slack, random_network, row
 
-from netproof.checker.cell import first_cell
+from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import claims
 from netproof.model.network import Activation
 from netproof.model.verdict import Verdict
@@ -90,5 +90,5 @@ def test_plain_intervals_may_overflow_if_tightened_ones_do_not():
     true = claim(network, [row([1], "-1/2")], box=(-1, 1))
     for arithmetic in (REAL, FLOAT32):
         (subject,) = claims(network, true, frozenset([arithmetic]), Fraction(0))
-        assert first_cell(subject)[1] < len(network.widths)
+        assert not is_in_range(subject, first_cell(subject))
     assert verdicts(network, true) == {HOLDS}

@@ -1,4 +1,7 @@
-"""The reference order: binary32 evaluation with every product and every sum rounded by itself."""
+"""The reference order: binary32 evaluation with every product and every sum rounded by itself.
+
+Layers that are exact run in binary64, and a layer that reads one rounds its sums once, at the end.
+"""
 
 from functools import lru_cache
 
@@ -6,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netproof.model.errors import InputError
+from netproof.model.maps import Numbers
 from netproof.model.network import Layer, Network
 
 Singles = NDArray[np.float32]
@@ -19,6 +23,7 @@ def has_binary32_weights(network: Network) -> bool:
         return all(
             (values.astype(np.float32) == values).all()
             for layer in network.layers
+            if not layer.is_exact
             for values in (layer.map.values, layer.bias, layer.parameters)
         )
 
@@ -39,18 +44,21 @@ def run_reference(network: Network, inputs: Singles) -> Singles:
         for start in range(0, len(inputs), rows):
             values = [np.ascontiguousarray(inputs[start : start + rows].T, np.float32)]
             for layer in network.layers:
-                terms = np.concatenate([values[source] for source in layer.sources])
+                read = layer.sources if layer.larger_of is None else layer.sources[:-1]
+                terms = np.concatenate([values[source] for source in read])
                 values.append(_run_layer(layer, terms))
             outputs[start : start + rows] = values[-1].T
     return outputs
 
 
-def _run_layer(layer: Layer, terms: Singles) -> Singles:
+def _run_layer(layer: Layer, terms: Numbers) -> Numbers:
     """Left to right from +0, with the bias last: [columns, n] to [units, n]."""
     if layer.larger_of is not None:
         a, b = terms[layer.larger_of.T]
         return np.asarray(np.where((a > b) | np.isnan(a), a, b))
-    if layer.is_exact:  # the first half of a maximum, which the second does without
-        return np.zeros((layer.units, terms.shape[1]), np.float32)
-    sums = layer.map.apply_in_order(terms) + layer.bias.astype(np.float32)[:, None]
-    return layer.curve.rounded(sums, layer.parameters.T.astype(np.float32)[:, :, None])
+    terms = terms.astype(np.float64) if layer.is_exact else terms
+    sums = layer.map.apply_in_order(terms) + layer.bias.astype(terms.dtype)[:, None]
+    p = layer.parameters.T[:, :, None]
+    if layer.is_exact:
+        return layer.curve.values(sums, p)
+    return layer.curve.rounded(sums.astype(np.float32, copy=False), p.astype(np.float32))

@@ -9,24 +9,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netproof.model.curve import Interval as Interval
+from netproof.model.curve import Undefined
 from netproof.model.maps import Sparse
 from netproof.model.network import Layer, Network
+from netproof.model.products import Products
 
 Integers = NDArray[Any]  # of Python's integers, which have no limit
 
 _MOST_ENTRIES = 2**18  # of a map, turned into integers at once
+_MOST_BITS, _KEPT_BITS = 4096, 512  # of a value in a network whose products lengthen them
 
 
 def enclose(network: Network, point: Sequence[Fraction]) -> tuple[Interval, ...]:
-    """Bounds on each output. They are equal unless a sigmoid, a tanh or a root is involved."""
+    """Bounds on each output, which are equal in a piecewise-linear network without a root.
+
+    Raises `Undefined` if a value may be outside a curve's domain.
+    """
     if len(point) != network.inputs:
         raise ValueError(f"the network has {network.inputs} inputs, not {len(point)}")
     values = [[(x, x) for x in point]]
     for layer in network.layers:
         terms = [interval for source in layer.sources for interval in values[source]]
-        sums, curve = zip(_sums(layer, terms), layer.parameters.tolist(), strict=True), layer.curve
-        values.append([curve.at(a, p) if a is b else curve.enclose(a, b, p) for (a, b), p in sums])
+        values.append(enclose_layer(layer, terms))
+        if not network.is_piecewise_linear:
+            values[-1] = list(map(shortened, values[-1]))
     return tuple(values[-1])
+
+
+def enclose_layer(layer: Layer, terms: list[Interval]) -> list[Interval]:
+    """Bounds on its units, from bounds on what it reads."""
+    found = _products(layer, layer.map, terms) if isinstance(layer.map, Products) else None
+    sums = zip(found or _sums(layer, terms), layer.parameters.tolist(), strict=True)
+    return [layer.curve.at(a, p) if a == b else layer.curve.enclose(a, b, p) for (a, b), p in sums]
+
+
+def shortened(interval: Interval) -> Interval:
+    """Rounded outward, if its numbers are long."""
+    if max(part.bit_length() for end in interval for part in end.as_integer_ratio()) <= _MOST_BITS:
+        return interval
+    low, high = interval
+    top, bottom = max(-low, high).as_integer_ratio()
+    if (size := top.bit_length() - bottom.bit_length()) > _MOST_BITS:
+        raise Undefined("overflow")
+    grain = Fraction(2) ** (max(size, -_MOST_BITS // 2) - _KEPT_BITS)
+    return low // grain * grain, -(-high // grain) * grain
+
+
+def _products(layer: Layer, products: Products, terms: list[Interval]) -> Iterator[Interval]:
+    for bias, pairs in zip(layer.bias, products.pairs.transpose(1, 2, 0).tolist(), strict=True):
+        corners = [[x * y for x in {*terms[a]} for y in {*terms[b]}] for a, b in pairs]
+        yield sum(map(min, corners), Fraction(bias)), sum(map(max, corners), Fraction(bias))
 
 
 def _sums(layer: Layer, terms: list[Interval]) -> Iterator[Interval]:

@@ -9,6 +9,11 @@ from netproof.checker.claim import LARGEST, Claim
 from netproof.model.curve import TINY, Curve
 from netproof.model.curves import CURVES
 from netproof.model.maps import Floats, Integers
+from netproof.model.network import Layer, Network
+from netproof.model.products import Products
+from netproof.model.smooth import Smooth
+
+_FLUSH = 2.0**-125
 
 
 class Cell(NamedTuple):
@@ -24,7 +29,7 @@ class Cell(NamedTuple):
     slope_above: Floats
     shift_above: Floats
     mass: Floats  # at least the sum of |W·h| and |b|
-    error: Floats  # eps, plus the checker's own allowance
+    error: Floats  # eps, plus the checker's own allowance; infinite until the sum is in range
     is_steep: Floats  # the hint
 
     def copy(self) -> "Cell":
@@ -37,24 +42,28 @@ class Units(NamedTuple):
     curve: Curve
     p: Floats
     bias: Any
-    relative: float  # the activation's own error is delta = relative·|h| + absolute
-    absolute: float
+    absolute: float  # the activation's own error is delta = absolute + by_h·|h| + by_z·|z|
+    by_h: float
+    by_z: float
 
 
 def units_of(claim: Claim, source: int, variables: Integers) -> Units:
     if source == 0:
-        return Units(CURVES["identity"], np.zeros(0), 0.0, 0.0, 0.0)
+        return Units(CURVES["identity"], np.zeros(0), 0.0, 0.0, 0.0, 0.0)
     layer, own = claim.network.layers[source - 1], variables - claim.network.starts[source]
-    curve, relative = layer.curve, 0.0
-    absolute = curve.error + double_above(claim.function_error) * (
-        curve.is_approximated and claim.is_rounded
-    )
-    if curve.roundings:
-        relative = _gamma(claim, curve.roundings) + 2.0**-48
-        absolute += 2 * _underflow(claim, source) + TINY
-    return Units(
-        curve, layer.parameters[own].T[..., None], layer.bias[own, None], relative, absolute
-    )
+    p, bias = layer.parameters[own].T[..., None], layer.bias[own, None]
+    return Units(layer.curve, p, bias, *curve_errors(claim, layer))
+
+
+def curve_errors(claim: Claim, layer: Layer) -> tuple[float, float, float]:
+    """The three parts of delta. A runtime's own functions may flush a result to zero."""
+    curve, share, least = layer.curve, layer.curve.error, 0.0
+    if claim.is_rounded and not layer.is_exact:
+        share += _gamma(claim, curve.roundings)
+        share += double_above(claim.function_error) * curve.is_approximated
+        least = 2 * underflow(claim, layer) * bool(curve.roundings) + _FLUSH * curve.is_approximated
+    absolute, by_h, by_z = (share * part for part in curve.error_scale)
+    return absolute + least + TINY * bool(share), by_h, by_z
 
 
 def _gamma(claim: Claim, roundings: Any) -> Any:
@@ -62,22 +71,37 @@ def _gamma(claim: Claim, roundings: Any) -> Any:
     return share / (1 - share)
 
 
-def _underflow(claim: Claim, source: int) -> float:
+def underflow(claim: Claim, layer: Layer) -> float:
     """A runtime that folds layers may move a scale across this one, so it needs more room."""
-    is_folded = claim.network.layers[source - 1].extra_roundings
-    return (2.0**-100 if is_folded else 2.0**-150) * claim.is_rounded
+    return (2.0**-100 if layer.extra_roundings else 2.0**-150) * claim.is_rounded
+
+
+def limit_of(claim: Claim, layer: Layer) -> float:
+    if layer.is_exact or not claim.is_rounded:
+        return LARGEST
+    return 2.0**80 if layer.extra_roundings else 2.0**126
 
 
 def span(units: Units, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The range of h."""
+    """The range of h. It is NaN or infinite if the interval leaves the curve's domain."""
     lowest, highest = units.curve.span(low, high, units.p)
-    delta = units.relative * np.maximum(-lowest, highest) + units.absolute
-    return lowest - delta, highest + delta
+    if not isinstance(units.curve, Smooth):
+        delta = own_error(units, low, high, np.maximum(-lowest, highest))
+        return lowest - delta, highest + delta
+    lowest = lowest - own_error(units, low, high, np.abs(lowest))
+    lowest = np.where(low >= units.curve.nonnegative_from(units.p), np.maximum(lowest, 0), lowest)
+    return lowest, highest + own_error(units, low, high, np.abs(highest))
 
 
-def allowance(claim: Claim, units: Units, lowest: Floats, highest: Floats) -> Floats:
+def own_error(units: Units, low: Floats, high: Floats, size: Floats) -> Floats:
+    """delta, where |h| is at most `size`."""
+    delta = units.absolute + units.by_h * size
+    return delta + units.by_z * np.maximum(-low, high) if units.by_z else delta
+
+
+def allowance(claim: Claim, units: Units, low: Floats, high: Floats, size: Floats) -> Floats:
     """delta, plus the checker's own allowance."""
-    return (units.relative + claim.slack) * np.maximum(-lowest, highest) + units.absolute + TINY
+    return own_error(units, low, high, size) + claim.slack * size + TINY
 
 
 def relax(claim: Claim, cell: Cell, source: int, variables: Integers) -> None:
@@ -86,7 +110,8 @@ def relax(claim: Claim, cell: Cell, source: int, variables: Integers) -> None:
     low, high = cell.lower[at], cell.upper[at]
     lowest, highest = span(units, low, high)
     cell.lowest[variables], cell.highest[variables] = lowest[:, 0], highest[:, 0]
-    is_live, delta = (lowest != 0) | (highest != 0), allowance(claim, units, lowest, highest)
+    is_live = (lowest != 0) | (highest != 0)
+    delta = allowance(claim, units, low, high, np.maximum(-lowest, highest))
     slopes = units.curve.slopes(low, high, cell.is_steep[at] != 0, units.p)
     lines = (cell.slope_below, cell.shift_below), (cell.slope_above, cell.shift_above)
     for g, slope, (slope_of, shift_of) in zip((1, -1), slopes, lines, strict=True):
@@ -104,9 +129,9 @@ def adopt(claim: Claim, cell: Cell, source: int, sides: Integers, bounds: Floats
     relax(claim, cell, source, sides // 2)
 
 
-def renew(claim: Claim, cell: Cell, source: int) -> bool:
+def enclose_layer(claim: Claim, cell: Cell, source: int) -> bool:
     """Renew a layer's masses and errors, and narrow it by interval arithmetic. Returns whether
-    it stays in range, so that the error analysis applies and nothing overflows in binary32.
+    its sums are in range, so that the error analysis applies and nothing overflows in binary32.
 
     A sum of n nonzero products and a bias, in any order and fused or not, rounds each term at most
     n + 1 times, so it errs by at most gamma(n + 1)·mass (Higham, Accuracy and Stability of
@@ -116,44 +141,91 @@ def renew(claim: Claim, cell: Cell, source: int) -> bool:
     network = claim.network
     layer, own = network.layers[source - 1], np.arange(*network.starts[source : source + 2])
     low, high = cell.lowest[columns := network.columns(layer)], cell.highest[columns]
-    middle = layer.map.apply((high + low)[:, None] / 2)[:, 0] + layer.bias
     sizes = np.column_stack([(high - low) / 2, np.maximum(-low, high)])
     radius, mass = layer.map.magnitudes.apply(sizes).T
+    if isinstance(layer.map, Products):
+        least, most = layer.map.span(low, high)
+        middle, radius = (most + least) / 2 + layer.bias, (most - least) / 2
+    else:
+        middle = layer.map.apply((high + low)[:, None] / 2)[:, 0] + layer.bias
     cell.mass[own] = mass = mass + np.abs(layer.bias)
     read = slice(columns.min(), columns.max() + 1)
     live = np.count_nonzero((cell.lowest[read] != 0) | (cell.highest[read] != 0))
-    count = (np.minimum(layer.map.terms, live) + 1 + layer.extra_roundings) * (not layer.is_exact)
-    error = (_gamma(claim, count) + claim.slack) * mass + 2 * count * _underflow(claim, source)
-    cell.error[own] = error = error + TINY
+    terms = layer.map.terms if layer.is_product else np.minimum(layer.map.terms, live)
+    count = (terms + 1 + layer.extra_roundings) * (not layer.is_exact)
+    share, lost = _gamma(claim, count) + claim.slack, 2 * count * underflow(claim, layer) + TINY
+    cell.error[own] = error = share * mass + lost
     cell.lower[own] = np.fmax(cell.lower[own], middle - (radius + error))
     cell.upper[own] = np.fmin(cell.upper[own], middle + (radius + error))
+    if only_adds(network, layer):
+        parts = np.column_stack([np.maximum(low, 0), np.maximum(-low, 0), low < 0])
+        gain, loss, negatives = layer.map.apply(parts).T
+        least = (1 - share) * (gain + layer.bias) - (1 + share) * loss - lost
+        cell.lower[own] = np.fmax(cell.lower[own], np.where(negatives, least, np.maximum(least, 0)))
     relax(claim, cell, source, own)
-    limit = (2.0**80 if layer.extra_roundings else 2.0**126) if claim.is_rounded else LARGEST
-    p = layer.parameters.T
-    slopes = layer.curve.slope_range(cell.lower[own], cell.upper[own], p)
-    return bool(
-        count.max() <= 2**22
-        and np.abs([mass, cell.lowest[own], cell.highest[own]]).max() <= limit
-        and np.abs(slopes).max() <= LARGEST
-        and layer.map.magnitudes.values.max(initial=0) <= LARGEST
-        and layer.curve.fits(p, limit)
-    )
+    return bool(count.max() <= 2**22 and mass.max() <= limit_of(claim, layer))
+
+
+def only_adds(network: Network, layer: Layer) -> bool:
+    """Whether to bound its sums term by term, which keeps a sum of squares within a root's domain.
+    The error of a sum is a share of its terms' sizes, so it is small where they all are."""
+    if not network.has_domain or layer.is_product:
+        return False
+    return bool(layer.map.values.min(initial=0) >= 0 and layer.bias.min() >= 0)
+
+
+def values_fit(claim: Claim, cell: Cell, source: int) -> bool:
+    """Whether a source whose sums are in range has values that are defined, and in range too."""
+    own = slice(*claim.network.starts[source : source + 2])
+    size = np.abs([cell.lowest[own], cell.highest[own]]).max()
+    if source == 0:
+        return bool(size <= (2.0**126 if claim.is_rounded else LARGEST))
+    layer = claim.network.layers[source - 1]
+    reach = np.abs([cell.lower[own], cell.upper[own]]).max()
+    is_near = reach <= largest_argument(claim, layer)
+    return bool(size <= limit_of(claim, layer) and is_near and has_modest_constants(claim, layer))
+
+
+def largest_argument(claim: Claim, layer: Layer) -> float:
+    return layer.curve.largest_argument if claim.is_rounded and not layer.is_exact else np.inf
+
+
+def has_modest_constants(claim: Claim, layer: Layer) -> bool:
+    p, ends = layer.parameters.T, np.full(layer.units, LARGEST)
+    slopes = layer.curve.slope_range(-ends, ends, p) if layer.is_piecewise_linear else 0
+    size = np.maximum(np.abs(slopes).max(), layer.map.magnitudes.values.max(initial=0))
+    return bool(size <= LARGEST and layer.curve.fits(p, limit_of(claim, layer)))
+
+
+def is_summed(claim: Claim, cell: Cell, source: int) -> bool:
+    """Whether its sums, and everything before them, are known to be in range."""
+    return bool(cell.error[claim.network.starts[source]] < np.inf)
+
+
+def is_in_range(claim: Claim, cell: Cell, source: int | None = None) -> bool:
+    """The same with its values; by default, for the last."""
+    source = len(claim.network.layers) if source is None else source
+    return is_summed(claim, cell, source) and values_fit(claim, cell, source)
+
+
+def renew(claim: Claim, cell: Cell, source: int) -> bool:
+    """Narrow a layer by interval arithmetic, if that is in range. Returns whether it is."""
+    if not (is_summed(claim, cell, source) or is_in_range(claim, cell, source - 1)):
+        return False
+    if not (fits := enclose_layer(claim, cell, source)):
+        own = slice(*claim.network.starts[source : source + 2])
+        cell.lower[own], cell.upper[own], cell.error[own] = -np.inf, np.inf, np.inf
+    return fits
 
 
 @np.errstate(all="ignore")
-def first_cell(claim: Claim) -> tuple[Cell, int]:
-    """The region's box and interval arithmetic; and how many sources that shows to be in range.
-    Later ones are left unbounded."""
+def first_cell(claim: Claim) -> Cell:
+    """The region's box and interval arithmetic, as far as that stays in range."""
     network = claim.network
     cell = Cell(*np.zeros((len(Cell._fields), network.starts[-1])))
-    cell.lower[:], cell.upper[:] = -np.inf, np.inf
+    cell.lower[:], cell.upper[:], cell.error[network.inputs :] = -np.inf, np.inf, np.inf
     cell.lower[: network.inputs], cell.upper[: network.inputs] = claim.box.T
     relax(claim, cell, 0, np.arange(network.inputs))
-    if not np.abs(claim.box).max() <= (2.0**126 if claim.is_rounded else LARGEST):
-        return cell, 0
     for source in range(1, len(network.widths)):
-        if not renew(claim, cell, source):
-            cell.lower[network.starts[source] :] = -np.inf
-            cell.upper[network.starts[source] :] = np.inf
-            return cell, source
-    return cell, len(network.widths)
+        renew(claim, cell, source)
+    return cell

@@ -10,11 +10,11 @@ import numpy as np
 from netproof.arithmetic.binary32 import has_binary32_weights
 from netproof.arithmetic.rounding import double_above, double_below, nearest_binary32
 from netproof.model.certificate import EVERY_CASE, Certificate, Steps
+from netproof.model.certificate import LARGEST as LARGEST
+from netproof.model.maps import Integers
 from netproof.model.network import Floats, Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Arithmetic
-
-LARGEST = 2.0**200  # no weight, slope, multiplier or value in a proof exceeds this
 
 
 class Rejected(Exception):
@@ -33,16 +33,24 @@ class Claim:
     def is_rounded(self) -> bool:
         return Arithmetic.FLOAT32 in self.arithmetics
 
+    @property
+    def rounds_inputs(self) -> bool:
+        return self.is_rounded and self.network.rounds_inputs
+
     @cached_property
     def box(self) -> Floats:
         """[inputs, 2]. Rounding is monotone, so rounded points lie between the rounded ends."""
         lower, upper, boxes = self.region.lower, self.region.upper, []
-        if Arithmetic.REAL in self.arithmetics:
+        if Arithmetic.REAL in self.arithmetics or not self.rounds_inputs:
             boxes.append([list(map(double_below, lower)), list(map(double_above, upper))])
-        if self.is_rounded:
+        if self.rounds_inputs:
             boxes.append([list(map(nearest_binary32, ends)) for ends in (lower, upper)])
         lows, highs = np.swapaxes(boxes, 0, 1)
         return np.column_stack([lows.min(axis=0), highs.max(axis=0)])
+
+    @cached_property
+    def starts(self) -> Integers:
+        return np.array(self.network.starts)
 
     def rows(self, case: int) -> tuple[Row, ...]:
         return self.region.constraints + (() if case == EVERY_CASE else self.region.cases[case])
@@ -55,7 +63,7 @@ class Claim:
     def constant(self, row: Row) -> Fraction:
         """The row's constant, lowered so that it stays met when the real point is rounded."""
         constant = row.constant
-        for i, coefficient in row.inputs if self.is_rounded else ():
+        for i, coefficient in row.inputs if self.rounds_inputs else ():
             size = max(-self.region.lower[i], self.region.upper[i])
             constant -= abs(coefficient) * (size / 2**24 + Fraction(1, 2**150))
         return constant
@@ -73,7 +81,8 @@ def claims(
 ) -> Iterator[Claim]:
     regions = specification.regions
     sizes = (len(r.constraints) + max(map(len, r.cases), default=0) for r in regions)
-    slack = (2 * (network.starts[-1] + max(sizes, default=0)) + 16) * 2.0**-49
+    pairs = sum(layer.map.products for layer in network.layers if layer.is_product)
+    slack = (2 * (network.starts[-1] + pairs + max(sizes, default=0)) + 16) * 2.0**-49
     return (Claim(network, region, arithmetics, function_error, slack) for region in regions)
 
 
@@ -98,6 +107,6 @@ def obligations(
             if network.float32_refusal or not has_binary32_weights(network):
                 raise Rejected("it claims float32, which this model has no verdict for")
             if network.is_smooth and certificate.function_error < least_error:
-                raise Rejected("it assumes a more accurate sigmoid or tanh than --function-error")
+                raise Rejected("it assumes more accurate functions than --function-error does")
         regions = claims(network, specification, arithmetics, abs(certificate.function_error))
         yield from zip(regions, part.proofs, strict=True)

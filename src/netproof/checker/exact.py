@@ -3,13 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 
 from netproof.checker.cell import Cell
 from netproof.checker.claim import Claim
-from netproof.model.curve import Interval
+from netproof.model.curve import Interval, Undefined
 from netproof.model.network import Layer
 
 _MOST_BITS = 2**18  # in the common denominator of a step's entries
@@ -18,14 +19,15 @@ _MOST_BITS = 2**18  # in the common denominator of a step's entries
 def input_interval(claim: Claim, cell: Cell, i: int) -> Interval:
     """The cell's ends are doubles, rounded outward; the region's own ends may be tighter."""
     low, high = Fraction(cell.lower[i]), Fraction(cell.upper[i])
-    if claim.is_rounded:
+    if claim.rounds_inputs:
         return low, high
     return max(low, claim.region.lower[i]), min(high, claim.region.upper[i])
 
 
-def _is_finite(cell: Cell) -> bool:
+def _is_finite(cell: Cell, variables: list[int] | slice = slice(None)) -> bool:
     """It always is, unless intervals have crossed."""
-    return bool(np.isfinite([cell.lower, cell.upper, cell.lowest, cell.highest, cell.error]).all())
+    columns = cell.lower, cell.upper, cell.lowest, cell.highest, cell.error
+    return bool(np.isfinite([column[variables] for column in columns]).all())
 
 
 def _are_modest_rationals(numbers: Iterable[object]) -> bool:
@@ -56,6 +58,8 @@ def refutes_exactly(claim: Claim, cell: Cell, case: int, entries: Mapping[int, F
             m = entries.get(i, Fraction(0))
             if m or g.get(i):
                 total += _least(claim, cell, layer, unit, i, g[i], m)
+            if m and layer.is_product:
+                return False
             if m:
                 eps = Fraction(cell.error[i] if claim.is_rounded and not layer.is_exact else 0)
                 total += m * Fraction(layer.bias[unit]) - abs(m) * eps
@@ -74,11 +78,18 @@ def _least(
 ) -> Fraction:
     """A lower bound on `g·h - m·z`."""
     low, high, p = Fraction(cell.lower[i]), Fraction(cell.upper[i]), layer.parameters[unit].tolist()
-    if layer.curve.is_rational and not (claim.is_rounded and layer.curve.roundings):
+    if layer.curve.is_rational and not _curve_rounds(claim, layer):
         kinks = [Fraction(kink) for kink in layer.curve.kinks(p) if low < kink < high]
         return min(g * layer.curve.at(z, p)[0] - m * z for z in (low, high, *kinks))
     lowest, highest = Fraction(cell.lowest[i]), Fraction(cell.highest[i])
     return min(g * lowest, g * highest) - max(m * low, m * high)
+
+
+def _curve_rounds(claim: Claim, layer: Layer) -> bool:
+    curve = layer.curve
+    return (
+        claim.is_rounded and not layer.is_exact and bool(curve.roundings or curve.is_approximated)
+    )
 
 
 def _reads(claim: Claim, layer: Layer, unit: int) -> Iterator[tuple[int, Fraction]]:
@@ -90,15 +101,16 @@ def _reads(claim: Claim, layer: Layer, unit: int) -> Iterator[tuple[int, Fractio
 def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) -> bool:
     """Whether row r fails on the ranges that exact interval arithmetic gives from source `first`
     on. Unlike the rule, it knows that rounding is monotone."""
-    if not _is_finite(cell):
-        return False
     network, row = claim.network, claim.rows(case)[r]
     needed, units = {i for i, _ in claim.terms(row)}, []
     for source in reversed(range(max(first, 1), len(network.widths))):
         start, layer = network.starts[source], network.layers[source - 1]
         for i in [i for i in needed if start <= i < start + layer.units]:
-            units.append((i, layer, i - start, list(_reads(claim, layer, i - start))))
-            needed.update(j for j, _ in units[-1][3])
+            if not layer.is_product:  # which keeps the range that the cell has
+                units.append((i, layer, i - start, list(_reads(claim, layer, i - start))))
+                needed.update(j for j, _ in units[-1][3])
+    if not _is_finite(cell, list(needed)):
+        return False
     ranges = {i: (Fraction(cell.lowest[i]), Fraction(cell.highest[i])) for i in needed}
     ranges |= {i: input_interval(claim, cell, i) for i in needed if i < network.inputs}
     for i, layer, unit, reads in reversed(units):
@@ -108,8 +120,9 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
             products = [(bias, bias), *([w * end for end in ranges[j]] for j, w in reads)]
             low = max(low, _least_sum([min(ends) for ends in products], is_rounded))
             high = min(high, -_least_sum([-max(ends) for ends in products], is_rounded))
-        if not (claim.is_rounded and (layer.curve.roundings or layer.curve.is_approximated)):
-            ranges[i] = layer.curve.enclose(low, high, layer.parameters[unit].tolist())
+        if not _curve_rounds(claim, layer):
+            with suppress(Undefined):  # only where intervals have crossed
+                ranges[i] = layer.curve.enclose(low, high, layer.parameters[unit].tolist())
     terms = (min(c * end for end in ranges[i]) for i, c in claim.terms(row))
     least = sum(terms, claim.constant(row))
     return least > 0 or (least == 0 and row.strict)

@@ -2,8 +2,8 @@
 
 Why rounding cannot raise a bound. The rule holds for any multipliers, so the computed ones are
 taken as given and errors do not compound from layer to layer. What remains is that each g_j, each
-term and the total are rounded sums of at most N = 2·(variables + rows) + 16 products. In any order,
-such a sum errs by at most about N·2^-53 times the sum of its products' sizes. Since
+term and the total are rounded sums of at most N = 2·(variables + pairs + rows) + 16 products. In
+any order, such a sum errs by at most about N·2^-53 times the sum of its products' sizes. Since
 |z_i| <= 2·mass_i, unit i adds at most 7·N·2^-53·(|m_i|·mass_i + |g_i|·max|h_i|) to the error of the
 total, and a row 3·N·2^-53 times the sizes of its terms. Each gives up `slack` = 16·N·2^-53 times
 the same amount. Underflow loses 2^-1074 an operation, times a value of at most LARGEST; TINY covers
@@ -20,6 +20,8 @@ from netproof.checker.cell import Cell, adopt, allowance, span, units_of
 from netproof.checker.claim import Claim
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers, distinct
+from netproof.model.network import Layer
+from netproof.model.products import Products
 
 Block = tuple[Integers, Floats]  # rising variables, and their rows [variables, lanes]
 
@@ -35,33 +37,40 @@ class Choices(NamedTuple):
     offsets: Floats
 
 
-def rebound(claim: Claim, cell: Cell, source: int, units: Integers) -> None:
+def rebound(claim: Claim, cell: Cell, source: int, units: Integers, window: int = 0) -> None:
     """Narrow these units of one layer, with the rule's own multipliers."""
     no_choices = Choices(np.zeros(0, np.int64), *np.zeros((4, 0, 1)))
+    waist = claim.network.waist_before(source, window)
     for start in range(0, len(units), 64):
         sides = (2 * units[start : start + 64, None] + np.arange(2)).ravel()
-        adopt(claim, cell, source, sides, bound_units(claim, cell, source, sides, no_choices))
+        bounds = bound_units(claim, cell, source, sides, no_choices, waist)
+        adopt(claim, cell, source, sides, bounds)
 
 
-def bound_units(claim: Claim, cell: Cell, source: int, sides: Integers, choices: Choices) -> Floats:
+def bound_units(
+    claim: Claim, cell: Cell, source: int, sides: Integers, choices: Choices, waist: int = 0
+) -> Floats:
     """For each side 2·i, a lower bound on z_i; for each side 2·i + 1, one on -z_i."""
     units, signs = sides // 2, 1.0 - 2 * (sides % 2)
     variables, places = np.unique(units, return_inverse=True)
     m = np.zeros((len(variables), len(sides)))
     m[places, np.arange(len(sides))] = signs
     bias = claim.network.layers[source - 1].bias[units - claim.network.starts[source]]
-    g = _pull(claim, source, (variables, m))
-    return bound(claim, cell, g, signs * bias - cell.error[units], choices)
+    terms, g = _pull(claim, cell, source, (variables, m), choices)
+    return bound(claim, cell, g, signs * bias - cell.error[units] + terms, choices, waist)
 
 
-def bound(claim: Claim, cell: Cell, g: Block, totals: Floats, choices: Choices) -> Floats:
-    """A lower bound on `totals + g·h` in each lane."""
-    starts, waiting = np.array(claim.network.starts), defaultdict[int, list[Block]](list)
+def bound(
+    claim: Claim, cell: Cell, g: Block, totals: Floats, choices: Choices, waist: int = 0
+) -> Floats:
+    """A lower bound on `totals + g·h` in each lane. The waist's multipliers are 0."""
+    starts, waiting = claim.starts, defaultdict[int, list[Block]](list)
 
     def hand_out(variables: Integers, rows: Floats) -> None:
-        cuts = np.searchsorted(variables, starts)
-        for source in np.flatnonzero(np.diff(cuts)).tolist():
-            own = slice(*cuts[source : source + 2])
+        first = 0
+        while first < len(variables):
+            source = int(starts.searchsorted(variables[first], "right")) - 1
+            own = slice(first, first := int(variables.searchsorted(starts[source + 1])))
             waiting[source].append((variables[own], rows[own]))
 
     hand_out(*g)
@@ -69,10 +78,18 @@ def bound(claim: Claim, cell: Cell, g: Block, totals: Floats, choices: Choices) 
     hand_out(pushed, np.zeros((len(pushed), len(totals))))
     while waiting:
         source = max(waiting)
-        terms, m = _through(claim, cell, source, _added(waiting.pop(source)), choices)
-        totals = totals + terms
+        g = _added(waiting.pop(source))
+        if 0 < source == waist:
+            low, high = cell.lowest[g[0], None], cell.highest[g[0], None]
+            doubt = np.abs(g[1]) * (claim.slack * np.maximum(-low, high) + TINY)
+            totals = totals + (np.minimum(g[1] * low, g[1] * high) - doubt).sum(axis=0)
+            continue
+        terms, m = _through(claim, cell, source, g, choices)
         if source and len(m[0]):
-            hand_out(*_pull(claim, source, m))
+            more, g = _pull(claim, cell, source, m, choices)
+            terms = terms + more
+            hand_out(*g)
+        totals = totals + terms
     return np.where(np.isfinite(totals), totals - TINY, -np.inf)
 
 
@@ -123,14 +140,40 @@ def _chosen_terms(
     m *= source > 0
     terms = units.curve.least(g, m, low, high, units.p) + m * units.bias
     terms -= np.abs(m) * cell.error[variables, None]
-    terms -= np.abs(g) * allowance(claim, units, *span(units, low, high))
+    lowest, highest = span(units, low, high)
+    terms -= np.abs(g) * allowance(claim, units, low, high, np.maximum(-lowest, highest))
     return terms.sum(axis=0), m
 
 
-def _pull(claim: Claim, source: int, m: Block) -> Block:
-    """What a layer's multipliers add to the g of the variables that it reads."""
-    layer = claim.network.layers[source - 1]
-    columns, g = layer.map.transposed(m[0] - claim.network.starts[source], m[1])
-    variables = claim.network.columns(layer)[columns]
-    order = np.argsort(variables) if len(layer.sources) > 1 else slice(None)
-    return variables[order], g[order]
+def _pull(
+    claim: Claim, cell: Cell, source: int, m: Block, choices: Choices
+) -> tuple[Floats | float, Block]:
+    """What a layer's multipliers add to the totals, and to the g of the variables that it reads.
+
+    With a and b within r and s of any a' and b', `a·b` is within `r·s` of `b'·a + a'·b - a'·b'`.
+    """
+    layer, units = claim.network.layers[source - 1], m[0] - claim.network.starts[source]
+    variables, terms = claim.network.columns(layer), 0.0
+    if isinstance(layer.map, Products):
+        products, (low, high) = layer.map.some(units), _operands(claim, cell, layer, choices)
+        middle = (low + high) / 2
+        radius = np.maximum(high - middle, middle - low)
+        terms = -(m[1] * products.apply(middle) + np.abs(m[1]) * products.apply(radius)).sum(axis=0)
+        columns, g = products.transposed_at(middle, m[1])
+    else:
+        columns, g = layer.map.transposed(units, m[1])
+    order = np.argsort(variables[columns]) if len(layer.sources) > 1 else slice(None)
+    return terms, (variables[columns][order], g[order])
+
+
+def _operands(claim: Claim, cell: Cell, layer: Layer, choices: Choices) -> tuple[Floats, Floats]:
+    """The ranges of what it reads, [columns, lanes]. A factor's h is its z, which lanes narrow."""
+    network, variables = claim.network, claim.network.columns(layer)
+    ends = np.array([cell.lowest[variables], cell.highest[variables]])
+    low, high = np.repeat(ends[..., None], choices.lower.shape[1], axis=2)
+    factors = [s > 0 and network.layers[s - 1].curve.is_factor for s in layer.sources]
+    is_factor = np.repeat(factors, [network.widths[s] for s in layer.sources])
+    chosen = np.flatnonzero(is_factor & np.isin(variables, choices.variables))
+    place = np.searchsorted(choices.variables, variables[chosen])
+    low[chosen], high[chosen] = choices.lower[place], choices.upper[place]
+    return low, high

@@ -9,7 +9,7 @@ import numpy as np
 
 from netproof.arithmetic.rounding import double_below
 from netproof.checker import rule
-from netproof.checker.cell import Cell, adopt, first_cell, relax, renew
+from netproof.checker.cell import Cell, adopt, first_cell, is_in_range, is_summed, relax, renew
 from netproof.checker.claim import LARGEST, Claim
 from netproof.checker.exact import refutes_by_range, refutes_exactly
 from netproof.checker.rule import Choices
@@ -17,7 +17,7 @@ from netproof.model import certificate as c
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers, Numbers
 
-_OVERFLOW = "values may overflow"
+_OVERFLOW = "values may overflow or leave a function's domain"
 
 
 @dataclass
@@ -29,6 +29,7 @@ class _Goal:
     narrowed: dict[int, tuple[float, float]] = field(default_factory=dict)  # since `cell`
     chosen: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     owns_cell: bool = False
+    is_in_range: bool = False  # once it is, so is every part of it
 
 
 class _Refutation(NamedTuple):
@@ -52,8 +53,7 @@ def check_proof(claim: Claim, proof: c.Steps, deadline: float = np.inf) -> None:
 class _Walk:
     def __init__(self, claim: Claim, deadline: float) -> None:
         self._claim, self._deadline, self._starts = claim, deadline, claim.network.starts
-        cell, self._in_range = first_cell(claim)  # how many sources are known to stay in range
-        self._goals = [_Goal(cell, set(range(len(claim.region.cases))))]
+        self._goals = [_Goal(first_cell(claim), set(range(len(claim.region.cases))))]
         self._due: list[_Refutation] = []  # on one cell, so that they can share a pass
         self._number = 0
 
@@ -71,19 +71,24 @@ class _Walk:
                 goal.chosen = step.indices
                 require(np.diff(np.r_[self._starts[1] - 1, goal.chosen, self._starts[-1]]) > 0)
             elif step.kind == c.TIGHTEN:
-                self._tighten(self._own_cell(goal), step.hints)
+                require(step.target >= 0)
+                self._tighten(self._own_cell(goal), step.hints, step.target)
             elif step.kind in (c.RENEW, c.BOUND):
                 require(0 < step.target < len(self._starts) - 1)
                 (self._renew if step.kind == c.RENEW else self._bound)(goal, step)
             else:
-                require(self._in_range == len(self._starts) - 1, _OVERFLOW)
                 (self._refute if step.kind in c.REFUTATIONS else self._divide)(goal, step)
             self._number += 1
 
     def finish(self) -> None:
         self._settle()
-        self._claim.require(self._in_range == len(self._starts) - 1, _OVERFLOW)
-        self._claim.require(not any(goal.cases for goal in self._goals))
+        for goal in self._goals:
+            self._require_range(goal)
+            self._claim.require(not goal.cases)
+
+    def _require_range(self, goal: _Goal) -> None:
+        goal.is_in_range = goal.is_in_range or is_in_range(self._claim, goal.cell)
+        self._claim.require(goal.is_in_range, _OVERFLOW)
 
     def _notice_time(self) -> None:
         if time.monotonic() > self._deadline:
@@ -118,28 +123,27 @@ class _Walk:
         goal.narrowed = {}
         return goal.cell
 
-    def _renew_layer(self, cell: Cell, source: int, is_steep: Numbers) -> None:
-        self._claim.require(source <= self._in_range, _OVERFLOW)
+    def _renew_layer(self, cell: Cell, source: int, is_steep: Numbers) -> bool:
         cell.is_steep[self._starts[source] : self._starts[source + 1]] = is_steep
-        is_in_range = renew(self._claim, cell, source)
-        self._claim.require(is_in_range or source < self._in_range, _OVERFLOW)
-        self._in_range = max(self._in_range, source + 1)
+        return renew(self._claim, cell, source)
 
-    def _tighten(self, cell: Cell, hints: Numbers) -> None:
+    def _tighten(self, cell: Cell, hints: Numbers, window: int) -> None:
         for source in range(1, len(self._starts) - 1):
             self._notice_time()
             own = np.arange(*self._starts[source : source + 2])
-            self._renew_layer(cell, source, hints[own] & c.STEEP)
-            rule.rebound(self._claim, cell, source, own[hints[own] & c.REBOUND != 0])
+            if not self._renew_layer(cell, source, hints[own] & c.STEEP):
+                return
+            rule.rebound(self._claim, cell, source, own[hints[own] & c.REBOUND != 0], window)
 
     def _renew(self, goal: _Goal, step: c.Step) -> None:
         own = np.arange(*self._starts[step.target : step.target + 2])
-        self._renew_layer(self._own_cell(goal), step.target, np.isin(own, step.indices))
+        fits = self._renew_layer(self._own_cell(goal), step.target, np.isin(own, step.indices))
+        self._claim.require(fits, _OVERFLOW)
 
     def _bound(self, goal: _Goal, step: c.Step) -> None:
         cell, sides, source = self._own_cell(goal), step.indices, step.target
         first, stop = self._starts[source : source + 2]
-        self._claim.require(0 < len(sides) <= c.MAX_LANES and source < self._in_range)
+        self._claim.require(0 < len(sides) <= c.MAX_LANES and is_summed(self._claim, cell, source))
         self._claim.require((2 * first <= sides) & (sides < 2 * stop))
         low, high = cell.lower[goal.chosen, None], cell.upper[goal.chosen, None]
         choices = Choices(goal.chosen, low, high, step.slopes, np.zeros((len(low), 1)))
@@ -149,6 +153,7 @@ class _Walk:
 
     def _refute(self, goal: _Goal, step: c.Step) -> None:
         claim, case, variables = self._claim, step.target, self._starts[-1]
+        self._require_range(goal)
         claim.require(case == c.EVERY_CASE or case in goal.cases)
         stop, indices = variables + len(claim.rows(case)), step.indices
         claim.require(len(indices) <= stop)  # `slack` covers no longer sum

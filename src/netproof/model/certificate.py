@@ -17,7 +17,7 @@ EVERY_CASE = -1  # the target of a refutation that shows the cell to be empty
 STEEP, REBOUND = 1, 2  # the two bits of a variable's hint
 MAX_DEPTH = 2000
 MAX_LANES = 128  # bounds in one step
-MAX_NUMBER = 2.0**200
+LARGEST = 2.0**200  # no weight, multiplier or value in a proof exceeds this
 
 ExactEntries = tuple[tuple[int, Fraction], ...]
 
@@ -133,7 +133,7 @@ def steps_of(proof: Proof, variables: int, chosen: Callable[[], int]) -> Iterato
         and indices.shape == numbers.shape == (counts.sum(),)
         and proof.hints.shape == ((kinds == TIGHTEN).sum(), hint_bytes(variables))
         and len(proof.exact) == (kinds == REFUTE_EXACTLY).sum()
-        and (np.abs(numbers) <= MAX_NUMBER).all()
+        and (np.abs(numbers) <= LARGEST).all()
     ):
         raise Malformed
     rows, exact, entry, used = iter(proof.hints), iter(proof.exact), 0, 0
@@ -167,4 +167,4 @@ class Certificate:
     network_digest: str
     specification_digest: str
     parts: tuple[Part, ...]
-    function_error: Fraction  # assumed absolute error of a binary32 sigmoid or tanh
+    function_error: Fraction  # assumed of the functions that runtimes approximate

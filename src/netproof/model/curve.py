@@ -3,6 +3,7 @@
 Arrays broadcast. `p` holds the unit's parameters along its first axis.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -17,6 +18,10 @@ Interval = tuple[Fraction, Fraction]
 TINY = 2.0**-400  # more than binary64 underflow can lose anywhere in a proof
 
 
+class Undefined(ArithmeticError):
+    """A value is outside a curve's domain, or too large to write down."""
+
+
 class Curve:
     """A function of one variable. The defaults suit a broken line, which bends only at `kinks`."""
 
@@ -24,9 +29,14 @@ class Curve:
     parameters = 0
     roundings = 0  # of its result, in binary32
     is_approximated = False  # by runtimes, so that float32 assumes the function error
-    is_rational = True  # at every rational number
+    is_rational = True  # a broken line whose values are rational at every rational number
     is_linear = False
-    error = 0.0  # of `values`, absolute. With `roundings` it may also be off by 2^-48 of itself
+    is_factor = False  # the identity, as an operand of products
+    has_domain = False  # whether it is undefined somewhere
+    largest_argument = math.inf  # in size, for which its binary32 budget holds
+    error = 0.0  # of `values`
+    # `error`, the roundings and the function error are shares of a + b·|h| + c·|z|, with these:
+    error_scale = 0.0, 1.0, 0.0
 
     # How it is read, written and named. In a text, {0} stands for the first parameter.
     onnx_operator: str | None = None  # of one operand, which it takes element by element
@@ -52,6 +62,10 @@ class Curve:
         """Whether what it computes from its parameters alone stays within the limit."""
         return True
 
+    def nonnegative_from(self, p: Any) -> Any:
+        """The least z from which neither its exact nor its computed value is ever negative."""
+        return math.inf
+
     def values(self, z: Numbers, p: Numbers) -> Numbers:
         """In binary64."""
         raise NotImplementedError
@@ -61,7 +75,7 @@ class Curve:
         return self.values(z, p)
 
     def at(self, z: Fraction, p: Sequence[float]) -> Interval:
-        """Rational bounds, which are equal if the curve `is_rational`."""
+        """Rational bounds, which are equal if the curve `is_rational`. May raise `Undefined`."""
         raise NotImplementedError
 
     def derivative(self, z: Numbers, p: Numbers) -> Numbers:
@@ -152,7 +166,7 @@ class Logistic(Curve):
     curvature: float  # above the size of the second derivative
 
     is_approximated, is_rational = True, False
-    error = 2.0**-37
+    error, error_scale = 2.0**-37, (1.0, 0.0, 0.0)
 
     def values(self, z: Numbers, p: Numbers) -> Numbers:
         power = _exponential(self.rate * z)

@@ -164,7 +164,7 @@ class Sparse(Map):
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def apply(self, x: Numbers) -> Numbers:
-        return _sums_by(self.owners, self._like(x)[:, None] * x[self.columns], self.shape[0])
+        return sums_by(self.owners, self._like(x)[:, None] * x[self.columns], self.shape[0])
 
     def apply_in_order(self, x: Numbers) -> Numbers:
         sums, units = np.zeros((self.shape[0], x.shape[1]), x.dtype), np.arange(self.shape[0])
@@ -180,7 +180,7 @@ class Sparse(Map):
         if len(columns) == len(entries):  # no two terms meet
             order = np.argsort(places)
             return columns, self._like(m)[entries[order], None] * m[owners[order]]
-        return columns, _sums_by(places, self._like(m)[entries, None] * m[owners], len(columns))
+        return columns, sums_by(places, self._like(m)[entries, None] * m[owners], len(columns))
 
     def rows(self, units: Integers) -> "Sparse":
         entries, starts = self._entries_of(units)[1], np.diff(self.starts)[units].cumsum()
@@ -208,7 +208,7 @@ def distinct(indices: Integers, count: int) -> tuple[Integers, Integers]:
     return present, places[indices]
 
 
-def _sums_by(targets: Integers, terms: Numbers, count: int) -> Numbers:
+def sums_by(targets: Integers, terms: Numbers, count: int) -> Numbers:
     lanes = terms.shape[1]
     flat = (targets[:, None] * lanes + np.arange(lanes)).ravel()
     sums = np.bincount(flat, terms.ravel(), count * lanes)

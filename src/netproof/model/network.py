@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -16,6 +17,7 @@ from netproof.model.curves import CURVES
 from netproof.model.errors import InputError
 from netproof.model.maps import Dense, Integers, Map, Numbers, Sparse, frozen
 from netproof.model.maps import Floats as Floats
+from netproof.model.products import Products
 
 MOST_DENSE_WEIGHTS = 2**26  # that a version 1 certificate can be about
 
@@ -53,7 +55,8 @@ class Layer:
     Source 0 is the network's input and source k the output of layer k, counting from 1.
     Every number is the exact rational that its bits denote; binary32 widens without loss.
     `extra_roundings` is how many more roundings each term of a sum may meet because a runtime
-    can fold this layer into a neighbour. A layer that `is_exact` does not round at all.
+    can fold this layer into a neighbour. A layer that `is_exact` does not round at all, and nor
+    does its activation.
     """
 
     sources: tuple[int, ...]
@@ -64,6 +67,7 @@ class Layer:
     extra_roundings: int = 0
     is_exact: bool = False
     larger_of: Integers | None = None  # [units, 2]: see `maximum_layers`
+    node: str = ""  # what it was read from, for messages
     map: Map = field(init=False)
 
     def __post_init__(self) -> None:
@@ -90,6 +94,18 @@ class Layer:
     @property
     def curve(self) -> Curve:
         return CURVES[self.activation]
+
+    @property
+    def is_product(self) -> bool:
+        return isinstance(self.map, Products)
+
+    @property
+    def is_approximated(self) -> bool:
+        return self.curve.is_approximated and not self.is_exact
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return not self.is_product and (self.curve.is_rational or self.curve.is_linear)
 
 
 def maximum_layers(
@@ -126,6 +142,7 @@ class Network:
     output_shapes: tuple[tuple[int, ...], ...] = ()
     side_files: tuple[Path, ...] = ()  # where weights outside the model's own file were read
     notes: tuple[str, ...] = ()  # what the reader wants users to know with every verdict
+    rounds_inputs: bool = True  # in binary32. The graph of a claim does so where they enter a model
 
     def __post_init__(self) -> None:
         if not self.layers or min(self.widths) < 1:
@@ -146,7 +163,21 @@ class Network:
     @property
     def is_smooth(self) -> bool:
         """Whether it has a curve that runtimes approximate, such as a sigmoid or a tanh."""
-        return any(layer.curve.is_approximated for layer in self.layers)
+        return any(layer.is_approximated for layer in self.layers)
+
+    @cached_property
+    def is_piecewise_linear(self) -> bool:
+        return all(layer.is_piecewise_linear for layer in self.layers)
+
+    @cached_property
+    def is_rational(self) -> bool:
+        """Whether it is piecewise linear, with rational slopes."""
+        return all(layer.curve.is_rational and not layer.is_product for layer in self.layers)
+
+    @cached_property
+    def has_domain(self) -> bool:
+        """Whether it has a curve that is undefined somewhere, such as a root."""
+        return any(layer.curve.has_domain for layer in self.layers)
 
     @cached_property
     def products(self) -> int:
@@ -168,6 +199,20 @@ class Network:
         """The first variable of every source, then the number of variables."""
         return (0, *accumulate(self.widths))
 
+    @cached_property
+    def waists(self) -> tuple[int, ...]:
+        """The layers that no hidden layer reads past, other than to the inputs."""
+        waists, earliest = [], len(self.layers)
+        for number in reversed(range(1, len(self.layers))):
+            waists += [number] * (earliest >= number)
+            earliest = min([earliest, *filter(None, self.layers[number - 1].sources)])
+        return tuple(waists[::-1])
+
+    def waist_before(self, source: int, window: int) -> int:
+        """The last that is at least `window` layers before a hidden layer; or 0, the inputs."""
+        place = bisect_right(self.waists, source - window)
+        return self.waists[place - 1] if place and window > 0 and source < len(self.layers) else 0
+
     def columns(self, layer: Layer) -> Integers:
         """The variable that each column of the layer's map reads."""
         return np.concatenate([np.arange(*self.starts[s : s + 2]) for s in layer.sources])
@@ -181,7 +226,8 @@ class Network:
     @cached_property
     def dense_digest(self) -> str | None:
         """The digest with every map as a matrix, which is what version 1 certificates store."""
-        if self.dense_weights > MOST_DENSE_WEIGHTS or any(a.is_exact for a in self.layers):
+        is_newer = any(layer.is_exact or layer.is_product for layer in self.layers)
+        if is_newer or self.dense_weights > MOST_DENSE_WEIGHTS:
             return None
         return self._hash([[]] * len(self.layers), lambda layer: (layer.weights,))
 
@@ -191,6 +237,7 @@ class Network:
             for a, form in zip(self.layers, forms, strict=True)
         ]
         digest = hashlib.sha256(json.dumps([self.inputs, shape]).encode())
+        digest.update(b"" if self.rounds_inputs else b"exact inputs")
         for layer in self.layers:
             for values in (*tables(layer), layer.bias, layer.parameters):
                 digest.update(values.astype("<f8").tobytes())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netproof.checker.cell import Cell, renew
+from netproof.checker.cell import Cell, enclose_layer
 from netproof.checker.claim import Claim
 from netproof.model.network import Floats
 from netproof.search.gradients import Slacks
@@ -16,7 +16,7 @@ def is_blocked(claim: Claim, point: Floats) -> bool:
     cell = Cell(*np.zeros((len(Cell._fields), network.starts[-1])))
     cell.lowest[:] = cell.highest[:] = np.concatenate(run.h)[:, 0]
     for source in reversed(range(1, len(network.widths))):  # each changes only its own values
-        renew(claim, cell, source)
+        enclose_layer(claim, cell, source)
     budgets = np.split(cell.error[:, None], network.starts[1:-1])
     pulls = slacks.gradient(run, by_case.argmin(axis=0))
     errors = [-np.sign(pull) * budget for pull, budget in zip(pulls, budgets, strict=True)]

@@ -9,6 +9,7 @@ from netproof.arithmetic.rounding import double_below
 from netproof.checker.claim import Claim
 from netproof.model.maps import Floats, Integers, Numbers, Sparse
 from netproof.model.network import Network
+from netproof.model.products import Products
 
 
 class Run(NamedTuple):
@@ -61,7 +62,7 @@ class Slacks:
         used = np.flatnonzero(picked[:-1].any(axis=1))
         g = np.zeros((self._rows.width, len(cases)), picked.dtype)
         columns, g[columns] = self._rows.transposed(used, picked[used])
-        return _pull_back(network, run.z, g[: network.inputs], g[network.inputs :])
+        return _pull_back(network, run, g[: network.inputs], g[network.inputs :])
 
 
 def _run(
@@ -77,12 +78,16 @@ def _run(
     return z, h
 
 
-def _pull_back(network: Network, z: list[Numbers], on_x: Numbers, on_y: Numbers) -> list[Numbers]:
+def _pull_back(network: Network, run: Run, on_x: Numbers, on_y: Numbers) -> list[Numbers]:
+    z = run.z
     pulls = [on_x, *[np.zeros((1, 1), on_x.dtype)] * (len(network.layers) - 1), on_y]
     for number, layer in reversed(list(enumerate(network.layers, start=1))):
         slopes = layer.curve.derivative(z[number], layer.parameters.T[..., None].astype(on_x.dtype))
         pulls[number] = m = np.broadcast_to(pulls[number] * slopes, z[number].shape)
-        columns, g = layer.map.transposed(np.arange(layer.units), m)
+        if isinstance(layer.map, Products):
+            columns, g = layer.map.transposed_at(np.vstack([run.h[s] for s in layer.sources]), m)
+        else:
+            columns, g = layer.map.transposed(np.arange(layer.units), m)
         if len(columns) < layer.map.shape[1]:
             whole = np.zeros((layer.map.shape[1], m.shape[1]), m.dtype)
             whole[columns], g = g, whole

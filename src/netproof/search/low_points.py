@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from netproof.checker.cell import first_cell
+from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import Claim
 from netproof.engine.cellwise.claim import FlatClaim
 from netproof.engine.cellwise.steps import narrow
@@ -24,8 +24,8 @@ def least_by_ranges(claims: Iterable[Claim]) -> Fraction | None:
     """About the least slack that interval arithmetic allows, if its values stay in range."""
     slacks = []
     for claim in claims:
-        cell, in_range = first_cell(claim)
-        if in_range < len(claim.network.widths):
+        cell = first_cell(claim)
+        if not is_in_range(claim, cell):
             return None
         ends = cell.highest.tolist(), cell.lowest.tolist()
         slacks += [

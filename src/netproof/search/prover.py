@@ -161,5 +161,6 @@ def _reason(claim: Claim, stuck: Progress, frontier: Frontier) -> str:
         return "a value may overflow" if claim.is_rounded else "values may exceed 2^200"
     if claim.is_rounded:
         return ROUNDING
-    is_rational = all(layer.curve.is_rational for layer in claim.network.layers)
-    return _TOO_BIG if is_rational and not frontier.strategy.is_complete else _TOO_CLOSE
+    return (
+        _TOO_BIG if claim.network.is_rational and not frontier.strategy.is_complete else _TOO_CLOSE
+    )

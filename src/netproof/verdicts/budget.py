@@ -7,11 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
-from netproof.checker.cell import Cell, first_cell, relax, renew, units_of
+from netproof.checker.cell import Cell, first_cell, is_in_range, own_error, relax, renew, units_of
 from netproof.checker.claim import Claim, claims
 from netproof.checker.rule import rebound
 from netproof.model.curve import TINY
 from netproof.model.network import Floats, Network
+from netproof.model.products import Products
 from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Arithmetic
 
@@ -45,23 +46,23 @@ def rounding_budget(
             cell.lower[own], cell.upper[own], layer.parameters.T
         )
         units = units_of(claim, source, own)
-        deltas[own] = (
-            units.relative * np.maximum(-cell.lowest[own], cell.highest[own]) + units.absolute
-        )
+        size = np.maximum(-cell.lowest[own], cell.highest[own])
+        deltas[own] = own_error(units, cell.lower[own], cell.upper[own], size)
     slope, slope_radius = (most + least) / 2, (most - least) / 2
     added = (np.abs(slope) + slope_radius) * cell.error + deltas
     is_small = network.outputs * len(added) <= _MOST_SENSITIVITIES
-    outputs = (_by_sensitivity if is_small else _by_sizes)(claim, slope, slope_radius, added)
+    method = _by_sensitivity if is_small else _by_sizes
+    outputs = method(claim, cell, slope, slope_radius, added)
     outputs = np.nan_to_num(outputs * (1 + claim.slack) + TINY, nan=math.inf)
     layers = np.maximum.reduceat(added, network.starts[1:-1])
     return Budget(tuple(layers.tolist()), tuple(outputs.tolist()))
 
 
 def _cell(claim: Claim) -> Cell | None:
-    network, (cell, in_range) = claim.network, first_cell(claim)
+    network, cell = claim.network, first_cell(claim)
     is_small = network.products * (network.starts[-1] - network.inputs) <= _MOST_TIGHTENING
-    if not is_small or not in_range or claim.region.lower == claim.region.upper:
-        return cell if in_range == len(network.widths) else None
+    if not is_small or claim.region.lower == claim.region.upper:
+        return cell if is_in_range(claim, cell) else None
     for source, layer in enumerate(network.layers, start=1):
         if not renew(claim, cell, source):
             return None
@@ -70,10 +71,12 @@ def _cell(claim: Claim) -> Cell | None:
         rebound(claim, cell, source, own[is_bent])
         cell.is_steep[own] = cell.upper[own] > -cell.lower[own]
         relax(claim, cell, source, own)
-    return cell
+    return cell if is_in_range(claim, cell) else None
 
 
-def _by_sensitivity(claim: Claim, slope: Floats, slope_radius: Floats, added: Floats) -> Floats:
+def _by_sensitivity(
+    claim: Claim, cell: Cell, slope: Floats, slope_radius: Floats, added: Floats
+) -> Floats:
     """Through how much each output moves with each variable, as a centre and a radius."""
     network, steepest = claim.network, (np.abs(slope) + slope_radius)[:, None]
     centre, radius = np.zeros((2, len(added), network.outputs))
@@ -82,17 +85,34 @@ def _by_sensitivity(claim: Claim, slope: Floats, slope_radius: Floats, added: Fl
         own, units = slice(*network.starts[number : number + 2]), np.arange(layer.units)
         spread = np.abs(centre[own]) * (slope_radius[own, None] + claim.slack * steepest[own])
         spread += radius[own] * steepest[own] * (1 + claim.slack)
-        columns, moved = layer.map.transposed(units, centre[own] * slope[own, None])
-        centre[network.columns(layer)[columns]] += moved
-        radius[network.columns(layer)[columns]] += layer.map.magnitudes.transposed(units, spread)[1]
+        read, m = network.columns(layer), centre[own] * slope[own, None]
+        if isinstance(layer.map, Products):  # each weight is somewhere in the other operand's range
+            low, high = cell.lowest[read, None], cell.highest[read, None]
+            size = np.maximum(-low, high)
+            columns, moved = layer.map.transposed_at((low + high) / 2, m)
+            doubt = layer.map.transposed_at((high - low) / 2 + claim.slack * size, np.abs(m))[1]
+            doubt += layer.map.transposed_at(size, spread)[1]
+        else:
+            columns, moved = layer.map.transposed(units, m)
+            doubt = layer.map.magnitudes.transposed(units, spread)[1]
+        centre[read[columns]] += moved
+        radius[read[columns]] += doubt
     return np.asarray(added @ (np.abs(centre) + radius))
 
 
-def _by_sizes(claim: Claim, slope: Floats, slope_radius: Floats, added: Floats) -> Floats:
+def _by_sizes(
+    claim: Claim, cell: Cell, slope: Floats, slope_radius: Floats, added: Floats
+) -> Floats:
     """Looser, but in one forward pass however many outputs there are."""
     network, errors = claim.network, added.copy()
     for number, layer in enumerate(network.layers, start=1):
         own = slice(*network.starts[number : number + 2])
-        passed = layer.map.magnitudes.apply(errors[network.columns(layer), None])[:, 0]
+        read = network.columns(layer)
+        if isinstance(layer.map, Products):
+            pairs = read[layer.map.pairs]
+            sizes = np.maximum(-cell.lowest[pairs], cell.highest[pairs])
+            passed = (errors[pairs] * sizes[::-1]).sum(axis=(0, 2))
+        else:
+            passed = layer.map.magnitudes.apply(errors[read, None])[:, 0]
         errors[own] += passed * (np.abs(slope[own]) + slope_radius[own]) * (1 + claim.slack)
     return errors[network.starts[-2] :]

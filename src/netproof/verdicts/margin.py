@@ -84,7 +84,7 @@ class _Bisection:
         self._is_exact = (
             arithmetic is Arithmetic.REAL
             and suits_cellwise(network)
-            and all(layer.curve.is_rational for layer in network.layers)
+            and network.is_rational
             and network.starts[-1] - network.inputs <= _EXACT_UP_TO
         )
         self._claims = list(claims(network, spec, frozenset([arithmetic]), options.function_error))

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from netproof.arithmetic.binary32 import run_reference
 from netproof.arithmetic.exact import enclose
 from netproof.arithmetic.rounding import nearest_binary32
-from netproof.checker.cell import first_cell
+from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import Claim, claims
 from netproof.formats.runtime import run_native
+from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Row, Specification
@@ -53,14 +54,21 @@ def _binary64_ranges(network: Network, x: Point) -> Ranges:
     claim = next(claims(network, point, frozenset([Arithmetic.REAL]), Fraction(0)))
     # Interval arithmetic alone rounds each sum only as often as the widest map has terms.
     slack = (max(layer.map.terms.max() for layer in network.layers) + 16) * 2.0**-50
-    cell, in_range = first_cell(dataclasses.replace(claim, slack=slack))
+    cell = first_cell(dataclasses.replace(claim, slack=slack))
     low, high = cell.lowest[network.starts[-2] :], cell.highest[network.starts[-2] :]
-    if in_range < len(network.widths) or (high - low).max() > 1e-3 * np.abs(high).max():
+    if not is_in_range(claim, cell) or (high - low).max() > 1e-3 * np.abs(high).max():
         return ()
     return list(zip(map(Fraction, low.tolist()), map(Fraction, high.tolist()), strict=True))
 
 
 def violation_over_the_reals(network: Network, region: Region, x: Point) -> Counterexample | None:
+    """A point at which the network is undefined has no outputs to show, so it is not one."""
+    with suppress(Undefined):
+        return _violation_over_the_reals(network, region, x)
+    return None
+
+
+def _violation_over_the_reals(network: Network, region: Region, x: Point) -> Counterexample | None:
     ranges, name = output_ranges(network, x), "exact arithmetic"
     if isinstance(ranges, list):  # from binary64
         if _is_surely_unsafe(region, x, ranges):

@@ -73,7 +73,7 @@ def draw_bands(claim: Claim, cell: Cell, outlines: Outlines, source: int, spare:
         z = _smooth_corners(units, low, high)
         dips, bulges = (_at_corners(_stray(units, z[:, :-1], z[:, 1:], g)) for g in (1, -1))
     size = np.maximum(-cell.lowest[at], cell.highest[at])
-    delta = allowance(claim, units, cell.lowest[at], cell.highest[at]) + spare * size
+    delta = allowance(claim, units, low, high, size) + spare * size
     h = units.curve.values(z, units.p)
     corners = outlines.band_starts[at] + np.arange(z.shape[1])
     outlines.bands[corners] = np.stack([z, h - dips - delta, -h - bulges - delta], axis=-1)

@@ -17,7 +17,7 @@ from netproof.model.network import Activation, Floats, Network
 
 def knows(network: Network) -> bool:
     """Whether the kernels have all of its activations. Others are left to the batched engine."""
-    return all(layer.activation in tuple(Activation) for layer in network.layers)
+    return all(a.activation in tuple(Activation) and not a.is_product for a in network.layers)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ from netproof.model.convolution import Convolution
 from netproof.model.errors import InputError
 from netproof.model.maps import NOTHING, Dense, Map, Sparse
 from netproof.model.network import Layer, maximum_layers
+from netproof.model.products import Products
 
 # Certificates hash each map in its form, so these choices must not change.
 _SPARSE_FROM = 16  # columns for each weight that is not zero
@@ -101,6 +102,7 @@ def _chains(sources: folding.Sources, sole_reader: Mapping[Step, Step]) -> list[
         joins = (
             source in chains
             and source.kind not in (Kind.ACTIVATION, Kind.MAXIMUM)
+            and source.is_exact == step.is_exact
             and sole_reader.get(source) is step
             and (step.kind is Kind.ACTIVATION or (step.kind is Kind.SHIFT and source.shift is None))
             and reads_exactly(step.reads, source)
@@ -130,10 +132,14 @@ def _layers(
     bias = next((step.shift for step in chain if step.shift is not None), np.zeros(first.units))
     roundings = max(extra.get(step, 0) for step in chain)
     roundings += max(step.own_roundings or 0 for step in chain)
-    return (Layer(numbers, weights, bias, last.activation, last.parameters, roundings),)
+    curve = last.activation, last.parameters
+    return (Layer(numbers, weights, bias, *curve, roundings, last.is_exact, node=last.node),)
 
 
 def _map(step: Step, columns: Units, width: int) -> Map:
+    if step.kind is Kind.PAIRS:
+        left, right = np.hsplit(columns, 2)
+        return Products.of(left, right, width)
     if step.windows is not None:
         try:
             return Convolution(step.factors, columns, step.windows, width)

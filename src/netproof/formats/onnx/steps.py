@@ -44,6 +44,7 @@ class Kind(Enum):
     SHIFT = auto()  # by a constant per unit
     ACTIVATION = auto()
     MAXIMUM = auto()  # of two signals
+    PAIRS = auto()  # sums of products of two signals: the left operands, then the right
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,7 @@ class Step:
     parameters: Floats = field(default_factory=lambda: np.zeros(0))
     windows: Units | None = None
     own_roundings: int | None = None  # if no runtime folds it: how many more its own kernel takes
+    is_exact: bool = False
 
     @property
     def units(self) -> int:
@@ -88,6 +90,8 @@ class Recorder:
         self.notes: dict[str, None] = {}  # in order, and each once
         self.padded_zero = PADDING  # the unit that holds the zeros of every Pad, once there is one
         self._own_roundings: int | None = None
+        self._is_exact = False
+        self._factors: list[Step] = []
         self.fixed_weights: set[Step] = set()  # products whose matrix no runtime rescales
         self._numbers = 0
         self.reserve((inputs,))
@@ -108,6 +112,15 @@ class Recorder:
         outer, self._own_roundings = self._own_roundings, extra_roundings
         yield
         self._own_roundings = outer
+
+    @contextmanager
+    def exactly(self) -> Iterator[None]:
+        """For steps that only define a function. A later step adds its error, and reads nothing
+        but these or single values, since it runs in binary64 too."""
+        outer, self._is_exact = self._is_exact, True
+        with self.unfolded():
+            yield
+        self._is_exact = outer
 
     def real(self, constant: Array) -> Floats:
         """A constant that takes part in the arithmetic."""
@@ -153,6 +166,23 @@ class Recorder:
             reads = np.column_stack([a[differ], b[differ]])
             units[differ] = self._record(Kind.MAXIMUM, [len(reads)], reads, reads * 0.0).units
         return Signal(units)
+
+    def factor(self, x: Signal) -> Signal:
+        """The same values, in units that the search narrows and splits."""
+        units, places = np.unique(x.units, return_inverse=True)
+        if any(s.first <= units[0] and units[-1] < s.first + s.units for s in self._factors):
+            return x
+        factors = self.activate(Signal(units), "factor")
+        self._factors.append(self.steps[-1])
+        return Signal(factors.units[places].reshape(x.shape))
+
+    def multiply(self, x: Signal, y: Signal) -> Signal:
+        """Sums `x·y` over the last axis; the other axes broadcast."""
+        *shape, terms = full = np.broadcast_shapes(x.shape, y.shape)
+        self.reserve((2, *full))
+        sides = np.broadcast_arrays(self.factor(x).units, self.factor(y).units)
+        reads = np.hstack([side.reshape(-1, terms) for side in sides])
+        return self._record(Kind.PAIRS, shape, reads, np.ones((len(reads), terms)))
 
     def distinct(self, x: Signal) -> Signal:
         """The same values in units that all differ: two weights on one unit cannot be merged."""
@@ -231,8 +261,8 @@ class Recorder:
         if first + math.prod(shape) > MAX_UNITS or len(self.steps) > MAX_STEPS:
             raise InputError(f"the limit is {MAX_UNITS:,} computed values in {MAX_STEPS:,} steps")
         table = np.zeros(0) if parameters is None else parameters
-        own = self._own_roundings
-        step = Step(kind, self.node, first, reads, factors, shift, activation, table, windows, own)
+        rest = table, windows, self._own_roundings, self._is_exact
+        step = Step(kind, self.node, first, reads, factors, shift, activation, *rest)
         self.steps.append(step)
         return Signal(np.arange(first, first + step.units).reshape(shape))
 

@@ -11,6 +11,7 @@ from netproof.model.maps import Floats, Numbers
 
 class Divide(Curve):
     name, parameters, roundings, is_linear = "divide", 1, 1, True
+    error = 2.0**-48
     wording, c_expression = "divide by {0}", "z / {0}"
 
     def accepts(self, p: Floats) -> bool:

@@ -16,6 +16,7 @@ _BITS = 256
 class Standardise(Curve):
     name, parameters, is_rational, is_linear = "standardise", 2, False, True
     roundings = 6  # the sum, a root that may be four roundings off, and the quotient
+    error = 2.0**-48
     wording = "divide by the standard deviation"
 
     def in_c(self, p: Floats, stored: Callable[[Numbers], str]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.checker.cell import Cell, first_cell, relax, renew
+from netproof.checker.cell import Cell, first_cell, is_in_range, is_summed, relax, renew
 from netproof.checker.claim import Claim
 from netproof.engine.batched import tuning
 from netproof.engine.batched.bounder import NO_STEPS, Bounder
@@ -28,7 +28,6 @@ class Ground(NamedTuple):
 
     cell: Cell
     outlines: Outlines
-    in_range: int  # sources
     chosen: Integers
     widest: float = 0.0  # of the intervals that do not come from other intervals
 
@@ -37,11 +36,12 @@ class Ground(NamedTuple):
 
 
 def first_ground(claim: Claim, spare: float) -> Ground:
-    (cell, in_range), outlines = first_cell(claim), new_outlines(claim)
+    cell, outlines = first_cell(claim), new_outlines(claim)
     outlines.is_live[:] = True
-    for source in range(in_range):
-        draw_lines(claim, cell, outlines, source, spare)
-    return Ground(cell, outlines, in_range, np.zeros(0, np.int64))
+    for source in range(len(claim.network.widths)):
+        if is_summed(claim, cell, source):
+            draw_lines(claim, cell, outlines, source, spare)
+    return Ground(cell, outlines, np.zeros(0, np.int64))
 
 
 class Overflow(Exception):
@@ -69,7 +69,7 @@ class Narrower:
 
     @property
     def is_in_range(self) -> bool:
-        return self.ground.in_range == len(self._claim.network.widths)
+        return is_in_range(self._claim, self.ground.cell)
 
     def record(self, kind: int, target: int, *data: Sequence[float] | Numbers) -> None:
         self.steps.append(c.one_step(self._variables, kind, target, *data))
@@ -98,9 +98,8 @@ class Narrower:
         own = np.arange(*claim.network.starts[source : source + 2])
         layer, first_step = claim.network.layers[source - 1], len(self.steps)
         self._deadline.notice()
-        if not renew(claim, cell, source) and source >= self.ground.in_range:
+        if not renew(claim, cell, source):
             raise Overflow
-        self.ground = self.ground._replace(in_range=max(self.ground.in_range, source + 1))
         self.redraw(source)
         self.bounder.work += 2 * (4e-4 + 1.5e-7 * layer.units + 1e-9 * layer.map.products)
         radius = np.minimum(-cell.lower[own], cell.upper[own])

@@ -97,8 +97,6 @@ class Batched(Strategy[Any]):
         self, task: Task[Any], goal: Narrowing, narrower: Narrower, progress: Progress
     ) -> Sequence[Goal]:
         cases = goal.cases
-        if not narrower.ground.in_range:
-            raise Overflow
         if narrower.is_in_range:
             cases = narrower.refute_by_range(cases)
             cases = [one.case for one in narrower.refute(cases, _MIXING_RATES, is_tuned=False)]
@@ -117,6 +115,8 @@ class Batched(Strategy[Any]):
                 goal = goal._replace(reach=narrower.reach, work=goal.work + bounder.work)
                 return [goal._replace(ground=narrower.ground, source=source, is_wanted=is_wanted)]
             narrower.narrow_layer(source, is_wanted, goal.rates)
+        if not narrower.is_in_range:
+            raise Overflow
         progress.cells += 1
         work, cases = goal.work + bounder.work, narrower.refute_by_range(goal.cases)
         cases = [one.case for one in narrower.refute(cases, _MIXING_RATES, is_tuned=False)]

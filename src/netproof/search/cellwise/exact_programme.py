@@ -12,7 +12,7 @@ from netproof.checker.cell import Cell
 from netproof.checker.exact import input_interval
 from netproof.engine.cellwise import units as u
 from netproof.engine.cellwise.claim import FlatClaim
-from netproof.model.network import Floats, Network
+from netproof.model.network import Floats
 from netproof.model.specification import Point, Region, Row
 from netproof.search.cellwise.hull import hull_of
 from netproof.search.simplex import Bounds, Sparse, minimise
@@ -26,10 +26,6 @@ class ExactAnswer(NamedTuple):
     entries: dict[int, Fraction]  # the duals, as entries of a refutation
     point: Point | None  # where the relaxation is unsafe, if the entries do not refute it
     gaps: dict[int, mpq]  # how far each bent unit is from its true value there
-
-
-def is_rational(network: Network) -> bool:
-    return all(layer.curve.is_rational for layer in network.layers)
 
 
 def _fraction(value: mpq) -> Fraction:

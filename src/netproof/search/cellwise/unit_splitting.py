@@ -23,7 +23,7 @@ from netproof.model.network import Floats
 from netproof.search.candidates import confirm_near
 from netproof.search.cellwise import attack, tape
 from netproof.search.cellwise.bounds import new_insight, tighten_bent_units
-from netproof.search.cellwise.exact_programme import is_rational, solve_exactly
+from netproof.search.cellwise.exact_programme import solve_exactly
 from netproof.search.cellwise.goals import Entries, Goal, Lesson, Method, input_box
 from netproof.search.cellwise.hull import inner_kinks, kinks
 from netproof.search.cellwise.lessons import Lessons, sides_of
@@ -225,7 +225,7 @@ class _Diver:
     def _settle(self) -> None:
         """Floats have nothing more to say about this cell."""
         claim, progress = self._claim, self._progress
-        if not claim.is_rounded and is_rational(claim.network):
+        if not claim.is_rounded and claim.network.is_rational:
             cell = np.column_stack(loosened(claim, Cell(*self._cell.T)))
             entries, point, gaps = solve_exactly(claim, cell, self._case, self._deadline)
             progress.work += 1e-3 + 1e-7 * len(cell) ** 3
