@@ -65,7 +65,7 @@ def tightened(network, specification, arithmetic, seed):
     subject = next(claims(network, specification, frozenset([arithmetic]), DEFAULT_FUNCTION_ERROR))
     subject = FlatClaim.of(subject)
     cell = subject.first_cell()
-    assert subject.stays_in_range(cell)
+    assert cell[-1, u.ERROR] < np.inf
     hints = np.random.default_rng(seed).integers(256, size=hint_bytes(len(cell)), dtype=np.uint8)
     tighten(subject.net, cell, new_work(subject.net), hints)
     return subject, cell

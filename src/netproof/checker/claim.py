@@ -16,6 +16,8 @@ from netproof.model.network import Floats, Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 
+OUT_OF_RANGE = "values may overflow or be undefined"
+
 
 class Rejected(Exception):
     """The certificate does not prove the claim."""

@@ -10,14 +10,12 @@ import numpy as np
 from netproof.arithmetic.rounding import double_below
 from netproof.checker import rule
 from netproof.checker.cell import Cell, adopt, first_cell, is_in_range, is_summed, relax, renew
-from netproof.checker.claim import LARGEST, Claim
+from netproof.checker.claim import LARGEST, OUT_OF_RANGE, Claim
 from netproof.checker.exact import refutes_by_range, refutes_exactly
 from netproof.checker.rule import Choices
 from netproof.model import certificate as c
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers, Numbers
-
-_OVERFLOW = "values may overflow or leave a function's domain"
 
 
 @dataclass
@@ -88,7 +86,7 @@ class _Walk:
 
     def _require_range(self, goal: _Goal) -> None:
         goal.is_in_range = goal.is_in_range or is_in_range(self._claim, goal.cell)
-        self._claim.require(goal.is_in_range, _OVERFLOW)
+        self._claim.require(goal.is_in_range, OUT_OF_RANGE)
 
     def _notice_time(self) -> None:
         if time.monotonic() > self._deadline:
@@ -138,7 +136,7 @@ class _Walk:
     def _renew(self, goal: _Goal, step: c.Step) -> None:
         own = np.arange(*self._starts[step.target : step.target + 2])
         fits = self._renew_layer(self._own_cell(goal), step.target, np.isin(own, step.indices))
-        self._claim.require(fits, _OVERFLOW)
+        self._claim.require(fits, OUT_OF_RANGE)
 
     def _bound(self, goal: _Goal, step: c.Step) -> None:
         cell, sides, source = self._own_cell(goal), step.indices, step.target
@@ -193,7 +191,7 @@ class _Walk:
                 row = rows[r - self._starts[-1]]
                 size = abs(constant := double_below(claim.constant(row)))
                 for i, exact in claim.terms(row):
-                    claim.require(abs(coefficient := double_below(exact)) <= LARGEST, _OVERFLOW)
+                    claim.require(abs(coefficient := double_below(exact)) <= LARGEST, OUT_OF_RANGE)
                     size += abs(coefficient) * max(-cell.lowest[i], cell.highest[i])
                     g.setdefault(i, np.zeros(len(due)))[lane] += weight * coefficient
                 totals[lane] += weight * (constant - claim.slack * size - TINY)

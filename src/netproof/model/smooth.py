@@ -15,7 +15,7 @@ from netproof.model.maps import Floats, Numbers
 MOST_MARKS, MOST_PARAMETERS = 9, 3
 FARTHEST = 2.0**20  # beyond it, a periodic curve is known only by its range
 DOUBT = 2.0**-40  # of g·slope - m, beside |g| + |m|, wherever that is near 0
-LINE_HALVINGS, _HALVINGS = 5, 17
+LINE_HALVINGS, HALVINGS = 5, 17
 _PRECISION = 384
 
 erfc = np.vectorize(math.erfc, otypes=[np.float64])
@@ -100,7 +100,7 @@ class Smooth(Curve):
         return [np.where(is_tame & (np.abs(side) < 2.0**100), side, 0.0) for side in sides]
 
     def least(
-        self, g: Any, m: Any, low: Floats, high: Floats, p: Floats, halvings: int = _HALVINGS
+        self, g: Any, m: Any, low: Floats, high: Floats, p: Floats, halvings: int = HALVINGS
     ) -> Floats:
         """Between two marks, `g·f(z) - m·z` is concave and least at an end, or convex. Then
         bisection on its slope brackets the least, and it lies above its tangent in the bracket.

@@ -40,10 +40,10 @@ class Frontier:
         self.share_left = 1.0
         self.work = 0.0
         self.turns = self.stalls = self.proof_bytes = 0
-        self.is_stuck = False
+        self.stuck: Progress | None = None
         self._spool: Spool | None = None
         self._variables = strategy.claim.network.starts[-1]
-        steps = c.join([c.no_steps(self._variables), *strategy.opening(), *opening])
+        steps = c.join([c.no_steps(self._variables), *opening])
         self._first = Slot(None, _packed(steps), self.waiting[0])
 
     def take(self, count: int) -> list[tuple[Slot, Goal]]:
@@ -72,7 +72,7 @@ class Frontier:
             self.work += progress.work
             self.stalls += progress.stalls
             self.memory += progress.memory
-            self.is_stuck |= progress.is_stuck
+            self.stuck = self.stuck or (progress if progress.is_stuck else None)
 
     def _kept(self, steps: c.Proof) -> bytes | Place | None:
         if not len(steps.steps):

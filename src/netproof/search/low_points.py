@@ -7,6 +7,7 @@ import numpy as np
 
 from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import Claim
+from netproof.engine.cellwise import claim as cellwise
 from netproof.engine.cellwise.claim import FlatClaim
 from netproof.engine.cellwise.steps import narrow
 from netproof.model.specification import Point
@@ -57,7 +58,7 @@ def lowest_in_piece(claim: Claim, point: Point, deadline: Deadline) -> Point | N
     """The lowest point of the linear piece around this one, if that meets a case."""
     flat = FlatClaim.of(claim)
     cell, trace = flat.first_cell(), attack.new_trace(flat.net)
-    if not flat.stays_in_range(cell):
+    if not (cellwise.is_in_range(cell) and flat.has_modest_rows):
         return None
     trace.h[: len(point)] = point
     cases = range(len(claim.region.cases))

@@ -19,7 +19,8 @@ from netproof.search.strategy import Deadline, Findings, Goal, Progress, Replay,
 
 TIME_RAN_OUT = "time ran out"
 ROUNDING = "rounding could decide either way"
-_TOO_CLOSE = "the claim is too tight for the enclosures of sigmoid, tanh or a square root"
+_TOO_CLOSE = "the claim is too tight for the enclosures of its curves and products"
+_DOMAIN = "the argument of its {} may leave that function's domain"
 _TOO_BIG = "the claim is too tight for floating point, and the network too large for rationals"
 
 
@@ -102,7 +103,7 @@ class Prover:
         if number in self._open and not self.outcome and (cell := frontier.strategy.first_cell()):
             steps, left = close_by_range(claim, cell, cases, self._deadline, self._options.for_lean)
             if not left:
-                self._close(number, c.join([*frontier.strategy.opening(), *steps]))
+                self._close(number, c.join(steps))
             elif steps:
                 contest.open_with(steps, left)
 
@@ -141,10 +142,11 @@ class Prover:
                 self.outcome = Outcome(findings=found, reason=ROUNDING)
         if self.outcome or number not in self._open:
             return
-        stuck = next((progress for progress in done if progress.is_stuck), None)
-        if stuck and (stuck.overflows or self._open[number].is_stuck):
+        if deciding := self._open[number].dead_end():
+            stuck = deciding.stuck
+            assert stuck is not None
             point = np.clip(claim.box[:, 0], -1e300, 1e300) if stuck.point is None else stuck.point
-            reason = _reason(claim, stuck, frontier)
+            reason = _reason(claim, stuck, deciding)
             self.outcome = Outcome(reason=reason, impasse=Impasse(number, claim, point))
         elif frontier.unfinished == 0 and frontier.proof_bytes > MOST_PROOF_BYTES:
             self.outcome = Outcome(reason=f"the proof would exceed {MOST_PROOF_BYTES >> 30} GB")
@@ -157,10 +159,21 @@ class Prover:
 
 
 def _reason(claim: Claim, stuck: Progress, frontier: Frontier) -> str:
-    if stuck.overflows:
-        return "a value may overflow" if claim.is_rounded else "values may exceed 2^200"
+    if source := stuck.out_of_range:
+        layer = claim.network.layers[source - 1]
+        place = layer.node or f"layer {source}"
+        if layer.curve.has_domain:
+            return f"{place} may be undefined or overflow: {_DOMAIN.format(layer.curve.name)}"
+        if not claim.network.is_piecewise_linear:
+            return f"{_overflow(claim)} at {place}"
+    if stuck.out_of_range is not None:
+        return _overflow(claim)
     if claim.is_rounded:
         return ROUNDING
     return (
         _TOO_BIG if claim.network.is_rational and not frontier.strategy.is_complete else _TOO_CLOSE
     )
+
+
+def _overflow(claim: Claim) -> str:
+    return "a value may overflow" if claim.is_rounded else "values may exceed 2^200"

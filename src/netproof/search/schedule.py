@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from netproof.checker.claim import Claim
-from netproof.engine.cellwise.claim import knows
-from netproof.engine.cellwise.tables import flat_size
+from netproof.engine.cellwise.claim import FlatClaim
+from netproof.engine.cellwise.tables import flat_size, knows
 from netproof.model.certificate import Proof
 from netproof.model.network import Network
 from netproof.search.attack import Attack
 from netproof.search.candidates import wide_inputs
-from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits, within_range
+from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits
 from netproof.search.frontier import Frontier
 from netproof.search.strategy import Strategy
 
@@ -52,7 +52,7 @@ def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
     network, wide = claim.network, len(wide_inputs(claim.box))
     by_tuning = partial(_batched, claim, spare, splits_inputs=False)
     is_small = suits_cellwise(network) and len(claim.region.cases) * flat_size(network) <= 2**30
-    if not (flat := within_range(claim) if is_small else None):
+    if not (is_small and (flat := FlatClaim.of(claim)).has_modest_rows):
         rivals = [Rival(partial(Attack, claim), 0.1), Rival(by_tuning)]
         if 0 < wide <= _SOME_INPUTS:
             weight = 4 if wide <= _FEW_INPUTS // 2 else 0.5
@@ -61,18 +61,16 @@ def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
             )
         return rivals
     by_inputs, by_programme = partial(CellwiseInputs, flat), partial(CellwiseUnits, flat)
-    if flat.opening:  # the steps that open a contest are shared, and only these start with that one
-        rivals = [Rival(by_inputs), Rival(by_programme, 1, _PATIENCE)]
-        return rivals[: 1 if network.is_smooth else 2]
+    is_smooth = not network.is_piecewise_linear
     is_dense = sum(np.count_nonzero(a.map.values) for a in network.layers) > _FEW_WEIGHTS
     patience = min((network.starts[-1] / 100) ** 2, _MOST_PATIENCE)
     if wide <= _FEW_INPUTS:
-        if (network.is_smooth or is_dense) and not for_lean:
+        if (is_smooth or is_dense) and not for_lean:
             return [Rival(by_inputs, 8), Rival(by_tuning, 1, _MOST_PATIENCE / 2)]
         return [Rival(by_inputs, 8), Rival(by_programme, 1, patience)]
     if for_lean:
         return [Rival(by_programme, 8), Rival(by_inputs, 1, patience)]
-    if network.is_smooth:
+    if is_smooth:
         return [Rival(by_inputs, 0.5), Rival(by_tuning, 4)]
     if is_dense:
         return [Rival(by_programme, 0.1), Rival(by_tuning, 8)]
@@ -107,24 +105,27 @@ class Contest:
     def share_left(self) -> float:
         return min((frontier.share_left for frontier in self.frontiers), default=1.0)
 
-    @property
-    def is_stuck(self) -> bool:
-        """Whether no strategy can still prove the region."""
+    def dead_end(self) -> Frontier | None:
+        """The frontier that tells why no strategy can still prove the region, if that is so."""
+        stuck = [(f, f.stuck) for f in self.frontiers if f.stuck]
+        for frontier, progress in stuck:
+            if frontier.strategy.is_complete and progress.out_of_range is None:
+                return frontier
         provers = [r.frontier for r in self._rivals if not r.frontier or r.frontier.strategy.proves]
-        return all(f and f.is_stuck for f in provers) or any(
-            f.is_stuck and f.strategy.is_complete for f in self.frontiers
-        )
+        if not all(f and f.stuck for f in provers):
+            return None
+        return max(stuck, key=lambda one: one[0].work)[0]
 
     def choose(self) -> Frontier | None:
         """The frontier whose turn it is, unless all wait for their tasks."""
         work = sum(frontier.work for frontier in self.frontiers)
-        all_stuck = all(f.is_stuck for f in self.frontiers if f.strategy.proves)
+        all_stuck = all(f.stuck for f in self.frontiers if f.strategy.proves)
         for rival in self._rivals:
             if rival.frontier is None and (work >= rival.patience or all_stuck):
                 rival.frontier = Frontier(rival.make(), self._cases, self._opening)
                 return rival.frontier
         ready = [
-            r for r in self._rivals if r.frontier and r.frontier.waiting and not r.frontier.is_stuck
+            r for r in self._rivals if r.frontier and r.frontier.waiting and not r.frontier.stuck
         ]
         return min(ready, key=self._claim_on_work).frontier if ready else None
 

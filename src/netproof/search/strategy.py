@@ -53,7 +53,7 @@ class Progress:
     memory: list[Any] = field(default_factory=list)  # to be given to this strategy's later tasks
     stalls: int = 0  # cells in which the strategy's own method came to nothing
     is_stuck: bool = False  # at `point` it can find neither a proof nor a counterexample
-    overflows: bool = False  # stuck because values may leave the range
+    out_of_range: int | None = None  # the source that may be, if that is why it is stuck
     joints: Sequence[Proof] = ()  # steps that go just before the proofs of the first few goals
 
 
@@ -106,10 +106,6 @@ class Strategy(Generic[AnyGoal]):
 
     def first_goal(self, cases: Sequence[int]) -> AnyGoal:
         raise NotImplementedError
-
-    def opening(self) -> list[Proof]:
-        """Steps that lead to its first cell."""
-        return []
 
     def first_cell(self) -> Cell | None:
         """The region's first cell, if the caller is to try the ranges of the outputs on it."""

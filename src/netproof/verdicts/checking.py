@@ -43,8 +43,8 @@ def _check_quickly(
     if not any(len(piece.hints) for piece, _ in zip(proof.pieces(), range(1), strict=False)):
         return False
     from netproof.engine.cellwise import check as fast
-    from netproof.engine.cellwise.claim import FlatClaim, knows
-    from netproof.engine.cellwise.tables import flat_size
+    from netproof.engine.cellwise.claim import FlatClaim
+    from netproof.engine.cellwise.tables import flat_size, knows
 
     if knows(claim.network) and flat_size(claim.network) <= MOST_DENSE_WEIGHTS:
         announce()

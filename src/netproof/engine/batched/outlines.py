@@ -15,15 +15,16 @@ from netproof.checker.claim import Claim
 from netproof.engine.batched.vectors import Singles
 from netproof.model.maps import Floats, Integers
 
-SLOPE_BELOW, SHIFT_BELOW, SLOPE_ABOVE, SHIFT_ABOVE, BIAS, ERROR = range(6)
+SLOPE_BELOW, SHIFT_BELOW, SLOPE_ABOVE, SHIFT_ABOVE, BIAS, ERROR, MIDDLE, RADIUS = range(8)
 CORNER, BELOW, ABOVE = range(3)  # ABOVE is negated, so that both sides are lower bounds
-_SMOOTH_CORNERS = 14
+_SMOOTH_CORNERS, _FACTOR_CORNERS = 14, 9
 
 
 class Outlines(NamedTuple):
-    lines: Singles  # [variables, 6]
+    lines: Singles  # [variables, 8]; the last two describe the range of h
     is_live: NDArray[np.bool_]
     is_bent: NDArray[np.bool_]
+    is_factor: NDArray[np.bool_]
     band_starts: Integers  # [variables + 1], into the next
     bands: Singles  # [corners, 3]
 
@@ -32,11 +33,13 @@ def new_outlines(claim: Claim) -> Outlines:
     network, counts = claim.network, [0]
     for layer in network.layers:
         kinks = len(layer.curve.kinks(layer.parameters.T))
-        counts.append(0 if layer.curve.is_linear else kinks + 2 if kinks else _SMOOTH_CORNERS)
+        bent = kinks + 2 if kinks else _SMOOTH_CORNERS
+        counts.append(_FACTOR_CORNERS * layer.curve.is_factor if layer.curve.is_linear else bent)
     starts = np.r_[0, np.repeat(counts, network.widths).cumsum()]
     is_live, is_bent = np.zeros((2, network.starts[-1]), np.bool_)
-    lines, bands = np.zeros((len(is_live), 6), np.float32), np.zeros((starts[-1], 3), np.float32)
-    return Outlines(lines, is_live, is_bent, starts, bands)
+    lines, bands = np.zeros((len(is_live), 8), np.float32), np.zeros((starts[-1], 3), np.float32)
+    is_factor = np.repeat([False, *(a.curve.is_factor for a in network.layers)], network.widths)
+    return Outlines(lines, is_live, is_bent, is_factor, starts, bands)
 
 
 @np.errstate(all="ignore")
@@ -49,6 +52,8 @@ def draw_lines(claim: Claim, cell: Cell, outlines: Outlines, source: int, spare:
     lines[:, SHIFT_BELOW] = cell.shift_below[own] - spare * (np.abs(below) * mass + size)
     lines[:, SHIFT_ABOVE] = cell.shift_above[own] + spare * (np.abs(above) * mass + size)
     lines[:, ERROR] = cell.error[own] + spare * mass
+    lines[:, MIDDLE] = (cell.lowest[own] + cell.highest[own]) / 2
+    lines[:, RADIUS] = (cell.highest[own] - cell.lowest[own]) / 2
     outlines.is_live[own] = size != 0
     if source:
         layer = claim.network.layers[source - 1]
@@ -68,6 +73,10 @@ def draw_bands(claim: Claim, cell: Cell, outlines: Outlines, source: int, spare:
     low, high = cell.lower[at], cell.upper[at]
     if kinks := units.curve.kinks(units.p):
         z = np.hstack([low, *(np.clip(kink, low, high) for kink in kinks), high])
+        dips = bulges = 0.0 * z
+    elif units.curve.is_factor:
+        inner = np.linspace(low[:, 0], high[:, 0], _FACTOR_CORNERS, axis=1)[:, 1:-1]
+        z = np.hstack([low, np.clip(inner.astype(np.float32), low, high), high])
         dips = bulges = 0.0 * z
     else:
         z = _smooth_corners(units, low, high)
@@ -96,7 +105,7 @@ def _smooth_corners(units: Units, low: Floats, high: Floats) -> Floats:
     shares = np.linspace(0, 1, 4 * _SMOOTH_CORNERS)
     z = np.sinh(np.arcsinh(low) * (1 - shares) + np.arcsinh(high) * shares)
     slopes = units.curve.derivative(z.astype(np.float32), units.p)
-    weights = np.sqrt(np.abs(np.diff(slopes) * np.diff(z))) + 1e-30
+    weights = np.sqrt(np.abs(np.nan_to_num(np.diff(slopes)) * np.diff(z))) + 1e-30
     passed = np.hstack(
         [0 * low, (weights + weights.mean(axis=1, keepdims=True) / 8).cumsum(axis=1)]
     )

@@ -11,10 +11,12 @@ import numpy as np
 from netproof.arithmetic.compiled import kernel, subroutine
 from netproof.engine.batched import outlines as o
 from netproof.engine.batched.outlines import Outlines
+from netproof.engine.batched.products import multiply_pairs
 from netproof.engine.batched.sweep import ROWS, Sweep, multiply
 from netproof.engine.batched.tuning import (
     FIELDS,
     HUGE,
+    LOSS,
     PULL,
     SHIFT,
     SLOPE,
@@ -67,6 +69,8 @@ def backward(wiring: Wiring, sweep: Sweep, outlines: Outlines, rows: Rows, tunin
         store(table, row, zero)
     for lane in range(LANES):
         tuning.bounds[lane] = 0.0
+    for t in range(len(tuning.is_split) * wiring.is_product.any()):
+        store(tuning.state, t * FIELDS + LOSS, zero)
     for r in range(len(rows.constants)):
         weight = load(rows.weights, r)
         store(table, spare_row, weight * splat(rows.constants[r]))
@@ -94,7 +98,10 @@ def backward(wiring: Wiring, sweep: Sweep, outlines: Outlines, rows: Rows, tunin
                 store(table, sweep.row_of[i], m if source else g)
             store(table, spare_row, total)
             _bank(tuning, spare_row)
-        if source:
+        if wiring.is_product[source]:
+            multiply_pairs(wiring, sweep, outlines, tuning, source, True)
+            _bank(tuning, spare_row)
+        elif source:
             multiply(wiring, sweep, table, source, True)
 
 
@@ -121,7 +128,10 @@ def _forward(
         members = sweep.members[wiring.starts[source] :][: sweep.counts[source]]
         for i in members:
             store(table, sweep.row_of[i], zero)
-        multiply(wiring, sweep, table, source, False)
+        if wiring.is_product[source]:
+            multiply_pairs(wiring, sweep, outlines, tuning, source, False)
+        else:
+            multiply(wiring, sweep, table, source, False)
         for i in members:
             h, t = load(table, sweep.row_of[i]), tuning.place_of[i]
             if t >= 0:

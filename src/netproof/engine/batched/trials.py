@@ -14,6 +14,7 @@ from netproof.engine.batched.tuning import (
     FIELDS,
     HIGH,
     HUGE,
+    LOSS,
     LOW,
     MEAN,
     PULL,
@@ -73,10 +74,14 @@ def _score(outlines: Outlines, tuning: Tuning, tuned: Integers, notes: Singles) 
             line = multiply_add(slope, z, shift)
             below, above = splat(bands[k, o.BELOW]) - line, splat(bands[k, o.ABOVE]) + line
             gap = if_below(g, zero, above, below)
+            if outlines.is_factor[i]:  # so that its middle is the furthest
+                gap = smaller(z - low, high - z)
             gap = if_below(low, z, if_below(z, high, gap, splat(-HUGE)), splat(-HUGE))
             corner = if_below(widest, gap, splat(k - first), corner)
             middle, widest = if_below(widest, gap, z, middle), larger(gap, widest)
         cost = larger(widest, zero) * magnitude(g) + splat(1e-30)
+        if outlines.is_factor[i]:
+            cost = load(state, at + LOSS) + splat(1e-30)
         mean, tiny = load(state, at + MEAN), splat(1e-30)
         nearness = smaller(
             (mean - low) / (middle - low + tiny), (high - mean) / (high - middle + tiny)
@@ -101,7 +106,7 @@ def _pick(notes: Singles, count: int, score: int) -> None:
 
 
 @subroutine
-def _gain(tuning: Tuning, trials: Trials, t: int, lane: int) -> float:
+def _gain(tuning: Tuning, trials: Trials, t: int, lane: int, is_factor: bool) -> float:
     """A trial jumps to a half's own multiplier, where tuning would stop short of it. So take the
     top of a parabola that starts as the line's move at MEAN promises, and ends at the trial."""
     state, at, lacking = tuning.state, t * FIELDS, -trials.facts[lane, _BOUND]
@@ -109,6 +114,8 @@ def _gain(tuning: Tuning, trials: Trials, t: int, lane: int) -> float:
     shift = state[at + SHIFT, lane] - trials.notes[t * NOTES + _SHIFT, lane]
     promised = state[at + PULL, lane] * (slope * state[at + MEAN, lane] + shift)
     gain = tuning.bounds[lane] + lacking
+    if is_factor:  # a half loses half as much, once an offset keeps the relaxation inside it
+        return float(min(max(gain, trials.notes[t * NOTES + _COST, lane] / 4), lacking))
     bend = max(promised - gain, 1e-30)
     share = min(max(promised / (2 * bend), 0.0), 1.0)
     best: float = min(max(share * (promised - bend * share), gain), lacking)
@@ -144,8 +151,10 @@ def choose_splits(
             if side < 2:
                 backward(wiring, sweep, outlines, rows, tuning)
                 for lane in range(LANES):
-                    if places[lane] >= 0:
-                        facts[lane, _GAINS + side] = _gain(tuning, trials, int(places[lane]), lane)
+                    t = int(places[lane])
+                    if t >= 0:
+                        is_factor = outlines.is_factor[tuned[t]]
+                        facts[lane, _GAINS + side] = _gain(tuning, trials, t, lane, is_factor)
         for lane in range(LANES):
             t, below, above = int(places[lane]), facts[lane, _GAINS], facts[lane, _GAINS + 1]
             if t >= 0:

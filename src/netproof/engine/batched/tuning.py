@@ -34,7 +34,8 @@ from netproof.model.maps import Floats, Integers
 ALPHA, DRIFT, SQUARE, PULL, SLOPE, SHIFT, TOUCH, MEAN = range(8)
 OFFSET, OFFSET_DRIFT, OFFSET_SQUARE, STRIDE, LOW, HIGH = range(8, 14)
 LEAST_BELOW, SPAN_BELOW, LEAST_ABOVE, SPAN_ABOVE = range(14, 18)
-FIELDS = 18
+LOSS = 18  # what products lose by the width of this operand
+FIELDS = 19
 HUGE = 1e30
 
 

@@ -2,7 +2,7 @@
 
 A *place* is a set of units that read the same variables: a whole dense layer, the channels of a
 convolution at one position, or one unit of a sparse map. The weight from a read to a unit is at
-the sum of their offsets.
+the sum of their offsets. A unit that sums products is a place whose reads come in pairs.
 """
 
 from functools import lru_cache
@@ -15,6 +15,7 @@ from netproof.engine.batched.vectors import Singles
 from netproof.model.convolution import Convolution
 from netproof.model.maps import NOTHING, Dense, Integers, Map, Numbers
 from netproof.model.network import Network
+from netproof.model.products import Products
 
 Indices = NDArray[np.int32]
 
@@ -26,6 +27,7 @@ class Wiring(NamedTuple):
     read_starts: Integers  # [places + 1], into the next
     reads: Indices  # [reads, 2]: variable and offset
     weights: Singles
+    is_product: NDArray[np.bool_]  # [sources]
 
 
 class _Places(NamedTuple):
@@ -57,6 +59,7 @@ def wiring_of(network: Network) -> Wiring:
         np.concatenate(counts).cumsum(),
         np.concatenate(reads),
         np.concatenate(weights),
+        np.array([False, *(layer.is_product for layer in network.layers)]),
     )
 
 
@@ -68,6 +71,10 @@ def _places(weights: Map) -> _Places:
         return _Places(
             0 * units, units * width, np.array([width]), columns, columns, weights.values
         )
+    if isinstance(weights, Products):
+        reads = weights.pairs.transpose(1, 2, 0).ravel()
+        counts = np.full(count, len(reads) // count)
+        return _Places(units, 0 * units, counts, reads, 0 * reads, np.zeros(0))
     if not isinstance(weights, Convolution):
         rows = weights.rows(units)
         entries = np.arange(len(rows.columns))

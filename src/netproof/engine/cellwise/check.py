@@ -4,18 +4,16 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from netproof.checker.cell import Cell
-from netproof.checker.claim import Claim
+from netproof.checker.claim import OUT_OF_RANGE, Claim
 from netproof.checker.exact import refutes_by_range, refutes_exactly
 from netproof.engine.cellwise import tables as t
-from netproof.engine.cellwise.claim import FlatClaim
+from netproof.engine.cellwise.claim import FlatClaim, is_in_range
 from netproof.engine.cellwise.rule import new_work
 from netproof.engine.cellwise.steps import Tree, confirm, link_steps
 from netproof.model import certificate as c
@@ -47,18 +45,12 @@ def check_proof(claim: FlatClaim, proof: c.Steps, jobs: int, deadline: float) ->
 
 def _slices(claim: FlatClaim, proof: c.Steps, deadline: float) -> Iterator[partial[None]]:
     """Each piece is checked after the steps that lead to its first cell, so it stands alone."""
-    pieces, passed = proof.pieces(), 0
-    if not claim.stays_in_range(claim.first_cell()):  # then the first step has to get it there
-        _require_shape(claim, piece := next(pieces))
-        if piece.steps[:1, 0].tolist() != [c.TIGHTEN]:
-            raise NotCellwise
-        claim, passed = FlatClaim.of(claim, np.array(piece.hints[0], np.uint8).tobytes()), 1
-        pieces = chain([replace(piece, steps=piece.steps[1:], hints=piece.hints[1:])], pieces)
-    if not claim.stays_in_range(first := claim.first_cell()):
+    first, passed = claim.first_cell(), 0
+    if not (claim.has_modest_rows and (claim.region.cases or is_in_range(first))):
         raise NotCellwise
-    size = max(_WEIGHTS_PER_SLICE // (len(claim.net.weights) + 10_000), 16)
+    size = max(_WEIGHTS_PER_SLICE // (claim.size + 10_000), 16) + len(claim.region.cases)
     path, is_whole = c.no_steps(len(first)), not claim.region.cases
-    for piece in pieces:
+    for piece in proof.pieces():
         _require_shape(claim, piece)
         joined = c.join([path, piece]) if len(path.steps) else piece
         tree, depth, is_whole = lay_out(claim, joined)
@@ -90,6 +82,7 @@ def _check_slice(claim: FlatClaim, place: _Place, steps: range, deadline: float)
         if n == steps.stop:
             return
         (kind, case, _), at, cell = tree.steps[n].tolist(), tree.data[n], Cell(*cells[level].T)
+        claim.require(is_in_range(cells[level]), OUT_OF_RANGE)
         if kind == c.REFUTE_BY_RANGE:
             row, source = int(tree.indices[at]) - len(place.first), int(tree.numbers[at])
             is_refuted = refutes_by_range(claim, cell, case, row, source)
@@ -114,8 +107,9 @@ def _require_shape(claim: FlatClaim, proof: c.Proof) -> None:
     is_tighten, is_float, is_range = kind == c.TIGHTEN, kind == c.REFUTE, kind == c.REFUTE_BY_RANGE
     is_split = (kind == c.SPLIT_BELOW_FIRST) | (kind == c.SPLIT_ABOVE_FIRST)
     lowest = np.where(kind == c.FOCUS, 0, c.EVERY_CASE)
-    require(np.where(is_tighten | is_split, target == 0, (lowest <= target) & (target < cases)))
-    rows = np.diff(claim.table.case_starts).astype(np.int32)[target]
+    require(np.where(is_tighten, target >= 0, (lowest <= target) & (target < cases)))
+    require(target[is_split] == 0)
+    rows = np.diff(claim.table.case_starts).astype(np.int32)[target * ~is_tighten]
     takes_one = entries == (is_split | is_range)
     require(np.where(is_float, (entries >= 0) & (entries <= variables + rows), takes_one))
     require(indices.shape == numbers.shape == (entries.sum(),))

@@ -11,6 +11,7 @@ from netproof.arithmetic.lanes import WIDTH
 from netproof.engine.cellwise import rule
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
+from netproof.engine.cellwise.intervals import enclose_layer, relax_source
 from netproof.engine.cellwise.rule import Work
 from netproof.engine.cellwise.tables import Integers, Net, Rows
 from netproof.model import certificate as c
@@ -29,14 +30,14 @@ class Tree(NamedTuple):
 
 
 @kernel
-def tighten(net: Net, cell: Floats, work: Work, hints: NDArray[np.uint8]) -> None:
-    for i in range(net.layers[0, t.START]):
-        u.relax(net.units, net.slack, cell, i, True)
-    rule.list_live(cell, work, 0, net.layers[0, t.START])
+def tighten(net: Net, cell: Floats, work: Work, hints: NDArray[np.uint8], window: int) -> None:
+    """It stops at the first layer that is not in range."""
+    if not relax_source(net, cell, work, 0, net.layers[0, t.START]):
+        return
     for k in range(len(net.layers)):
-        start, stop = net.layers[k, t.START], net.layers[k, t.STOP]
-        rule.enclose_layer(net, cell, work, k)
-        count = 0
+        start, stop, count = net.layers[k, t.START], net.layers[k, t.STOP], 0
+        if not enclose_layer(net, cell, work, k):
+            return
         for i in range(start, stop):
             hint = hints[i // 4] >> (i % 4 * 2)
             cell[i, u.IS_STEEP] = hint & c.STEEP
@@ -44,11 +45,10 @@ def tighten(net: Net, cell: Floats, work: Work, hints: NDArray[np.uint8]) -> Non
                 work.group[count] = i
                 count += 1
             if count == WIDTH // 2 or (count and i == stop - 1):
-                rule.rebound_group(net, cell, work, k, count)
+                rule.rebound_group(net, cell, work, k, count, window)
                 count = 0
-        for i in range(start, stop):
-            u.relax(net.units, net.slack, cell, i, False)
-        rule.list_live(cell, work, start, stop)
+        if not relax_source(net, cell, work, start, stop):
+            return
 
 
 @kernel
@@ -84,17 +84,37 @@ def refutation_bound(
         if indices[n] < variables:
             work.given[indices[n]] = numbers[n]
     rule.list_live(cell, work, 0, variables)
-    rule.clear(work, variables)
+    rule.clear(work, 0, variables)
     for n in range(len(indices)):
         if indices[n] >= variables:
             row = first_row + indices[n] - variables
             rule.add_row(net.slack, rows, cell, work, 0, row, numbers[n])
-    rule.substitute(net, cell, work, len(net.layers))
+    rule.substitute(net, cell, work, len(net.layers), 0)
     for n in range(len(indices)):
         if indices[n] < variables:
             work.given[indices[n]] = math.nan
     bound: float = work.totals[0]
     return bound
+
+
+@subroutine
+def _refutes(
+    net: Net,
+    rows: Rows,
+    cell: Floats,
+    work: Work,
+    kind: int,
+    case: int,
+    indices: NDArray[np.int32],
+    numbers: Floats,
+) -> bool:
+    """Whether binary64 confirms the step."""
+    if not cell[-1, u.ERROR] < math.inf:
+        return False
+    if kind == c.REFUTE_BY_RANGE and case >= 0 and numbers[0] > len(net.layers):
+        row = rows.case_starts[case] + indices[0] - len(cell)
+        return rule.fails_on_ranges(net.slack, rows, cell, row)
+    return kind == c.REFUTE and refutation_bound(net, rows, cell, work, case, indices, numbers) > 0
 
 
 @kernel
@@ -146,7 +166,7 @@ def confirm(
         kind, case, entries = tree.steps[n, 0], tree.steps[n, 1], tree.steps[n, 2]
         at, cell = tree.data[n], cells[depth]
         if kind == c.TIGHTEN:
-            tighten(net, cell, work, tree.hints[at])
+            tighten(net, cell, work, tree.hints[at], case)
         elif kind in (c.SPLIT_BELOW_FIRST, c.SPLIT_ABOVE_FIRST, c.FOCUS):
             copy_cell(cell, cells[depth + 1])
             if kind != c.FOCUS:
@@ -159,10 +179,7 @@ def confirm(
                 n = tree.links[n] - 1
         else:
             indices, numbers = tree.indices[at : at + entries], tree.numbers[at : at + entries]
-            if n >= start and not (
-                kind == c.REFUTE
-                and refutation_bound(net, rows, cell, work, case, indices, numbers) > 0
-            ):
+            if n >= start and not _refutes(net, rows, cell, work, kind, case, indices, numbers):
                 return n, depth
             depth -= tree.links[n]
         n += 1

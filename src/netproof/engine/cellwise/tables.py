@@ -8,27 +8,48 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.arithmetic.lanes import WIDTH
-from netproof.arithmetic.rounding import double_above, double_below
+from netproof.arithmetic.rounding import double_below
+from netproof.checker import cell
 from netproof.checker.claim import LARGEST as LARGEST
 from netproof.checker.claim import Claim
 from netproof.model.certificate import EVERY_CASE
 from netproof.model.curve import TINY as TINY
+from netproof.model.curve import Hinge
+from netproof.model.curves import CURVES
 from netproof.model.maps import Integers as Integers
 from netproof.model.network import Activation, Floats, Layer, Network
+from netproof.model.products import Products
+from netproof.model.smooth import MOST_MARKS, MOST_PARAMETERS, Smooth
+from netproof.model.specification import Region
+from netproof.model.verdict import Arithmetic
 
 # Columns of `Net.units`. A piecewise-linear unit clamps z to [FLOOR, CEILING], then multiplies by
-# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid and 2 for tanh.
-# The activation's error is delta = RELATIVE·|h| + ABSOLUTE.
-BIAS, LEFT, RIGHT, FLOOR, CEILING, SMOOTH, RELATIVE, ABSOLUTE = range(8)
-PRODUCTS, EXTRA, UNDERFLOW, LIMIT = range(8, 12)
-# Columns of `Net.layers`: its units are START..STOP, and it reads variables FIRST..LAST.
-START, STOP, FIRST, LAST, OFFSET = range(5)
+# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, and then counts FORMULAS.
+# The activation's error is delta = ABSOLUTE + BY_H·|h| + BY_Z·|z|.
+BIAS, LEFT, RIGHT, FLOOR, CEILING, SMOOTH, ABSOLUTE, BY_H, BY_Z = range(9)
+PRODUCTS, EXTRA, UNDERFLOW, LIMIT, LARGEST_ARGUMENT, IS_FACTOR = range(9, 15)
+NONNEGATIVE_FROM, PERIOD, PARAMETERS = range(15, 18)  # only in a network with formulas
+MARKS = PARAMETERS + MOST_PARAMETERS
+FIRST_FORMULA = 3
+# Those with the shortest formulas come first, since finding a curve takes time too.
+FORMULAS = sorted(
+    (curve for curve in CURVES.values() if isinstance(curve, Smooth)),
+    key=lambda curve: (curve.is_approximated, curve.parameters, curve.name),
+)
+# Columns of `Net.layers`: its units are START..STOP, and it reads variables within FIRST..LAST.
+# WAIST is the last one up to this layer.
+START, STOP, FIRST, LAST, OFFSET, FORM, WAIST = range(7)
+BLOCK, LISTED, ADDED, PAIRS = range(4)  # ADDED is LISTED, in a layer that `only_adds`
+_LISTED_COST = 6  # of an entry, beside a weight in a block
 
 
 class Net(NamedTuple):
-    layers: Integers  # [layers, 5]
-    weights: Floats  # W_ij is at OFFSET + (j - FIRST)·(STOP - START) + (i - START)
-    units: Floats  # [variables, 12]
+    layers: Integers  # [layers, 7]
+    weights: Floats  # in a BLOCK, W_ij is at OFFSET + (j - FIRST)·(STOP - START) + (i - START)
+    entry_starts: Integers  # [variables + 1], into the next two, for the other forms
+    reads: Integers  # [entries, 2]: a variable, and in PAIRS its partner
+    entry_weights: Floats
+    units: Floats  # [variables, columns]
     roundoff: float  # 2^-24, or 0 over the reals
     slack: float  # the relative allowance for the checker's own rounding
 
@@ -41,74 +62,108 @@ class Rows(NamedTuple):
     row_starts: Integers  # into the next two
     variables: Integers
     coefficients: Floats
+    caution: float = 1.0  # how many times the allowance to give up
+
+
+def knows(network: Network) -> bool:
+    """Whether the kernels have all of its activations. Others are left to the batched engine."""
+    return all(
+        a.curve.is_linear
+        or isinstance(a.curve, Hinge)
+        or a.activation in tuple(Activation)
+        or a.curve in FORMULAS
+        for a in network.layers
+    )
 
 
 @lru_cache(maxsize=3)
 def flatten_network(
     network: Network, is_rounded: bool, function_error: Fraction, slack: float
 ) -> Net:
-    roundoff = 2.0**-24 * is_rounded
-    units = np.zeros((network.starts[-1], 12))
-    units[:, [LEFT, RIGHT, FLOOR, CEILING]] = 1, 1, -np.inf, np.inf
-    units[:, LIMIT] = 2.0**126 if roundoff else LARGEST
-    layers, blocks, offset = [], [], 0
+    arithmetic = Arithmetic.FLOAT32 if is_rounded else Arithmetic.REAL
+    claim = Claim(network, Region("", (), (), ()), frozenset([arithmetic]), function_error, slack)
+    has_formulas = any(isinstance(layer.curve, Smooth) for layer in network.layers)
+    units = np.zeros((network.starts[-1], MARKS + MOST_MARKS if has_formulas else NONNEGATIVE_FROM))
+    units[:, [LEFT, RIGHT, FLOOR, CEILING, LARGEST_ARGUMENT]] = 1, 1, -np.inf, np.inf, np.inf
+    units[:, LIMIT] = 2.0**126 if is_rounded else LARGEST
+    counts, reads = np.zeros(len(units) + 1, np.int64), [np.zeros((0, 2), np.int64)]
+    layers, blocks, entry_weights, offset, waist, waists = (
+        [],
+        [],
+        [np.zeros(0)],
+        0,
+        0,
+        network.waists,
+    )
+    is_waist = np.isin(np.arange(len(network.widths)), waists)
     for number, layer in enumerate(network.layers, start=1):
-        start, stop = network.starts[number : number + 2]
-        columns = network.columns(layer)
-        block = np.zeros((columns.max() + 1 - columns.min(), layer.units))
-        block[columns - columns.min()] = layer.weights.T
-        layers.append((start, stop, columns.min(), columns.max() + 1, offset))
-        blocks.append(block.ravel())
-        offset += block.size
-        _describe(units[start:stop], layer, roundoff, double_above(function_error))
+        (start, stop), columns = network.starts[number : number + 2], network.columns(layer)
+        form, waist = _form(network, layer), number if is_waist[number] else waist
+        layers.append((start, stop, columns.min(), columns.max() + 1, offset, form, waist))
+        if isinstance(layer.map, Products):
+            counts[start + 1 : stop + 1] = layer.map.values.shape[1]
+            reads.append(columns[layer.map.pairs].reshape(2, -1).T)
+            entry_weights.append(layer.map.values.ravel())
+        elif form == BLOCK:
+            block = np.zeros((columns.max() + 1 - columns.min(), layer.units))
+            block[columns - columns.min()] = layer.weights.T
+            blocks.append(block.ravel())
+            offset += block.size
+        else:
+            rows = layer.map.rows(np.arange(layer.units))
+            counts[start + 1 : stop + 1] = np.diff(rows.starts)
+            reads.append(np.repeat(columns[rows.columns, None], 2, axis=1))
+            entry_weights.append(rows.values)
+        _describe(units[start:stop], claim, layer)
     weights = np.concatenate([*blocks, np.zeros(WIDTH)])  # the last load may run past the end
-    return Net(np.array(layers, dtype=np.int64), weights, units, roundoff, slack)
+    listed = counts.cumsum(), np.array(np.vstack(reads), order="C"), np.concatenate(entry_weights)
+    return Net(np.array(layers, np.int64), weights, *listed, units, 2.0**-24 * is_rounded, slack)
 
 
-@np.errstate(over="ignore")  # an infinite slope is refused with the first cell
-def _describe(units: Floats, layer: Layer, roundoff: float, function_error: float) -> None:
+@np.errstate(all="ignore")
+def _describe(units: Floats, claim: Claim, layer: Layer) -> None:
+    curve, p = layer.curve, layer.parameters.T
     units[:, BIAS] = layer.bias
-    units[:, PRODUCTS] = layer.map.terms
-    units[:, EXTRA] = layer.extra_roundings
-    if layer.is_exact:
-        units[:, PRODUCTS] = -1  # so that no rounding is counted
-    if roundoff:
-        # A runtime that folds layers may move a scale across this one: leave room at both ends.
-        units[:, UNDERFLOW] = 2.0**-100 if layer.extra_roundings else 2.0**-150
-        units[:, LIMIT] = 2.0**80 if layer.extra_roundings else 2.0**126
-    roundings = 0
-    match layer.activation:
-        case Activation.IDENTITY:
-            pass
-        case Activation.RELU:
-            units[:, LEFT] = 0
-        case Activation.ABS:
-            units[:, LEFT] = -1
-        case Activation.CLIP:
-            units[:, [FLOOR, CEILING]] = layer.parameters
-        case Activation.LEAKY_RELU:
-            units[:, LEFT], roundings = layer.parameters[:, 0], 1
-        case Activation.DIVIDE:
-            units[:, [LEFT, RIGHT]], roundings = 1 / layer.parameters, 1
-        case Activation.STANDARDISE:
-            square = layer.parameters.sum(axis=1, keepdims=True)
-            slope = np.where(square <= units[:, [LIMIT]], 1 / np.sqrt(square), np.inf)
-            units[:, [LEFT, RIGHT]], roundings = slope, 6
-        case Activation.SIGMOID | Activation.TANH:
-            units[:, SMOOTH] = 1 if layer.activation is Activation.SIGMOID else 2
-            units[:, ABSOLUTE] = 2.0**-37 + (function_error if roundoff else 0)
-        case _:
-            raise ValueError(f"the kernels do not know {layer.activation}")
-    if roundings:  # 2^-48 covers the slope's being a double
-        units[:, RELATIVE] = roundings * roundoff / (1 - roundings * roundoff) + 2.0**-48
-        units[:, ABSOLUTE] = 2 * units[:, UNDERFLOW] + TINY
+    units[:, PRODUCTS] = -1 if layer.is_exact else layer.map.terms  # -1 counts no rounding
+    units[:, EXTRA] = layer.extra_roundings * (not layer.is_exact)
+    units[:, [ABSOLUTE, BY_H, BY_Z]] = cell.curve_errors(claim, layer)
+    units[:, UNDERFLOW], units[:, IS_FACTOR] = cell.underflow(claim, layer), curve.is_factor
+    units[:, LARGEST_ARGUMENT] = cell.largest_argument(claim, layer)
+    is_short = (units[:, PRODUCTS] + units[:, EXTRA]).max() < 2**22
+    is_modest = is_short and cell.has_modest_constants(claim, layer)
+    units[:, LIMIT] = cell.limit_of(claim, layer) if is_modest else -1  # never in range
+    if isinstance(curve, Smooth):
+        units[:, SMOOTH], units[:, PERIOD] = FIRST_FORMULA + FORMULAS.index(curve), curve.period
+        units[:, NONNEGATIVE_FROM], units[:, MARKS:] = curve.nonnegative_from(p), np.inf
+        for column, values in (*enumerate(p, PARAMETERS), *enumerate(curve.marks(p), MARKS)):
+            units[:, column] = values
+    elif isinstance(curve, Hinge):
+        units[:, LEFT] = curve.left(p)
+    elif curve.is_linear:
+        units[:, LEFT] = units[:, RIGHT] = curve.derivative(np.zeros(layer.units), p)
+    elif layer.activation is Activation.CLIP:
+        units[:, [FLOOR, CEILING]] = layer.parameters
+    else:
+        units[:, SMOOTH] = {"sigmoid": 1, "tanh": 2}[layer.activation]
 
 
-def flat_size(network: Network) -> int:
-    """How many weights the tables would hold."""
+def _block_size(network: Network, layer: Layer) -> int:
     starts = network.starts
+    return layer.units * (starts[max(layer.sources) + 1] - starts[min(layer.sources)])
+
+
+def _form(network: Network, layer: Layer) -> int:
+    if layer.is_product or cell.only_adds(network, layer):
+        return PAIRS if layer.is_product else ADDED
+    return LISTED if _LISTED_COST * layer.map.products < _block_size(network, layer) else BLOCK
+
+
+@lru_cache(maxsize=3)
+def flat_size(network: Network) -> int:
+    """What a pass through the tables costs, counted in weights of a block."""
     return sum(
-        a.units * (starts[max(a.sources) + 1] - starts[min(a.sources)]) for a in network.layers
+        _block_size(network, a) if _form(network, a) == BLOCK else _LISTED_COST * a.map.products
+        for a in network.layers
     )
 
 

@@ -1,13 +1,16 @@
 """One unit on one interval: the one-variable minimum of the rule, and lines around the unit."""
 
 from netproof.arithmetic.compiled import subroutine
+from netproof.engine.cellwise import formulas
 from netproof.engine.cellwise import tables as t
 from netproof.model.network import Floats
+from netproof.model.smooth import HALVINGS, LINE_HALVINGS
 
 # Columns of a cell, which has a row per variable. z lies in [LOWER, UPPER] and h in
 # [LOWEST, HIGHEST]. With s = sum of W·h, the bias left out:
 #     SLOPE_BELOW·s + SHIFT_BELOW <= h <= SLOPE_ABOVE·s + SHIFT_ABOVE
-# MASS bounds sum |W·h| + |b|, and ERROR is eps plus the checker's own allowance.
+# MASS bounds sum |W·h| + |b|, and ERROR is eps plus the checker's own allowance. In the last row
+# it is infinite until the cell is in range.
 LOWER, UPPER, LOWEST, HIGHEST, SLOPE_BELOW, SHIFT_BELOW, SLOPE_ABOVE, SHIFT_ABOVE = range(8)
 MASS, ERROR, IS_STEEP = range(8, 11)
 COLUMNS = 11
@@ -33,6 +36,8 @@ def logistic(z: float) -> float:
 @subroutine
 def activate(units: Floats, i: int, z: float) -> float:
     if units[i, t.SMOOTH]:
+        if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+            return formulas.evaluate(units, i, z, False)
         return logistic(z) if units[i, t.SMOOTH] == 1 else 2 * logistic(2 * z) - 1
     z = min(max(z, units[i, t.FLOOR]), units[i, t.CEILING])
     slope: float = units[i, t.LEFT] if z < 0 else units[i, t.RIGHT]
@@ -56,10 +61,20 @@ def _least_smooth(units: Floats, i: int, low: float, high: float, g: float, m: f
 
 
 @subroutine
-def unit_term(units: Floats, slack: float, cell: Floats, i: int, g: float, m: float) -> float:
+def _own_error(units: Floats, i: int, low: float, high: float, size: float) -> float:
+    delta: float = units[i, t.ABSOLUTE] + units[i, t.BY_H] * size
+    return delta + units[i, t.BY_Z] * max(-low, high) if units[i, t.BY_Z] else delta
+
+
+@subroutine
+def unit_term(
+    units: Floats, slack: float, cell: Floats, i: int, g: float, m: float, is_line: bool
+) -> float:
     """A lower bound on `m·b - |m|·eps - |g|·delta + min of g·act(z) - m·z`."""
     low, high = cell[i, LOWER], cell[i, UPPER]
-    if units[i, t.SMOOTH]:
+    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+        least = formulas.least(units, i, low, high, g, m, LINE_HALVINGS if is_line else HALVINGS)
+    elif units[i, t.SMOOTH]:
         least = _least_smooth(units, i, low, high, g, m)
     else:
         least = min(g * activate(units, i, low) - m * low, g * activate(units, i, high) - m * high)
@@ -67,24 +82,49 @@ def unit_term(units: Floats, slack: float, cell: Floats, i: int, g: float, m: fl
             if low < corner < high:
                 least = min(least, g * activate(units, i, corner) - m * corner)
     size = max(-cell[i, LOWEST], cell[i, HIGHEST])
-    delta = (units[i, t.RELATIVE] + slack) * size + units[i, t.ABSOLUTE] + t.TINY
+    delta = _own_error(units, i, low, high, size) + slack * size + t.TINY
     term: float = least + m * units[i, t.BIAS] - abs(m) * cell[i, ERROR] - abs(g) * delta
     return term
 
 
 @subroutine
 def relax(units: Floats, slack: float, cell: Floats, i: int, is_input: bool) -> None:
-    """Renew the range of h and the two lines, after the interval or the hint has changed."""
+    """Renew the range of h and the two lines, after the interval or the hint has changed. Any
+    slopes are sound, because the shifts are worked out for them."""
+    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+        below, above = _span_formula(units, cell, i)
+    else:
+        below, above = _span_others(units, cell, i, is_input)
+    if cell[i, LOWEST] == 0 == cell[i, HIGHEST]:
+        cell[i, SHIFT_BELOW] = cell[i, SHIFT_ABOVE] = 0.0
+        cell[i, SLOPE_BELOW] = cell[i, SLOPE_ABOVE] = 0.0
+    else:
+        cell[i, SLOPE_BELOW], cell[i, SLOPE_ABOVE] = below, above
+        cell[i, SHIFT_BELOW] = unit_term(units, slack, cell, i, 1.0, below, True)
+        cell[i, SHIFT_ABOVE] = -unit_term(units, slack, cell, i, -1.0, -above, True)
+
+
+@subroutine
+def _span_formula(units: Floats, cell: Floats, i: int) -> tuple[float, float]:
+    """Set the range of h, and return the rule's own slopes."""
+    low, high = cell[i, LOWER], cell[i, UPPER]
+    lowest, highest = formulas.span(units, i, low, high)
+    lowest -= _own_error(units, i, low, high, abs(lowest))
+    cell[i, LOWEST] = 0.0 if low >= units[i, t.NONNEGATIVE_FROM] and lowest < 0 else lowest
+    cell[i, HIGHEST] = highest + _own_error(units, i, low, high, abs(highest))
+    return formulas.slopes(units, i, low, high)
+
+
+@subroutine
+def _span_others(units: Floats, cell: Floats, i: int, is_input: bool) -> tuple[float, float]:
     low, high = cell[i, LOWER], cell[i, UPPER]
     at_low, at_high = activate(units, i, low), activate(units, i, high)
     lowest, highest = min(at_low, at_high), max(at_low, at_high)
     if low < 0 < high:
         at_zero = activate(units, i, 0.0)
         lowest, highest = min(lowest, at_zero), max(highest, at_zero)
-    delta = units[i, t.RELATIVE] * max(-lowest, highest) + units[i, t.ABSOLUTE]
+    delta = _own_error(units, i, low, high, max(-lowest, highest))
     cell[i, LOWEST], cell[i, HIGHEST] = lowest - delta, highest + delta
-
-    # Any slopes are sound, because the shifts are worked out for them.
     left, right = units[i, t.LEFT], units[i, t.RIGHT]
     if is_input:
         below = above = 0.0
@@ -94,10 +134,4 @@ def relax(units: Floats, slack: float, cell: Floats, i: int, is_input: bool) -> 
         below, above = right if cell[i, IS_STEEP] else left, (at_high - at_low) / (high - low)
     else:
         below = above = left if high <= 0 else right
-    cell[i, SLOPE_BELOW], cell[i, SLOPE_ABOVE] = below, above
-    if cell[i, LOWEST] == 0 == cell[i, HIGHEST]:
-        cell[i, SHIFT_BELOW] = cell[i, SHIFT_ABOVE] = 0.0
-        cell[i, SLOPE_BELOW] = cell[i, SLOPE_ABOVE] = 0.0
-    else:
-        cell[i, SHIFT_BELOW] = unit_term(units, slack, cell, i, 1.0, below)
-        cell[i, SHIFT_ABOVE] = -unit_term(units, slack, cell, i, -1.0, -above)
+    return below, above

@@ -45,7 +45,7 @@ def first_ground(claim: Claim, spare: float) -> Ground:
 
 
 class Overflow(Exception):
-    """A layer may leave the range, even after all before it were narrowed."""
+    """The source in its argument may leave the range, even after all before it were narrowed."""
 
 
 class Open(NamedTuple):
@@ -99,7 +99,7 @@ class Narrower:
         layer, first_step = claim.network.layers[source - 1], len(self.steps)
         self._deadline.notice()
         if not renew(claim, cell, source):
-            raise Overflow
+            raise Overflow(source - (not is_in_range(claim, cell, source - 1)))
         self.redraw(source)
         self.bounder.work += 2 * (4e-4 + 1.5e-7 * layer.units + 1e-9 * layer.map.products)
         radius = np.minimum(-cell.lower[own], cell.upper[own])

@@ -72,6 +72,10 @@ class Batched(Strategy[Any]):
         """What to do next."""
         raise NotImplementedError
 
+    def escape(self, goal: Narrowing, narrower: Narrower) -> Sequence[Goal]:
+        """What to do with a cell that is not in range, if anything."""
+        return ()
+
     def narrow(self, task: Task[Any], goal: Narrowing) -> Progress:
         claim, variables = self.claim, self.claim.network.starts[-1]
         ground = goal.ground.copy() if goal.ground else first_ground(claim, self.spare)
@@ -87,8 +91,11 @@ class Batched(Strategy[Any]):
         try:
             stage = self._by_intervals if goal.stage is Stage.INTERVALS else self._by_the_rule
             progress.goals = stage(task, goal._replace(cut=None), narrower, progress)
-        except Overflow:
-            progress.goals, progress.is_stuck, progress.overflows = [goal], True, True
+        except Overflow as overflow:
+            progress.goals = self.escape(goal._replace(cut=None), narrower)
+            if not progress.goals:
+                progress.goals, progress.is_stuck = [goal], True
+                progress.out_of_range = overflow.args[0]
         progress.steps = c.join([progress.steps, *narrower.steps])
         progress.work += narrower.bounder.work
         return progress
@@ -116,7 +123,7 @@ class Batched(Strategy[Any]):
                 return [goal._replace(ground=narrower.ground, source=source, is_wanted=is_wanted)]
             narrower.narrow_layer(source, is_wanted, goal.rates)
         if not narrower.is_in_range:
-            raise Overflow
+            raise Overflow(len(self.claim.network.layers))
         progress.cells += 1
         work, cases = goal.work + bounder.work, narrower.refute_by_range(goal.cases)
         cases = [one.case for one in narrower.refute(cases, _MIXING_RATES, is_tuned=False)]

@@ -10,11 +10,12 @@ from netproof.engine.batched.outlines import BIAS
 from netproof.engine.batched.tuning import PULL
 from netproof.engine.batched.vectors import LANES
 from netproof.model import certificate as c
-from netproof.model.maps import Numbers
+from netproof.model.maps import Floats, Numbers
 from netproof.search.batched.branching import Branch, branch
-from netproof.search.batched.ground import Ground, refutation
+from netproof.search.batched.ground import Ground, Narrower, refutation
 from netproof.search.batched.narrowing import Batched, Narrowed, Narrowing
 from netproof.search.candidates import confirm_near
+from netproof.search.gradients import Slacks
 from netproof.search.strategy import Goal, Progress, Task
 
 _QUICK_RATES, _THOROUGH_RATES = np.geomspace(0.4, 0.05, 8), np.geomspace(0.4, 0.03, 24)
@@ -129,14 +130,28 @@ class BatchedInputs(Batched):
 
     def follow(self, narrowed: Narrowed, progress: Progress) -> Sequence[Goal]:
         goal, narrower, left, _ = narrowed
-        low, high = narrower.box().T
-        i = int(np.argmax((narrower.reach + 1e-30) * (high - low)))
-        middle = float(np.float32((low[i] + high[i]) / 2))
-        if not low[i] < middle < high[i] or goal.splits > 16 * np.count_nonzero(high > low):
-            progress.is_stuck = True
-            return [goal]
-        below_first = bool(left[0].corner[i] <= middle)
-        kind = c.SPLIT_BELOW_FIRST if below_first else c.SPLIT_ABOVE_FIRST
-        narrower.record(kind, 0, [i], [middle])
-        half = goal._replace(share=goal.share / 2, splits=goal.splits + 1, bound=left[0].bound)
-        return [half._replace(cut=(i, middle, side)) for side in (below_first, not below_first)]
+        halves = _halves(goal._replace(bound=left[0].bound), narrower, left[0].corner)
+        progress.is_stuck = not halves
+        return halves or [goal]
+
+    def escape(self, goal: Narrowing, narrower: Narrower) -> Sequence[Goal]:
+        centre = (narrower.box() / 2).sum(axis=1)
+        with np.errstate(all="ignore"):
+            run = Slacks(self.claim, goal.cases).by_case(centre[:, None])[1]
+        if not all((np.abs(h) < 2.0**126).all() for h in run.h):
+            return ()
+        fresh = goal._replace(ground=narrower.ground, source=1, is_wanted=None, reach=0.0, work=0.0)
+        return _halves(fresh, narrower, centre)
+
+
+def _halves(goal: Narrowing, narrower: Narrower, suspect: Floats) -> list[Narrowing]:
+    """The half with the suspect point first; none if the cell is as small as it gets."""
+    low, high = narrower.box().T
+    i = int(np.argmax((narrower.reach + 1e-30) * (high - low)))
+    middle = float(np.float32((low[i] + high[i]) / 2))
+    if not low[i] < middle < high[i] or goal.splits > 16 * np.count_nonzero(high > low):
+        return []
+    below_first = bool(suspect[i] <= middle)
+    narrower.record(c.SPLIT_BELOW_FIRST if below_first else c.SPLIT_ABOVE_FIRST, 0, [i], [middle])
+    half = goal._replace(share=goal.share / 2, splits=goal.splits + 1)
+    return [half._replace(cut=(i, middle, side)) for side in (below_first, not below_first)]

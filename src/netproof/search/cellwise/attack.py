@@ -8,6 +8,7 @@ import numpy as np
 from netproof.arithmetic.compiled import kernel, subroutine
 from netproof.arithmetic.lanes import WIDTH, load, multiply_add, splat, store
 from netproof.engine.cellwise import tables as t
+from netproof.engine.cellwise.formulas import evaluate
 from netproof.engine.cellwise.tables import Net, Rows
 from netproof.engine.cellwise.units import activate
 from netproof.model.network import Floats
@@ -33,7 +34,13 @@ def run(net: Net, trace: Trace) -> None:
     for k in range(len(net.layers)):
         start, stop = net.layers[k, t.START], net.layers[k, t.STOP]
         first, last = net.layers[k, t.FIRST], net.layers[k, t.LAST]
-        for block in range(start, stop, WIDTH):
+        form = net.layers[k, t.FORM]
+        for i in range(start, stop if form != t.BLOCK else start):
+            trace.z[i] = 0.0
+            for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
+                w = trace.h[net.reads[entry, 1]] if form == t.PAIRS else net.entry_weights[entry]
+                trace.z[i] += w * trace.h[net.reads[entry, 0]]
+        for block in range(start, stop if form == t.BLOCK else start, WIDTH):
             total, at = splat(0.0), net.layers[k, t.OFFSET] + block - start
             for j in range(first, last):
                 total = multiply_add(load(net.weights, at), splat(trace.h[np.uint64(j)]), total)
@@ -65,12 +72,26 @@ def slack_at(net: Net, rows: Rows, trace: Trace, case: int) -> float:
 
 @subroutine
 def _derivative(units: Floats, i: int, z: float, h: float) -> float:
+    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+        return evaluate(units, i, z, True)
     if units[i, t.SMOOTH]:
         return h * (1 - h) if units[i, t.SMOOTH] == 1 else 1 - h * h
     if z < units[i, t.FLOOR] or z > units[i, t.CEILING]:
         return 0.0
     slope: float = units[i, t.LEFT] if z < 0 else units[i, t.RIGHT]
     return slope
+
+
+@subroutine
+def _pull_entries(net: Net, trace: Trace, k: int) -> None:
+    for i in range(net.layers[k, t.START], net.layers[k, t.STOP]):
+        for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
+            a, b, m = net.reads[entry, 0], net.reads[entry, 1], trace.z[i]
+            if net.layers[k, t.FORM] == t.PAIRS:
+                trace.g[a] += m * trace.h[b]
+                trace.g[b] += m * trace.h[a]
+            else:
+                trace.g[a] += m * net.entry_weights[entry]
 
 
 @subroutine
@@ -84,6 +105,9 @@ def _differentiate(net: Net, rows: Rows, trace: Trace, row: int) -> None:
         start, stop = net.layers[k, t.START], net.layers[k, t.STOP]
         for i in range(start, stop):
             m[i] = g[i] * _derivative(net.units, i, trace.z[i], trace.h[i])
+        if net.layers[k, t.FORM] != t.BLOCK:
+            _pull_entries(net, trace, k)
+            continue
         store(m, stop, splat(0.0))
         at = net.layers[k, t.OFFSET] - start
         for j in range(net.layers[k, t.FIRST], net.layers[k, t.LAST]):
@@ -135,7 +159,7 @@ def descend(
                     size = 0.25 if n % 2 else 0.03
                 elif agreement != 0:
                     size = min(size * 1.2, 0.5) if agreement > 0 else size / 2
-                if trace.g[i] != 0:
+                if abs(trace.g[i]) > 0:
                     strides[i] = math.copysign(size, trace.g[i])
                     moved = trace.h[i] - strides[i] * (box[i, 1] - box[i, 0])
                     trace.h[i] = min(max(moved, box[i, 0]), box[i, 1])

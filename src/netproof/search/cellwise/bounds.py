@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.arithmetic.compiled import kernel, subroutine
+from netproof.arithmetic.compiled import inlined, kernel, subroutine
 from netproof.arithmetic.lanes import WIDTH
 from netproof.engine.cellwise import rule
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
+from netproof.engine.cellwise.intervals import enclose_layer, relax_source
 from netproof.engine.cellwise.rule import Work
 from netproof.engine.cellwise.tables import Net, Rows
 from netproof.model import certificate as c
@@ -19,6 +20,7 @@ from netproof.search.cellwise.tape import HINTS, Tape, record_entry, record_step
 # Interval arithmetic swells along a chain of linear units, and rounding errors grow with it. So a
 # unit is bounded again once it reaches this many times the width of any that were before it.
 SWELLING = 8.0
+_MOST_REACHES = 2**22  # past this, the later inputs are never split
 
 
 class Insight(NamedTuple):
@@ -32,7 +34,10 @@ class Insight(NamedTuple):
 
 def new_insight(net: Net, rows: Rows) -> Insight:
     inputs, most_rows = net.layers[0, t.START], np.diff(rows.case_starts).max()
-    reach, mixtures = np.zeros((len(net.units), inputs)), np.zeros((WIDTH, most_rows))
+    reach, mixtures = (
+        np.zeros((len(net.units), min(inputs, _MOST_REACHES // len(net.units) + 1))),
+        np.zeros((WIDTH, most_rows)),
+    )
     return Insight(reach, mixtures, np.ones(len(rows.constants)), np.zeros(inputs))
 
 
@@ -44,26 +49,29 @@ def is_bent(units: Floats, cell: Floats, i: int) -> bool:
         ((low < 0) & (high > 0) & (units[i, t.LEFT] != units[i, t.RIGHT]))
         | ((low < units[i, t.FLOOR]) & (units[i, t.FLOOR] < high))
         | ((low < units[i, t.CEILING]) & (units[i, t.CEILING] < high))
-        | (units[i, t.SMOOTH] != 0)
+        | (units[i, t.SMOOTH] + units[i, t.IS_FACTOR] != 0)
     )
     return bent
 
 
 @kernel
-def tighten_bent_units(net: Net, cell: Floats, work: Work, reach: Floats, tape: Tape) -> None:
-    """Take and record a TIGHTEN step, choosing its hints on the way."""
-    record_step(tape, c.TIGHTEN, 0)
+def tighten_bent_units(
+    net: Net, cell: Floats, work: Work, reach: Floats, tape: Tape, window: int
+) -> int:
+    """Take and record a TIGHTEN step, choosing its hints on the way. Returns how many sources
+    are in range."""
+    record_step(tape, c.TIGHTEN, window)
     hints, inputs = tape.hints[tape.used[HINTS]], net.layers[0, t.START]
     tape.used[HINTS] += 1
     for n in range(len(hints)):
         hints[n] = 0
-    for i in range(inputs):
-        u.relax(net.units, net.slack, cell, i, True)
-    rule.list_live(cell, work, 0, inputs)
+    if not relax_source(net, cell, work, 0, inputs):
+        return 0
     widest, swelling = 0.0, SWELLING if net.roundoff else SWELLING * 2**16
     for k in range(len(net.layers)):
         start, stop = net.layers[k, t.START], net.layers[k, t.STOP]
-        rule.enclose_layer(net, cell, work, k)
+        if not enclose_layer(net, cell, work, k):
+            return k + 1
         count = 0
         for i in range(start, stop):
             low, high = cell[i, u.LOWER], cell[i, u.UPPER]
@@ -73,9 +81,9 @@ def tighten_bent_units(net: Net, cell: Floats, work: Work, reach: Floats, tape: 
                 work.group[count] = i
                 count += 1
             if count == WIDTH // 2 or (count and i == stop - 1):
-                rule.rebound_group(net, cell, work, k, count)
+                rule.rebound_group(net, cell, work, k, count, window)
                 for n in range(count):
-                    for place in range(work.place[inputs]):
+                    for place in range(min(work.place[inputs], reach.shape[1])):
                         at = place * WIDTH + 2 * n
                         reach[work.group[n], place] = abs(work.g[at]) + abs(work.g[at + 1])
                 count = 0
@@ -85,8 +93,9 @@ def tighten_bent_units(net: Net, cell: Floats, work: Work, reach: Floats, tape: 
             if (k == 0) | (hints[i // 4] >> (i % 4 * 2) & c.REBOUND != 0):
                 widest = max(widest, cell[i, u.UPPER] - cell[i, u.LOWER])
             hints[i // 4] |= (c.STEEP * is_steep) << (i % 4 * 2)
-            u.relax(net.units, net.slack, cell, i, False)
-        rule.list_live(cell, work, start, stop)
+        if not relax_source(net, cell, work, start, stop):
+            return k + 1
+    return len(net.layers) + 1
 
 
 @subroutine
@@ -100,7 +109,7 @@ def try_mixtures(
     first = rows.case_starts[case]
     count = rows.case_starts[case + 1] - first
     lanes = WIDTH if count > 1 else 1
-    rule.clear(work, len(cell))
+    rule.clear(work, 0, len(cell))
     for lane in range(lanes):
         move, row = divmod(attempt * (WIDTH - 1) + lane - 1, max(count, 1))
         others, own, added = (
@@ -126,7 +135,7 @@ def try_mixtures(
             insight.mixtures[lane, r] = weight
             if weight:
                 rule.add_row(net.slack, rows, cell, work, lane, first + r, weight)
-    rule.substitute(net, cell, work, len(net.layers))
+    rule.substitute(net, cell, work, len(net.layers), 0)
     best = 0
     for lane in range(lanes):
         if work.totals[lane] > work.totals[best]:
@@ -141,10 +150,10 @@ def try_single_rows(net: Net, rows: Rows, cell: Floats, work: Work, case: int) -
     """Bound the case's last few rows, each by itself; return the best lane."""
     stop, best = rows.case_starts[case + 1], 0
     lanes = min(stop - rows.case_starts[case], WIDTH)
-    rule.clear(work, len(cell))
+    rule.clear(work, 0, len(cell))
     for lane in range(lanes):
         rule.add_row(net.slack, rows, cell, work, lane, stop - 1 - lane, 1.0)
-    rule.substitute(net, cell, work, len(net.layers))
+    rule.substitute(net, cell, work, len(net.layers), 0)
     for lane in range(lanes):
         if work.totals[lane] > work.totals[best]:
             best = lane
@@ -161,9 +170,9 @@ def refute_on_curves(
     for i in range(first, stop):
         work.given[i] = 0.0
     for row in range(rows.case_starts[case], rows.case_starts[case + 1]):
-        rule.clear(work, len(cell))
+        rule.clear(work, 0, len(cell))
         rule.add_row(net.slack, rows, cell, work, 0, row, 1.0)
-        rule.substitute(net, cell, work, len(net.layers))
+        rule.substitute(net, cell, work, len(net.layers), 0)
         if work.totals[0] > 0:
             is_refuted = True
             record_step(tape, c.REFUTE, case)
@@ -177,6 +186,16 @@ def refute_on_curves(
 
 
 @subroutine
+def refute_by_range(net: Net, rows: Rows, cell: Floats, case: int, tape: Tape) -> bool:
+    for row in range(rows.case_starts[case], rows.case_starts[case + 1]):
+        if rule.fails_on_ranges(net.slack, rows, cell, row):
+            record_step(tape, c.REFUTE_BY_RANGE, case)
+            record_entry(tape, len(cell) + row - rows.case_starts[case], len(net.layers) + 1)
+            return True
+    return False
+
+
+@subroutine
 def score_inputs(
     net: Net, cell: Floats, work: Work, insight: Insight, lane: int, ignored: int
 ) -> float:
@@ -184,15 +203,38 @@ def score_inputs(
 
     Returns the whole cost: the most that splitting could gain.
     """
-    inputs, whole = work.place[net.layers[0, t.START]], 0.0
-    for place in range(inputs, work.place[len(cell)]):
-        i = work.live[place]
-        if is_bent(net.units, cell, i):
-            tilt = cell[i, u.SLOPE_ABOVE] - cell[i, u.SLOPE_BELOW]
-            gap = cell[i, u.SHIFT_ABOVE] - cell[i, u.SHIFT_BELOW] - tilt * net.units[i, t.BIAS]
-            cost = abs(work.g[place * WIDTH + lane] * gap) * (1e-9 if i == ignored else 1.0)
-            whole += cost
-            cost /= cell[i, u.UPPER] - cell[i, u.LOWER] + t.TINY
-            for n in range(inputs):
-                insight.scores[work.live[n]] += cost * insight.reach[i, n]
+    whole = 0.0
+    for k in range(len(net.layers)):
+        for place in range(work.place[net.layers[k, t.START]], work.place[net.layers[k, t.STOP]]):
+            i, g = work.live[place], work.g[place * WIDTH + lane]
+            if is_bent(net.units, cell, i):
+                tilt = cell[i, u.SLOPE_ABOVE] - cell[i, u.SLOPE_BELOW]
+                gap = cell[i, u.SHIFT_ABOVE] - cell[i, u.SHIFT_BELOW] - tilt * net.units[i, t.BIAS]
+                if net.units[i, t.SMOOTH]:  # its lines may cross far from its interval
+                    gap += tilt * (cell[i, u.LOWER] + cell[i, u.UPPER]) / 2
+                cost = abs(g * gap) * (1e-9 if i == ignored else 1.0)
+                whole += _credit(net, cell, work, insight, i, cost)
+            if net.layers[k, t.FORM] == t.PAIRS:
+                m = abs(g * cell[i, u.SLOPE_BELOW if g > 0 else u.SLOPE_ABOVE])
+                for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
+                    a, b = net.reads[entry, 0], net.reads[entry, 1]
+                    cost = m * rule.midpoint(cell, a)[1] * rule.midpoint(cell, b)[1]
+                    whole += _credit(net, cell, work, insight, a, cost)
+                    whole += _credit(net, cell, work, insight, b, cost)
     return whole
+
+
+@subroutine
+def score_by_widths(net: Net, cell: Floats, work: Work, insight: Insight, sources: int) -> None:
+    """Where no bound tells which units matter, count all the bent ones in the first few sources."""
+    for i in range(net.layers[0, t.START], net.layers[min(sources, len(net.layers)) - 1, t.STOP]):
+        if is_bent(net.units, cell, i) and cell[i, u.UPPER] - cell[i, u.LOWER] < math.inf:
+            _credit(net, cell, work, insight, i, 1.0)
+
+
+@inlined
+def _credit(net: Net, cell: Floats, work: Work, insight: Insight, i: int, cost: float) -> float:
+    share = cost / (cell[i, u.UPPER] - cell[i, u.LOWER] + t.TINY)
+    for n in range(min(work.place[net.layers[0, t.START]], insight.reach.shape[1])):
+        insight.scores[work.live[n]] += share * insight.reach[i, n]
+    return cost

@@ -17,7 +17,7 @@ from netproof.engine.cellwise.tables import Net, Rows
 from netproof.model import certificate as c
 from netproof.model.network import Floats, Network
 from netproof.search.cellwise import attack, bounds, shrinking
-from netproof.search.cellwise.goals import Goal, Method
+from netproof.search.cellwise.goals import Goal, Method, input_box
 from netproof.search.cellwise.tape import (
     ENTRIES,
     STEPS,
@@ -32,7 +32,7 @@ from netproof.search.strategy import Progress
 _STACK = 64
 _NEARLY_LINEAR = 0.1  # what bends cost a bound, beside what it lacks
 _MOST_LAST_CURVES = 32
-_PAUSED, _CANDIDATE, _STALLED = range(3)
+_PAUSED, _CANDIDATE, _STALLED, _OUT_OF_RANGE = range(4)
 _SHARE, _SPLITS, _SLACK, _BOUND = range(4)
 
 
@@ -43,13 +43,107 @@ class _Stack(NamedTuple):
     lowest: Floats  # [inputs + 1]: the point of least slack seen, then that slack
 
 
+class _Plan(NamedTuple):
+    most_cells: int
+    most_splits: int
+    least_cost: float  # of bends, below which a cell goes to the linear programme
+    window: int
+    by_range: bool  # whether to try each row on the ranges, and only a few cases by the rule
+    first_curve: int
+    curves_end: int
+
+
 @subroutine
 def _pick_point(net: Net, cell: Floats, work: Work, trace: attack.Trace, lane: int) -> None:
     """Set the inputs to the corner where the lane's bound is least, or for -1 to the centre."""
     for i in range(net.layers[0, t.START]):
         low, high = cell[i, u.LOWER], cell[i, u.UPPER]
-        corner = low if work.g[work.place[i] * WIDTH + lane] > 0 else high
-        trace.h[i] = corner if lane >= 0 else (low + high) / 2
+        trace.h[i] = low / 2 + high / 2
+        if lane >= 0:
+            trace.h[i] = low if work.g[work.place[i] * WIDTH + lane] > 0 else high
+
+
+@subroutine
+def _note_slack(stack: _Stack, trace: attack.Trace, slack: float) -> None:
+    if slack < stack.lowest[-1]:
+        stack.lowest[-1] = slack
+        for i in range(len(stack.lowest) - 1):
+            stack.lowest[i] = trace.h[i]
+
+
+@subroutine
+def _is_hopeless(net: Net, cell: Floats, work: Work, trace: attack.Trace) -> bool:
+    """Whether the cell's centre is itself out of range."""
+    _pick_point(net, cell, work, trace, -1)
+    attack.run(net, trace)
+    fits = True
+    for i in range(len(cell)):
+        fits &= abs(trace.h[i]) <= net.units[i, t.LIMIT]
+        fits &= abs(trace.z[i]) <= min(net.units[i, t.LIMIT], net.units[i, t.LARGEST_ARGUMENT])
+    return not fits
+
+
+@subroutine
+def _bound_cases(
+    net: Net,
+    rows: Rows,
+    stack: _Stack,
+    top: int,
+    work: Work,
+    insight: bounds.Insight,
+    cuts: shrinking.Cuts,
+    trace: attack.Trace,
+    tape: Tape,
+    plan: _Plan,
+) -> tuple[int, float]:
+    """Close what cases we can. Returns how many are left, and the most that bends cost one."""
+    cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
+    slots, cost, first_curve, curves_end = 0, 0.0, plan.first_curve, plan.curves_end
+    for case in range(len(is_open)):
+        if not is_open[case]:
+            continue
+        if plan.by_range and bounds.refute_by_range(net, rows, cell, case, tape):
+            is_open[case] = False
+            continue
+        if plan.by_range and slots > len(cuts.cases):
+            continue
+        count, slot = rows.case_starts[case + 1] - rows.case_starts[case], slots % len(cuts.cases)
+        cuts.cases[slot] = case
+        for side in range(cuts.shares.shape[1]):
+            cuts.shares[slot, side] = 0.0
+        if first_curve < curves_end and bounds.refute_on_curves(
+            net, rows, cell, work, case, first_curve, curves_end, tape
+        ):
+            is_open[case] = False
+            continue
+        lane, bound = 0, -math.inf
+        for attempt in range(1 if count < 2 else count // WIDTH + 3):
+            lane, before = bounds.try_mixtures(net, rows, cell, work, insight, case, attempt), bound
+            bound = work.totals[lane]
+            if bound > 0:
+                break
+            shrinking.note_cuts(cell, work, insight.mixtures, count, cuts, slot)
+            if attempt >= count // WIDTH and (lane == 0 or bound < 0.7 * before):
+                break
+        if bound > 0:
+            shrinking.record_refutation(tape, rows, len(cell), case, insight.mixtures[lane])
+            is_open[case] = False
+            continue
+        slots += 1
+        # The bend of one last curve costs nothing, since its range is tried as well.
+        ignored = first_curve if curves_end == first_curve + 1 else -1
+        own = bounds.score_inputs(net, cell, work, insight, lane, ignored) / (t.TINY - bound)
+        if own < _NEARLY_LINEAR and count > 1:
+            # The two sides of a band cancel in a mixture, which hides the bends that matter.
+            lane = bounds.try_single_rows(net, rows, cell, work, case)
+            whole = bounds.score_inputs(net, cell, work, insight, lane, ignored)
+            own = max(own, whole / (t.TINY - min(work.totals[lane], bound)))
+        cost = max(cost, own)
+        _pick_point(net, cell, work, trace, lane if facts[_SPLITS] % 3 < 2 else -1)
+        slack = attack.slack_at(net, rows, trace, case)
+        facts[_SLACK], facts[_BOUND] = min(facts[_SLACK], slack), min(facts[_BOUND], bound)
+        _note_slack(stack, trace, slack)
+    return slots, cost
 
 
 @kernel
@@ -62,89 +156,45 @@ def explore(
     cuts: shrinking.Cuts,
     trace: attack.Trace,
     tape: Tape,
-    most_cells: int,
-    most_splits: int,
-    least_cost: float,
-    first_curve: int,
-    curves_end: int,
+    plan: _Plan,
 ) -> tuple[int, int, int]:
     """Work on the goal in place 0. Returns why it stopped, the goals left, and the cells seen."""
     inputs, top = net.layers[0, t.START], 0
-    for seen in range(most_cells):
+    for seen in range(plan.most_cells):
         is_full = (
             tape.used[STEPS] > len(tape.steps) // 2 or tape.used[ENTRIES] > len(tape.indices) // 2
         )
-        if top < 0 or top == _STACK - 1 or is_full:
+        if top < 0 or top == len(stack.cells) - 1 or is_full:
             return _PAUSED, top + 1, seen
         cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
-        bounds.tighten_bent_units(net, cell, work, insight.reach, tape)
+        sources = bounds.tighten_bent_units(net, cell, work, insight.reach, tape, plan.window)
         for i in range(inputs):
-            insight.scores[i] = 0.0
-        slots, cost, facts[_SLACK], facts[_BOUND] = 0, 0.0, math.inf, 0.0
-        for case in range(len(is_open)):
-            if not is_open[case]:
-                continue
-            count, slot = (
-                rows.case_starts[case + 1] - rows.case_starts[case],
-                slots % len(cuts.cases),
+            insight.scores[i] = 1e-100
+        facts[_SLACK], facts[_BOUND] = math.inf, 0.0
+        if sources <= len(net.layers):
+            if _is_hopeless(net, cell, work, trace) or facts[_SPLITS] >= plan.most_splits:
+                return _OUT_OF_RANGE + sources, top + 1, seen + 1
+            bounds.score_by_widths(net, cell, work, insight, max(sources, 1))
+        else:
+            slots, cost = _bound_cases(
+                net, rows, stack, top, work, insight, cuts, trace, tape, plan
             )
-            cuts.cases[slot] = case
-            for side in range(cuts.shares.shape[1]):
-                cuts.shares[slot, side] = 0.0
-            if first_curve < curves_end and bounds.refute_on_curves(
-                net, rows, cell, work, case, first_curve, curves_end, tape
-            ):
-                is_open[case] = False
+            if slots == 0:
+                top -= 1
                 continue
-            lane, bound = 0, -math.inf
-            for attempt in range(1 if count < 2 else count // WIDTH + 3):
-                lane, before = (
-                    bounds.try_mixtures(net, rows, cell, work, insight, case, attempt),
-                    bound,
-                )
-                bound = work.totals[lane]
-                if bound > 0:
-                    break
-                shrinking.note_cuts(cell, work, insight.mixtures, count, cuts, slot)
-                if attempt >= count // WIDTH and (lane == 0 or bound < 0.7 * before):
-                    break
-            if bound > 0:
-                shrinking.record_refutation(tape, rows, len(cell), case, insight.mixtures[lane])
-                is_open[case] = False
-                continue
-            slots += 1
-            # The bend of one last curve costs nothing, since its range is tried as well.
-            ignored = first_curve if curves_end == first_curve + 1 else -1
-            own = bounds.score_inputs(net, cell, work, insight, lane, ignored) / (t.TINY - bound)
-            if own < _NEARLY_LINEAR and count > 1:
-                # The two sides of a band cancel in a mixture, which hides the bends that matter.
-                lane = bounds.try_single_rows(net, rows, cell, work, case)
-                whole = bounds.score_inputs(net, cell, work, insight, lane, ignored)
-                own = max(own, whole / (t.TINY - min(work.totals[lane], bound)))
-            cost = max(cost, own)
-            _pick_point(net, cell, work, trace, lane if facts[_SPLITS] % 3 < 2 else -1)
-            slack = attack.slack_at(net, rows, trace, case)
-            facts[_SLACK], facts[_BOUND] = min(facts[_SLACK], slack), min(facts[_BOUND], bound)
-            if slack < stack.lowest[inputs]:
-                stack.lowest[inputs] = slack
-                for i in range(inputs):
-                    stack.lowest[i] = trace.h[i]
-        if slots == 0:
-            top -= 1
-            continue
-        if slots <= len(cuts.cases):
-            left = shrinking.shrink(net, rows, cell, cuts, slots, tape)
-            facts[_SHARE] *= left
-            if 0 < left < 0.4 and facts[_SPLITS] < most_splits:  # as good as a split
-                facts[_SPLITS] += 1
-                continue
+            if slots <= len(cuts.cases):
+                left = shrinking.shrink(net, rows, cell, cuts, slots, tape)
+                facts[_SHARE] *= left
+                if 0 < left < 0.4 and facts[_SPLITS] < plan.most_splits:  # as good as a split
+                    facts[_SPLITS] += 1
+                    continue
+            if facts[_SPLITS] >= plan.most_splits or cost < plan.least_cost:
+                return _STALLED, top + 1, seen + 1
         best, best_score = 0, 0.0
         for i in range(inputs):
             score = insight.scores[i] * (cell[i, u.UPPER] - cell[i, u.LOWER])
             if score > best_score:
                 best, best_score = i, score
-        if facts[_SPLITS] >= most_splits or cost < least_cost:
-            return _STALLED, top + 1, seen + 1
 
         middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
         below_first = trace.h[best] <= middle  # the worse half first, to meet trouble early
@@ -161,21 +211,22 @@ def explore(
             stack.facts[top, fact] = facts[fact]
         if stack.lowest[inputs] <= 0 and facts[_SLACK] == stack.lowest[inputs]:
             return _CANDIDATE, top + 1, seen + 1
-    return _PAUSED, top + 1, most_cells
+    return _PAUSED, top + 1, plan.most_cells
 
 
 class InputSplitter:
     """The kernel's scratch space for one claim. It is not to be shared between threads."""
 
-    def __init__(self, claim: FlatClaim) -> None:
+    def __init__(self, claim: FlatClaim, window: int) -> None:
         net, rows, inputs = claim.net, claim.table, claim.network.inputs
         variables, cases = len(net.units), len(claim.region.cases)
-        self._claim = claim
-        self._most_cells = max(2**24 // (len(net.weights) + 20 * len(rows.constants) + 4000), 1)
+        self._claim, self._window = claim, window
+        self._most_cells = max(2**24 // (claim.size + 20 * len(rows.constants) + 4000), 1)
+        depth = min(_STACK, self._most_cells + 3)
         self._stack = _Stack(
-            np.empty((_STACK, variables, u.COLUMNS)),
-            np.empty((_STACK, cases), np.bool_),
-            np.empty((_STACK, 4)),
+            np.empty((depth, variables, u.COLUMNS)),
+            np.empty((depth, cases), np.bool_),
+            np.empty((depth, 4)),
             np.empty(inputs + 1),
         )
         self._last_curves = first, stop = _last_curves(claim.network)
@@ -195,7 +246,9 @@ class InputSplitter:
         stack.lowest[:] = math.inf
         most_splits = min(24 * claim.network.inputs, 400) if goal.method is Method.INPUTS else 0
         # The kernel does not count its work, so guess how many cells fit before the pause.
-        rebound_work = 8e-11 * len(claim.net.weights)
+        rebound_work = (
+            8e-11 * claim.size * min((self._window or math.inf) / len(claim.net.layers), 1)
+        )
         cell_work, bent = (
             0.02 / self._most_cells,
             np.count_nonzero((goal.cell[:, u.LOWER] < 0) & (goal.cell[:, u.UPPER] > 0)),
@@ -204,17 +257,13 @@ class InputSplitter:
             min(int(max(pause, 0) / (cell_work + bent * rebound_work / 2)), self._most_cells) + 1
         )
         # Bends that cost next to nothing leave a linear problem, but no LP takes smooth units.
-        least_cost = 0.0 if claim.network.is_smooth else 1e-3
+        least_cost = 1e-3 * claim.network.is_piecewise_linear
+        by_range = any(layer.curve.is_factor for layer in claim.network.layers)
+        plan = _Plan(
+            most_cells, most_splits, least_cost, self._window, by_range, *self._last_curves
+        )
         reason, left, seen = explore(
-            claim.net,
-            claim.wary_table,
-            stack,
-            *self._scratch,
-            self._tape,
-            most_cells,
-            most_splits,
-            least_cost,
-            *self._last_curves,
+            claim.net, claim.wary_table, stack, *self._scratch, self._tape, plan
         )
         goals = [
             Goal(stack.cells[n].copy(), stack.is_open[n].copy(), Method.INPUTS, *facts)
@@ -227,15 +276,21 @@ class InputSplitter:
         rebounds = int(np.bitwise_count(steps.hints & 0b10101010).sum())
         work = 5e-5 + seen * cell_work + rebounds * rebound_work
         stalls = int(reason == _STALLED and goal.method is Method.INPUTS)
-        return Progress(
-            steps, goals, seen, work, point if slack < math.inf else None, slack, stalls=stalls
-        )
+        progress = Progress(steps, goals, seen, work, None, slack, stalls=stalls)
+        progress.point = point if slack < math.inf else None
+        if reason >= _OUT_OF_RANGE:
+            progress.is_stuck, progress.out_of_range = True, reason - _OUT_OF_RANGE
+            progress.point = input_box(goals[0].cell / 2, claim.network.inputs).sum(axis=1)
+        return progress
 
 
 def _last_curves(network: Network) -> tuple[int, int]:
     """The first unit and the end of the last layer that bends, if it is a few smooth units."""
     for source, layer in reversed(list(enumerate(network.layers, start=1))):
-        if not layer.curve.is_linear:
-            is_cut = layer.curve.is_approximated and layer.units <= _MOST_LAST_CURVES
+        if layer.is_product or not layer.curve.is_linear:
+            is_cut = (
+                not (layer.curve.is_rational or layer.curve.is_linear)
+                and layer.units <= _MOST_LAST_CURVES
+            )
             return network.starts[source], network.starts[source + is_cut]
     return 0, 0

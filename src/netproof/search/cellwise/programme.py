@@ -38,7 +38,7 @@ class Answer(NamedTuple):
 class Programme:
     def __init__(self, claim: FlatClaim, cell: Floats, case: int) -> None:
         net, rows = claim.net, claim.table
-        self._claim, self.work = claim, 1e-3 + 2e-8 * len(net.weights)
+        self._claim, self.work = claim, 1e-3 + 2e-8 * claim.size
         self.hull = hull = hull_of(net, cell)
         linear, self._owners = hull.linear, hull.bent[hull.owners]
         self._corner_heights = activate_all(net.units[self._owners], hull.corners)
@@ -69,11 +69,11 @@ class Programme:
 
         self._units = np.unique(variable)[claim.network.inputs :]
         middles = []
-        for start, stop, first, last, offset in net.layers.tolist():
+        for number, layer in enumerate(claim.network.layers, start=1):
+            start, stop = claim.network.starts[number : number + 2]
             units = self._units[(start <= self._units) & (self._units < stop)]
-            block = net.weights[offset : offset + (last - first) * (stop - start)]
-            weights = np.zeros((len(units), len(cell)))
-            weights[:, first:last] = block.reshape(last - first, -1)[:, units - start].T
+            weights, own = np.zeros((len(units), len(cell))), layer.map.rows(units - start)
+            weights[own.owners, claim.network.columns(layer)[own.columns]] = own.values
             middle = net.units[units, t.BIAS] + (weights * offsets).sum(axis=1)
             matrix = (units[:, None] == variable) * z - weights[:, variable] * h
             self._add_rows(matrix, middle, middle)

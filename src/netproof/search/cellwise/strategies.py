@@ -1,49 +1,36 @@
 """The two cellwise strategies. Either hands a cell to the other's method where that suits it."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
 from netproof.checker.cell import Cell
-from netproof.checker.claim import Claim
 from netproof.engine.cellwise import units as u
-from netproof.engine.cellwise.claim import FlatClaim
-from netproof.engine.cellwise.rule import new_work
+from netproof.engine.cellwise.claim import FlatClaim, is_in_range
 from netproof.model import certificate as c
 from netproof.model.network import Floats
-from netproof.search.candidates import confirm_near, scatter
+from netproof.search.candidates import confirm_near, scatter, wide_inputs
 from netproof.search.cellwise.attack import attack
-from netproof.search.cellwise.bounds import new_insight, tighten_bent_units
 from netproof.search.cellwise.goals import Goal, Method
 from netproof.search.cellwise.input_splitting import InputSplitter
-from netproof.search.cellwise.tape import new_tape
 from netproof.search.strategy import Findings, Progress, Strategy, Task
 
 _ATTACK_SHARE = 0.06  # of the work
 _FIRST_STARTS, _STARTS = 32, 128
 _ATTACK_STEPS, _POLISH_STEPS = 24, 40
 _CELL_BYTES_KEPT = 2**26
-
-
-def within_range(claim: Claim) -> FlatClaim | None:
-    """The claim for these strategies, unless its values may overflow even once tightened."""
-    flat = FlatClaim.of(claim)
-    if flat.stays_in_range(cell := flat.first_cell()):
-        return flat
-    tape, reach = new_tape(len(cell), 1, 0, 1), new_insight(flat.net, flat.table).reach
-    tighten_bent_units(flat.net, cell, new_work(flat.net), reach, tape)
-    flat = FlatClaim.of(claim, tape.hints.tobytes())
-    return flat if flat.stays_in_range(cell) else None
+_FEW_INPUTS = 16  # up to here, the deepest cells are as good as points
 
 
 class _Cellwise(Strategy[Goal]):
     claim: FlatClaim
     method: Method
-    is_complete = True
 
-    def __init__(self, claim: FlatClaim) -> None:
+    def __init__(self, claim: FlatClaim, window: int = 0) -> None:
         super().__init__(claim)
+        self.window = window
+        has_few_inputs = len(wide_inputs(claim.box)) <= _FEW_INPUTS
+        self.is_complete = not window and (claim.network.is_piecewise_linear or has_few_inputs)
         self.most_waiting = _CELL_BYTES_KEPT // (8 * u.COLUMNS * claim.network.starts[-1])
 
     def first_goal(self, cases: Sequence[int]) -> Goal:
@@ -51,23 +38,18 @@ class _Cellwise(Strategy[Goal]):
         is_open[cases] = True
         return Goal(self.claim.first_cell(), is_open, self.method)
 
-    def opening(self) -> list[c.Proof]:
-        if self.claim.opening is None:
-            return []
-        hints = np.frombuffer(self.claim.opening, np.uint8)[None]
-        return [dataclasses.replace(c.one_step(0, c.TIGHTEN), hints=hints)]
-
-    def first_cell(self) -> Cell:
-        return Cell(*self.claim.first_cell().T)
+    def first_cell(self) -> Cell | None:
+        cell = self.claim.first_cell()
+        return Cell(*cell.T) if is_in_range(cell) else None
 
     def longest_slice(self, goal: Goal, is_shared: bool) -> float:
         return 0.5 if goal.method is Method.UNITS else 0.3 if is_shared else 0.03
 
     def advance(self, task: Task[Goal]) -> list[Progress]:
-        if not self.claim.region.cases:
+        if not self.claim.region.cases and is_in_range(task.goals[0].cell):
             return [Progress(c.no_steps(self.claim.network.starts[-1]))]
         splitter, done, lessons, work = (
-            InputSplitter(self.claim),
+            InputSplitter(self.claim, self.window),
             list[Progress](),
             task.memory,
             1e-4,
@@ -98,9 +80,7 @@ class _Cellwise(Strategy[Goal]):
         while True:
             nearest.findings = self._try_starts(task, starts, random)
             runs = len(starts) + 2 * _ATTACK_STEPS * min(len(starts), 4)
-            work += 5e-5 + runs * 1.5e-10 * (
-                len(self.claim.net.weights) + 20 * len(self.claim.table.constants)
-            )
+            work += 5e-5 + runs * 1.5e-10 * (self.claim.size + 20 * len(self.claim.table.constants))
             if nearest.findings or work > allowed:
                 return work
             starts = scatter(box, _STARTS, random)

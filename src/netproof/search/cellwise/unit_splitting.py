@@ -14,7 +14,7 @@ import numpy as np
 from netproof.checker.cell import Cell
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
-from netproof.engine.cellwise.claim import FlatClaim
+from netproof.engine.cellwise.claim import FlatClaim, is_in_range
 from netproof.engine.cellwise.rule import new_work
 from netproof.engine.cellwise.steps import narrow
 from netproof.engine.cellwise.tables import Integers
@@ -86,27 +86,27 @@ class _Diver:
     def _tightened(self, cell: Floats) -> Floats:
         net, tighter, record = self._claim.net, cell.copy(), tape.new_tape(len(cell), 1, 0, 1)
         reach = new_insight(net, self._claim.table).reach
-        tighten_bent_units(net, tighter, new_work(net), reach, record)
+        tighten_bent_units(net, tighter, new_work(net), reach, record, 0)
         # How much each unit shares its inputs with other bent units, which its split may narrow.
         bent = inner_kinks(self._kinks, tighter).any(axis=1)
         shares = reach[bent] / (reach[bent].sum(axis=1, keepdims=True) + t.TINY)
         self._coupling = np.ones(len(cell))
         self._coupling[bent] = (shares * shares.sum(axis=0)).sum(axis=1)
-        if (tighter[:, u.LOWER] > tighter[:, u.UPPER]).any():
+        if (tighter[:, u.LOWER] > tighter[:, u.UPPER]).any() or not is_in_range(tighter):
             return cell  # empty, but it takes the LP's ray to say so
         self._steps.append(tape.take_proof(record))
         return tighter
 
     def run(self, pause: float) -> Progress:
         progress = self._progress
-        if self._claim.network.is_smooth:
+        if not self._claim.network.is_piecewise_linear:
             progress.is_stuck = True
         else:
             programme = Programme(self._claim, self._cell, self._case)
             while self._stack and not (progress.findings or progress.is_stuck):
                 self._deadline.notice()
                 progress.cells += 1
-                progress.work += 2e-4 + 1e-9 * len(self._claim.net.weights)
+                progress.work += 2e-4 + 1e-9 * self._claim.size
                 self._visit(programme)
                 if progress.work + programme.work > pause + _OVERTIME * bool(self._trial):
                     break
