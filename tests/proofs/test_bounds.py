@@ -67,7 +67,7 @@ def tightened(network, specification, arithmetic, seed):
     cell = subject.first_cell()
     assert cell[-1, u.ERROR] < np.inf
     hints = np.random.default_rng(seed).integers(256, size=hint_bytes(len(cell)), dtype=np.uint8)
-    tighten(subject.net, cell, new_work(subject.net), hints)
+    tighten(subject.net, cell, new_work(subject.net), hints, 0)
     return subject, cell
 
 

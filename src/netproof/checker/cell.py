@@ -6,10 +6,11 @@ import numpy as np
 
 from netproof.arithmetic.rounding import double_above
 from netproof.checker.claim import LARGEST, Claim
+from netproof.checker.sectors import chord_slopes, twins_of
 from netproof.model.curve import TINY, Curve
 from netproof.model.curves import CURVES
 from netproof.model.maps import Floats, Integers
-from netproof.model.network import Layer, Network
+from netproof.model.network import Layer, Network, Sector
 from netproof.model.products import Products
 from netproof.model.smooth import Smooth
 
@@ -162,8 +163,26 @@ def enclose_layer(claim: Claim, cell: Cell, source: int) -> bool:
         gain, loss, negatives = layer.map.apply(parts).T
         least = (1 - share) * (gain + layer.bias) - (1 + share) * loss - lost
         cell.lower[own] = np.fmax(cell.lower[own], np.where(negatives, least, np.maximum(least, 0)))
+    if layer.sector:
+        least, most = _sector_span(claim, cell, layer.sector)
+        cell.lower[own] = np.fmax(cell.lower[own], least - error)
+        cell.upper[own] = np.fmin(cell.upper[own], most + error)
     relax(claim, cell, source, own)
     return bool(count.max() <= 2**22 and mass.max() <= limit_of(claim, layer))
+
+
+def _sector_span(claim: Claim, cell: Cell, sector: Sector) -> tuple[Floats, Floats]:
+    """`h' - h` is the chord's slope times D, but for the errors that the twins make themselves."""
+    units = np.arange(claim.network.widths[sector.first])
+    *twins, change = twins_of(claim.network, sector, units)
+    slopes = chord_slopes(claim.network, sector, units, cell.lower, cell.upper)
+    corners = (slopes - sector.slope)[:, None] * [cell.lowest[change], cell.highest[change]]
+    doubt = claim.slack * np.abs(corners).max(axis=(0, 1))
+    for source, i in zip(sector[:2], twins, strict=True):
+        size = np.maximum(-cell.lowest[i], cell.highest[i])
+        doubt += own_error(units_of(claim, source, i), cell.lower[i], cell.upper[i], size)
+        doubt += np.abs(slopes).max(axis=0) * cell.error[i]
+    return corners.min(axis=(0, 1)) - doubt, corners.max(axis=(0, 1)) + doubt
 
 
 def only_adds(network: Network, layer: Layer) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from netproof.checker.cell import Cell
 from netproof.checker.claim import Claim
+from netproof.checker.sectors import chord_slopes
 from netproof.model.curve import Interval, Undefined
 from netproof.model.network import Layer
 
@@ -98,6 +99,20 @@ def _reads(claim: Claim, layer: Layer, unit: int) -> Iterator[tuple[int, Fractio
     return zip(variables, map(Fraction, row.values.tolist()), strict=True)
 
 
+def _range_reads(
+    claim: Claim, cell: Cell, layer: Layer, unit: int
+) -> list[tuple[int, list[Fraction]]]:
+    """Each variable, with numbers between which its weight lies. Over the reals, a difference of
+    twins is D times a slope."""
+    if (sector := layer.sector) and not claim.is_rounded:
+        units = np.array([unit])
+        slopes = chord_slopes(claim.network, sector, units, cell.lower, cell.upper)[:, 0]
+        if np.isfinite(slopes).all():
+            weights = [Fraction(slope) - Fraction(sector.slope) for slope in slopes]
+            return [(claim.network.starts[sector.change] + unit, weights)]
+    return [(j, [weight]) for j, weight in _reads(claim, layer, unit)]
+
+
 def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) -> bool:
     """Whether row r fails on the ranges that exact interval arithmetic gives from source `first`
     on. Unlike the rule, it knows that rounding is monotone."""
@@ -107,7 +122,7 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
         start, layer = network.starts[source], network.layers[source - 1]
         for i in [i for i in needed if start <= i < start + layer.units]:
             if not layer.is_product:  # which keeps the range that the cell has
-                units.append((i, layer, i - start, list(_reads(claim, layer, i - start))))
+                units.append((i, layer, i - start, _range_reads(claim, cell, layer, i - start)))
                 needed.update(j for j, _ in units[-1][3])
     if not _is_finite(cell, list(needed)):
         return False
@@ -117,7 +132,7 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
         low, high = Fraction(cell.lower[i]), Fraction(cell.upper[i])
         if not (claim.is_rounded and layer.extra_roundings):
             bias, is_rounded = Fraction(layer.bias[unit]), claim.is_rounded and not layer.is_exact
-            products = [(bias, bias), *([w * end for end in ranges[j]] for j, w in reads)]
+            products = [(bias, bias), *([w * h for w in ws for h in ranges[j]] for j, ws in reads)]
             low = max(low, _least_sum([min(ends) for ends in products], is_rounded))
             high = min(high, -_least_sum([-max(ends) for ends in products], is_rounded))
         if not _curve_rounds(claim, layer):

@@ -32,6 +32,7 @@ class Curve:
     is_rational = True  # a broken line whose values are rational at every rational number
     is_linear = False
     is_factor = False  # the identity, as an operand of products
+    is_bridge = False  # the identity, where the rule may stop
     has_domain = False  # whether it is undefined somewhere
     largest_argument = math.inf  # in size, for which its binary32 budget holds
     error = 0.0  # of `values`
@@ -189,7 +190,9 @@ class Logistic(Curve):
         return [np.clip(self.chord(low, high, p), 0, 1)] * 2
 
     def slope_range(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
-        return np.zeros(low.shape), np.full(low.shape, self.height * self.rate / 4)
+        least = np.minimum(self.derivative(low, p), self.derivative(high, p))
+        most = self.derivative(np.clip(0.0, low, high), p)
+        return np.maximum(least - self.error, 0), most + self.error
 
     def least(self, g: Any, m: Any, low: Floats, high: Floats, p: Floats) -> Floats:
         """On the concave side of 0 it is at an end. The convex side lies above any tangent, so

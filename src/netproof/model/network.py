@@ -9,6 +9,7 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,16 @@ class Activation(StrEnum):
     STANDARDISE = "standardise"
     SIGMOID = "sigmoid"
     TANH = "tanh"
+
+
+class Sector(NamedTuple):
+    """Says that a layer's z is `h' - h - slope·D`, unit by unit. These are sources: h and h' have
+    one activation, and their sums differ by D before they round. See `twins.py`."""
+
+    first: int
+    second: int
+    change: int
+    slope: float
 
 
 class _Weights:
@@ -68,6 +79,7 @@ class Layer:
     is_exact: bool = False
     larger_of: Integers | None = None  # [units, 2]: see `maximum_layers`
     node: str = ""  # what it was read from, for messages
+    sector: Sector | None = None
     map: Map = field(init=False)
 
     def __post_init__(self) -> None:
@@ -175,6 +187,11 @@ class Network:
         return all(layer.curve.is_rational and not layer.is_product for layer in self.layers)
 
     @cached_property
+    def has_factors(self) -> bool:
+        """Whether it has units that are there to be narrowed, as the graphs of claims do."""
+        return any(layer.curve.is_factor or layer.curve.is_bridge for layer in self.layers)
+
+    @cached_property
     def has_domain(self) -> bool:
         """Whether it has a curve that is undefined somewhere, such as a root."""
         return any(layer.curve.has_domain for layer in self.layers)
@@ -248,4 +265,4 @@ def _form(layer: Layer) -> list[object]:
     if isinstance(layer.map, Dense) and not layer.is_exact:
         return []
     shapes = [table.shape for table in (*layer.map.layout, layer.map.values)]
-    return [type(layer.map).__name__.lower(), shapes, layer.is_exact]
+    return [type(layer.map).__name__.lower(), shapes, layer.is_exact, *(layer.sector or ())]

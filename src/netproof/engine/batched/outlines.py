@@ -25,6 +25,7 @@ class Outlines(NamedTuple):
     is_live: NDArray[np.bool_]
     is_bent: NDArray[np.bool_]
     is_factor: NDArray[np.bool_]
+    is_bridge: NDArray[np.bool_]
     band_starts: Integers  # [variables + 1], into the next
     bands: Singles  # [corners, 3]
 
@@ -32,14 +33,16 @@ class Outlines(NamedTuple):
 def new_outlines(claim: Claim) -> Outlines:
     network, counts = claim.network, [0]
     for layer in network.layers:
-        kinks = len(layer.curve.kinks(layer.parameters.T))
+        curve, kinks = layer.curve, len(layer.curve.kinks(layer.parameters.T))
         bent = kinks + 2 if kinks else _SMOOTH_CORNERS
-        counts.append(_FACTOR_CORNERS * layer.curve.is_factor if layer.curve.is_linear else bent)
+        straight = _FACTOR_CORNERS * curve.is_factor + 4 * curve.is_bridge
+        counts.append(straight if curve.is_linear else bent)
     starts = np.r_[0, np.repeat(counts, network.widths).cumsum()]
     is_live, is_bent = np.zeros((2, network.starts[-1]), np.bool_)
     lines, bands = np.zeros((len(is_live), 8), np.float32), np.zeros((starts[-1], 3), np.float32)
-    is_factor = np.repeat([False, *(a.curve.is_factor for a in network.layers)], network.widths)
-    return Outlines(lines, is_live, is_bent, is_factor, starts, bands)
+    roles = [(False, False), *((a.curve.is_factor, a.curve.is_bridge) for a in network.layers)]
+    is_factor, is_bridge = np.repeat(roles, network.widths, axis=0).T.copy()
+    return Outlines(lines, is_live, is_bent, is_factor, is_bridge, starts, bands)
 
 
 @np.errstate(all="ignore")
@@ -74,6 +77,9 @@ def draw_bands(claim: Claim, cell: Cell, outlines: Outlines, source: int, spare:
     if kinks := units.curve.kinks(units.p):
         z = np.hstack([low, *(np.clip(kink, low, high) for kink in kinks), high])
         dips = bulges = 0.0 * z
+    elif units.curve.is_bridge:  # held at its ends outside its interval, so that slopes of 0 touch
+        z = np.hstack([2 * low - high, low, high, 2 * high - low])
+        dips, bulges = np.minimum(z - low, 0), np.minimum(high - z, 0)
     elif units.curve.is_factor:
         inner = np.linspace(low[:, 0], high[:, 0], _FACTOR_CORNERS, axis=1)[:, 1:-1]
         z = np.hstack([low, np.clip(inner.astype(np.float32), low, high), high])

@@ -69,7 +69,7 @@ def _score(outlines: Outlines, tuning: Tuning, tuned: Integers, notes: Singles) 
             low, high = load(state, at + LOW), load(state, at + HIGH)
         g, slope, shift = load(state, at + PULL), load(state, at + SLOPE), load(state, at + SHIFT)
         widest, corner, middle = splat(-HUGE), splat(-1.0), low
-        for k in range(first + 1, last):
+        for k in range(first + 1, first if outlines.is_bridge[i] else last):
             z = splat(bands[k, o.CORNER])
             line = multiply_add(slope, z, shift)
             below, above = splat(bands[k, o.BELOW]) - line, splat(bands[k, o.ABOVE]) + line

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numba.extending import overload
 
 from netproof.arithmetic.compiled import subroutine
@@ -80,6 +81,20 @@ def span(units: Floats, i: int, low: float, high: float) -> tuple[float, float]:
         lowest, highest = min(lowest, h), max(highest, h)
         if not z < high:
             return lowest, highest
+        z = _corner_after(units, i, z, low, high)
+
+
+@subroutine
+def slope_range(units: Floats, i: int, low: float, high: float) -> tuple[float, float]:
+    if _is_wild(units, i, low, high):
+        low, high = 0.0, units[i, t.PERIOD]
+    z, least, most = low, math.inf, -math.inf
+    while True:
+        for end in (low, high):
+            slope = evaluate(units, i, np.nextafter(z, end), True)
+            least, most = _smaller(least, slope), -_smaller(-most, -slope)
+        if not z < high:
+            return least - DOUBT * (1 + abs(least)), most + DOUBT * (1 + abs(most))
         z = _corner_after(units, i, z, low, high)
 
 

@@ -38,6 +38,8 @@ def enclose_layer(net: Net, cell: Floats, work: Work, k: int) -> bool:
             cell[i, u.UPPER] = min(cell[i, u.UPPER], middle + (radius + error))
             if form == t.ADDED:
                 cell[i, u.LOWER] = max(cell[i, u.LOWER], _least_added(net, cell, i, share, lost))
+            if net.layers[k, t.TWINS]:
+                _narrow_to_sector(net, cell, k, i)
             fits &= mass <= net.units[i, t.LIMIT]
     if not fits:
         for i in range(start, stop):
@@ -89,6 +91,27 @@ def _least_added(net: Net, cell: Floats, i: int, share: float, lost: float) -> f
         has_negatives |= (low < 0) & (w != 0)
     least: float = (1 - share) * gain - (1 + share) * loss - lost
     return least if has_negatives else max(least, 0.0)
+
+
+@subroutine
+def _narrow_to_sector(net: Net, cell: Floats, k: int, i: int) -> None:
+    unit, units = i - net.layers[k, t.START], net.units
+    a, b = net.layers[k, t.TWINS] + unit, net.layers[k, t.TWINS + 1] + unit
+    hull = min(cell[a, u.LOWER], cell[b, u.LOWER]), max(cell[a, u.UPPER], cell[b, u.UPPER])
+    least, most = u.slope_range(units, a, hull[0], hull[1])
+    least, most = least - abs(least) * 2.0**-44, most + abs(most) * 2.0**-44
+    change, steepest = net.layers[k, t.TWINS + 2] + unit, max(-least, most)
+    if steepest < math.inf:
+        low, high = cell[change, u.LOWEST], cell[change, u.HIGHEST]
+        least, most = least - units[i, t.SECTOR_SLOPE], most - units[i, t.SECTOR_SLOPE]
+        corners = least * low, least * high, most * low, most * high
+        doubt = net.slack * max(-min(corners), max(corners)) + cell[i, u.ERROR]
+        for j in (a, b):
+            size = max(-cell[j, u.LOWEST], cell[j, u.HIGHEST])
+            doubt += u.own_error(units, j, cell[j, u.LOWER], cell[j, u.UPPER], size)
+            doubt += steepest * cell[j, u.ERROR]
+        cell[i, u.LOWER] = max(cell[i, u.LOWER], min(corners) - doubt)
+        cell[i, u.UPPER] = min(cell[i, u.UPPER], max(corners) + doubt)
 
 
 @subroutine

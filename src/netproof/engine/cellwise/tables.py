@@ -27,8 +27,9 @@ from netproof.model.verdict import Arithmetic
 # LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, and then counts FORMULAS.
 # The activation's error is delta = ABSOLUTE + BY_H·|h| + BY_Z·|z|.
 BIAS, LEFT, RIGHT, FLOOR, CEILING, SMOOTH, ABSOLUTE, BY_H, BY_Z = range(9)
-PRODUCTS, EXTRA, UNDERFLOW, LIMIT, LARGEST_ARGUMENT, IS_FACTOR = range(9, 15)
-NONNEGATIVE_FROM, PERIOD, PARAMETERS = range(15, 18)  # only in a network with formulas
+PRODUCTS, EXTRA, UNDERFLOW, LIMIT, LARGEST_ARGUMENT, ROLE, SECTOR_SLOPE = range(9, 16)
+FACTOR, BRIDGE = 1, 2  # roles
+NONNEGATIVE_FROM, PERIOD, PARAMETERS = range(16, 19)  # only in a network with formulas
 MARKS = PARAMETERS + MOST_PARAMETERS
 FIRST_FORMULA = 3
 # Those with the shortest formulas come first, since finding a curve takes time too.
@@ -37,14 +38,14 @@ FORMULAS = sorted(
     key=lambda curve: (curve.is_approximated, curve.parameters, curve.name),
 )
 # Columns of `Net.layers`: its units are START..STOP, and it reads variables within FIRST..LAST.
-# WAIST is the last one up to this layer.
-START, STOP, FIRST, LAST, OFFSET, FORM, WAIST = range(7)
+# WAIST is the last one up to this layer. From TWINS on are the first variables of its sector, or 0.
+START, STOP, FIRST, LAST, OFFSET, FORM, WAIST, TWINS = range(8)
 BLOCK, LISTED, ADDED, PAIRS = range(4)  # ADDED is LISTED, in a layer that `only_adds`
 _LISTED_COST = 6  # of an entry, beside a weight in a block
 
 
 class Net(NamedTuple):
-    layers: Integers  # [layers, 7]
+    layers: Integers  # [layers, 10]
     weights: Floats  # in a BLOCK, W_ij is at OFFSET + (j - FIRST)·(STOP - START) + (i - START)
     entry_starts: Integers  # [variables + 1], into the next two, for the other forms
     reads: Integers  # [entries, 2]: a variable, and in PAIRS its partner
@@ -99,7 +100,8 @@ def flatten_network(
     for number, layer in enumerate(network.layers, start=1):
         (start, stop), columns = network.starts[number : number + 2], network.columns(layer)
         form, waist = _form(network, layer), number if is_waist[number] else waist
-        layers.append((start, stop, columns.min(), columns.max() + 1, offset, form, waist))
+        twins = [network.starts[source] for source in (layer.sector or (0, 0, 0))[:3]]
+        layers.append((start, stop, columns.min(), columns.max() + 1, offset, form, waist, *twins))
         if isinstance(layer.map, Products):
             counts[start + 1 : stop + 1] = layer.map.values.shape[1]
             reads.append(columns[layer.map.pairs].reshape(2, -1).T)
@@ -127,7 +129,9 @@ def _describe(units: Floats, claim: Claim, layer: Layer) -> None:
     units[:, PRODUCTS] = -1 if layer.is_exact else layer.map.terms  # -1 counts no rounding
     units[:, EXTRA] = layer.extra_roundings * (not layer.is_exact)
     units[:, [ABSOLUTE, BY_H, BY_Z]] = cell.curve_errors(claim, layer)
-    units[:, UNDERFLOW], units[:, IS_FACTOR] = cell.underflow(claim, layer), curve.is_factor
+    units[:, UNDERFLOW] = cell.underflow(claim, layer)
+    units[:, ROLE] = FACTOR * curve.is_factor + BRIDGE * curve.is_bridge
+    units[:, SECTOR_SLOPE] = layer.sector.slope if layer.sector else 0
     units[:, LARGEST_ARGUMENT] = cell.largest_argument(claim, layer)
     is_short = (units[:, PRODUCTS] + units[:, EXTRA]).max() < 2**22
     is_modest = is_short and cell.has_modest_constants(claim, layer)

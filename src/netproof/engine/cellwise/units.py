@@ -1,5 +1,7 @@
 """One unit on one interval: the one-variable minimum of the rule, and lines around the unit."""
 
+import math
+
 from netproof.arithmetic.compiled import subroutine
 from netproof.engine.cellwise import formulas
 from netproof.engine.cellwise import tables as t
@@ -61,7 +63,7 @@ def _least_smooth(units: Floats, i: int, low: float, high: float, g: float, m: f
 
 
 @subroutine
-def _own_error(units: Floats, i: int, low: float, high: float, size: float) -> float:
+def own_error(units: Floats, i: int, low: float, high: float, size: float) -> float:
     delta: float = units[i, t.ABSOLUTE] + units[i, t.BY_H] * size
     return delta + units[i, t.BY_Z] * max(-low, high) if units[i, t.BY_Z] else delta
 
@@ -82,7 +84,7 @@ def unit_term(
             if low < corner < high:
                 least = min(least, g * activate(units, i, corner) - m * corner)
     size = max(-cell[i, LOWEST], cell[i, HIGHEST])
-    delta = _own_error(units, i, low, high, size) + slack * size + t.TINY
+    delta = own_error(units, i, low, high, size) + slack * size + t.TINY
     term: float = least + m * units[i, t.BIAS] - abs(m) * cell[i, ERROR] - abs(g) * delta
     return term
 
@@ -109,9 +111,9 @@ def _span_formula(units: Floats, cell: Floats, i: int) -> tuple[float, float]:
     """Set the range of h, and return the rule's own slopes."""
     low, high = cell[i, LOWER], cell[i, UPPER]
     lowest, highest = formulas.span(units, i, low, high)
-    lowest -= _own_error(units, i, low, high, abs(lowest))
+    lowest -= own_error(units, i, low, high, abs(lowest))
     cell[i, LOWEST] = 0.0 if low >= units[i, t.NONNEGATIVE_FROM] and lowest < 0 else lowest
-    cell[i, HIGHEST] = highest + _own_error(units, i, low, high, abs(highest))
+    cell[i, HIGHEST] = highest + own_error(units, i, low, high, abs(highest))
     return formulas.slopes(units, i, low, high)
 
 
@@ -123,10 +125,10 @@ def _span_others(units: Floats, cell: Floats, i: int, is_input: bool) -> tuple[f
     if low < 0 < high:
         at_zero = activate(units, i, 0.0)
         lowest, highest = min(lowest, at_zero), max(highest, at_zero)
-    delta = _own_error(units, i, low, high, max(-lowest, highest))
+    delta = own_error(units, i, low, high, max(-lowest, highest))
     cell[i, LOWEST], cell[i, HIGHEST] = lowest - delta, highest + delta
     left, right = units[i, t.LEFT], units[i, t.RIGHT]
-    if is_input:
+    if is_input or (units[i, t.ROLE] == t.BRIDGE and cell[i, IS_STEEP]):
         below = above = 0.0
     elif units[i, t.SMOOTH] or low < units[i, t.FLOOR] or high > units[i, t.CEILING]:
         below = above = min(max((at_high - at_low) / (high - low + t.TINY), 0.0), 1.0)
@@ -135,3 +137,21 @@ def _span_others(units: Floats, cell: Floats, i: int, is_input: bool) -> tuple[f
     else:
         below = above = left if high <= 0 else right
     return below, above
+
+
+@subroutine
+def slope_range(units: Floats, i: int, low: float, high: float) -> tuple[float, float]:
+    """Bounds on the slope of any chord within the interval."""
+    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+        return formulas.slope_range(units, i, low, high)
+    if units[i, t.SMOOTH]:
+        rate = units[i, t.SMOOTH]
+        far, near = logistic(rate * max(-low, high)), logistic(rate * min(max(low, 0.0), high))
+        least, most = rate * rate * far * (1 - far), rate * rate * near * (1 - near)
+        return max(least - 2.0**-37, 0.0), most + 2.0**-37
+    least, most, floor, ceiling = math.inf, -math.inf, units[i, t.FLOOR], units[i, t.CEILING]
+    for z in (low, 0.0, floor, ceiling):
+        if z == low or low < z < high:
+            slope = (units[i, t.LEFT] if z < 0 else units[i, t.RIGHT]) * (floor <= z < ceiling)
+            least, most = min(least, slope), max(most, slope)
+    return least, most

@@ -8,6 +8,7 @@ import numpy as np
 
 from netproof.checker.cell import Cell, first_cell, is_in_range, is_summed, relax, renew
 from netproof.checker.claim import Claim
+from netproof.checker.sectors import twins_of
 from netproof.engine.batched import tuning
 from netproof.engine.batched.bounder import NO_STEPS, Bounder
 from netproof.engine.batched.outlines import Outlines, draw_bands, draw_lines, new_outlines
@@ -118,6 +119,9 @@ class Narrower:
         self.ground = self.ground._replace(widest=widths.max(initial=self.ground.widest))
         cell.is_steep[own] = (high > -low) & (low < self._spare * cell.mass[own])
         cell.is_steep[own] *= bool(layer.curve.kinks(layer.parameters.T))
+        if layer.sector and layer.sector.slope:
+            twins = twins_of(claim.network, layer.sector, own - own[0])[:2]
+            cell.is_steep[own] = high - low < _gaps_between_lines(cell, twins).sum(axis=0)
         relax(claim, cell, source, own)
         self.redraw(source)
         draw_bands(claim, cell, outlines, source, self._spare)
@@ -206,6 +210,13 @@ def refutation(
     numbers = np.concatenate([state[places, tuning.OFFSET, lane], bounder.rows.weights[rows, lane]])
     said, slopes = numbers != 0, state[:, tuning.SLOPE, lane]
     return c.one_step(variables, c.REFUTE_BY_SLOPES, case, indices[said], numbers[said], slopes)
+
+
+def _gaps_between_lines(cell: Cell, units: Integers) -> Floats:
+    """At the middle of each interval, for units without a bias."""
+    middle = (cell.lower[units] + cell.upper[units]) / 2
+    tilts = cell.slope_above[units] - cell.slope_below[units]
+    return np.asarray(cell.shift_above[units] - cell.shift_below[units] + tilts * middle)
 
 
 def _short_below(values: Floats) -> Floats:

@@ -49,9 +49,26 @@ def is_bent(units: Floats, cell: Floats, i: int) -> bool:
         ((low < 0) & (high > 0) & (units[i, t.LEFT] != units[i, t.RIGHT]))
         | ((low < units[i, t.FLOOR]) & (units[i, t.FLOOR] < high))
         | ((low < units[i, t.CEILING]) & (units[i, t.CEILING] < high))
-        | (units[i, t.SMOOTH] + units[i, t.IS_FACTOR] != 0)
+        | (units[i, t.SMOOTH] + units[i, t.ROLE] != 0)
     )
     return bent
+
+
+@subroutine
+def _gap(units: Floats, cell: Floats, i: int) -> float:
+    """Between the unit's lines, at the middle of its interval."""
+    middle = (cell[i, u.LOWER] + cell[i, u.UPPER]) / 2 - units[i, t.BIAS]
+    tilt = cell[i, u.SLOPE_ABOVE] - cell[i, u.SLOPE_BELOW]
+    return float(cell[i, u.SHIFT_ABOVE] - cell[i, u.SHIFT_BELOW] + tilt * middle)
+
+
+@subroutine
+def _is_best_cut(net: Net, cell: Floats, k: int, i: int) -> bool:
+    """Whether a sector's interval loses less than the lines of its twins do."""
+    unit = i - net.layers[k, t.START]
+    first, second = net.layers[k, t.TWINS] + unit, net.layers[k, t.TWINS + 1] + unit
+    gaps = _gap(net.units, cell, first) + _gap(net.units, cell, second)
+    return bool(cell[i, u.UPPER] - cell[i, u.LOWER] < gaps)
 
 
 @kernel
@@ -89,6 +106,8 @@ def tighten_bent_units(
                 count = 0
         for i in range(start, stop):
             is_steep = cell[i, u.UPPER] > -cell[i, u.LOWER]  # the line that leaves less area
+            if net.units[i, t.ROLE] == t.BRIDGE:
+                is_steep = net.units[i, t.SECTOR_SLOPE] != 0 and _is_best_cut(net, cell, k, i)
             cell[i, u.IS_STEEP] = is_steep
             if (k == 0) | (hints[i // 4] >> (i % 4 * 2) & c.REBOUND != 0):
                 widest = max(widest, cell[i, u.UPPER] - cell[i, u.LOWER])
@@ -210,8 +229,8 @@ def score_inputs(
             if is_bent(net.units, cell, i):
                 tilt = cell[i, u.SLOPE_ABOVE] - cell[i, u.SLOPE_BELOW]
                 gap = cell[i, u.SHIFT_ABOVE] - cell[i, u.SHIFT_BELOW] - tilt * net.units[i, t.BIAS]
-                if net.units[i, t.SMOOTH]:  # its lines may cross far from its interval
-                    gap += tilt * (cell[i, u.LOWER] + cell[i, u.UPPER]) / 2
+                if net.units[i, t.SMOOTH]:  # the gap at 0 is the widest only for a hinge
+                    gap = _gap(net.units, cell, i)
                 cost = abs(g * gap) * (1e-9 if i == ignored else 1.0)
                 whole += _credit(net, cell, work, insight, i, cost)
             if net.layers[k, t.FORM] == t.PAIRS:

@@ -22,6 +22,13 @@ class Method(Enum):
     UNITS = auto()
 
 
+class Split(NamedTuple):
+    unit: int
+    kink: float
+    keeps_below: bool
+    bound: float  # before it
+
+
 class Goal(NamedTuple):
     cell: Floats
     is_open: NDArray[np.bool_]  # by case
@@ -30,6 +37,7 @@ class Goal(NamedTuple):
     splits: float = 0
     slack: float = math.inf  # at a point of its parent
     bound: float = -math.inf  # on its parent
+    trial: tuple[Split, ...] = ()  # how far a dive in it had come
 
 
 class Entries(NamedTuple):

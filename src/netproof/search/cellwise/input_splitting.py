@@ -258,7 +258,7 @@ class InputSplitter:
         )
         # Bends that cost next to nothing leave a linear problem, but no LP takes smooth units.
         least_cost = 1e-3 * claim.network.is_piecewise_linear
-        by_range = any(layer.curve.is_factor for layer in claim.network.layers)
+        by_range = claim.network.has_factors
         plan = _Plan(
             most_cells, most_splits, least_cost, self._window, by_range, *self._last_curves
         )

@@ -53,7 +53,7 @@ class Programme:
         # Column n adds z[n] to its variable's z, and h[n] to its h.
         variable = np.concatenate([linear, self._owners])
         low, slope = cell[linear, u.LOWER], cell[linear, u.SLOPE_ABOVE]
-        slope[: claim.network.inputs] = 1.0
+        slope[: claim.network.inputs] = slope[net.units[linear, t.ROLE] == t.BRIDGE] = 1.0
         z = np.concatenate([np.ones(len(linear)), hull.corners])
         h = np.concatenate([slope, self._corner_heights])
         offsets = np.zeros(len(cell))

@@ -7,7 +7,6 @@ so a bad guess costs one LP and not a subtree.
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from netproof.search.candidates import confirm_near
 from netproof.search.cellwise import attack, tape
 from netproof.search.cellwise.bounds import new_insight, tighten_bent_units
 from netproof.search.cellwise.exact_programme import solve_exactly
-from netproof.search.cellwise.goals import Entries, Goal, Lesson, Method, input_box
+from netproof.search.cellwise.goals import Entries, Goal, Lesson, Method, Split, input_box
 from netproof.search.cellwise.hull import inner_kinks, kinks
 from netproof.search.cellwise.lessons import Lessons, sides_of
 from netproof.search.cellwise.programme import Answer, Programme
@@ -36,15 +35,8 @@ _NEGLIGIBLE = 1e-9
 _SLIVER = 1e-5  # a unit may cross its kink by this much through rounding alone; those go last
 _FLAT = 0.02  # a bound this near 0, beside the largest cost of a unit, is lying flat
 _SPARE = 1e-3  # of a bound, which may be given up to drop splits
-_OVERTIME = 0.5  # work for which a dive may run past the pause, to find which splits it needs
+_OVERTIME = 0.5  # work for which a dive may run past the pause, since a new LP starts cold
 _WELL_COVERED = 0.5  # of a cell, by lessons, for them to choose the split without an LP
-
-
-class _Split(NamedTuple):
-    unit: int
-    kink: float
-    keeps_below: bool
-    bound: float  # before it
 
 
 def split_units(
@@ -77,9 +69,13 @@ class _Diver:
         self._enough = 1e-6  # an LP may stop once its bound is past this
         self._region_cell = claim.first_cell()
         cell = self._tightened(goal.cell)
-        self._stack = [goal._replace(cell=cell, method=Method.UNITS)]
-        self._trial: list[_Split] = []
+        self._stack = [goal._replace(cell=cell, method=Method.UNITS, trial=())]
+        self._trial = [
+            s for s in goal.trial if cell[s.unit, u.LOWER] < s.kink < cell[s.unit, u.UPPER]
+        ]
         self._cell = cell.copy()  # the top goal's, after the splits on trial
+        for unit, kink, keeps_below, _ in self._trial:
+            narrow(claim.net, self._cell, unit, kink, keeps_below)
         self._point = input_box(cell, claim.network.inputs).mean(axis=1)
         self._progress = Progress(c.no_steps(len(cell)), point=self._point)
 
@@ -102,7 +98,7 @@ class _Diver:
         if not self._claim.network.is_piecewise_linear:
             progress.is_stuck = True
         else:
-            programme = Programme(self._claim, self._cell, self._case)
+            programme = Programme(self._claim, self._stack[-1].cell, self._case)
             while self._stack and not (progress.findings or progress.is_stuck):
                 self._deadline.notice()
                 progress.cells += 1
@@ -110,7 +106,8 @@ class _Diver:
                 self._visit(programme)
                 if progress.work + programme.work > pause + _OVERTIME * bool(self._trial):
                     break
-            self._commit(self._trial)
+            if self._trial:
+                self._stack[-1] = self._stack[-1]._replace(trial=tuple(self._trial))
             progress.work += programme.work
         progress.steps, progress.goals = c.join([progress.steps, *self._steps]), self._stack[::-1]
         return progress
@@ -167,7 +164,7 @@ class _Diver:
         self._lessons.add(lesson)
         self._progress.memory.append(lesson)
 
-    def _commit(self, splits: list[_Split]) -> None:
+    def _commit(self, splits: list[Split]) -> None:
         for unit, kink, keeps_below, bound in splits:
             goal, kind = self._stack.pop(), c.SPLIT_BELOW_FIRST + (not keeps_below)
             self._steps.append(c.one_step(len(goal.cell), kind, 0, [unit], [kink]))
@@ -176,7 +173,7 @@ class _Diver:
                 narrow(self._claim.net, cell, unit, kink, side)
                 self._stack.append(goal._replace(cell=cell, share=goal.share / 2, bound=bound))
 
-    def _close(self, splits: list[_Split], refutation: c.Proof) -> None:
+    def _close(self, splits: list[Split], refutation: c.Proof) -> None:
         self._commit(splits)
         self._steps.append(refutation)
         self._stack.pop()
@@ -219,7 +216,7 @@ class _Diver:
     def _split(self, unit: int, z: float, bound: float) -> None:
         inner = self._kinks[unit, inner_kinks(self._kinks[[unit]], self._cell[[unit]])[0]]
         kink = float(inner[np.abs(inner - z).argmin()])
-        self._trial.append(_Split(unit, kink, bool(z <= kink), bound))
+        self._trial.append(Split(unit, kink, bool(z <= kink), bound))
         narrow(self._claim.net, self._cell, *self._trial[-1][:3])
 
     def _settle(self) -> None:
