@@ -60,5 +60,5 @@ def _run_layer(layer: Layer, terms: Numbers) -> Numbers:
     sums = layer.map.apply_in_order(terms) + layer.bias.astype(terms.dtype)[:, None]
     p = layer.parameters.T[:, :, None]
     if layer.is_exact:
-        return layer.curve.values(sums, p)
+        return layer.curve.rounded(sums, p)
     return layer.curve.rounded(sums.astype(np.float32, copy=False), p.astype(np.float32))

@@ -62,7 +62,9 @@ def curve_errors(claim: Claim, layer: Layer) -> tuple[float, float, float]:
         share += _gamma(claim, curve.roundings)
         share += double_above(claim.function_error) * curve.is_approximated
         least = 2 * underflow(claim, layer) * bool(curve.roundings) + _FLUSH * curve.is_approximated
-    absolute, by_h, by_z = (share * part for part in curve.error_scale)
+        absolute, by_h, by_z = curve.binary32_error(share, layer.parameters.T)
+    else:
+        absolute, by_h, by_z = (share * part for part in curve.error_scale)
     return absolute + least + TINY * bool(share), by_h, by_z
 
 

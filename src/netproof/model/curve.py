@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from netproof.model.errors import InputError
 from netproof.model.maps import Floats, Numbers
 
 Interval = tuple[Fraction, Fraction]
 TINY = 2.0**-400  # more than binary64 underflow can lose anywhere in a proof
 
 
-class Undefined(ArithmeticError):
+class Undefined(ArithmeticError, InputError):
     """A value is outside a curve's domain, or too large to write down."""
 
 
@@ -42,13 +43,18 @@ class Curve:
     onnx_operator: str | None = None  # of one operand, which it takes element by element
     onnx_attributes: tuple[tuple[str, float], ...] = ()  # each parameter's name and default
     onnx_opset = 1  # the first that has the operator
-    wording: str | None = None  # by default its name
-    c_expression: str | None = None  # in the float `z`, with the same bits as `rounded`
+    short_name: str | None = None  # by default its name
+    wording: str | None = None  # by default its short name, with the parameters
+    c_expression: str | None = None  # in the float or double `z`, with the bits of `rounded`
+
+    @property
+    def title(self) -> str:
+        return self.short_name or self.name.replace("_", " ")
 
     def in_words(self, p: Floats) -> str:
         texts = [f"{row[0]:g}" if (row == row[0]).all() else "a constant per unit" for row in p]
         if self.wording is None:
-            return self.name.replace("_", " ") + f" ({', '.join(texts)})" * bool(texts)
+            return self.title + f" ({', '.join(texts)})" * bool(texts)
         return self.wording.format(*texts)
 
     def in_c(self, p: Floats, stored: Callable[[Numbers], str]) -> str | None:
@@ -62,6 +68,11 @@ class Curve:
         """Whether what it computes from its parameters alone stays within the limit."""
         return True
 
+    def binary32_error(self, share: float, p: Floats) -> tuple[float, float, float]:
+        """That share of its `error_scale`, with what these parameters add in a runtime."""
+        absolute, by_h, by_z = (share * part for part in self.error_scale)
+        return absolute, by_h, by_z
+
     def nonnegative_from(self, p: Any) -> Any:
         """The least z from which neither its exact nor its computed value is ever negative."""
         return math.inf
@@ -71,7 +82,7 @@ class Curve:
         raise NotImplementedError
 
     def rounded(self, z: Numbers, p: Numbers) -> Numbers:
-        """In binary32, as the reference order computes it."""
+        """As the reference order computes it: in binary32, or for an exact layer in binary64."""
         return self.values(z, p)
 
     def at(self, z: Fraction, p: Sequence[float]) -> Interval:

@@ -24,8 +24,9 @@ erfc = np.vectorize(math.erfc, otypes=[np.float64])
 class Smooth(Curve):
     """A subclass gives `formula`, `slope`, `precise` and `marks`.
 
-    The first two take numbers or arrays, and the engine compiles them, so they use only operators,
-    NumPy's ufuncs and `erfc`. Outside the domain `formula` is NaN or infinite. The C library's
+    The first two take numbers or arrays. The engine compiles them, and `formula` is also written
+    as C and into reports, so they use only operators, NumPy's ufuncs and `erfc`.
+    Outside the domain `formula` is NaN or infinite. The C library's
     functions are trusted to keep it within `error` times the `error_scale`, which is hundreds of
     units in the last place, and `slope` within `DOUBT·(1 + |slope|) / 2`.
     """
@@ -55,7 +56,7 @@ class Smooth(Curve):
         return np.asarray(self.formula(z, p), z.dtype)
 
     def rounded(self, z: Numbers, p: Numbers) -> Numbers:
-        return self.values(z.astype(np.float64), p.astype(np.float64)).astype(np.float32)
+        return self.values(z.astype(np.float64), p.astype(np.float64)).astype(z.dtype)
 
     def derivative(self, z: Numbers, p: Numbers) -> Numbers:
         return np.asarray(self.slope(z, p), z.dtype)
@@ -127,15 +128,21 @@ class Smooth(Curve):
         return self.least(g, m, low, high, p, LINE_HALVINGS)
 
     def at(self, z: Fraction, p: Sequence[float]) -> Interval:
+        """The point is held so finely that its distance from any whole number keeps all of the
+        precision: domains end at whole numbers, and the slope may be unbounded there."""
         import gmpy2
 
-        with gmpy2.context(precision=_PRECISION + int(abs(z)).bit_length()):
+        length = max(part.bit_length() for part in z.as_integer_ratio())
+        with gmpy2.context(precision=_PRECISION + length) as context:
             point = gmpy2.mpfr(gmpy2.mpq(z.numerator, z.denominator))
             value = self.precise(gmpy2, point, list(map(gmpy2.mpfr, p)))
+            is_exact = not context.inexact and point == z
             if not abs(value) < 2**4096:
                 raise Undefined(self.name)
             is_tiny = abs(value) * 2**4096 < 1
         h = Fraction(0) if is_tiny else Fraction(*map(int, value.as_integer_ratio()))
+        if is_exact and h == value:
+            return h, h
         return self._widened(z, z, h, h, Fraction(1, 2 ** (_PRECISION - 160)), p)
 
     def enclose(self, low: Fraction, high: Fraction, p: Sequence[float]) -> Interval:

@@ -10,7 +10,7 @@ from netproof.model.maps import Numbers
 
 class Abs(Hinge):
     name = "abs"
-    onnx_operator, wording, c_expression = "Abs", "absolute value", "z < 0.0f ? -z : z"
+    onnx_operator, wording, c_expression = "Abs", "absolute value", "z <= 0.0f ? 0.0f - z : z"
 
     def left(self, p: Any) -> Any:
         return -1.0

@@ -10,7 +10,7 @@ from netproof.model.smooth import Smooth
 
 class ArcSine(Smooth):
     name, onnx_operator, onnx_opset = "asin", "Asin", 7
-    has_domain = True
+    has_domain, roundings = True, 4
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

@@ -11,7 +11,8 @@ from netproof.model.maps import Floats
 
 class Celu(Elu):
     name, roundings, largest_argument = "celu", 3, 2.0**100
-    onnx_operator, onnx_opset, wording = "Celu", 12, "CELU, alpha {0}"
+    onnx_operator, onnx_opset = "Celu", 12
+    short_name, wording = "CELU", "CELU with alpha {0}"
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

@@ -12,7 +12,7 @@ from netproof.model.smooth import Smooth
 class Cosine(Smooth):
     name, period, limits = "cos", math.tau, (-1.0, 1.0)
     error_scale = 1.0, 0.0, 0.0
-    onnx_operator, onnx_opset, c_expression = "Cos", 7, "(float)cos((double)z)"
+    onnx_operator, onnx_opset = "Cos", 7
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

@@ -14,7 +14,10 @@ class Erf(Smooth):
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:
-        return np.sign(z) * (1 - erfc(np.abs(z)))
+        size = np.abs(z)
+        small = np.minimum(size, 2.0**-12)  # below this the difference would lose its digits
+        series = 2 / np.sqrt(np.pi) * small * (1 - small * small / 3)
+        return np.copysign((size <= small) * series + (size > small) * (1 - erfc(size)), z)
 
     @staticmethod
     def slope(z: Any, p: Any) -> Any:

@@ -11,7 +11,7 @@ from netproof.model.smooth import Smooth
 
 class Exponential(Smooth):
     name = "exp"
-    onnx_operator, c_expression = "Exp", "(float)exp((double)z)"
+    onnx_operator = "Exp"
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

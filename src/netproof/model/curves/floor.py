@@ -14,7 +14,7 @@ from netproof.model.maps import Floats, Numbers
 
 class Floor(Curve):
     name, is_rational = "floor", False
-    onnx_operator, c_expression = "Floor", "floor(z)"
+    onnx_operator, c_expression = "Floor", "floor((double)z)"
 
     def values(self, z: Numbers, p: Numbers) -> Numbers:
         return np.asarray(np.floor(z))

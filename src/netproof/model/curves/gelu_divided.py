@@ -24,8 +24,8 @@ class DividedGelu(Gelu):
     def precise(self, mp: Any, z: Any, p: Sequence[Any]) -> Any:
         return z * mp.erfc(-z / p[0]) / 2
 
-    def marks(self, p: Any) -> Sequence[Any]:
-        return super().marks([1 / p[0]])
+    def rate(self, p: Any) -> Any:
+        return 1 / p[0]
 
 
 CURVE = DividedGelu()

@@ -25,8 +25,8 @@ class ExactGelu(Gelu):
     def precise(self, mp: Any, z: Any, p: Sequence[Any]) -> Any:
         return z * mp.erfc(-z / mp.sqrt(2)) / 2
 
-    def marks(self, p: Any) -> Sequence[Any]:
-        return super().marks([math.sqrt(0.5)])
+    def rate(self, p: Any) -> Any:
+        return math.sqrt(0.5)
 
 
 CURVE = ExactGelu()

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from netproof.model.curves.gelu import swap_error
 from netproof.model.maps import Floats
 from netproof.model.smooth import Smooth
 
+STANDARD = math.sqrt(2 / math.pi), 0.044715
 _SHAPE = 0.044715 * math.pi / 2  # p[1] / p[0]², which alone places the marks in p[0]·z
 # Each mark, and how fast it moves with the shape.
 _MARKS = (
@@ -19,7 +21,7 @@ _MARKS = (
 
 
 class TanhGelu(Smooth):
-    name, parameters, wording = "gelu_tanh", 2, "GELU, tanh form"
+    name, parameters, short_name, wording = "gelu_tanh", 2, "GELU", "GELU in its tanh form"
     # The gate errs by half of tanh's error and under four roundings, and two products follow.
     roundings, error_scale = 6, (0.0, 0.0, 1.0)
     largest_argument = 2.0**40  # its cube is finite
@@ -41,6 +43,9 @@ class TanhGelu(Smooth):
     def marks(self, p: Any) -> Sequence[Any]:
         excess = p[1] / p[0] ** 2 - _SHAPE
         return [(mark + drift * excess) / p[0] for mark, drift in _MARKS]
+
+    def binary32_error(self, share: float, p: Floats) -> tuple[float, float, float]:
+        return 0.0, 0.0, share + swap_error(p / np.array(STANDARD)[: len(p), None])
 
     def accepts(self, p: Floats) -> bool:
         is_near = (np.abs(p[0] - 0.8) <= 0.2) & (np.abs(p[1] - _SHAPE * p[0] ** 2) <= 2.0**-17)

@@ -1,12 +1,11 @@
 """`0.5·z·(1 + tanh(sqrt(2/π)·(z + 0.044715·z³)))`: the Gelu operator's tanh form."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from netproof.model.curves.gelu_tanh import TanhGelu
+from netproof.model.curves.gelu_tanh import STANDARD, TanhGelu
 from netproof.model.maps import Floats
 
 
@@ -28,7 +27,7 @@ class ExactTanhGelu(TanhGelu):
         return super().precise(mp, z, [mp.sqrt(2 / mp.const_pi()), mp.mpfr("0.044715")])
 
     def marks(self, p: Any) -> Sequence[Any]:
-        return super().marks([math.sqrt(2 / math.pi), 0.044715])
+        return super().marks(STANDARD)
 
     def accepts(self, p: Floats) -> bool:
         return True

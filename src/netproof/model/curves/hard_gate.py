@@ -15,7 +15,8 @@ from netproof.model.smooth import Smooth
 
 
 class HardGate(Smooth):
-    name, parameters, wording = "hard_gate", 2, "hard swish, z·clip({0}·z + {1}, 0, 1)"
+    name, parameters, short_name = "hard_gate", 2, "hard swish"
+    wording = "hard swish with alpha {0} and beta {1}"
     is_approximated, largest_argument = False, 2.0**100
     roundings, error_scale = 4, (0.0, 0.0, 1.0)
 

@@ -11,7 +11,7 @@ from netproof.model.maps import Numbers
 
 class Identity(Curve):
     name, is_linear = "identity", True
-    wording, c_expression = "", "z"
+    short_name, wording, c_expression = "linear", "", "z"
 
     def values(self, z: Numbers, p: Numbers) -> Numbers:
         return z

@@ -7,6 +7,7 @@ from netproof.model.curve import Hinge
 
 class LeakyRelu(Hinge):
     name, parameters, roundings = "leaky_relu", 1, 1
+    short_name = "leaky ReLU"
     error = 2.0**-48
     onnx_operator, onnx_attributes = "LeakyRelu", (("alpha", 0.01),)
     wording, c_expression = "leaky ReLU, negative values times {0}", "z < 0.0f ? {0} * z : z"

@@ -9,7 +9,8 @@ from netproof.model.smooth import Smooth
 
 
 class Mish(Smooth):
-    name, wording = "mish", "Mish"
+    name, short_name = "mish", "Mish"
+    # The gate errs by tanh's error and by at most 1.2 times that for softplus's.
     roundings, error_scale = 2, (0.0, 0.0, 2.5)
     onnx_operator, onnx_opset = "Mish", 18
 

@@ -10,7 +10,7 @@ from netproof.model.smooth import Smooth
 
 class Reciprocal(Smooth):
     name, roundings, is_approximated, has_domain = "reciprocal", 1, False, True
-    onnx_operator, c_expression = "Reciprocal", "1.0f / z"
+    onnx_operator = "Reciprocal"
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

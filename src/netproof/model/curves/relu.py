@@ -10,7 +10,7 @@ from netproof.model.maps import Numbers
 
 class Relu(Hinge):
     name = "relu"
-    onnx_operator, wording, c_expression = "Relu", "ReLU", "z <= 0.0f ? 0.0f : z"
+    onnx_operator, short_name, c_expression = "Relu", "ReLU", "z <= 0.0f ? 0.0f : z"
 
     def left(self, p: Any) -> Any:
         return 0.0

@@ -10,7 +10,7 @@ from netproof.model.curves.elu import Elu
 
 class Selu(Elu):
     name, parameters, roundings = "selu", 2, 3
-    onnx_operator, wording = "Selu", "SELU, alpha {0}, gamma {1}"
+    onnx_operator, short_name, wording = "Selu", "SELU", "SELU with alpha {0} and gamma {1}"
     onnx_attributes = ("alpha", 1.67326319217681884765625), ("gamma", 1.05070102214813232421875)
 
     @staticmethod

@@ -12,7 +12,7 @@ from netproof.model.smooth import Smooth
 class Sine(Smooth):
     name, period, limits = "sin", math.tau, (-1.0, 1.0)
     error_scale = 1.0, 0.0, 0.0
-    onnx_operator, onnx_opset, c_expression = "Sin", 7, "(float)sin((double)z)"
+    onnx_operator, onnx_opset = "Sin", 7
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

@@ -14,7 +14,7 @@ from netproof.model.smooth import Smooth
 class Root(Smooth):
     name, is_approximated, has_domain = "sqrt", False, True
     roundings = 4  # IEEE 754 allows one, but vector code may refine an estimate instead
-    onnx_operator, wording, c_expression = "Sqrt", "square root", "(float)sqrt((double)z)"
+    onnx_operator, short_name = "Sqrt", "square root"
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

@@ -11,7 +11,6 @@ from netproof.model.smooth import Smooth
 
 class Square(Smooth):
     name, roundings, is_approximated = "square", 1, False
-    c_expression = "z * z"
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

@@ -20,7 +20,7 @@ class Standardise(Curve):
     wording = "divide by the standard deviation"
 
     def in_c(self, p: Floats, stored: Callable[[Numbers], str]) -> str:
-        variance, epsilon = p.astype(np.float32)
+        variance, epsilon = p
         return f"z / {stored(np.sqrt(variance + epsilon))}"
 
     def accepts(self, p: Floats) -> bool:

@@ -10,7 +10,7 @@ from netproof.model.smooth import Smooth
 
 
 class Swish(Smooth):
-    name, parameters, wording = "swish", 1, "SiLU, z·sigmoid({0}·z)"
+    name, parameters, short_name, wording = "swish", 1, "SiLU", "SiLU with beta {0}"
     # The gate errs by the sigmoid's error and under one rounding, and a product follows.
     roundings, error_scale, largest_argument = 2, (0.0, 0.0, 1.0), 2.0**100
     onnx_operator, onnx_attributes, onnx_opset = "Swish", (("alpha", 1.0),), 24

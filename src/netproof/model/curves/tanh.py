@@ -7,10 +7,10 @@ from netproof.model.maps import Numbers
 
 
 class Tanh(Logistic):
-    onnx_operator, c_expression = "Tanh", "(float)tanh((double)z)"
+    onnx_operator, c_expression = "Tanh", "tanh((double)z)"
 
     def rounded(self, z: Numbers, p: Numbers) -> Numbers:
-        return np.asarray(np.tanh(z.astype(np.float64)), np.float32)
+        return np.asarray(np.tanh(z.astype(np.float64)), z.dtype)
 
 
 CURVE = Tanh("tanh", floor=-1, height=2, rate=2, curvature=0.8)
