@@ -1,11 +1,12 @@
 """Operators that compute. Each records one step for every rounding operation in its definition."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from netproof.formats.onnx import constants
+from netproof.formats.onnx import constants, products, spelled
 from netproof.formats.onnx.node import Node, Operator, Value
 from netproof.formats.onnx.steps import Recorder, Signal
 from netproof.formats.onnx.tensors import Array
@@ -17,6 +18,8 @@ Binary = Callable[[Recorder, Tensor, Tensor], Tensor]
 
 _INFINITY = np.array(np.inf, np.float32)
 _MINUS_ONE = np.array(-1, np.float32)
+_LARGEST_EXPONENT = 64
+_IMPUTED = "The model fills in missing inputs. This is only about inputs that are present."
 _OPEN_CLIP = (
     "A Clip with an end left out is read as having no limit there, so a value that overflows stays "
     "infinite. ONNX and onnxruntime clip it to the largest float."
@@ -24,15 +27,11 @@ _OPEN_CLIP = (
 
 
 def _signal_and_constant(recorder: Recorder, a: Tensor, b: Tensor) -> tuple[Signal, Array]:
-    """The operands of a commutative operator that is supported only with a constant."""
+    """The operands of a commutative operator, of which at most one is computed."""
     if not isinstance(b, Signal):
         return recorder.signal(a), b
-    if not isinstance(a, Signal):
-        return b, a
-    raise InputError(
-        "both operands are computed, but one must be a stored constant; "
-        "if one does not depend on the input, export with constant folding"
-    )
+    assert not isinstance(a, Signal)
+    return b, a
 
 
 def _folding(
@@ -81,13 +80,17 @@ def _subtract(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
 
 @_folding(constants.exact_product)
 def _multiply(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
+    if isinstance(a, Signal) and isinstance(b, Signal):
+        products.admit(recorder, a, b)
+        return products.times(recorder, a, b)
     return recorder.scale(*_signal_and_constant(recorder, a, b))
 
 
 @_folding(constants.exact_quotient)
 def _divide(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
     if isinstance(b, Signal):
-        raise InputError("only division by a stored constant is supported")
+        products.admit(recorder, b)
+        return products.over(recorder, a, b)
     if not recorder.real(b).all():
         raise InputError("it divides by zero; check for a constant feature in the scaling")
     return recorder.activate(recorder.signal(a), Activation.DIVIDE, b)
@@ -110,7 +113,7 @@ def _binary(
         if node.opset < 7:
             b = _aligned(node, len(a.shape), b)
         if isinstance(a, Signal) or a.dtype.kind != "i":
-            return on_values(node.recorder, a, b)
+            return spelled.as_one_curve(node.recorder, on_values(node.recorder, a, b))
         node.recorder.reserve(np.broadcast_shapes(a.shape, b.shape))
         return np.asarray(on_sizes(a, node.indices(1).reshape(b.shape)))
 
@@ -124,7 +127,21 @@ def _aligned(node: Node, rank: int, b: Tensor) -> Tensor:
     if not 0 <= axis <= last:
         raise ValueError("the second operand does not fit into the first")
     shape = (*b.shape, *[1] * (last - axis))
-    return Signal(b.units.reshape(shape)) if isinstance(b, Signal) else b.reshape(shape)
+    return replace(b, units=b.units.reshape(shape)) if isinstance(b, Signal) else b.reshape(shape)
+
+
+def _power(node: Node) -> Value:
+    recorder, x, exponents = node.recorder, node.tensor(0), node.constant(1)
+    if node.opset < 7:
+        exponents = np.asarray(_aligned(node, len(x.shape), exponents))
+    if not (np.abs(exponents) <= _LARGEST_EXPONENT).all():
+        raise InputError(f"only exponents up to {_LARGEST_EXPONENT} in size are supported")
+    if exponents.dtype.kind == "i":
+        exponents = exponents.astype(np.float32)
+    if not isinstance(x, Signal) and exponents.size == 1 and exponents.flat[0] == 2:
+        x = x.reshape(np.broadcast_shapes(x.shape, exponents.shape))
+        return np.asarray(x * x) if x.dtype.kind == "i" else _multiply(recorder, x, x)
+    return products.power(recorder, recorder.signal(x), exponents)
 
 
 def _negate(node: Node) -> Value:
@@ -142,6 +159,9 @@ def _sum(node: Node) -> Value:
 
 @_folding(constants.exact_matrix_product)
 def _matrix_product(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
+    if isinstance(a, Signal) and isinstance(b, Signal):
+        products.admit(recorder, a, b)
+        return products.matrix_product(recorder, a, b)
     x, matrix = _signal_and_constant(recorder, a, b)
     units = recorder.distinct(x).units
     left, right = (units, matrix) if matrix is b else (matrix, units)
@@ -169,7 +189,7 @@ def _gemm(node: Node) -> Tensor:
             raise ValueError(f"{list(x.shape)} is not the shape of a matrix")
         if not node.integer(flag, 0):
             return x
-        return Signal(x.units.T) if isinstance(x, Signal) else x.T
+        return replace(x, units=x.units.T) if isinstance(x, Signal) else x.T
 
     recorder, alpha, beta = node.recorder, node.number("alpha", 1), node.number("beta", 1)
     y = _matrix_product(recorder, matrix(0, "transA"), matrix(1, "transB"))
@@ -208,6 +228,18 @@ def _scaler(node: Node) -> Signal:
     return node.recorder.scale(node.recorder.shift(x, -offset), scale)
 
 
+def _imputer(node: Node) -> Value:
+    """It replaces NaN, which no point of a region is."""
+    node.ignore("imputed_value_floats", "imputed_value_int64s", "replaced_value_int64")
+    if not np.isnan(missing := node.number("replaced_value_float", 0)):
+        raise InputError(
+            f"it replaces the value {missing}, which makes the model jump there; "
+            "mark missing values as NaN, or export the model without the imputer"
+        )
+    node.recorder.notes[_IMPUTED] = None
+    return node.signal(0)
+
+
 def _clip(node: Node) -> Signal:
     if node.opset < 11:
         low, high = node.number("min", -np.inf), node.number("max", np.inf)
@@ -241,7 +273,9 @@ OPERATORS: dict[str, Operator] = {
     "Mul": _binary(_multiply, np.multiply),
     "Neg": _negate,
     "PRelu": _prelu,
+    "Pow": _power,
     "Sub": _binary(_subtract, np.subtract),
     "Sum": _sum,
+    "ai.onnx.ml.Imputer": _imputer,
     "ai.onnx.ml.Scaler": _scaler,
 }

@@ -63,6 +63,8 @@ def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> b
     axes: Sequence[int] | None
     match name:
         case "MatMul":
+            if len(signals) == 2:
+                return rank == len(signals[1].shape) > 2
             return rank >= max(2, node.constant(1).ndim)
         case "Gemm":
             is_plain = not node.integer("transA", 0) and not isinstance(node.operands[1], Signal)

@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from netproof.formats.onnx.tensors import Array
+from netproof.model.errors import InputError
 
 # Takes binary64 operands, and gives the result if it is sure to be exact in that many bits.
 Exact = Callable[[Array, Array, int], Array | None]
@@ -20,10 +21,18 @@ class Precision(IntEnum):
 
 
 class Constants:
-    def __init__(self, precision: Precision) -> None:
+    def __init__(self, precision: Precision, allows_products: bool = False) -> None:
         self._precision = precision
+        self._allows_products = allows_products
+        self.wanted_product = False
         self.left_unfolded = False  # so more precision might let the graph be read
         self.widened = False  # a float32 tensor is held as float64, and must not be rounded
+
+    def require_product(self) -> None:
+        """Before a product with constants that are still unfolded, which is the last resort."""
+        if not self._allows_products:
+            self.wanted_product = True
+            raise InputError("it multiplies by constants that were not folded")
 
     def may_fold(self) -> bool:
         """For an operation that never rounds."""

@@ -1,4 +1,4 @@
-"""Einsum of one computed tensor, alone or with one constant."""
+"""Einsum of one or two tensors."""
 
 import math
 import re
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netproof.formats.onnx import products
 from netproof.formats.onnx.node import Node, Operator
 from netproof.formats.onnx.reductions import total
 from netproof.formats.onnx.steps import Recorder, Signal
@@ -69,26 +70,48 @@ def _labelled(array: Array, labels: Labels, sizes: dict[str, int]) -> _Labelled:
 
 def _einsum(node: Node) -> Signal:
     recorder, operands = node.recorder, list(map(node.tensor, range(len(node.operands))))
-    if len(operands) > 2 or sum(isinstance(x, Signal) for x in operands) != 1:
-        raise InputError("it is supported for one computed tensor, alone or with one constant")
+    signals = [x for x in operands if isinstance(x, Signal)]
+    if len(operands) > 2 or not signals:
+        raise InputError("it is supported for one or two tensors, of which one must be computed")
     equation = node.text("equation", b"").decode("ascii")
     terms, result = _equation(equation, [len(x.shape) for x in operands])
     sizes: dict[str, int] = {}
-    weights = None
+    computed, weights = [], None
     for operand, term in zip(operands, terms, strict=True):
         recorder.reserve(operand.shape)
         if isinstance(operand, Signal):
-            x = _labelled(operand.units, term, sizes)
+            computed.append(_labelled(operand.units, term, sizes))
         else:
             weights = _labelled(operand, term, sizes)
-    # As onnxruntime does, first sum over the labels that nothing else has.
-    kept = [a for a in result if a in x.labels]
-    kept += [a for a in x.labels if a not in result and weights and a in weights.labels]
-    rows = x.grouped(*([a] for a in kept), [a for a in x.labels if a not in kept])
-    x = _Labelled(total(recorder, Signal(rows)).units, kept)
+    if len(computed) == 2:
+        products.admit(recorder, *signals)
+        x = _multiplied(recorder, *computed, result=result)
+    else:
+        x = _summed(recorder, computed[0], weights.labels if weights else [], result)
     if weights:
         x = _contracted(recorder, x, weights, result, sizes)
     return Signal(x.grouped(*([a] if a in x.labels else [] for a in result)))
+
+
+def _summed(recorder: Recorder, x: _Labelled, shared: Labels, result: Labels) -> _Labelled:
+    """As onnxruntime does, first sum over the labels that nothing else has."""
+    kept = [a for a in result if a in x.labels]
+    kept += [a for a in x.labels if a not in result and a in shared]
+    rows = x.grouped(*([a] for a in kept), [a for a in x.labels if a not in kept])
+    return _Labelled(total(recorder, Signal(rows)).units, kept)
+
+
+def _multiplied(recorder: Recorder, *operands: _Labelled, result: Labels) -> _Labelled:
+    x, y = operands
+    x, y = _summed(recorder, x, y.labels, result), _summed(recorder, y, x.labels, result)
+    labels = [a for a in result if a in x.labels + y.labels]
+    summed = [a for a in x.labels if a not in result]
+    left, right = (
+        Signal(side.grouped(*([a] if a in side.labels else [] for a in labels), summed))
+        for side in (x, y)
+    )
+    with recorder.unfolded():
+        return _Labelled(products.inner(recorder, left, right).units, labels)
 
 
 def _contracted(

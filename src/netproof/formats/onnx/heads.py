@@ -1,10 +1,11 @@
 """The end of a classifier. It keeps the order of the scores, so claims are proved on those."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from netproof.formats.onnx.node import Decision, Node, Operator
-from netproof.formats.onnx.schema import DOUBLE, FLOAT
+from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message
 from netproof.model.errors import InputError
 
 _CLASS_TYPES = (FLOAT, DOUBLE, 6, 7, 8)  # and int32, int64 and string: classes stay apart in these
@@ -21,7 +22,20 @@ def _require_one_row(shape: tuple[int, ...] | None, axis: int, to_the_end: bool 
         )
 
 
-def _softmax(node: Node) -> Decision:
+def final_softmaxes(graph: Message, order: Sequence[int]) -> set[int]:
+    """The positions of those whose result only passes through a classifier's end."""
+    computed_with, found = set[str](), set()
+    for position in reversed(order):
+        node = graph.node[position]
+        is_last = computed_with.isdisjoint(node.output)
+        if is_last and node.op_type in ("Softmax", "LogSoftmax"):
+            found.add(position)
+        if not (is_last and node.op_type in {*_REPACKAGING, "ArgMax", "ArrayFeatureExtractor"}):
+            computed_with.update(node.input)
+    return found
+
+
+def cut_softmax(node: Node) -> Decision:
     scores, is_old = node.signal(0), node.opset < 13
     _require_one_row(scores.shape, node.integer("axis", 1 if is_old else -1), to_the_end=is_old)
     return Decision(node.proto.op_type, scores, node.proto.input[0], scores.shape)
@@ -71,8 +85,6 @@ _REPACKAGING = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"
 
 OPERATORS: dict[str, Operator] = {
     "ArgMax": _argmax,
-    "LogSoftmax": _softmax,
-    "Softmax": _softmax,
     "ai.onnx.ml.ArrayFeatureExtractor": _class_name,
     "ai.onnx.ml.ZipMap": _zip_map,
 }

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,6 +64,8 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
     for chain in chains:
         with naming(chain[-1].node):
             layers += _layers(chain, sources[chain[0]], number, extra, column, len(layers) + 1)
+        if chain[-1].is_sum and any(step.kind is Kind.PAIRS for step in readers[chain[-1]]):
+            layers[-1] = replace(layers[-1], weights=layers[-1].map, activation="factor")
         number[chain[-1]] = len(layers)
     return Assembly(tuple(layers), refusal)
 
@@ -101,14 +103,20 @@ def _chains(sources: folding.Sources, sole_reader: Mapping[Step, Step]) -> list[
     for step, (source, *_) in sources.items():
         joins = (
             source in chains
-            and source.kind not in (Kind.ACTIVATION, Kind.MAXIMUM)
+            and source.is_sum
             and source.is_exact == step.is_exact
             and sole_reader.get(source) is step
-            and (step.kind is Kind.ACTIVATION or (step.kind is Kind.SHIFT and source.shift is None))
+            and (step.kind is Kind.ACTIVATION or _is_bias(step, source, sources))
             and reads_exactly(step.reads, source)
         )
         chains[step] = [*chains.pop(source), step] if joins else [step]
     return list(chains.values())
+
+
+def _is_bias(step: Step, source: Step, sources: folding.Sources) -> bool:
+    """A step that rounds an exact value, such as a quotient, does so before anything is added."""
+    rounds_first = not source.is_exact and any(read.is_exact for read in sources[source])
+    return step.kind is Kind.SHIFT and source.shift is None and not rounds_first
 
 
 def _layers(

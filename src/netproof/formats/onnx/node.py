@@ -24,11 +24,21 @@ class Decision:
     is_class: bool = False
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """Whether `larger` is above `smaller`, or may equal it too. Only Where can read it."""
+
+    operator: str  # as the file has it, for messages
+    larger: Signal | Array
+    smaller: Signal | Array
+    is_strict: bool
+
+
 class NotInOpsetError(InputError):
     """The node has an attribute or an operand too many, or one too few, for its opset."""
 
 
-Value = Signal | Array | Decision
+Value = Signal | Array | Decision | Comparison
 
 
 class Node:
@@ -63,6 +73,11 @@ class Node:
             raise InputError(
                 f"it computes with the result of {value.head}, which is supported only at the "
                 "end of a classifier; export the model up to its scores"
+            )
+        if isinstance(value, Comparison):
+            raise InputError(
+                f"it computes with the result of {value.operator}, which jumps; a comparison of "
+                "computed values is supported only as the condition of a Where"
             )
         return value
 

@@ -1,9 +1,11 @@
 """One walk over an ONNX graph. Whatever is not understood is refused, never skipped."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,17 +13,21 @@ from netproof.formats.onnx import (
     activations,
     arithmetic_operators,
     batches,
+    conditions,
     convolutions,
     einsum,
     heads,
+    normalisation,
+    outputs,
     reductions,
     resizing,
     shape_operators,
+    softmax,
 )
 from netproof.formats.onnx.constants import Constants, Precision
 from netproof.formats.onnx.file import ModelFile, blaming
 from netproof.formats.onnx.layers import assemble
-from netproof.formats.onnx.node import Decision, Node, NotInOpsetError, Operator, Value
+from netproof.formats.onnx.node import Comparison, Decision, Node, NotInOpsetError, Operator, Value
 from netproof.formats.onnx.ordering import running_order
 from netproof.formats.onnx.runtime_faults import RuntimeFaults
 from netproof.formats.onnx.schema import DOUBLE, FLOAT, STANDARD_DOMAINS, Message, Model
@@ -34,9 +40,12 @@ OLDEST_OPSET = 6
 NEWEST_OPSET = 25  # the newest tested; later ones are read unless they add an attribute
 _OPERATORS = {
     **arithmetic_operators.OPERATORS,
+    **conditions.OPERATORS,
     **convolutions.OPERATORS,
     **einsum.OPERATORS,
     **heads.OPERATORS,
+    **normalisation.OPERATORS,
+    **softmax.OPERATORS,
     **reductions.OPERATORS,
     **resizing.OPERATORS,
     **shape_operators.OPERATORS,
@@ -50,18 +59,37 @@ def operators() -> dict[str, Operator]:
     return activations.operators() | _OPERATORS
 
 
-def read_onnx(content: bytes, folder: Path) -> Network:
-    """`folder` is where side files may be. A fixed batch is cut to a row only if it must be."""
-    file = ModelFile(content)
-    _require_supported(file.model.graph)
-    file, side_files = file.with_side_files(folder)
+class _Plan(NamedTuple):
+    """One way to read a graph."""
+
+    batch: int | None = None  # the size of a fixed batch, of which one row is read
+    cuts_softmax: bool = True  # if it is final
+
+
+def read_onnx(content: bytes, folder: Path, tensor: str | int | None = None) -> Network:
+    """`folder` is where side files may be, and `tensor` the one output that is meant."""
+    file = outputs.narrowed(ModelFile(content), tensor)
     try:
-        network = _read(file, None)
-    except InputError:
-        if (row := _one_row(file)) is None:
+        _require_supported(file.model.graph)
+        file, side_files = file.with_side_files(folder)
+        return replace(_read_somehow(file), side_files=side_files)
+    except InputError as error:
+        if len(names := outputs.output_names(file.model.graph)) == 1:
             raise
-        network = row
-    return replace(network, side_files=side_files)
+        raise InputError(f"{error}. {outputs.choice_hint(names)}") from error
+
+
+def _read_somehow(file: ModelFile) -> Network:
+    """A fixed batch is cut to a row, and then a final softmax computed, only if it must be."""
+    try:
+        return _read(file, _Plan())
+    except InputError:
+        if row := _one_row(file):
+            return row
+        graph = file.model.graph
+        if not heads.final_softmaxes(graph, running_order(graph.node)):
+            raise
+    return _read(file, _Plan(cuts_softmax=False))
 
 
 def one_row_of(network: Network) -> Network | None:
@@ -76,11 +104,11 @@ def _one_row(file: ModelFile) -> Network | None:
     with suppress(InputError):
         shapes = [_input_shape(info) for info in _free_inputs(file.model.graph)]
         if batch := batches.fixed_size(shapes):
-            return _read(file, batch)
+            return _read(file, _Plan(batch))
     return None
 
 
-def _read(file: ModelFile, batch: int | None) -> Network:
+def _read(file: ModelFile, plan: _Plan) -> Network:
     """Where the opset is imported twice, ONNX means the highest and onnxruntime takes the last."""
     versions = [
         entry.version for entry in file.model.opset_import if entry.domain in STANDARD_DOMAINS
@@ -93,7 +121,7 @@ def _read(file: ModelFile, batch: int | None) -> Network:
     readings, errors = [], []
     for opset in sorted({max(versions), max(versions[-1], OLDEST_OPSET)}, reverse=True):
         try:
-            readings.append(_read_folding_least(file, opset, batch))
+            readings.append(_read_folding_least(file, opset, plan))
         except InputError as error:
             errors.append(error)
     if not readings:
@@ -107,29 +135,34 @@ def _read(file: ModelFile, batch: int | None) -> Network:
     return readings[0]
 
 
-def _read_folding_least(file: ModelFile, opset: int, batch: int | None) -> Network:
-    """Arithmetic on constants stays in the network, rounding as written, if the graph allows."""
+def _read_folding_least(file: ModelFile, opset: int, plan: _Plan) -> Network:
+    """Arithmetic on constants stays in the network, rounding as written, if the graph allows.
+    Where it gives a weight and cannot be folded exactly, it is multiplied as any computed value."""
+    wanted_product = False
     for precision in Precision:
         constants = Constants(precision)
         try:
-            with np.errstate(all="ignore"):
-                return _read_graph(file, opset, batch, constants)
+            return _read_graph(file, opset, plan, constants)
         except InputError:
+            wanted_product |= constants.wanted_product
             if not constants.left_unfolded or precision is Precision.BINARY64:
+                if wanted_product:
+                    break
                 raise
-    raise AssertionError
+    return _read_graph(file, opset, plan, Constants(Precision.BINARY32, allows_products=True))
 
 
-def _read_graph(file: ModelFile, opset: int, batch: int | None, constants: Constants) -> Network:
-    graph, content = file.model.graph, file.content
+@np.errstate(all="ignore")
+def _read_graph(file: ModelFile, opset: int, plan: _Plan, constants: Constants) -> Network:
+    graph, content, batch = file.model.graph, file.content, plan.batch
     recorder, values = _inputs(graph, batch, constants)
     input_shapes = tuple(value.shape or () for value in values.values())
     for tensor, raw_data in zip(graph.initializer, file.weights, strict=True):
         with blaming(f"tensor {tensor.name!r}"):
             _define(values, tensor.name, to_array(tensor, raw_data))
-    _walk(graph, opset, recorder, values, batch)
-    outputs, decision = _outputs(graph, recorder, values)
-    assembly = assemble(recorder, outputs)
+    _walk(graph, opset, recorder, values, plan)
+    results, decision = _outputs(graph, recorder, values)
+    assembly = assemble(recorder, results)
     ends = [decision.scores] if decision else [values[info.name] for info in graph.output]
     if decision or batch:
         runnable = Model.FromString(content)
@@ -161,7 +194,8 @@ def _operator_name(node: Message) -> str:
 
 def _place(graph: Message, position: int) -> str:
     name = graph.node[position].name
-    return f"node {name!r}" if name else f"node {position + 1}"
+    number = name[1:] if re.fullmatch("#[0-9]+", name) else position + 1  # see `outputs.narrowed`
+    return f"node {name!r}" if name not in ("", f"#{number}") else f"node {number}"
 
 
 def _require_supported(graph: Message) -> None:
@@ -236,17 +270,19 @@ def _input_shape(info: Message) -> list[int]:
 
 
 def _walk(
-    graph: Message, opset: int, recorder: Recorder, values: dict[str, Value], batch: int | None
+    graph: Message, opset: int, recorder: Recorder, values: dict[str, Value], plan: _Plan
 ) -> None:
-    faults, known = RuntimeFaults(graph), operators()
-    for position in running_order(graph.node):
+    faults, known, batch = RuntimeFaults(graph), operators(), plan.batch
+    order = running_order(graph.node)
+    final = heads.final_softmaxes(graph, order) if plan.cuts_softmax else set()
+    for position in order:
         proto = graph.node[position]
         name = _operator_name(proto)
         recorder.node = f"{_place(graph, position)} ({name})"
         with blaming(recorder.node):
             operands = [_look_up(values, operand) if operand else None for operand in proto.input]
             node = Node(proto, operands, opset, recorder, batch)
-            results = _apply(known[name], node)
+            results = _apply(heads.cut_softmax if position in final else known[name], node)
             faults.inspect(node)
             if batch:
                 batches.require_rows_apart(node, results)
@@ -269,7 +305,9 @@ def _apply(operator: Operator, node: Node) -> list[Value]:
         raise NotInOpsetError(f"the attribute {min(node.unread)!r} is not supported")
     if len(node.operands) > node.operands_read:
         raise NotInOpsetError(f"{len(node.operands)} operands are more than is supported")
-    return result if isinstance(result, list) else [result]
+    is_fixed = all(x.is_fixed for x in node.operands if isinstance(x, Signal))
+    results = result if isinstance(result, list) else [result]
+    return [replace(y, is_fixed=is_fixed) if isinstance(y, Signal) else y for y in results]
 
 
 def _outputs(
@@ -279,6 +317,12 @@ def _outputs(
     recorder.node = "the output"
     with blaming(recorder.node):
         results = [_look_up(values, info.name) for info in graph.output]
+        for result in results:
+            if isinstance(result, Comparison):
+                raise InputError(
+                    f"it is the result of {result.operator}, which jumps; export the values that "
+                    "are compared, and state the comparison in the claim"
+                )
         signals = [r.scores if isinstance(r, Decision) else recorder.signal(r) for r in results]
         recorder.reserve([sum(signal.units.size for signal in signals)])
         rows = [signal.units.ravel() for signal in signals]

@@ -22,10 +22,10 @@ _RECIPROCAL_ROUNDINGS = 2  # a runtime may multiply the sum, or each term, by a 
 _INFINITY = np.array(np.inf, np.float32)
 
 
-def total(recorder: Recorder, x: Signal) -> Signal:
+def total(recorder: Recorder, x: Signal, extra_roundings: int = 0) -> Signal:
     if x.shape[-1] == 1:
         return Signal(x.units[..., 0])
-    with recorder.unfolded():
+    with recorder.unfolded(extra_roundings):
         return recorder.product(recorder.distinct(x).units, np.ones(x.shape[-1], np.float32))
 
 

@@ -72,11 +72,6 @@ def _mod(node: Node) -> Array:
     return np.asarray((np.fmod if node.integer("fmod", 0) else np.mod)(a, b))
 
 
-def _where(node: Node) -> Array:
-    condition, a, b = _on_sizes(node, 3)
-    return np.where(condition, a, b)
-
-
 def _cast(node: Node) -> Value:
     x, target = node.tensor(0), element_type(node.integer("to"))
     node.ignore("saturate", "round_mode")  # both are about 8-bit floats
@@ -239,7 +234,6 @@ OPERATORS: dict[str, Operator] = {
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
     "Dropout": _dropout,
-    "Equal": lambda node: np.asarray(np.equal(*_on_sizes(node, 2))),
     "Expand": _moving(_expand),
     "Flatten": _moving(_flatten),
     "Gather": _moving(_gather),
@@ -255,5 +249,4 @@ OPERATORS: dict[str, Operator] = {
     "Tile": _moving(_tile),
     "Transpose": _moving(lambda node, x: x.transpose(node.integers("perm"))),
     "Unsqueeze": _moving(_unsqueeze),
-    "Where": _where,
 }

@@ -5,6 +5,7 @@ rearranges values rearranges those numbers and records nothing.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class Signal:
     """A computed tensor: the unit that holds each of its elements."""
 
     units: Units
+    is_fixed: bool = False  # known to be computed from constants alone
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -44,6 +46,7 @@ class Kind(Enum):
     SHIFT = auto()  # by a constant per unit
     ACTIVATION = auto()
     MAXIMUM = auto()  # of two signals
+    TERMS = auto()  # a few weighted signals, never written as a matrix
     PAIRS = auto()  # sums of products of two signals: the left operands, then the right
 
 
@@ -78,6 +81,10 @@ class Step:
         axes = 1 if self.windows is None else (2, 3)
         return int(np.count_nonzero(self.factors, axis=axes).max())
 
+    @property
+    def is_sum(self) -> bool:
+        return self.kind not in (Kind.INPUT, Kind.ACTIVATION, Kind.MAXIMUM)
+
 
 class Recorder:
     """Collects the steps of a graph, in order. Step 0 stands for the inputs."""
@@ -86,12 +93,13 @@ class Recorder:
         self.node = "the input"  # the node being read
         self.constants = constants
         self.uses_float64 = False
+        self.has_products = False
         self.float32_refusal: str | None = None
         self.notes: dict[str, None] = {}  # in order, and each once
         self.padded_zero = PADDING  # the unit that holds the zeros of every Pad, once there is one
         self._own_roundings: int | None = None
         self._is_exact = False
-        self._factors: list[Step] = []
+        self._factor_of: dict[int, int] = {}  # by unit
         self.fixed_weights: set[Step] = set()  # products whose matrix no runtime rescales
         self._numbers = 0
         self.reserve((inputs,))
@@ -167,20 +175,41 @@ class Recorder:
             units[differ] = self._record(Kind.MAXIMUM, [len(reads)], reads, reads * 0.0).units
         return Signal(units)
 
-    def factor(self, x: Signal) -> Signal:
-        """The same values, in units that the search narrows and splits."""
-        units, places = np.unique(x.units, return_inverse=True)
-        if any(s.first <= units[0] and units[-1] < s.first + s.units for s in self._factors):
-            return x
-        factors = self.activate(Signal(units), "factor")
-        self._factors.append(self.steps[-1])
-        return Signal(factors.units[places].reshape(x.shape))
+    def gather(self, reads: Units, weights: Array) -> Signal:
+        """Exact sums over the last axis, with whole weights. A unit may come twice, or `PADDING`."""
+        *shape, terms = reads.shape
+        self.reserve(reads.shape)
+        order = np.argsort(rows := reads.reshape(-1, terms), axis=1, kind="stable")
+        rows, factors = np.take_along_axis(rows, order, 1), np.broadcast_to(weights, terms)[order]
+        firsts = np.flatnonzero(np.diff(rows, axis=1, prepend=PADDING - 1))
+        merged = np.zeros(rows.shape)
+        merged.flat[firsts] = np.add.reduceat(factors.ravel(), firsts, dtype=np.float64)
+        rows.flat[np.setdiff1d(np.arange(rows.size), firsts, assume_unique=True)] = PADDING
+        return self._record(Kind.TERMS, shape, rows, merged)
+
+    def step_of(self, unit: int) -> Step:
+        return self.steps[bisect_right(self.steps, unit, key=lambda step: step.first) - 1]
+
+    def factors(self, *operands: Signal) -> list[Signal]:
+        """The same values as sums, whose layer the search narrows and splits once a product reads
+        it. A value that is no sum is copied, once for all its products."""
+        known = self._factor_of
+        tables = [np.unique(x.units, return_inverse=True) for x in operands]
+        fresh = {unit for units, _ in tables for unit in units.tolist()} - known.keys()
+        if bent := sorted(unit for unit in fresh if not self.step_of(unit).is_sum):
+            copies = self.activate(Signal(np.array(bent)), "factor").units.tolist()
+            known.update(zip(bent + copies, copies + copies, strict=True))
+        return [
+            Signal(np.array([known.get(u, u) for u in units.tolist()])[places].reshape(x.shape))
+            for x, (units, places) in zip(operands, tables, strict=True)
+        ]
 
     def multiply(self, x: Signal, y: Signal) -> Signal:
         """Sums `x·y` over the last axis; the other axes broadcast."""
         *shape, terms = full = np.broadcast_shapes(x.shape, y.shape)
         self.reserve((2, *full))
-        sides = np.broadcast_arrays(self.factor(x).units, self.factor(y).units)
+        self.has_products = True
+        sides = np.broadcast_arrays(*(side.units for side in self.factors(x, y)))
         reads = np.hstack([side.reshape(-1, terms) for side in sides])
         return self._record(Kind.PAIRS, shape, reads, np.ones((len(reads), terms)))
 
@@ -231,7 +260,7 @@ class Recorder:
             raise InputError("a weight is NaN; check whether the training diverged")
         if not may_be_infinite and np.isinf(constant).any():
             raise InputError("a weight is infinite; check whether the training diverged")
-        self.uses_float64 |= constant.dtype == np.float64
+        self.uses_float64 |= constant.dtype == np.float64 and not self._is_exact
         return constant
 
     def _per_unit(self, x: Signal, *constants: Floats) -> tuple[tuple[int, ...], Units, Floats]:

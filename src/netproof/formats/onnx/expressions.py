@@ -1,0 +1,76 @@
+"""Looking back at how values were computed, element by element, to recognise a formula."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from netproof.formats.onnx.steps import Kind, Recorder, Signal, Step, Units
+from netproof.formats.onnx.tensors import Array
+
+
+class Expression:
+    """Some units in a row. Two expressions are equal if they are the same values."""
+
+    def __init__(self, recorder: Recorder, units: Units) -> None:
+        self.recorder, self.units = recorder, units.ravel()
+        while (step := self._step()) and _is_copy(step):
+            self.units = step.reads[self.units - step.first, 0]
+        self.step = step
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and np.array_equal(self.units, other.units)
+
+    @property
+    def signal(self) -> Signal:
+        return Signal(self.units)
+
+    @cached_property
+    def parts(self) -> tuple[Any, ...]:
+        """The last operation and its operands, to `match`; a constant has a value for each unit.
+
+        ("times", x, c), ("plus", x, c), ("sum", x, y), ("difference", x, y), ("product", x, y),
+        ("constant", c), a curve as (name, x, parameters...), or nothing if it is none of these.
+        """
+        if (step := self.step) is None or step.windows is not None:
+            return ()
+        own = self.units - step.first
+        if step.kind is Kind.SHIFT and not step.factors.any():
+            assert step.shift is not None
+            return "constant", single(step.shift[own])
+        if step.reads.shape[1] > 2 or step.kind in (Kind.INPUT, Kind.PRODUCT, Kind.TERMS):
+            return ()
+        operands = [Expression(self.recorder, column) for column in step.reads[own].T]
+        match step.kind:
+            case Kind.SCALE:
+                return "times", *operands, single(step.factors[own, 0])
+            case Kind.SHIFT if step.shift is not None:
+                return "plus", *operands, single(step.shift[own])
+            case Kind.SUM:
+                return "sum" if step.factors[0, 1] > 0 else "difference", *operands
+            case Kind.PAIRS:
+                return "product", *operands
+            case Kind.ACTIVATION:
+                return str(step.activation), *operands, *map(single, step.parameters[own].T)
+        return ()
+
+    def _step(self) -> Step | None:
+        """The one that holds all the units."""
+        if not self.units.size:
+            return None
+        step = self.recorder.step_of(int(self.units.min()))
+        return step if self.units.max() < step.first + step.units else None
+
+
+def single(values: Array) -> Array:
+    """In binary32 if that loses nothing, so that a model stays one of that type."""
+    narrow = np.asarray(values, np.float32)
+    return narrow if (narrow == values).all() else np.asarray(values)
+
+
+def is_all(values: Array, number: float) -> bool:
+    return bool((values.astype(np.float64) == number).all())
+
+
+def _is_copy(step: Step) -> bool:
+    return step.activation == "factor" or (step.kind is Kind.SCALE and is_all(step.factors, 1))

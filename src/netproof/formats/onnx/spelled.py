@@ -1,0 +1,157 @@
+"""Activations that exporters spell out as `x` times a gate, read as one curve.
+
+The curve is exactly that function, with the file's own constants, and its budget covers the steps
+as written. Those steps stay, for whatever else reads them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netproof.formats.onnx.expressions import Expression, is_all
+from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.tensors import Array
+from netproof.model.curves import CURVES
+from netproof.model.network import Activation
+
+_MODEST = 16  # a constant among the factors is no further from 1, so no order overflows
+
+
+class _Gate(NamedTuple):
+    """`x` times it is `height` times the curve."""
+
+    curve: str
+    parameters: tuple[Array, ...] = ()
+    height: int = 1
+
+
+class _Scale(NamedTuple):
+    constant: Array
+    divides: bool
+
+
+def as_one_curve(recorder: Recorder, y: Signal | Array) -> Signal | Array:
+    """`y` itself, unless it is such an activation."""
+    if not isinstance(y, Signal) or not recorder.has_products:
+        return y
+    outer, product = _unscaled(Expression(recorder, y.units))
+    match product.parts:
+        case ("product", a, b):
+            for left, right in (a, b), (b, a):
+                if found := _gated(left, right, outer):
+                    return Signal(found.units.reshape(y.shape))
+    return y
+
+
+def _gated(left: Expression, right: Expression, outer: _Scale | None) -> Signal | None:
+    """One constant may scale the product, or else either factor."""
+    options = [(outer, left, right)]
+    if outer is None:
+        (of_left, x), (of_right, gate) = _unscaled(left), _unscaled(right)
+        options += [(of_left, x, right), (of_right, left, gate)]
+    for scale, x, gate in options:
+        found = _gate(x, gate)
+        if found and CURVES[found.curve].accepts(np.array(found.parameters, np.float64)):
+            return _recorded(x, found, scale)
+    return None
+
+
+def _recorded(x: Expression, gate: _Gate, scale: _Scale | None) -> Signal:
+    recorder = x.recorder
+    y = recorder.activate(x.signal, gate.curve, *gate.parameters)
+    if scale and is_all(scale.constant, gate.height if scale.divides else 1 / gate.height):
+        return y
+    if gate.height != 1:
+        y = recorder.scale(y, np.array(gate.height, np.float32))
+    if scale and scale.divides:
+        return recorder.activate(y, Activation.DIVIDE, scale.constant)
+    return recorder.scale(y, scale.constant) if scale else y
+
+
+def _unscaled(y: Expression) -> tuple[_Scale | None, Expression]:
+    match y.parts:
+        case (("times" | "divide") as name, x, c):
+            if ((np.abs(c) <= _MODEST) & (np.abs(c) >= 1 / _MODEST)).all():
+                return _Scale(c, name == "divide"), x
+    return None, y
+
+
+def multiple_of(x: Expression, y: Expression) -> Array | None:
+    """The c for which `y` is `c·x`, in at most one rounding."""
+    match y.parts:
+        case _ if y == x:
+            return np.ones(len(x.units), np.float32)
+        case ("times", inner, c) if inner == x:
+            return np.asarray(c)
+    return None
+
+
+def _gate(x: Expression, gate: Expression) -> _Gate | None:
+    match gate.parts:
+        case ("sigmoid", u) if (beta := multiple_of(x, u)) is not None:
+            return _Gate("swish", (beta,))
+        case ("tanh", u) if u.parts == ("softplus", x):
+            return _Gate("mish")
+        case ("plus", u, one) if is_all(one, 1):
+            return _gelu_gate(x, u)
+        case ("clip", u, low, high) if is_all(low, 0):
+            return _hard_gate(x, u, high)
+        case ("reciprocal", u) if gate.step and gate.step.is_exact:
+            return _softsign_gate(x, u)
+    return None
+
+
+def _gelu_gate(x: Expression, bend: Expression) -> _Gate | None:
+    """`1 + erf(c·x)`, also as `1 - erf(-c·x)`, or `1 + tanh(a·(x + b·x³))`."""
+    sign = 1
+    match bend.parts:
+        case ("times", inner, c) if is_all(c, -1):
+            sign, bend = -1, inner
+    match bend.parts:
+        case ("erf", u):
+            match u.parts:
+                case (("times" | "divide") as name, inner, c):
+                    turn = multiple_of(x, inner)
+                    if turn is not None and is_all(np.abs(turn), 1):
+                        curve = "gelu" if name == "times" else "gelu_divided"
+                        return _Gate(curve, (sign * turn * c,), 2)
+        case ("tanh", u) if sign == 1:
+            match u.parts:
+                case ("times", inner, a) if (b := _cubic_term(x, inner)) is not None:
+                    return _Gate("gelu_tanh", (a, b), 2)
+    return None
+
+
+def _cubic_term(x: Expression, y: Expression) -> Array | None:
+    """The b for which `y` is `x + b·x³`."""
+    match y.parts:
+        case ("sum", one, other) if x in (one, other):
+            match (other if one == x else one).parts:
+                case ("times", cube, b) if _is_cube(x, cube):
+                    return np.asarray(b)
+    return None
+
+
+def _is_cube(x: Expression, y: Expression) -> bool:
+    match y.parts:
+        case ("power", base, exponent):
+            return bool(base == x) and is_all(exponent, 3)
+        case ("product", one, other) if x in (one, other):
+            return bool((other if one == x else one).parts == ("square", x))
+    return False
+
+
+def _hard_gate(x: Expression, line: Expression, high: Array) -> _Gate | None:
+    match line.parts:
+        case ("plus", u, beta) if u == x and is_all(beta, 3) and is_all(high, 6):
+            return _Gate("hard_swish", height=6)
+        case ("plus", u, beta) if is_all(high, 1) and (alpha := multiple_of(x, u)) is not None:
+            return _Gate("hard_gate", (alpha, beta))
+    return None
+
+
+def _softsign_gate(x: Expression, divisor: Expression) -> _Gate | None:
+    match divisor.parts:
+        case ("plus", size, one) if is_all(one, 1) and size.parts == ("abs", x):
+            return _Gate("softsign")
+    return None
