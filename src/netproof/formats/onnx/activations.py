@@ -1,33 +1,25 @@
-"""The operators that the curves name as their own."""
+"""Functions of one value: those that the curves name as their own, and those made of curves."""
 
 from functools import partial
 
 import numpy as np
 
+from netproof.formats.onnx import branches, constants, products
+from netproof.formats.onnx.expressions import Expression
 from netproof.formats.onnx.node import Node, Operator, Value
 from netproof.formats.onnx.steps import Signal
 from netproof.model.curve import Curve
 from netproof.model.curves import CURVES
+from netproof.model.errors import InputError
+from netproof.model.network import Activation
+
+_ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
 
 
 def operators() -> dict[str, Operator]:
     curves = CURVES.values()
     named = {curve.onnx_operator: partial(_apply, curve) for curve in curves if curve.onnx_operator}
-    return {"Gelu": _gelu, "HardSigmoid": _hard_sigmoid} | named
-
-
-def _gelu(node: Node) -> Signal:
-    forms = {b"none": "gelu_exact", b"tanh": "gelu_tanh_exact"}
-    if (form := node.text("approximate", b"none")) not in forms:
-        raise ValueError(f"there is no approximation {form!r}")
-    return node.recorder.activate(node.signal(0), forms[form])
-
-
-def _hard_sigmoid(node: Node) -> Signal:
-    recorder, ends = node.recorder, (np.array(end, np.float32) for end in (0, 1))
-    with recorder.unfolded():
-        line = recorder.scale(node.signal(0), node.number("alpha", 0.2))
-        return recorder.activate(recorder.shift(line, node.number("beta", 0.5)), "clip", *ends)
+    return _COMPOSED | named | {"Reciprocal": _reciprocal, "Sqrt": _root}
 
 
 def _apply(curve: Curve, node: Node) -> Value:
@@ -38,3 +30,76 @@ def _apply(curve: Curve, node: Node) -> Value:
         node.recorder.reserve(x.shape)
         return np.asarray(curve.values(x, np.array(parameters)))
     return node.recorder.activate(node.signal(0), curve.name, *parameters)
+
+
+def _root(node: Node) -> Value:
+    if not isinstance(x := node.tensor(0), Signal):
+        node.recorder.reserve(x.shape)
+        if (root := node.recorder.constants.fold(constants.exact_root, x, x)) is not None:
+            return root
+    return _apply(CURVES["sqrt"], node)
+
+
+def _reciprocal(node: Node) -> Value:
+    x = node.signal(0)
+    if Expression(node.recorder, x.units).parts[:1] == ("sqrt",):
+        return products.over(node.recorder, _ONE, Signal(x.units))
+    return node.recorder.activate(x, "reciprocal")
+
+
+def _gelu(node: Node) -> Signal:
+    forms = {b"none": "gelu_exact", b"tanh": "gelu_tanh_exact"}
+    if (form := node.text("approximate", b"none")) not in forms:
+        raise ValueError(f"there is no approximation {form!r}")
+    return node.recorder.activate(node.signal(0), forms[form])
+
+
+def _after_bias(curve: str, node: Node) -> Signal:
+    x = node.recorder.shift(node.signal(0), node.constant(1)) if node.has(1) else node.signal(0)
+    return node.recorder.activate(x, curve)
+
+
+def _quick_gelu(node: Node) -> Signal:
+    return node.recorder.activate(node.signal(0), "swish", node.number("alpha", 1.702))
+
+
+def _hard_sigmoid(node: Node) -> Signal:
+    recorder = node.recorder
+    with recorder.unfolded():
+        line = recorder.scale(node.signal(0), node.number("alpha", 0.2))
+        line = recorder.shift(line, node.number("beta", 0.5))
+        return recorder.activate(line, Activation.CLIP, _ZERO, _ONE)
+
+
+def _shrink(node: Node) -> Signal:
+    size = node.number("lambd", 0.5)
+    if node.number("bias", 0) != size or size < 0:
+        raise InputError("it jumps unless its bias equals lambd, as in Softshrink")
+    return branches.shrunk(node.recorder, node.signal(0), size)
+
+
+def _tangent(node: Node) -> Signal:
+    sine, cosine = (node.recorder.activate(node.signal(0), curve) for curve in ("sin", "cos"))
+    return products.over(node.recorder, sine, cosine)
+
+
+def _ceiling(node: Node) -> Value:
+    recorder, x = node.recorder, node.tensor(0)
+    if not isinstance(x, Signal):
+        recorder.reserve(x.shape)
+        return np.asarray(np.ceil(x))
+    with recorder.unfolded():
+        return recorder.scale(recorder.activate(recorder.scale(x, -_ONE), "floor"), -_ONE)
+
+
+_COMPOSED: dict[str, Operator] = {
+    "Ceil": _ceiling,
+    "Gelu": _gelu,
+    "HardSigmoid": _hard_sigmoid,
+    "Shrink": _shrink,
+    "Tan": _tangent,
+    "com.microsoft.BiasGelu": partial(_after_bias, "gelu_exact"),
+    "com.microsoft.FastGelu": partial(_after_bias, "gelu_tanh_exact"),
+    "com.microsoft.Gelu": partial(_after_bias, "gelu_exact"),
+    "com.microsoft.QuickGelu": _quick_gelu,
+}

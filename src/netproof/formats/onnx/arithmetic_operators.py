@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
-from netproof.formats.onnx import constants, products, spelled
+from netproof.formats.onnx import constants, masks, products, spelled, spelled_norms
+from netproof.formats.onnx.expressions import Expression
 from netproof.formats.onnx.node import Node, Operator, Value
 from netproof.formats.onnx.steps import Recorder, Signal
 from netproof.formats.onnx.tensors import Array
@@ -81,7 +82,6 @@ def _subtract(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
 @_folding(constants.exact_product)
 def _multiply(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
     if isinstance(a, Signal) and isinstance(b, Signal):
-        products.admit(recorder, a, b)
         return products.times(recorder, a, b)
     return recorder.scale(*_signal_and_constant(recorder, a, b))
 
@@ -89,7 +89,6 @@ def _multiply(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
 @_folding(constants.exact_quotient)
 def _divide(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
     if isinstance(b, Signal):
-        products.admit(recorder, b)
         return products.over(recorder, a, b)
     if not recorder.real(b).all():
         raise InputError("it divides by zero; check for a constant feature in the scaling")
@@ -113,7 +112,13 @@ def _binary(
         if node.opset < 7:
             b = _aligned(node, len(a.shape), b)
         if isinstance(a, Signal) or a.dtype.kind != "i":
-            return spelled.as_one_curve(node.recorder, on_values(node.recorder, a, b))
+            name, recorder = node.proto.op_type, node.recorder
+            y = masks.around(recorder, name, partial(on_values, recorder), a, b)
+            if name in ("Mul", "Div") and isinstance(y, Signal) and recorder.has_products:
+                formula = Expression(recorder, y.units)
+                if found := spelled.as_one_curve(formula) or spelled_norms.as_one_norm(formula):
+                    return Signal(found.units.reshape(y.shape))
+            return y
         node.recorder.reserve(np.broadcast_shapes(a.shape, b.shape))
         return np.asarray(on_sizes(a, node.indices(1).reshape(b.shape)))
 
@@ -131,7 +136,14 @@ def _aligned(node: Node, rank: int, b: Tensor) -> Tensor:
 
 
 def _power(node: Node) -> Value:
-    recorder, x, exponents = node.recorder, node.tensor(0), node.constant(1)
+    recorder, x, exponents = node.recorder, node.tensor(0), node.tensor(1)
+    if isinstance(exponents, Signal):
+        if isinstance(x, Signal) or not (recorder.real(x) > 0).all():
+            raise InputError("its exponent must be a constant, or its base a positive constant")
+        return products.exponential(recorder, x, exponents)
+    if not isinstance(x, Signal) and x.dtype.kind == exponents.dtype.kind == "i":
+        recorder.reserve(np.broadcast_shapes(x.shape, exponents.shape))
+        return np.asarray(x**exponents)
     if node.opset < 7:
         exponents = np.asarray(_aligned(node, len(x.shape), exponents))
     if not (np.abs(exponents) <= _LARGEST_EXPONENT).all():
@@ -140,7 +152,7 @@ def _power(node: Node) -> Value:
         exponents = exponents.astype(np.float32)
     if not isinstance(x, Signal) and exponents.size == 1 and exponents.flat[0] == 2:
         x = x.reshape(np.broadcast_shapes(x.shape, exponents.shape))
-        return np.asarray(x * x) if x.dtype.kind == "i" else _multiply(recorder, x, x)
+        return _multiply(recorder, x, x)
     return products.power(recorder, recorder.signal(x), exponents)
 
 
@@ -152,15 +164,21 @@ def _negate(node: Node) -> Value:
     return np.asarray(-x)
 
 
-def _sum(node: Node) -> Value:
+def _sum(node: Node) -> Tensor:
     rest = [node.tensor(i) for i in range(1, len(node.operands))]
     return reduce(lambda a, b: _add(node.recorder, a, b), rest, node.tensor(0))
+
+
+def _mean(node: Node) -> Signal:
+    """A runtime may multiply by a rounded reciprocal."""
+    with node.recorder.unfolded(len(node.operands) + 1):
+        sums = node.recorder.signal(_sum(node))
+        return node.recorder.activate(sums, Activation.DIVIDE, np.array(len(node.operands), "f"))
 
 
 @_folding(constants.exact_matrix_product)
 def _matrix_product(recorder: Recorder, a: Tensor, b: Tensor) -> Signal:
     if isinstance(a, Signal) and isinstance(b, Signal):
-        products.admit(recorder, a, b)
         return products.matrix_product(recorder, a, b)
     x, matrix = _signal_and_constant(recorder, a, b)
     units = recorder.distinct(x).units
@@ -270,6 +288,7 @@ OPERATORS: dict[str, Operator] = {
     "Div": _binary(_divide, _truncated_quotient),
     "Gemm": _gemm,
     "MatMul": lambda node: _matrix_product(node.recorder, node.tensor(0), node.tensor(1)),
+    "Mean": _mean,
     "Mul": _binary(_multiply, np.multiply),
     "Neg": _negate,
     "PRelu": _prelu,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from netproof.formats.onnx import activations
-from netproof.formats.onnx.node import Decision, Node, Value
+from netproof.formats.onnx.node import Comparison, Decision, Node, Value
 from netproof.formats.onnx.schema import INT64, Message
 from netproof.formats.onnx.steps import Signal
 from netproof.model.errors import InputError
@@ -19,11 +19,11 @@ MAX_BATCH = 2**20
 
 _BY_ELEMENT = {
     *("Add", "Cast", "Clip", "Div", "Dropout", "Identity", "Max", "Min", "Mul", "Neg", "PRelu"),
-    *("Scaler", "Sub", "Sum", "Tile"),
+    *("Imputer", "Mean", "Pow", "Scaler", "Sign", "Sub", "Sum", "Tile", "Where"),
 }
 _BY_ROW = {
     *("AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "GlobalAveragePool"),
-    *("GlobalMaxPool", "MaxPool", "ZipMap"),
+    *("GlobalMaxPool", "GroupNormalization", "InstanceNormalization", "MaxPool", "ZipMap"),
 }
 
 
@@ -39,13 +39,17 @@ def require_rows(values: Sequence[Value]) -> None:
 
 
 def require_rows_apart(node: Node, results: Sequence[Value]) -> None:
-    signals = [x for x in node.operands if isinstance(x, Signal)]
+    compared = [x for x in node.operands if isinstance(x, Comparison)]
+    inner = [side for x in compared for side in (x.larger, x.smaller, x.times)]
+    signals = [x for x in (*node.operands, *inner) if isinstance(x, Signal)]
     computed = [x for x in results if isinstance(x, Signal)]
     require_rows(computed)
-    if not signals:
+    if any(isinstance(x, Comparison) for x in results):  # the Where that reads it is checked
+        is_apart = True
+    elif not signals:
         # What follows a head is cut off, but ArgMax must still choose within a row.
         is_apart = not computed and (node.proto.op_type != "ArgMax" or node.integer("axis", 0) != 0)
-    elif node.proto.op_type == "Shape":
+    elif node.proto.op_type == "Shape" or (node.proto.op_type == "CastLike" and not computed):
         is_apart = True
     else:
         rank = len(signals[0].shape if isinstance(results[0], Decision) else computed[0].shape)
@@ -56,7 +60,10 @@ def require_rows_apart(node: Node, results: Sequence[Value]) -> None:
 
 def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> bool:
     name, rank = node.proto.op_type, len(signals[0].shape)
-    if name in _BY_ELEMENT or name in activations.operators():
+    if (
+        name in _BY_ELEMENT
+        or {name, f"{node.proto.domain}.{name}"} & activations.operators().keys()
+    ):
         return all(len(x.shape) == result_rank for x in signals)
     if name != "Concat" and node.operands[0] is not signals[0]:
         return False
@@ -83,7 +90,11 @@ def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> b
             axes = [node.integer("axis", 1 if node.opset < 13 else -1)]
         case "Squeeze" | "Unsqueeze" | "ReduceSum":
             axes = node.listed(1, "axes", 13)
-        case "ReduceMax" | "ReduceMean" | "ReduceMin":
+        case "LayerNormalization" | "LpNormalization" | "RMSNormalization":
+            axes = [node.integer("axis", -1)]
+        case "CumSum":
+            axes = [node.indices(1).item()]
+        case _ if name.startswith("Reduce"):
             axes = node.listed(1, "axes", 18)
         case "Slice":
             axes = node.listed(3, "axes", 10)

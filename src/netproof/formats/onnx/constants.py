@@ -97,6 +97,12 @@ def exact_quotient(a: Array, b: Array, bits: int) -> Array | None:
     return quotient if product is not None and (product == a).all() else None
 
 
+def exact_root(a: Array, _: Array, bits: int) -> Array | None:
+    root = np.asarray(np.sqrt(np.abs(a)))
+    square = exact_product(root, root, bits)
+    return root if square is not None and (square == a).all() else None
+
+
 def exact_matrix_product(a: Array, b: Array, bits: int) -> Array | None:
     """Exact in any order: every partial sum is a small multiple of one power of two."""
     step = np.prod([_odd_parts(x)[1].min(initial=2.0**400, where=x != 0) for x in (a, b)])

@@ -1,4 +1,4 @@
-"""Einsum of one or two tensors."""
+"""Einsum, which takes its operands two at a time, from the left."""
 
 import math
 import re
@@ -24,6 +24,7 @@ class _Labelled(NamedTuple):
 
     array: Array
     labels: Labels
+    is_computed: bool = True
 
     def grouped(self, *groups: Labels) -> Array:
         """With one axis for each group of labels."""
@@ -70,26 +71,27 @@ def _labelled(array: Array, labels: Labels, sizes: dict[str, int]) -> _Labelled:
 
 def _einsum(node: Node) -> Signal:
     recorder, operands = node.recorder, list(map(node.tensor, range(len(node.operands))))
-    signals = [x for x in operands if isinstance(x, Signal)]
-    if len(operands) > 2 or not signals:
-        raise InputError("it is supported for one or two tensors, of which one must be computed")
+    if not any(isinstance(x, Signal) for x in operands[:2]):
+        raise InputError("one of its first two operands must be computed")
+    if len(signals := [x for x in operands if isinstance(x, Signal)]) > 1:
+        products.admit(recorder, *signals)
     equation = node.text("equation", b"").decode("ascii")
     terms, result = _equation(equation, [len(x.shape) for x in operands])
     sizes: dict[str, int] = {}
-    computed, weights = [], None
+    sides = []
     for operand, term in zip(operands, terms, strict=True):
         recorder.reserve(operand.shape)
-        if isinstance(operand, Signal):
-            computed.append(_labelled(operand.units, term, sizes))
+        side = _labelled(operand.units if isinstance(operand, Signal) else operand, term, sizes)
+        sides.append(side._replace(is_computed=isinstance(operand, Signal)))
+    x = sides[0] if sides[1:] else _summed(recorder, sides[0], [], result)
+    for done, y in enumerate(sides[1:], start=2):
+        kept = list(dict.fromkeys(result + [a for later in sides[done:] for a in later.labels]))
+        if x.is_computed and y.is_computed:
+            x = _multiplied(recorder, x, y, kept)
         else:
-            weights = _labelled(operand, term, sizes)
-    if len(computed) == 2:
-        products.admit(recorder, *signals)
-        x = _multiplied(recorder, *computed, result=result)
-    else:
-        x = _summed(recorder, computed[0], weights.labels if weights else [], result)
-    if weights:
-        x = _contracted(recorder, x, weights, result, sizes)
+            x, weights = (x, y) if x.is_computed else (y, x)
+            x = _summed(recorder, x, weights.labels, kept)
+            x = _contracted(recorder, x, weights, kept, sizes)
     return Signal(x.grouped(*([a] if a in x.labels else [] for a in result)))
 
 
@@ -101,8 +103,7 @@ def _summed(recorder: Recorder, x: _Labelled, shared: Labels, result: Labels) ->
     return _Labelled(total(recorder, Signal(rows)).units, kept)
 
 
-def _multiplied(recorder: Recorder, *operands: _Labelled, result: Labels) -> _Labelled:
-    x, y = operands
+def _multiplied(recorder: Recorder, x: _Labelled, y: _Labelled, result: Labels) -> _Labelled:
     x, y = _summed(recorder, x, y.labels, result), _summed(recorder, y, x.labels, result)
     labels = [a for a in result if a in x.labels + y.labels]
     summed = [a for a in x.labels if a not in result]

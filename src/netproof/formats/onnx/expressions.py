@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from netproof.formats.onnx.steps import Kind, Recorder, Signal, Step, Units
+from netproof.formats.onnx.steps import PADDING, Kind, Recorder, Signal, Step, Units
 from netproof.formats.onnx.tensors import Array
+from netproof.model.curves import CURVES
 
 
 class Expression:
@@ -54,6 +55,32 @@ class Expression:
                 return str(step.activation), *operands, *map(single, step.parameters[own].T)
         return ()
 
+    def summed_rows(self) -> tuple[Units, Units] | None:
+        """If these are plain sums: the units that each different one adds, and which is whose."""
+        step = self.step
+        if not step or step.kind is not Kind.PRODUCT or step.windows is not None:
+            return None
+        sums, places = np.unique(self.units - step.first, return_inverse=True)
+        if not is_all(step.factors[sums], 1):
+            return None
+        return np.broadcast_to(step.reads, step.factors.shape)[sums], places
+
+    def needs(self, other: "Expression") -> bool:
+        """Whether the step of the other's values is among those that lead to these."""
+        if self == other:
+            return True
+        waiting = [self.step] if self.step and other.step else []
+        seen = set(waiting)
+        for step in waiting:
+            assert other.step is not None
+            if step is other.step:
+                return True
+            if step.first > other.step.first:
+                reads = step.reads[step.reads != PADDING]
+                waiting += (fresh := {read for read, _ in self.recorder.steps_of(reads)} - seen)
+                seen |= fresh
+        return False
+
     def _step(self) -> Step | None:
         """The one that holds all the units."""
         if not self.units.size:
@@ -70,6 +97,20 @@ def single(values: Array) -> Array:
 
 def is_all(values: Array, number: float) -> bool:
     return bool((values.astype(np.float64) == number).all())
+
+
+def suits(curve: str, *parameters: Array) -> bool:
+    return CURVES[curve].accepts(np.array(parameters, np.float64))
+
+
+def multiple_of(x: Expression, y: Expression) -> Array | None:
+    """The c for which `y` is `c·x`, in at most one rounding."""
+    match y.parts:
+        case _ if y == x:
+            return np.ones(len(x.units), np.float32)
+        case ("times", inner, c) if inner == x:
+            return np.asarray(c)
+    return None
 
 
 def _is_copy(step: Step) -> bool:

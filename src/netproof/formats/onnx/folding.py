@@ -15,6 +15,7 @@ from netproof.model.network import Activation, Floats
 ROUNDINGS_PER_STEP = 8  # batch normalisation's inverse root takes the most: see the docs
 MAX_SCALE_BITS = 40
 MAX_WEIGHT_BITS = 80
+_PRODUCTS = Kind.PRODUCT, Kind.PAIRS
 
 Sources = Mapping[Step, list[Step]]  # each step, in running order, with those that it reads
 
@@ -23,8 +24,8 @@ def foldable_runs(sources: Sources, sole_reader: Mapping[Step, Step]) -> list[li
     """The runs, each in the order in which its steps run."""
     links = defaultdict(list)
     for step, read in sources.items():
-        for source in read:
-            if step.kind is Kind.PRODUCT:
+        for source in _past_factors(read, sources):
+            if step.kind in _PRODUCTS and step.hidden_scale is None:
                 linked = _is_common_scale(source)
             else:
                 folds = sole_reader.get(source) is step or _is_common_scale(source)
@@ -45,9 +46,14 @@ def foldable_runs(sources: Sources, sole_reader: Mapping[Step, Step]) -> list[li
     return runs
 
 
+def _past_factors(read: list[Step], sources: Sources) -> list[Step]:
+    """The copies that a product reads are not in the graph that a runtime sees."""
+    return [s for step in read for s in (sources[step] if step.activation == "factor" else [step])]
+
+
 def extra_roundings(run: list[Step]) -> dict[Step, int]:
     """How many more roundings a term can meet, by the step at which it enters the run."""
-    longest_sum = max((step.longest_sum for step in run if step.kind is Kind.PRODUCT), default=0)
+    longest_sum = max((step.longest_sum for step in run if step.kind in _PRODUCTS), default=0)
     return {
         step: ROUNDINGS_PER_STEP * len(run) + longest_sum * (step.kind in (Kind.SHIFT, Kind.SUM))
         for step in run
@@ -61,7 +67,7 @@ def refusal(run: list[Step], fixed_weights: set[Step]) -> str | None:
     if sum(map(_bits, scales.values())) > MAX_SCALE_BITS:
         culprit = max(scales, key=lambda step: _bits(scales[step]))
     for step in run:
-        if step.kind is Kind.PRODUCT and scales:
+        if step.kind in _PRODUCTS and scales:
             # A scale of zero that is moved past the product no longer keeps it from overflowing.
             zero_before = any(s.first < step.first and not v.any() for s, v in scales.items())
             if zero_before or (step not in fixed_weights and _bits(step.factors) > MAX_WEIGHT_BITS):
@@ -75,13 +81,15 @@ def refusal(run: list[Step], fixed_weights: set[Step]) -> str | None:
 
 
 def _is_linear(step: Step) -> bool:
-    if step.kind is Kind.ACTIVATION:
+    if step.kind is Kind.ACTIVATION and step.hidden_scale is None:
         return step.activation in (Activation.DIVIDE, Activation.STANDARDISE)
     return step.kind not in (Kind.INPUT, Kind.MAXIMUM)
 
 
 def _scale(step: Step) -> Floats | None:
     """Roughly what the step multiplies each unit by, if that is all it does."""
+    if step.hidden_scale is not None:
+        return step.hidden_scale
     if step.activation is Activation.DIVIDE:
         return 1 / step.parameters
     if step.activation is Activation.STANDARDISE:

@@ -10,6 +10,7 @@ from netproof.formats.onnx import folding
 from netproof.formats.onnx.steps import (
     MAX_NUMBERS,
     PADDING,
+    STAND_INS,
     Kind,
     Recorder,
     Signal,
@@ -21,7 +22,7 @@ from netproof.formats.reading import naming
 from netproof.model.convolution import Convolution
 from netproof.model.errors import InputError
 from netproof.model.maps import NOTHING, Dense, Map, Sparse
-from netproof.model.network import Layer, maximum_layers
+from netproof.model.network import Floats, Layer, maximum_layers
 from netproof.model.products import Products
 
 # Certificates hash each map in its form, so these choices must not change.
@@ -44,6 +45,9 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
         last = steps[-1]
     owner = np.repeat(np.arange(len(steps)), [step.units for step in steps])
     sources = _needed_steps(steps, last, owner)
+    for step in sources:
+        if step.activation in STAND_INS:
+            raise InputError(f"{step.node}: {STAND_INS[step.activation]}")
     readers = defaultdict(list)
     for step, read in sources.items():
         for source in read:
@@ -68,6 +72,16 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
             layers[-1] = replace(layers[-1], weights=layers[-1].map, activation="factor")
         number[chain[-1]] = len(layers)
     return Assembly(tuple(layers), refusal)
+
+
+def fixed_values(recorder: Recorder, x: Signal) -> Floats:
+    """Roughly, and for a signal that is computed from constants alone."""
+    recorder.reserve([recorder.steps[-1].first])
+    values = [np.zeros((recorder.steps[0].units, 1))]
+    for layer in assemble(recorder, x).layers:
+        sums = layer.map.apply(np.concatenate([values[source] for source in layer.sources]))
+        values.append(layer.curve.values(sums + layer.bias[:, None], layer.parameters.T[..., None]))
+    return values[-1].ravel()
 
 
 def _needed_steps(steps: list[Step], last: Step, owner: Units) -> dict[Step, list[Step]]:

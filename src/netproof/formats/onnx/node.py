@@ -26,12 +26,19 @@ class Decision:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Whether `larger` is above `smaller`, or may equal it too. Only Where can read it."""
+    """Whether `larger` is above `smaller`, or may equal it too. It is for a Where to read."""
 
-    operator: str  # as the file has it, for messages
+    node: str  # for messages
     larger: Signal | Array
     smaller: Signal | Array
     is_strict: bool
+    tests_nan: bool = False  # both are one value, and NaN gives the other answer
+    times: Signal | Array | None = None  # what the answer, as 1 or 0, has been multiplied by
+
+    @property
+    def opposite(self) -> "Comparison":
+        sides = self.smaller, self.larger
+        return Comparison(self.node, *sides, not self.is_strict, self.tests_nan)
 
 
 class NotInOpsetError(InputError):
@@ -76,7 +83,7 @@ class Node:
             )
         if isinstance(value, Comparison):
             raise InputError(
-                f"it computes with the result of {value.operator}, which jumps; a comparison of "
+                f"it computes with the result of {value.node}, which jumps; a comparison of "
                 "computed values is supported only as the condition of a Where"
             )
         return value

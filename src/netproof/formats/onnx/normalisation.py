@@ -9,8 +9,9 @@ import math
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from netproof.formats.onnx import products
 from netproof.formats.onnx.node import Node, Operator
-from netproof.formats.onnx.reductions import total
+from netproof.formats.onnx.reductions import length, sum_of_sizes, total
 from netproof.formats.onnx.schema import DOUBLE, FLOAT
 from netproof.formats.onnx.steps import Recorder, Signal
 from netproof.formats.onnx.tensors import Array
@@ -19,15 +20,16 @@ from netproof.model.network import Activation
 
 MAX_LENGTH = 2**14  # n²·epsilon is then exact in binary64, and errors of second order are small
 _AFFINE_ROUNDINGS = 4  # a runtime may compute x·a + (bias - mean·a), with a = scale / deviation
-_LARGEST_SCALE = 2.0**40
+_RESCALING_ROUNDINGS = 4  # a runtime may first divide by the largest value
+LARGEST_SCALE = 2.0**40
 
 
-def mean_roundings(count: int) -> int:
+def _mean_roundings(count: int) -> int:
     """Beyond those of a sum: the division, and the updates of a running mean."""
     return 2 * count.bit_length() + 6
 
 
-def variance_roundings(count: int) -> int:
+def _variance_roundings(count: int) -> int:
     """How many roundings of `mean(x²)` a variance may be off by."""
     return 4 * count + 8 * count.bit_length() + 48
 
@@ -38,10 +40,10 @@ def standardised(recorder: Recorder, x: Signal, epsilon: Array, is_centred: bool
         raise InputError(f"it normalises {count:,} values together; the limit is {MAX_LENGTH:,}")
     if not 0 <= epsilon < np.inf:
         raise InputError(f"its epsilon is {epsilon}, but must be finite and not negative")
-    n, roundings = np.array(count, np.float32), variance_roundings(count)
+    n, roundings = np.array(count, np.float32), _variance_roundings(count)
     if is_centred:
-        with recorder.unfolded(mean_roundings(count)):
-            mean = total(recorder, x, mean_roundings(count))
+        with recorder.unfolded(extra := _mean_roundings(count)):
+            mean = total(recorder, x, extra)
             mean = Signal(recorder.activate(mean, Activation.DIVIDE, n).units[..., None])
         with recorder.unfolded(_AFFINE_ROUNDINGS):
             x = recorder.sum(x, mean, -1.0)
@@ -66,7 +68,7 @@ def _affine(node: Node, y: Signal, scale: Array, bias: Array | None) -> Signal:
         np.broadcast_shapes(y.shape, c.shape) != y.shape for c in (scale, bias) if c is not None
     ):
         raise ValueError("the scale or the bias does not fit the values")
-    if np.abs(scale).max() > _LARGEST_SCALE:
+    if np.abs(scale).max() > LARGEST_SCALE:
         recorder.refuse_float32(f"the scale at {recorder.node} is so large that it could overflow")
     with recorder.unfolded(_AFFINE_ROUNDINGS):
         if (scale != 1).any() or (bias is not None and bias.any()):
@@ -110,9 +112,19 @@ def _group(node: Node) -> Signal:
     return _affine(node, _rows(node, x, x.shape[0] * groups), scale, bias)
 
 
+def _to_unit_length(node: Node) -> Signal:
+    x, axis, norms = node.signal(0), node.integer("axis", -1), {1: sum_of_sizes, 2: length}
+    if (p := node.integer("p", 2)) not in norms:
+        raise ValueError(f"p is {p}, but must be 1 or 2")
+    norm = norms[p](node.recorder, Signal(np.moveaxis(x.units, axis, -1)))
+    divisor = Signal(np.expand_dims(norm.units, axis))
+    return products.over(node.recorder, x, divisor, _RESCALING_ROUNDINGS)
+
+
 OPERATORS: dict[str, Operator] = {
     "GroupNormalization": _group,
     "InstanceNormalization": _instance,
     "LayerNormalization": _from_axis(is_centred=True),
+    "LpNormalization": _to_unit_length,
     "RMSNormalization": _from_axis(is_centred=False),
 }

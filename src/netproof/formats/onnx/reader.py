@@ -9,24 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.formats.onnx import (
-    activations,
-    arithmetic_operators,
-    batches,
-    conditions,
-    convolutions,
-    einsum,
-    heads,
-    normalisation,
-    outputs,
-    reductions,
-    resizing,
-    shape_operators,
-    softmax,
-)
+from netproof.formats.onnx import batches, conditions, heads, outputs
+from netproof.formats.onnx.catalogue import operators
 from netproof.formats.onnx.constants import Constants, Precision
 from netproof.formats.onnx.file import ModelFile, blaming
 from netproof.formats.onnx.layers import assemble
+from netproof.formats.onnx.look_alikes import LookAlikes
 from netproof.formats.onnx.node import Comparison, Decision, Node, NotInOpsetError, Operator, Value
 from netproof.formats.onnx.ordering import running_order
 from netproof.formats.onnx.runtime_faults import RuntimeFaults
@@ -38,25 +26,9 @@ from netproof.model.network import Network
 
 OLDEST_OPSET = 6
 NEWEST_OPSET = 25  # the newest tested; later ones are read unless they add an attribute
-_OPERATORS = {
-    **arithmetic_operators.OPERATORS,
-    **conditions.OPERATORS,
-    **convolutions.OPERATORS,
-    **einsum.OPERATORS,
-    **heads.OPERATORS,
-    **normalisation.OPERATORS,
-    **softmax.OPERATORS,
-    **reductions.OPERATORS,
-    **resizing.OPERATORS,
-    **shape_operators.OPERATORS,
-}
 
 FLOAT64_REFUSAL = "the model computes in float64; export it in float32 for a verdict on rounding"
 _MOST_NAMED = 40  # unsupported operators in one message
-
-
-def operators() -> dict[str, Operator]:
-    return activations.operators() | _OPERATORS
 
 
 class _Plan(NamedTuple):
@@ -272,8 +244,8 @@ def _input_shape(info: Message) -> list[int]:
 def _walk(
     graph: Message, opset: int, recorder: Recorder, values: dict[str, Value], plan: _Plan
 ) -> None:
-    faults, known, batch = RuntimeFaults(graph), operators(), plan.batch
-    order = running_order(graph.node)
+    faults, look_alikes = RuntimeFaults(graph), LookAlikes()
+    order, known, batch = running_order(graph.node), operators(), plan.batch
     final = heads.final_softmaxes(graph, order) if plan.cuts_softmax else set()
     for position in order:
         proto = graph.node[position]
@@ -284,6 +256,7 @@ def _walk(
             node = Node(proto, operands, opset, recorder, batch)
             results = _apply(heads.cut_softmax if position in final else known[name], node)
             faults.inspect(node)
+            look_alikes.inspect(node, results)
             if batch:
                 batches.require_rows_apart(node, results)
             # An output left over, such as Dropout's mask, stays undefined: reading it is refused.
@@ -300,6 +273,8 @@ def _look_up(values: dict[str, Value], name: str) -> Value:
 def _apply(operator: Operator, node: Node) -> list[Value]:
     if decision := heads.repackage(node):
         return [decision]
+    if (truth := conditions.arithmetic_on_truth(node)) is not None:
+        return [truth]
     result = operator(node)
     if node.unread:
         raise NotInOpsetError(f"the attribute {min(node.unread)!r} is not supported")
@@ -320,7 +295,7 @@ def _outputs(
         for result in results:
             if isinstance(result, Comparison):
                 raise InputError(
-                    f"it is the result of {result.operator}, which jumps; export the values that "
+                    f"it is the result of {result.node}, which jumps; export the values that "
                     "are compared, and state the comparison in the claim"
                 )
         signals = [r.scores if isinstance(r, Decision) else recorder.signal(r) for r in results]

@@ -40,6 +40,41 @@ def _divided(recorder: Recorder, sums: Signal, counts: Array) -> Signal:
         return recorder.activate(sums, Activation.DIVIDE, counts.astype(np.float32))
 
 
+def sum_of_sizes(recorder: Recorder, x: Signal) -> Signal:
+    return total(recorder, recorder.activate(x, Activation.ABS))
+
+
+def _sum_of_squares(recorder: Recorder, x: Signal) -> Signal:
+    return total(recorder, recorder.activate(x, "square"))
+
+
+def length(recorder: Recorder, x: Signal) -> Signal:
+    return recorder.activate(_sum_of_squares(recorder, x), "sqrt")
+
+
+def _log_sum(recorder: Recorder, x: Signal) -> Signal:
+    return recorder.activate(total(recorder, x), "log")
+
+
+def _product_of_sizes(node: Node) -> Array:
+    sizes, axes = node.indices(0), node.listed(1, "axes", 18)
+    if not axes and node.integer("noop_with_empty_axes", 0):
+        return sizes
+    node.ignore("noop_with_empty_axes")
+    keeps = bool(node.integer("keepdims", 1))
+    return np.asarray(sizes.prod(tuple(axes) if axes else None, sizes.dtype, keepdims=keeps))
+
+
+def _running_sum(node: Node) -> Signal:
+    recorder, x, axis = node.recorder, node.signal(0), node.indices(1).item()
+    recorder.reserve([*x.shape, x.shape[axis]])
+    ones = np.tri(x.shape[axis], k=-bool(node.integer("exclusive", 0)), dtype=np.float32)
+    rows = np.moveaxis(recorder.distinct(x).units, axis, -1)[..., None, :]
+    with recorder.unfolded():
+        sums = recorder.product(rows, ones.T if node.integer("reverse", 0) else ones)
+    return Signal(np.moveaxis(sums.units, -1, axis))
+
+
 def _largest(recorder: Recorder, x: Signal) -> Signal:
     """Neighbours meet in rounds, so the depth is the logarithm of their number."""
     units = x.units
@@ -57,13 +92,17 @@ def _smallest(recorder: Recorder, x: Signal) -> Signal:
         return recorder.scale(_largest(recorder, recorder.scale(x, minus_one)), minus_one)
 
 
-def _over_axes(reduction: Reduction, axes_are_operand_since: int) -> Operator:
+def over_axes(
+    reduction: Reduction, axes_are_operand_since: int, may_be_idle: bool = True
+) -> Operator:
     def operator(node: Node) -> Signal:
         x, axes = node.signal(0), node.listed(1, "axes", axes_are_operand_since)
         keeps, may_skip = node.integer("keepdims", 1), node.integer("noop_with_empty_axes", 0)
         if not {keeps, may_skip} <= {0, 1}:
             raise ValueError("keepdims and noop_with_empty_axes must be 0 or 1")
         if not axes and may_skip:
+            if not may_be_idle:
+                raise InputError("runtimes disagree on reducing over no axes; name the axes")
             return x
         gone = sorted(normalize_axis_tuple(axes or range(len(x.shape)), len(x.shape)))
         node.recorder.reserve(x.shape)
@@ -166,13 +205,19 @@ def _max_pool(node: Node) -> Signal:
 
 OPERATORS: dict[str, Operator] = {
     "AveragePool": _average_pool,
+    "CumSum": _running_sum,
     "GlobalAveragePool": _over_image(_mean),
     "GlobalMaxPool": _over_image(_largest),
     "Max": _over_operands(_largest, np.maximum),
     "MaxPool": _max_pool,
     "Min": _over_operands(_smallest, np.minimum),
-    "ReduceMax": _over_axes(_largest, 18),
-    "ReduceMean": _over_axes(_mean, 18),
-    "ReduceMin": _over_axes(_smallest, 18),
-    "ReduceSum": _over_axes(total, 13),
+    "ReduceL1": over_axes(sum_of_sizes, 18, may_be_idle=False),
+    "ReduceL2": over_axes(length, 18, may_be_idle=False),
+    "ReduceLogSum": over_axes(_log_sum, 18, may_be_idle=False),
+    "ReduceMax": over_axes(_largest, 18),
+    "ReduceMean": over_axes(_mean, 18),
+    "ReduceMin": over_axes(_smallest, 18),
+    "ReduceProd": _product_of_sizes,
+    "ReduceSum": over_axes(total, 13),
+    "ReduceSumSquare": over_axes(_sum_of_squares, 18, may_be_idle=False),
 }

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import accumulate
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -72,8 +72,21 @@ def _mod(node: Node) -> Array:
     return np.asarray((np.fmod if node.integer("fmod", 0) else np.mod)(a, b))
 
 
-def _cast(node: Node) -> Value:
-    x, target = node.tensor(0), element_type(node.integer("to"))
+def _range(node: Node) -> Array:
+    start, stop, stride = (x.item() for x in _on_sizes(node, 3))
+    node.recorder.reserve([len(range(start, stop, stride))])
+    return np.arange(start, stop, stride, node.constant(0).dtype)
+
+
+def _cast_like(node: Node) -> Value:
+    model, is_wide = node.tensor(1), node.recorder.uses_float64
+    if is_wide and isinstance(model, Signal):
+        raise InputError("it is not supported in a model that has float64; use Cast")
+    return _cast(node, np.dtype(np.float32) if isinstance(model, Signal) else model.dtype)
+
+
+def _cast(node: Node, target: np.dtype[Any]) -> Value:
+    x = node.tensor(0)
     node.ignore("saturate", "round_mode")  # both are about 8-bit floats
     if not isinstance(x, Signal):
         node.recorder.reserve(x.shape)
@@ -229,7 +242,8 @@ def _split(node: Node) -> list[Value]:
 
 
 OPERATORS: dict[str, Operator] = {
-    "Cast": _cast,
+    "Cast": lambda node: _cast(node, element_type(node.integer("to"))),
+    "CastLike": _cast_like,
     "Concat": _concat,
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
@@ -241,6 +255,7 @@ OPERATORS: dict[str, Operator] = {
     "Identity": lambda node: node.tensor(0),
     "Mod": _mod,
     "Pad": _pad,
+    "Range": _range,
     "Reshape": _moving(_reshape),
     "Shape": _shape,
     "Slice": _moving(_slice),

@@ -10,34 +10,41 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from netproof.formats.onnx import masks
 from netproof.formats.onnx.node import Node, Operator
+from netproof.formats.onnx.reductions import over_axes
 from netproof.formats.onnx.steps import PADDING, Recorder, Signal, Units
-from netproof.model.network import Activation
+from netproof.model.network import Activation, Floats
 
 _PAIRWISE_UP_TO = 8  # scores
+_MASKED_FROM = 30  # constants that lower a score by this much could overflow the pairwise form
 _ONE = np.ones((), np.float32)
 _OPPOSED = np.array([1.0, -1.0], np.float32)
 
 
-def softmax(recorder: Recorder, x: Signal) -> Signal:
+def _softmax(recorder: Recorder, x: Signal) -> Signal:
     """Along the last axis."""
-    count = x.shape[-1]
+    x, offsets = masks.lowered(recorder, x)
+    count, is_open = x.shape[-1], x.units != PADDING
     with recorder.exactly():
-        if 1 < count <= _PAIRWISE_UP_TO:
+        if 1 < count <= _PAIRWISE_UP_TO and np.ptp(offsets, axis=-1).max() < _MASKED_FROM:
             shares = _pairwise(recorder, x)
         else:
-            shares = recorder.activate(_less_log_sum(recorder, x), "exp")
+            shares = recorder.activate(_less_log_sum(recorder, x, offsets), "exp")
     with recorder.unfolded(_roundings(count)):
-        return recorder.activate(shares, "softmax")
+        units = np.empty(x.shape, np.intp)
+        units[is_open] = recorder.activate(shares, "softmax").units.ravel()
+    units[~is_open] = masks.constant_units(recorder, np.zeros((~is_open).sum(), np.float32))
+    return Signal(units)
 
 
-def log_softmax(recorder: Recorder, x: Signal) -> Signal:
+def _log_softmax(recorder: Recorder, x: Signal) -> Signal:
     with recorder.exactly():
-        y = _less_log_sum(recorder, x)
-    return _rounded(recorder, y, x.shape[-1])
+        y = _less_log_sum(recorder, x, np.zeros(x.shape))
+    return Signal(_rounded(recorder, y, x.shape[-1]).units.reshape(x.shape))
 
 
-def log_sum_exp(recorder: Recorder, x: Signal) -> Signal:
+def _log_sum_exp(recorder: Recorder, x: Signal) -> Signal:
     with recorder.exactly():
         y = recorder.gather(_log_sum_terms(recorder, x), _ONE)
     return _rounded(recorder, y, x.shape[-1])
@@ -71,25 +78,30 @@ def _pairwise(recorder: Recorder, x: Signal) -> Signal:
     )
 
 
-def _less_log_sum(recorder: Recorder, x: Signal) -> Signal:
-    terms = _log_sum_terms(recorder, x)[..., None, :]
+def _less_log_sum(recorder: Recorder, x: Signal, offsets: Floats) -> Signal:
+    """For the scores that are there, in a row. Those that a mask lowers meet the others last."""
+    is_lowered = offsets < offsets.max(axis=-1, keepdims=True) - _MASKED_FROM
+    order = np.argsort(np.where(is_lowered, -offsets, -np.inf), axis=-1, kind="stable")
+    terms = _log_sum_terms(recorder, Signal(np.take_along_axis(x.units, order, -1)))[..., None, :]
     recorder.reserve(shape := [*x.shape, terms.shape[-1]])
     reads = np.concatenate([x.units[..., None], np.broadcast_to(terms, shape)], axis=-1)
-    return recorder.gather(reads, np.repeat(_OPPOSED, [1, terms.shape[-1]]))
+    return recorder.gather(reads[x.units != PADDING], np.repeat(_OPPOSED, [1, terms.shape[-1]]))
 
 
 def _log_sum_terms(recorder: Recorder, x: Signal) -> Units:
     """Units that add up to the logarithm of the sum of the powers, along a new last axis.
 
-    Neighbours meet in rounds as `a + softplus(b - a)`, which never overflows.
+    Neighbours meet in rounds as `a + softplus(b - a)`, which never overflows. `PADDING` comes
+    last in a row, and meets nothing.
     """
     terms = x.units[..., None]
     while (count := terms.shape[-2]) > 1:
         first, second = terms[..., ::2, :], terms[..., 1::2, :]
         reads = np.concatenate([second, first[..., : count // 2, :]], axis=-1)
-        gaps = recorder.gather(reads, np.repeat(_OPPOSED, terms.shape[-1]))
-        gains = np.full(first.shape[:-1], PADDING)
-        gains[..., : count // 2] = recorder.activate(gaps, "softplus").units
+        gains, meets = np.full(first.shape[:-1], PADDING), second[..., 0] != PADDING
+        if meets.any():
+            gaps = recorder.gather(reads[meets], np.repeat(_OPPOSED, terms.shape[-1]))
+            gains[..., : count // 2][meets] = recorder.activate(gaps, "softplus").units
         terms = np.concatenate([first, gains[..., None]], axis=-1)
     return terms[..., 0, :]
 
@@ -108,6 +120,7 @@ def _along_axis(function: Callable[[Recorder, Signal], Signal]) -> Operator:
 
 
 OPERATORS: dict[str, Operator] = {
-    "LogSoftmax": _along_axis(log_softmax),
-    "Softmax": _along_axis(softmax),
+    "LogSoftmax": _along_axis(_log_softmax),
+    "ReduceLogSumExp": over_axes(_log_sum_exp, 18, may_be_idle=False),
+    "Softmax": _along_axis(_softmax),
 }

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.formats.onnx.expressions import Expression, is_all
-from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.expressions import Expression, is_all, multiple_of, suits
+from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array
-from netproof.model.curves import CURVES
 from netproof.model.network import Activation
 
+_RAISED = "a curve times its height"
 _MODEST = 16  # a constant among the factors is no further from 1, so no order overflows
 
 
@@ -30,17 +30,15 @@ class _Scale(NamedTuple):
     divides: bool
 
 
-def as_one_curve(recorder: Recorder, y: Signal | Array) -> Signal | Array:
-    """`y` itself, unless it is such an activation."""
-    if not isinstance(y, Signal) or not recorder.has_products:
-        return y
-    outer, product = _unscaled(Expression(recorder, y.units))
+def as_one_curve(y: Expression) -> Signal | None:
+    outer, product = _unscaled(y)
     match product.parts:
         case ("product", a, b):
-            for left, right in (a, b), (b, a):
-                if found := _gated(left, right, outer):
-                    return Signal(found.units.reshape(y.shape))
-    return y
+            return _gated(a, b, outer) or _gated(b, a, outer)
+        case ("times", curve, height) if outer and y.recorder.spelled.get(product.step) == _RAISED:
+            name, x, *parameters = curve.parts  # it was read before its last factor was known
+            return _recorded(x, _Gate(name, tuple(parameters), int(height[0])), outer)
+    return None
 
 
 def _gated(left: Expression, right: Expression, outer: _Scale | None) -> Signal | None:
@@ -51,18 +49,21 @@ def _gated(left: Expression, right: Expression, outer: _Scale | None) -> Signal 
         options += [(of_left, x, right), (of_right, left, gate)]
     for scale, x, gate in options:
         found = _gate(x, gate)
-        if found and CURVES[found.curve].accepts(np.array(found.parameters, np.float64)):
+        if found and suits(found.curve, *found.parameters):
             return _recorded(x, found, scale)
     return None
 
 
 def _recorded(x: Expression, gate: _Gate, scale: _Scale | None) -> Signal:
     recorder = x.recorder
-    y = recorder.activate(x.signal, gate.curve, *gate.parameters)
     if scale and is_all(scale.constant, gate.height if scale.divides else 1 / gate.height):
-        return y
+        # Halving is exact wherever a runtime moves it, but a sixth rounds.
+        with recorder.scaling_by(np.array([1 / 6]) if gate.height == 6 else None):
+            return recorder.activate(x.signal, gate.curve, *gate.parameters)
+    y = recorder.activate(x.signal, gate.curve, *gate.parameters)
     if gate.height != 1:
         y = recorder.scale(y, np.array(gate.height, np.float32))
+        recorder.spelled[recorder.steps[-1]] = "" if scale else _RAISED
     if scale and scale.divides:
         return recorder.activate(y, Activation.DIVIDE, scale.constant)
     return recorder.scale(y, scale.constant) if scale else y
@@ -74,16 +75,6 @@ def _unscaled(y: Expression) -> tuple[_Scale | None, Expression]:
             if ((np.abs(c) <= _MODEST) & (np.abs(c) >= 1 / _MODEST)).all():
                 return _Scale(c, name == "divide"), x
     return None, y
-
-
-def multiple_of(x: Expression, y: Expression) -> Array | None:
-    """The c for which `y` is `c·x`, in at most one rounding."""
-    match y.parts:
-        case _ if y == x:
-            return np.ones(len(x.units), np.float32)
-        case ("times", inner, c) if inner == x:
-            return np.asarray(c)
-    return None
 
 
 def _gate(x: Expression, gate: Expression) -> _Gate | None:
@@ -119,6 +110,11 @@ def _gelu_gate(x: Expression, bend: Expression) -> _Gate | None:
             match u.parts:
                 case ("times", inner, a) if (b := _cubic_term(x, inner)) is not None:
                     return _Gate("gelu_tanh", (a, b), 2)
+                case ("product", one, other):
+                    for line, rest in (one, other), (other, one):
+                        a, b = multiple_of(x, line), _square_term(x, rest)
+                        if a is not None and b is not None:
+                            return _Gate("gelu_tanh", (a, b), 2)
     return None
 
 
@@ -129,6 +125,18 @@ def _cubic_term(x: Expression, y: Expression) -> Array | None:
             match (other if one == x else one).parts:
                 case ("times", cube, b) if _is_cube(x, cube):
                     return np.asarray(b)
+    return None
+
+
+def _square_term(x: Expression, y: Expression) -> Array | None:
+    """The b for which `y` is `1 + b·x·x`."""
+    match y.parts:
+        case ("plus", term, one) if is_all(one, 1):
+            match term.parts:
+                case ("times", square, b) if square.parts == ("square", x):
+                    return np.asarray(b)
+                case ("product", first, second) if x in (first, second):
+                    return multiple_of(x, second if first == x else first)
     return None
 
 

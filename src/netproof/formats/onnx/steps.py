@@ -22,6 +22,12 @@ from netproof.model.network import Activation, Floats
 MAX_NUMBERS = 2**27  # in all tensors together
 MAX_UNITS, MAX_STEPS = 2**22, 40_000
 PADDING = -1  # in place of a unit: a term that is left out
+# Activations that only stand in for something, while a later node may still make sense of it.
+SIGN, MASKED = "sign", "masked"
+STAND_INS = {
+    SIGN: "it jumps at 0, and is supported only as part of Softshrink; use a continuous function",
+    MASKED: "a weight is infinite, which is supported only as a mask on the scores of a softmax",
+}
 
 Units = NDArray[np.intp]
 
@@ -68,6 +74,7 @@ class Step:
     windows: Units | None = None
     own_roundings: int | None = None  # if no runtime folds it: how many more its own kernel takes
     is_exact: bool = False
+    hidden_scale: Floats | None = None  # a constant factor in it that a runtime may move elsewhere
 
     @property
     def units(self) -> int:
@@ -97,6 +104,9 @@ class Recorder:
         self.float32_refusal: str | None = None
         self.notes: dict[str, None] = {}  # in order, and each once
         self.padded_zero = PADDING  # the unit that holds the zeros of every Pad, once there is one
+        self.masked_unit = PADDING  # likewise for minus infinity
+        self.spelled: dict[Step, str] = {}  # the last steps of formulas that were recognised
+        self._hidden_scale: Floats | None = None
         self._own_roundings: int | None = None
         self._is_exact = False
         self._factor_of: dict[int, int] = {}  # by unit
@@ -129,6 +139,13 @@ class Recorder:
         with self.unfolded():
             yield
         self._is_exact = outer
+
+    @contextmanager
+    def scaling_by(self, scale: Floats | None) -> Iterator[None]:
+        """For a step that multiplies by constants, though its weights do not show it."""
+        self._hidden_scale = scale
+        yield
+        self._hidden_scale = None
 
     def real(self, constant: Array) -> Floats:
         """A constant that takes part in the arithmetic."""
@@ -176,7 +193,7 @@ class Recorder:
         return Signal(units)
 
     def gather(self, reads: Units, weights: Array) -> Signal:
-        """Exact sums over the last axis, with whole weights. A unit may come twice, or `PADDING`."""
+        """Exact sums over the last axis, with whole weights. Units may repeat or be `PADDING`."""
         *shape, terms = reads.shape
         self.reserve(reads.shape)
         order = np.argsort(rows := reads.reshape(-1, terms), axis=1, kind="stable")
@@ -189,6 +206,15 @@ class Recorder:
 
     def step_of(self, unit: int) -> Step:
         return self.steps[bisect_right(self.steps, unit, key=lambda step: step.first) - 1]
+
+    def steps_of(self, units: Units) -> Iterator[tuple[Step, NDArray[np.bool_]]]:
+        """Each step that holds some of the units, and which those are."""
+        rest = np.ones(units.shape, np.bool_)
+        while rest.any():
+            self.reserve(units.shape)
+            step = self.step_of(units[rest].max())
+            yield step, rest & (units >= step.first)
+            rest = units < step.first
 
     def factors(self, *operands: Signal) -> list[Signal]:
         """The same values as sums, whose layer the search narrows and splits once a product reads
@@ -290,7 +316,7 @@ class Recorder:
         if first + math.prod(shape) > MAX_UNITS or len(self.steps) > MAX_STEPS:
             raise InputError(f"the limit is {MAX_UNITS:,} computed values in {MAX_STEPS:,} steps")
         table = np.zeros(0) if parameters is None else parameters
-        rest = table, windows, self._own_roundings, self._is_exact
+        rest = table, windows, self._own_roundings, self._is_exact, self._hidden_scale
         step = Step(kind, self.node, first, reads, factors, shift, activation, *rest)
         self.steps.append(step)
         return Signal(np.arange(first, first + step.units).reshape(shape))
