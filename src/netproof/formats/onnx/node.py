@@ -24,11 +24,28 @@ class Decision:
     is_class: bool = False
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """Whether `larger` is above `smaller`, or may equal it too. It is for a Where to read."""
+
+    node: str  # for messages
+    larger: Signal | Array
+    smaller: Signal | Array
+    is_strict: bool
+    tests_nan: bool = False  # both are one value, and NaN gives the other answer
+    times: Signal | Array | None = None  # what the answer, as 1 or 0, has been multiplied by
+
+    @property
+    def opposite(self) -> "Comparison":
+        sides = self.smaller, self.larger
+        return Comparison(self.node, *sides, not self.is_strict, self.tests_nan)
+
+
 class NotInOpsetError(InputError):
     """The node has an attribute or an operand too many, or one too few, for its opset."""
 
 
-Value = Signal | Array | Decision
+Value = Signal | Array | Decision | Comparison
 
 
 class Node:
@@ -63,6 +80,11 @@ class Node:
             raise InputError(
                 f"it computes with the result of {value.head}, which is supported only at the "
                 "end of a classifier; export the model up to its scores"
+            )
+        if isinstance(value, Comparison):
+            raise InputError(
+                f"it computes with the result of {value.node}, which jumps; a comparison of "
+                "computed values is supported only as the condition of a Where"
             )
         return value
 
