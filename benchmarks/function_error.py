@@ -1,59 +1,192 @@
-"""Measures the absolute error of onnxruntime's binary32 Sigmoid and Tanh.
+"""Measures onnxruntime's binary32 functions against what the float32 verdict allows them.
 
-    python benchmarks/function_error.py [--stride N]
+    python benchmarks/function_error.py [--stride N] [CURVE ...]
 
-With the default stride of 1, it tries every finite binary32 number. The truth is NumPy's binary64.
+It tries every Nth finite binary32 number for which the budget is claimed, on each way of writing
+the curve in ONNX, with the graph optimised and not. A sample also runs in short tensors, which
+take the kernels' scalar paths. The truth is the curve's formula in binary64.
 """
 
 import argparse
 import math
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
+from netproof.checker.cell import curve_errors, limit_of
+from netproof.checker.claim import claims
+from netproof.model.curves import CURVES
+from netproof.model.network import Layer, Network
+from netproof.model.specification import Region, Specification
+from netproof.model.verdict import Arithmetic
 
 INFINITY_BITS = 0x7F800000
 BLOCK = 2**16
+SHORT_RUNS, SHORT_LENGTHS = 48, (1, 3, 7)  # of each block
+ROOT, TANH_GELU = math.sqrt(2), (math.sqrt(2 / math.pi), 0.044715)
+_LEVELS = onnxruntime.GraphOptimizationLevel
 
 
-def session(operator):
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n"]) for name in "xy")
-    graph = helper.make_graph([helper.make_node(operator, ["x"], ["y"])], operator, [x], [y])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+class Case(NamedTuple):
+    curve: str
+    parameters: tuple
+    graph: str  # a Python expression in x and ONNX's operators
+    opset: int = 22
 
 
-def worst_errors(stride):
-    """For each operator, the largest error and the argument that has it."""
-    sessions = {name: session(name) for name in ("Sigmoid", "Tanh")}
-    worst = dict.fromkeys(sessions, (0.0, 0.0))
+def operator_cases():
+    for curve in CURVES.values():
+        if curve.onnx_operator and (curve.is_approximated or not curve.is_rational):
+            defaults = tuple(value for _, value in curve.onnx_attributes)
+            yield Case(curve.name, defaults, f"{curve.onnx_operator}(x)", max(curve.onnx_opset, 22))
+
+
+def gated(name, parameters, gate):
+    for graph in ("Mul(Mul(x, {}), 0.5)", "Mul(Mul(x, 0.5), {})", "Mul(x, Mul({}, 0.5))"):
+        yield Case(name, parameters, graph.format(f"Add({gate}, 1)"))
+
+
+def gelu_cases():
+    a, b = TANH_GELU
+    yield Case("gelu_exact", (), "Gelu(x)")
+    yield Case("gelu_tanh_exact", (), "Gelu(x, approximate='tanh')")
+    yield from gated("gelu", (1 / ROOT,), f"Erf(Mul(x, {1 / ROOT}))")
+    yield from gated("gelu_divided", (ROOT,), f"Erf(Div(x, {ROOT}))")
+    yield from gated("gelu_tanh", (a, b), f"Tanh(Mul({a}, Add(x, Mul({b}, Pow(x, 3)))))")
+    yield from gated("gelu_tanh", (a, b), f"Tanh(Mul({a}, Add(x, Mul({b}, Mul(Mul(x, x), x)))))")
+
+
+# When it fuses these, onnxruntime puts the standard constants in the place of theirs.
+SWAPPED = [
+    *gated("gelu", (0.7071,), "Erf(Mul(x, 0.7071))"),
+    *gated("gelu_divided", (1.4142,), "Erf(Div(x, 1.4142))"),
+    *gated(
+        "gelu_tanh", (0.79788, 0.044715), "Tanh(Mul(0.79788, Add(x, Mul(0.044715, Pow(x, 3)))))"
+    ),
+]
+CASES = [
+    *SWAPPED,
+    *operator_cases(),
+    *gelu_cases(),
+    *(Case("elu", (a,), f"Elu(x, alpha={a})") for a in (0.1, 100.0)),
+    *(Case("celu", (a,), f"Celu(x, alpha={a})") for a in (0.3, 100.0)),
+    Case("selu", (30.0, 7.0), "Selu(x, alpha=30., gamma=7.)"),
+    Case("swish", (1.702,), "Swish(x, alpha=1.702)", 24),
+    Case("swish", (1.0,), "Mul(x, Sigmoid(x))"),
+    Case("swish", (1.702,), "Mul(x, Sigmoid(Mul(x, 1.702)))"),
+    Case("mish", (), "Mul(x, Tanh(Softplus(x)))"),
+    Case("softsign", (), "Div(x, Add(Abs(x), 1))"),
+    Case("hard_swish", (), "Div(Mul(x, Clip(Add(x, 3), 0, 6)), 6)"),
+    Case("hard_swish", (), "Mul(x, Div(Clip(Add(x, 3), 0, 6), 6))"),
+    Case("hard_gate", (1 / 6, 0.5), f"Mul(x, HardSigmoid(x, alpha={1 / 6}, beta=0.5))"),
+    Case("hard_gate", (0.2, 0.5), "Mul(x, HardSigmoid(x))"),
+    Case("square", (), "Mul(x, x)"),
+    Case("square", (), "Pow(x, 2)"),
+    Case("sqrt", (), "Pow(x, 0.5)"),
+    Case("reciprocal", (), "Pow(x, -1)"),
+    Case("reciprocal", (), "Div(1, x)"),
+    *(Case("power", (e,), f"Pow(x, {e})") for e in (3, 4, 17, -2, -3, 1.5, 1 / 3, -0.5)),
+]
+
+
+def model(case):
+    nodes, constants = [], []
+
+    def name_of(operand):
+        if isinstance(operand, str):
+            return operand
+        constants.append(numpy_helper.from_array(np.float32(operand), f"c{len(constants)}"))
+        return constants[-1].name
+
+    class Operators(dict):
+        def __missing__(self, operator):
+            def add(*operands, **attributes):
+                inputs, output = list(map(name_of, operands)), f"t{len(nodes)}"
+                nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+                return output
+
+            return add
+
+    # A fusion needs a node after the pattern.
+    names = "x", eval(f"Neg({case.graph})", {}, Operators(x="x"))
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n"]) for name in names)
+    graph = helper.make_graph(nodes, case.curve, [x], [y], constants)
+    opsets = [helper.make_opsetid("", case.opset)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+
+
+def sessions(case):
+    for level in (_LEVELS.ORT_DISABLE_ALL, _LEVELS.ORT_ENABLE_ALL):
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.graph_optimization_level = 1, level
+        yield onnxruntime.InferenceSession(model(case), options)
+
+
+def arguments(stride):
+    """In blocks. The last has the ends of the range and the neighbours of the whole numbers."""
     for start in range(0, INFINITY_BITS, BLOCK * stride):
         words = np.arange(start, min(start + BLOCK * stride, INFINITY_BITS), stride, np.uint32)
-        sizes = words.view(np.float32)
-        wide = sizes.astype(np.float64)
-        odd_parts = {"Sigmoid": (0.5, np.tanh(wide / 2) / 2), "Tanh": (0.0, np.tanh(wide))}
-        for name, (middle, odd) in odd_parts.items():
-            for sign in (1, -1):
-                (y,) = sessions[name].run(None, {"x": sign * sizes})
-                errors = np.abs(y - (middle + sign * odd))
-                at = errors.argmax()  # a NaN comes first
-                error = math.inf if math.isnan(errors[at]) else float(errors[at])
-                worst[name] = max(worst[name], (error, sign * float(sizes[at])))
+        yield from (words.view(np.float32), -words.view(np.float32))
+    round_ones = np.float32([*range(1, 128), *np.exp2(np.arange(-149, 127))])
+    near = [np.nextafter(round_ones, np.float32(end)) for end in (0, np.inf)]
+    yield np.concatenate([sign * sizes for sizes in (round_ones, *near) for sign in (1, -1)])
+
+
+def outputs(session, z):
+    """Pairs of places in z and the values there."""
+    yield slice(None), -session.run(None, {"x": z})[0]
+    random = np.random.default_rng(0)
+    picks = [random.integers(len(z), size=n) for n in SHORT_LENGTHS * SHORT_RUNS]
+    values = [session.run(None, {"x": z[places]})[0] for places in picks]
+    yield np.concatenate(picks), -np.concatenate(values)
+
+
+@np.errstate(all="ignore")
+def worst_share(case, stride):
+    """The largest share of its allowance that an error takes, and the argument that has it.
+    It is infinite if a value is not finite, or is negative where the curve says it cannot be."""
+    layer = Layer((0,), np.ones((1, 1)), np.zeros(1), case.curve, np.float32(case.parameters))
+    curve, p, anywhere = layer.curve, layer.parameters.T, (Region("", (0,), (0,), ()),)
+    about = Network(1, (layer,)), Specification(1, 1, anywhere)
+    claim = next(claims(*about, frozenset([Arithmetic.FLOAT32]), DEFAULT_FUNCTION_ERROR))
+    (absolute, by_h, by_z), limit = curve_errors(claim, layer), limit_of(claim, layer)
+    runners, worst = list(sessions(case)), (0.0, 0.0)
+    for z in arguments(stride):
+        h = curve.values(z.astype(np.float64), p)
+        is_claimed = (np.abs(z) <= min(limit, curve.largest_argument)) & (np.abs(h) <= limit)
+        z, h = z[is_claimed], h[is_claimed]
+        allowed = absolute + by_h * np.abs(h) + by_z * np.abs(z, dtype=np.float64)
+        floor = np.where(z >= curve.nonnegative_from(p), 0, -np.inf)
+        for session in runners if len(z) else ():
+            for at, y in outputs(session, z):
+                shares = np.where(y == h[at], 0, np.abs(y - h[at]) / allowed[at])
+                shares[~(y >= floor[at])] = np.inf
+                worst = max(worst, (float(shares.max()), float(z[at][shares.argmax()])))
     return worst
+
+
+def most_allowed(case):
+    """An assumption must leave a factor of 2. What is proved may be used up: the roundings, and
+    the effect of other constants."""
+    return 0.5 if CURVES[case.curve].is_approximated and case not in SWAPPED else 1.0
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stride", type=int, default=1, help="try every Nth number")
-    worst = worst_errors(parser.parse_args().stride)
+    parser.add_argument("curves", nargs="*", metavar="CURVE", help="by default, all")
+    parser.add_argument("--stride", type=int, default=101, help="1 tries every number")
+    settings, has_failed = parser.parse_args(), False
     print(f"onnxruntime {onnxruntime.__version__}; assumed: {float(DEFAULT_FUNCTION_ERROR):.3g}")
-    for name, (error, at) in worst.items():
-        print(f"{name}: {error:.3g} = 2^{math.log2(error):.2f}, at {at!r}")
-    raise SystemExit(any(error > DEFAULT_FUNCTION_ERROR for error, _ in worst.values()))
+    print(f"{'Curve':16}{'Share':>8}  {'At':16}Graph")
+    for case in sorted(CASES):
+        if case.curve in (settings.curves or CURVES):
+            share, at = worst_share(case, settings.stride)
+            has_failed |= share > most_allowed(case)
+            print(f"{case.curve:16}{share:8.3g}  {at:<16.9g}{case.graph}", flush=True)
+    raise SystemExit(has_failed)
 
 
 if __name__ == "__main__":

@@ -25,10 +25,10 @@ class Smooth(Curve):
     """A subclass gives `formula`, `slope`, `precise` and `marks`.
 
     The first two take numbers or arrays. The engine compiles them, and `formula` is also written
-    as C and into reports, so they use only operators, NumPy's ufuncs and `erfc`.
-    Outside the domain `formula` is NaN or infinite. The C library's
-    functions are trusted to keep it within `error` times the `error_scale`, which is hundreds of
-    units in the last place, and `slope` within `DOUBT·(1 + |slope|) / 2`.
+    as C and into reports, so they use only operators, NumPy's ufuncs and `erfc`. Outside the
+    domain `formula` is NaN or infinite. The C library's functions are trusted to keep it within
+    `error` times the `error_scale`, which is hundreds of units in the last place, and `slope`
+    within `DOUBT·(1 + |slope|) / 2`.
     """
 
     is_approximated, is_rational, error = True, False, 2.0**-44
