@@ -78,6 +78,7 @@ CASES = [
     Case("swish", (1.0,), "Mul(x, Sigmoid(x))"),
     Case("swish", (1.702,), "Mul(x, Sigmoid(Mul(x, 1.702)))"),
     Case("mish", (), "Mul(x, Tanh(Softplus(x)))"),
+    *(Case("softplus_up_to", (t,), f"Where(Greater(x, {t}), x, Softplus(x))") for t in (5.0, 20.0)),
     Case("softsign", (), "Div(x, Add(Abs(x), 1))"),
     Case("hard_swish", (), "Div(Mul(x, Clip(Add(x, 3), 0, 6)), 6)"),
     Case("hard_swish", (), "Mul(x, Div(Clip(Add(x, 3), 0, 6), 6))"),

@@ -1,4 +1,4 @@
-"""A curve that only this file knows goes through every command."""
+"""Curves that only this file knows go through every command."""
 
 import shutil
 from fractions import Fraction
@@ -11,11 +11,13 @@ from models.graphs import Graph, bits, session
 import netproof
 from netproof.arithmetic.binary32 import run_reference
 from netproof.formats.c.program import run_compiled
+from netproof.formats.onnx import reader
 from netproof.formats.onnx.writer import to_onnx
 from netproof.model.curve import Curve
 from netproof.model.curves import CURVES
 from netproof.model.errors import InputError
 from netproof.model.network import Layer, Network
+from netproof.model.smooth import Smooth
 
 
 class HardSigmoid(Curve):
@@ -47,6 +49,23 @@ class HardSigmoid(Curve):
         return -p[1] / p[0], (1 - p[1]) / p[0]
 
 
+class SquarePlus(Smooth):
+    """`(z + sqrt(z² + 4)) / 2`, which rises and is convex, so that it needs no marks."""
+
+    name, error_scale = "square_plus", (1.0, 0.0, 1.0)
+
+    @staticmethod
+    def formula(z, p):
+        return (z + np.sqrt(z * z + 4)) / 2
+
+    @staticmethod
+    def slope(z, p):
+        return (1 + z / np.sqrt(z * z + 4)) / 2
+
+    def precise(self, mp, z, p):
+        return (z + mp.sqrt(z * z + 4)) / 2
+
+
 POINTS = np.float32(np.random.default_rng(0).uniform(-4, 4, (200, 1)))
 
 
@@ -54,6 +73,8 @@ POINTS = np.float32(np.random.default_rng(0).uniform(-4, 4, (200, 1)))
 def model(monkeypatch, tmp_path):
     """h(x) - h(x - 1) is at most 1/4, which interval arithmetic does not show."""
     monkeypatch.setitem(CURVES, HardSigmoid.name, HardSigmoid())
+    monkeypatch.setitem(CURVES, SquarePlus.name, SquarePlus())
+    monkeypatch.delitem(reader._OPERATORS, "HardSigmoid")  # which is otherwise read as a clip
     monkeypatch.chdir(tmp_path)
     g = Graph([1, 1])
     hidden = g.HardSigmoid(g.Add(g.MatMul(g.x, [[1.0, 1.0]]), [0.0, -1.0]), alpha=0.25)
@@ -114,6 +135,19 @@ def test_it_is_exported_as_c(cli):
 def test_the_report_and_lean_name_it(cli):
     assert cli("report", "m.onnx", "true.toml", "--out", "page.html").status == 0
     page = Path("page.html").read_text("utf-8")
-    assert "cannot compute hard_sigmoid" in page and "runtime's hard sigmoid can" in page
+    assert "cannot compute hard_sigmoid" in page and "computes hard sigmoid with" in page
     ran = cli("lean", "m.onnx", "true.toml", "--out", "proof")
     assert ran.status == 2 and "uses hard_sigmoid" in ran.err
+
+
+def test_a_formula_is_enough_for_proofs_pages_and_c():
+    """s(x) - s(x - 1) on [-4, 4] is greatest at 4, where it is 0.93329."""
+    hidden = Layer((0,), np.ones((2, 1)), np.array([0.0, -1.0]), "square_plus")
+    network = Network(1, (hidden, Layer((1,), np.array([[1.0, -1.0]]), np.zeros(1))))
+    assert netproof.verify(network, "true.toml", timeout=60).verdict == "violated"
+    Path("true.toml").write_text(Path("true.toml").read_text().replace("0.26", "0.934"))
+    assert netproof.write_report(network, "true.toml", "page.html", timeout=60).verdict == "holds"
+    assert "cannot compute" not in Path("page.html").read_text("utf-8")
+    if shutil.which("gcc"):
+        compiled = run_compiled(network, POINTS, "gcc -std=c99 -Wall -Werror")
+        assert bits(compiled) == bits(run_reference(network, POINTS))

@@ -6,7 +6,7 @@ from fractions import Fraction
 from netproof.api.softmax import softmax_of
 from netproof.formats.input_limits import notes_on_limits
 from netproof.formats.logic.softmax import DEPTH, GAP
-from netproof.formats.network_wording import approximated_functions
+from netproof.formats.network_wording import assumed_errors
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
@@ -47,9 +47,8 @@ def caveats(
         )
     if assumes_function_error(network, arithmetics):
         notes.append(
-            f"The float32 result assumes that the runtime computes "
-            f"{approximated_functions(network)} with an absolute error of at most "
-            f"{function_error}, about {float(function_error):.3g} (--function-error)."
+            "The float32 result assumes that the runtime computes "
+            f"{assumed_errors(network, function_error)} (--function-error)."
         )
     return notes + notes_on_limits(network, specification)
 

@@ -25,7 +25,7 @@ class Checked:
 
     arithmetics: tuple[Arithmetic, ...]  # those in which the claim is proved; none if rejected
     reason: str | None  # why it was rejected
-    function_error: Fraction  # what the certificate assumes of a binary32 sigmoid or tanh
+    function_error: Fraction  # what the certificate assumes of a binary32 sigmoid or the like
     remarks: tuple[str, ...] = ()  # the notes that come from this check
     withheld: bool = False  # it has a float32 proof that does not count; a remark says why
 
@@ -54,7 +54,7 @@ def check(
         arithmetic: "real", "float32" or "both", to reject a certificate that proves less. The
             default is the element type of a VNN-LIB 2.0 query, or else whatever it proves.
         jobs: how many cores to use.
-        function_error: the least error of a binary32 sigmoid or tanh that it may assume.
+        function_error: the least error of a binary32 sigmoid or the like that it may assume.
         reference: use only the reference checker, in plain NumPy. It is slower on small cells.
         on_fast_checker: called before each use of the compiled checker.
 

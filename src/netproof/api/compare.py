@@ -51,7 +51,7 @@ def compare(
     Args:
         points: about how many to run.
         compiler: a command such as "cc -O2", to run the exported C too.
-        function_error: the assumed absolute error of a binary32 sigmoid or the like.
+        function_error: the assumed error of a binary32 sigmoid, exp or the like.
 
     Raises:
         InputError: a file or setting cannot be used, or the model does not compute in float32.

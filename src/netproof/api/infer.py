@@ -36,7 +36,8 @@ def infer(model: ModelSource, point: Iterable[Number], *, arithmetic: str = "rea
             reference order. "native" gives the same inputs to onnxruntime.
 
     Raises:
-        InputError: the model, the point or the arithmetic cannot be used.
+        InputError: the model, the point or the arithmetic cannot be used, or over the reals a
+            value is undefined at the point.
     """
     from netproof.formats.models import fitted_to
 
@@ -55,8 +56,12 @@ def infer(model: ModelSource, point: Iterable[Number], *, arithmetic: str = "rea
 
 def _over_the_reals(network: Network, x: tuple[Fraction, ...]) -> Inference:
     from netproof.arithmetic.exact import enclose
+    from netproof.model.curve import Undefined
 
-    bounds = enclose(network, x)
+    try:
+        bounds = enclose(network, x)
+    except Undefined as error:
+        raise InputError(f"there is no output at this point: {error}") from None
     middles = tuple((low + high) / 2 for low, high in bounds)
     return Inference(x, middles, error=max(high - low for low, high in bounds) / 2)
 

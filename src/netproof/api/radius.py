@@ -144,7 +144,8 @@ def _claim(
     if label is None:
         from netproof.arithmetic.exact import enclose
 
-        scores = enclose(network, centre)
+        with naming("the point has no class"):
+            scores = enclose(network, centre)
         label = scores.index(max(scores))
     if not 0 <= label < network.outputs:
         raise InputError(f"the class must be from 0 to {network.outputs - 1}, not {label}")

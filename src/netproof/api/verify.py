@@ -71,7 +71,7 @@ def verify(
             VNN-LIB 2.0 query, or real for a float64 model.
         timeout: seconds for the search, not counting reading the files or compiling.
         jobs: how many parts of the search run at once.
-        function_error: the assumed absolute error of a binary32 sigmoid or the like.
+        function_error: the assumed error of a binary32 sigmoid, exp or the like.
         certificate: where to save the certificate, if the claim holds in any arithmetic.
         executor: where those parts run, such as a Dask client's `get_executor()`.
         progress: called now and then with the share proved and the number of cells seen.

@@ -3,11 +3,13 @@
 Layers that are exact run in binary64, and a layer that reads one rounds its sums once, at the end.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netproof.arithmetic.order import running_layers
 from netproof.model.errors import InputError
 from netproof.model.maps import Numbers
 from netproof.model.network import Layer, Network
@@ -42,13 +44,29 @@ def run_reference(network: Network, inputs: Singles) -> Singles:
     rows = max(1, _BLOCK // max(network.widths[1:]))
     with np.errstate(all="ignore"):
         for start in range(0, len(inputs), rows):
-            values = [np.ascontiguousarray(inputs[start : start + rows].T, np.float32)]
-            for layer in network.layers:
-                read = layer.sources if layer.larger_of is None else layer.sources[:-1]
-                terms = np.concatenate([values[source] for source in read])
-                values.append(_run_layer(layer, terms))
-            outputs[start : start + rows] = values[-1].T
+            outputs[start : start + rows] = _run_layers(network, inputs[start : start + rows])[-1].T
     return outputs
+
+
+@np.errstate(all="ignore")
+def first_fault(network: Network, x: Sequence[float]) -> str | None:
+    """Where the reference order first meets a value that is not finite, at one input."""
+    values = _run_layers(network, np.array([x], np.float32))
+    if not np.isfinite(values[0]).all():
+        return "an input overflows"
+    for number, run in running_layers(network).items():
+        if not np.isfinite(values[number]).all():
+            fault = "is undefined or overflows" if run.layer.curve.has_domain else "overflows"
+            return f"{network.place_of(number)} {fault}"
+    return None
+
+
+def _run_layers(network: Network, inputs: Singles) -> list[Numbers]:
+    values: list[Numbers] = [np.ascontiguousarray(inputs.T, np.float32)]
+    for layer in network.layers:
+        read = layer.sources if layer.larger_of is None else layer.sources[:-1]
+        values.append(_run_layer(layer, np.concatenate([values[source] for source in read])))
+    return values
 
 
 def _run_layer(layer: Layer, terms: Numbers) -> Numbers:

@@ -23,16 +23,21 @@ _MOST_BITS, _KEPT_BITS = 4096, 512  # of a value in a network whose products len
 def enclose(network: Network, point: Sequence[Fraction]) -> tuple[Interval, ...]:
     """Bounds on each output, which are equal in a piecewise-linear network without a root.
 
-    Raises `Undefined` if a value may be outside a curve's domain.
+    Raises `Undefined`, naming the node, if a value may be outside a curve's domain.
     """
     if len(point) != network.inputs:
         raise ValueError(f"the network has {network.inputs} inputs, not {len(point)}")
     values = [[(x, x) for x in point]]
-    for layer in network.layers:
+    for number, layer in enumerate(network.layers, start=1):
         terms = [interval for source in layer.sources for interval in values[source]]
-        values.append(enclose_layer(layer, terms))
-        if not network.is_piecewise_linear:
-            values[-1] = list(map(shortened, values[-1]))
+        try:
+            found = enclose_layer(layer, terms)
+            values.append(found if network.is_piecewise_linear else list(map(shortened, found)))
+        except Undefined:
+            fault = "is too large to write down"
+            if layer.curve.has_domain:
+                fault = f"may be undefined: its argument leaves the domain of {layer.curve.title}"
+            raise Undefined(f"the value of {network.place_of(number)} {fault}") from None
     return tuple(values[-1])
 
 

@@ -4,7 +4,7 @@ import math
 import sys
 from fractions import Fraction
 
-DEFAULT_FUNCTION_ERROR = Fraction(1, 2**20)  # absolute, for a runtime's sigmoid and tanh
+DEFAULT_FUNCTION_ERROR = Fraction(1, 2**20)  # times a curve's `error_scale`
 
 
 def nearest_binary32(value: Fraction) -> float:

@@ -18,7 +18,8 @@ _NAMES = {"native": "onnxruntime", "c": "exported C"}
 _CONCLUSIONS = {
     Status.DONE: "Every difference is within the proved budget.",
     Status.REFUTED: "A difference exceeds the proved budget: float32 verdicts do not cover it.",
-    Status.UNKNOWN: "Overflow could not be ruled out, so there is no budget to compare with.",
+    Status.UNKNOWN: "Overflow could not be ruled out, or a value that is undefined or jumps, so "
+    "there is no budget to compare with.",
 }
 
 

@@ -44,6 +44,7 @@ def infer(
     """
     from netproof.api import infer as api
     from netproof.api.loading import load
+    from netproof.arithmetic.binary32 import first_fault
 
     network = load(model)
     result = api.infer(network, _numbers(point, network.inputs), arithmetic=arithmetic)
@@ -60,6 +61,10 @@ def infer(
         )
         return
     _print_inference(result, _TITLES[arithmetic], words)
+    if arithmetic is Evaluation.IEEE and (
+        fault := first_fault(network, [*map(float, result.input)])
+    ):
+        say(f"Note: {fault}.")
     if network.head:
         say(f"Note: these are the scores before the model's final {network.head}.")
 

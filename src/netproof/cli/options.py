@@ -24,7 +24,11 @@ Jobs = Annotated[int, Option(min=1, metavar="N", help="How many cores to use.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 FunctionError = Annotated[
     str | None,
-    Option(metavar="NUMBER", help="The assumed absolute error of a binary32 sigmoid or the like."),
+    Option(
+        metavar="NUMBER",
+        help="The assumed error of a runtime's sigmoid, exp or the like. It is relative where "
+        "values are unbounded.",
+    ),
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")

@@ -1,10 +1,16 @@
 """A network in plain words."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
+
+from netproof.arithmetic.order import running_layers
 from netproof.formats.numbers import counted
 from netproof.model.convolution import Convolution
-from netproof.model.network import Activation, Floats, Layer, Network
+from netproof.model.network import Floats, Layer, Network
+
+_EXCESS = "compare pairs: the excess of the first over the second"
 
 
 class LayerWords(NamedTuple):
@@ -15,13 +21,14 @@ class LayerWords(NamedTuple):
 
 def describe_layers(network: Network) -> list[LayerWords]:
     """Layer 1 comes first."""
+    running = running_layers(network)
     return [
         LayerWords(
             " and ".join(f"layer {source}" if source else "the input" for source in layer.sources),
             layer.units,
-            ", ".join(_words(layer)) or "copy",
+            _words(layer) if number in running else _EXCESS,
         )
-        for layer in network.layers
+        for number, layer in enumerate(network.layers, start=1)
     ]
 
 
@@ -38,25 +45,54 @@ def network_notes(network: Network) -> list[str]:
     return notes
 
 
-def approximated_functions(network: Network) -> str:
-    """Those that the function error is assumed of, such as "sigmoid and tanh"."""
-    names = {layer.curve.name for layer in network.layers if layer.curve.is_approximated}
-    return " and ".join(sorted(name.replace("_", " ") for name in names))
+def assumed_errors(network: Network, function_error: Fraction) -> str:
+    """What a float32 result assumes of each function, to follow "the runtime computes"."""
+    scales: dict[str, Floats] = {}
+    for layer in filter(lambda layer: layer.is_approximated, network.layers):
+        curve, p = layer.curve, layer.parameters.T
+        scale = np.subtract(curve.binary32_error(1, p), curve.binary32_error(0, p))
+        scales[curve.title] = np.maximum(scale, scales.get(curve.title, 0))
+    titles: dict[str, list[str]] = {}
+    for title in sorted(scales, key=str.lower):
+        titles.setdefault(_error_words(scales[title]), []).append(title)
+    figure = f"{function_error}, about {float(function_error):.3g}"
+    if set(titles) == {"ε"}:
+        return f"{_listed(titles['ε'])} with an absolute error of at most {figure}"
+    bounds = _listed([f"{_listed(names)} to within {bound}" for bound, names in titles.items()])
+    meanings = {"|z|": "z is the argument", "|h|": "h is the exact value"}
+    legend = [words for symbol, words in meanings.items() if symbol in bounds]
+    return f"{bounds}, apart from rounding, where {_listed([*legend, f'ε is {figure}'])}"
 
 
-def _words(layer: Layer) -> list[str]:
+def _error_words(scale: Floats) -> str:
+    """Such as "ε·(1 + |h|)"."""
+    terms = [
+        f"{part:.4g}·{symbol}".removeprefix("1·").removesuffix("·") or "1"
+        for part, symbol in zip(scale, ("", "|h|", "|z|"), strict=True)
+        if part
+    ]
+    return f"ε·({' + '.join(terms)})" if terms[1:] else f"ε·{terms[0]}".removesuffix("·1")
+
+
+def _listed(words: list[str]) -> str:
+    last = ", and " if any(" and " in text for text in words) else " and "
+    return last.join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _words(layer: Layer) -> str:
     if layer.larger_of is not None:
-        return ["the larger of each pair: add the excess to the second"]
-    if layer.is_exact and layer.activation is Activation.RELU:
-        return ["compare pairs: the excess of the first over the second"]
-    return list(filter(None, [*_sum_words(layer), layer.curve.in_words(layer.parameters.T)]))
+        return "the larger of each pair: add the excess to the second"
+    words = filter(None, [*_sum_words(layer), layer.curve.in_words(layer.parameters.T)])
+    return (", ".join(words) or "copy") + " (exact)" * layer.is_exact
 
 
 def _sum_words(layer: Layer) -> list[str]:
     terms, factors = layer.map.terms, layer.map.values[layer.map.values != 0]
     if not terms.any():
         return ["constants"]
-    if (terms == 1).all():
+    if layer.is_product:
+        words = ["multiply pairs" if terms[0] == 1 else f"sum {terms[0]:.0f} products of pairs"]
+    elif (terms == 1).all():
         words = [] if (factors == 1).all() else [f"multiply by {_number(factors)}"]
     elif isinstance(layer.map, Convolution):
         words = [_convolution_words(layer.map)]

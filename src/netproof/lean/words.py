@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from netproof.arithmetic.binary32 import has_binary32_weights
 from netproof.model.errors import InputError
-from netproof.model.network import Activation, Network
+from netproof.model.network import Activation, Layer, Network
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,21 @@ def format_of(network: Network) -> Format:
 
 def require_piecewise_linear(network: Network) -> None:
     for number, layer in enumerate(network.layers, start=1):
-        if layer.is_exact:
+        if refusal := _refusal(layer):
+            place = f"layer {number}" + f", from {layer.node}," * bool(layer.node)
             raise InputError(
-                f"layer {number} is part of a maximum or a max pool, which Lean does not take; "
-                "`netproof verify` proves this network without Lean"
+                f"{place} {refusal}; `netproof verify` proves this network without Lean"
             )
-        if layer.curve.is_approximated or layer.activation not in tuple(Activation):
-            raise InputError(
-                f"layer {number} uses {layer.activation}, which is not among the piecewise-linear "
-                "activations that Lean takes; `netproof verify` proves this network without Lean"
-            )
+
+
+def _refusal(layer: Layer) -> str | None:
+    if layer.is_product or layer.curve.is_factor:
+        return "is part of a product of two computed values, which Lean does not take"
+    if layer.curve.is_approximated or layer.activation not in tuple(Activation):
+        return (
+            f"uses {layer.activation}, which is not among the piecewise-linear activations "
+            "that Lean takes"
+        )
+    if layer.is_exact:
+        return "is part of a maximum or a max pool, or another exact step, which Lean does not take"
+    return None

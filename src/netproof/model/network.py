@@ -213,6 +213,10 @@ class Network:
         place = bisect_right(self.waists, source - window)
         return self.waists[place - 1] if place and window > 0 and source < len(self.layers) else 0
 
+    def place_of(self, number: int) -> str:
+        """A layer, counting from 1, for messages."""
+        return self.layers[number - 1].node or f"layer {number}"
+
     def columns(self, layer: Layer) -> Integers:
         """The variable that each column of the layer's map reads."""
         return np.concatenate([np.arange(*self.starts[s : s + 2]) for s in layer.sources])

@@ -20,7 +20,7 @@ from netproof.report.claim import (
 )
 from netproof.report.digits import exact_text
 from netproof.report.findings import Findings
-from netproof.report.graph import BROWSER_ACTIVATIONS, Data, layers_data, packed, stored_numbers
+from netproof.report.graph import Data, layers_data, packed, stored_numbers, unknown_activations
 from netproof.report.marks import Mark
 from netproof.report.phrases import typeset
 from netproof.report.sampling import liveliest_inputs
@@ -30,7 +30,7 @@ _PASSES = {Arithmetic.REAL: "binary64", Arithmetic.FLOAT32: "binary32"}  # neare
 
 def explorer_refusal(network: Network, specification: Specification) -> str | None:
     """Why the page leaves the explorer out, if it does."""
-    if unknown := sorted({layer.activation for layer in network.layers} - BROWSER_ACTIVATIONS):
+    if unknown := unknown_activations(network):
         return f"the page cannot compute {' or '.join(unknown)}"
     sizes = [
         ("the model has {:,} inputs", network.inputs, 5_000),

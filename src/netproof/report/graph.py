@@ -4,56 +4,79 @@ import base64
 
 import numpy as np
 
+from netproof.arithmetic.order import running_layers
+from netproof.formats.formulas import Tree, formula_tree
 from netproof.model.convolution import Convolution
+from netproof.model.curve import Curve
 from netproof.model.maps import Floats, Integers, Sparse
 from netproof.model.network import Layer, Network
+from netproof.model.products import Products
 
 Data = dict[str, object]
 
-# Those of scripts/forward.js. A model with any other gets a page without the explorer.
+# Those that scripts/forward.js knows by name. It computes others from their formulas.
 BROWSER_ACTIVATIONS = {
-    "identity", "relu", "leaky_relu", "abs", "clip", "divide", "standardise", "sigmoid", "tanh",
+    "relu", "leaky_relu", "abs", "clip", "divide", "standardise", "sigmoid", "tanh", "floor",
 }  # fmt: skip
+_PLAIN_FORMULAS: dict[str | None, Tree] = {"z": "z", "0.0f": 0.0}  # by their C
 
 
-def running_layers(network: Network) -> dict[int, Layer]:
-    """By number, without the first half of each maximum, which only proofs need."""
-    numbered = enumerate(network.layers, start=1)
-    return {n: layer for n, layer in numbered if layer.larger_of is not None or not layer.is_exact}
+def unknown_activations(network: Network) -> list[str]:
+    """A model with any gets a page without the explorer."""
+    names = {layer.activation for layer in network.layers if _formula(layer.curve) is None}
+    return sorted(names - BROWSER_ACTIVATIONS)
+
+
+def _formula(curve: Curve) -> Tree | None:
+    return formula_tree(curve) or _PLAIN_FORMULAS.get(curve.c_expression)
+
+
+def kind_of(layer: Layer) -> str:
+    """In a word or two."""
+    if layer.larger_of is not None:
+        return "max"
+    if layer.curve.wording == "":
+        return "product" if layer.is_product else "linear"
+    return layer.curve.title
 
 
 def stored_numbers(network: Network) -> int:
     return sum(
         table.size
-        for layer in running_layers(network).values()
+        for layer, *_ in running_layers(network).values()
         for table in (layer.map.values, *layer.map.layout, layer.bias, layer.parameters)
     )
 
 
 def layers_data(network: Network) -> list[Data]:
-    layers = running_layers(network)
-    places = {number: place for place, number in enumerate([0, *layers])}
+    running = running_layers(network)
+    places = {number: place for place, number in enumerate([0, *running])}
     return [
         {
             "number": number,
-            "units": layer.units,
-            "sources": [places[source] for source in layer.sources if source in places],
+            "kind": kind_of(run.layer),
+            "units": run.layer.units,
+            "sources": [places[source] for source in run.sources],
+            "sumsDoubles": run.sums_doubles,
+            "givesDoubles": run.gives_doubles,
         }
-        | _layer_data(layer)
-        for number, layer in layers.items()
+        | _layer_data(run.layer)
+        for number, run in running.items()
     ]
 
 
 def _layer_data(layer: Layer) -> Data:
     if layer.larger_of is not None:
         tables = {"pairs": _indices(layer.larger_of)}
-        return {"form": "maximum", "activation": "max", "tables": tables}
+        return {"form": "maximum", "tables": tables}
     form, linear = "dense", layer.map
     tables = {"bias": packed(layer.bias), "parameters": packed(layer.parameters)}
     if isinstance(linear, Sparse):
         form = "sparse"
         tables |= {"starts": _indices(linear.starts), "columns": _indices(linear.columns)}
         tables["values"] = packed(linear.values)
+    elif isinstance(linear, Products):
+        form, tables["pairs"] = "products", _indices(linear.pairs)
     elif isinstance(linear, Convolution):
         assert linear.term_order is not None
         form = "convolution"
@@ -62,7 +85,8 @@ def _layer_data(layer: Layer) -> Data:
         tables["shape"] = _indices(np.array([len(linear.columns), *linear.values.shape]))
     else:
         tables["values"] = packed(linear.dense().T)
-    return {"form": form, "activation": layer.activation, "tables": tables}
+    activation = {"activation": layer.activation, "formula": _formula(layer.curve)}
+    return {"form": form, "tables": tables} | activation
 
 
 def packed(values: Floats) -> Data:

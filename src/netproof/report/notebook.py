@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from netproof.experiments import plots
 from netproof.experiments.results import Learning
-from netproof.formats.network_wording import approximated_functions
+from netproof.formats.network_wording import assumed_errors
 from netproof.model.network import Network
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic
@@ -34,8 +34,7 @@ def verification_html(
         specification=specification,
         verification=verification,
         examples=shown,
-        function_error=function_error if network.is_smooth else None,
-        approximated=approximated_functions(network),
+        assumed=network.is_smooth and assumed_errors(network, function_error),
         notes=notes,
         **_pictures(network, specification, *place),
     )

@@ -8,6 +8,7 @@ from netproof.formats.numbers import counted
 from netproof.model.specification import Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.report.findings import Findings
+from netproof.report.graph import kind_of
 from netproof.report.phrases import at_least, at_most
 from netproof.verdicts.budget import Budget
 
@@ -15,7 +16,6 @@ _MOST_DECADES = 16
 _MOST_TICKS = 5
 _MOST_LAYERS = 16
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_ACTIVATION_NAMES = {"identity": "linear", "relu": "ReLU", "leaky_relu": "leaky ReLU"}
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,7 @@ def rounding_chart(findings: Findings, budget: Budget) -> RoundingChart:
     worst = sorted(rounding, key=lambda k: -budget.layers[k])[:_MOST_LAYERS]
     for k in sorted(worst):
         layer, error = layers[k], budget.layers[k]
-        activation = _ACTIVATION_NAMES.get(layer.activation, layer.activation)
-        name = f"Layer {k + 1}: {counted(layer.units, f'{activation} unit')}"
+        name = f"Layer {k + 1}: {counted(layer.units, f'{kind_of(layer)} unit')}"
         bars.append(_at_most_bar("layer", name, error))
     cost = _cost(findings.specification, budget)
     bars.append(_at_most_bar("total", "All layers, at any point", cost))

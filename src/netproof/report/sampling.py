@@ -25,22 +25,24 @@ def sample_outputs(
 ) -> Floats:
     """The outputs [n, outputs], in any order of the sums. Binary64 stands in for the reals."""
     is_single = arithmetic is Arithmetic.FLOAT32 and not network.float32_refusal
+    kind = np.float32 if is_single else np.float64
     entries = [layer.map.products for layer in network.layers if isinstance(layer.map, Sparse)]
     rows = max(_BLOCK // max([network.starts[-1], *entries]), 1)
     outputs = np.empty((len(inputs), network.outputs))
     for start in range(0, len(inputs), rows):
-        values = [inputs[start : start + rows].T.astype(np.float32 if is_single else np.float64)]
+        values = [inputs[start : start + rows].T.astype(kind)]
         for layer in network.layers:
-            values.append(_run(layer, np.concatenate([values[s] for s in layer.sources])))
+            values.append(_run(layer, np.concatenate([values[s] for s in layer.sources]), kind))
         outputs[start : start + rows] = values[-1].T
     return outputs
 
 
-def _run(layer: Layer, terms: Numbers) -> Numbers:
+def _run(layer: Layer, terms: Numbers, kind: type) -> Numbers:
     if layer.larger_of is not None:
         return np.asarray(np.maximum(*terms[layer.larger_of.T]))
-    sums = layer.map.apply(terms) + layer.bias.astype(terms.dtype)[:, None]
-    return layer.curve.values(sums, layer.parameters.T.astype(terms.dtype)[:, :, None])
+    kind = np.float64 if layer.is_exact else kind
+    sums = layer.map.apply(terms.astype(kind, copy=False)) + layer.bias.astype(kind)[:, None]
+    return layer.curve.values(sums, layer.parameters.T.astype(kind)[:, :, None])
 
 
 def liveliest_inputs(network: Network, specification: Specification, point: Point) -> list[int]:

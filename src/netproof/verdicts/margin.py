@@ -10,9 +10,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from netproof.arithmetic.binary32 import run_reference
+from netproof.arithmetic.binary32 import first_fault, run_reference
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.claim import claims
+from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Row, Specification
@@ -155,12 +156,16 @@ class _Bisection:
 
     def _slack(self, region: Region, x: Point) -> Fraction:
         if self._arithmetic is Arithmetic.REAL:
-            ranges = output_ranges(self._network, x)
+            try:
+                ranges = output_ranges(self._network, x)
+            except Undefined as error:
+                raise InputError(f"there is no margin: in region {region.name}, {error}") from None
         else:
             inputs = np.array([list(map(nearest_binary32, x))], np.float32)
             outputs = run_reference(self._network, inputs)[0].tolist()
             if not all(map(math.isfinite, outputs)):
-                raise InputError(f"there is no float32 margin: region {region.name} overflows")
+                fault = first_fault(self._network, inputs[0].tolist()) or "an output overflows"
+                raise InputError(f"there is no float32 margin: in region {region.name}, {fault}")
             ranges = tuple((Fraction(y), Fraction(y)) for y in outputs)
         return min(max(largest_value(row, x, ranges) for row in case) for case in region.cases)
 

@@ -1,25 +1,35 @@
 """The statements that run a network's layers, in the reference order and from stored weights."""
 
-import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import accumulate, compress, count
+from typing import NamedTuple
 
 import numpy as np
 
+from netproof.arithmetic.order import Running, running_layers
+from netproof.formats.c.activations import activation, calls_in
 from netproof.formats.c.tables import Tables
 from netproof.model.convolution import Convolution
-from netproof.model.errors import InputError
 from netproof.model.maps import NOTHING, Dense, Integers, Sparse
 from netproof.model.network import Layer, Network
+from netproof.model.products import Products
 
-ADD_PRODUCT = """\
-/* The product is a statement of its own, so standard C rounds it before the sum. */
-static float add_product(float sum, float weight, float value)
-{
-    const float product = weight * value;
-    return sum + product;
-}
-"""
+_Add = Callable[[str, str], str]  # the statement that adds the product of two values to the sum
+
+
+class _Array(NamedTuple):
+    """Floats, or doubles that take the room of two floats each."""
+
+    name: str
+    has_doubles: bool = False
+
+    def at(self, index: str) -> str:
+        return f"load_double({self.name}, {index})" if self.has_doubles else f"{self.name}[{index}]"
+
+    def store(self, index: str, value: str) -> str:
+        if self.has_doubles:
+            return f"store_double({self.name}, {index}, {value});"
+        return f"{self.name}[{index}] = {value};"
 
 
 class Forward:
@@ -27,56 +37,72 @@ class Forward:
 
     def __init__(self, network: Network) -> None:
         self._network, self.tables, self.room = network, Tables(), 0
-        self._arrays = {0: "input"}
+        self._arrays = {0: _Array("input")}
         self._taken: dict[int, range] = {}  # of `work`, by layer; copies have negative numbers
         self.lines: list[str] = []
-        self.calls_library = False
-        layers = {n: a for n, a in enumerate(network.layers, start=1) if not _is_skipped(a)}
-        last_reader = {source: n for n, a in layers.items() for source in a.sources}
-        for number, layer in layers.items():
-            is_last = number == len(network.layers)
-            self._arrays[number] = "output" if is_last else self._reserve(number, layer.units)
-            self.lines += [f"/* Layer {number} */", *self._layer(number, layer)]
+        self.calls: dict[str, set[str]] = {}  # the functions that each activation calls
+        running = running_layers(network)
+        last_reader = {source: n for n, run in running.items() for source in run.sources}
+        for number, run in running.items():
+            self._arrays[number] = (
+                _Array("output")
+                if number == len(network.layers)
+                else self._reserve(number, run.layer.units, run.gives_doubles)
+            )
+            self.lines += [f"/* Layer {number} */", *self._layer(number, run)]
             self._taken = {n: r for n, r in self._taken.items() if last_reader.get(n, 0) > number}
 
-    def _reserve(self, owner: int, size: int) -> str:
+    def _reserve(self, owner: int, values: int, has_doubles: bool) -> _Array:
         """The first gap that is wide enough."""
-        start = 0
+        start, size = 0, values * (1 + has_doubles)
         for taken in sorted(self._taken.values(), key=lambda r: r.start):
             if start + size <= taken.start:
                 break
             start = taken.stop
         self._taken[owner], self.room = range(start, start + size), max(self.room, start + size)
-        return f"(work + {start})" if start else "work"
+        return _Array(f"(work + {start})" if start else "work", has_doubles)
 
-    def _layer(self, number: int, layer: Layer) -> Iterator[str]:
-        unit = f"{self._arrays[number]}[i]"
-        body: list[str] = []
+    def _layer(self, number: int, run: Running) -> Iterator[str]:
+        layer, kind, body = run.layer, "double" if run.sums_doubles else "float", []
         if layer.larger_of is not None:
             x, pairs = yield from self._operand(number, layer, layer.larger_of)
             for name, columns in zip("ab", pairs.T, strict=True):
                 place = self.tables.position(f"{name}{number}", columns, "i")
-                body.append(f"const float {name} = {x}[{place}];")
-            body.append(f"{unit} = a > b || a != a ? a : b;")
+                body.append(f"const {kind} {name} = {x.at(place)};")
+            result = "a > b || a != a ? a : b"
         else:
-            if isinstance(layer.map, Dense):
-                sums = list(self._dense(number, layer))
-            elif isinstance(layer.map, Convolution):
-                x, columns = yield from self._operand(number, layer, layer.map.columns)
-                sums = list(self._convolution(number, layer.map, x, columns))
-            elif (rows := _as_sparse(layer)).values.size:
-                x, columns = yield from self._operand(number, layer, rows.columns)
-                sums = list(self._sparse(number, rows, x, columns))
-            else:
-                sums = []
+            z = "z" if run.sums_doubles == run.gives_doubles else "sum"
+            add = f"{z} = add_{'double_' * run.sums_doubles}product({z}, {{}}, {{}});".format
+            sums = yield from self._sums(number, layer, add)
             bias = self.tables.number(f"bias{number}", layer.bias, "i")
+            body = [f"{kind} {z} = 0.0f;", *sums, f"{z} += {bias};"]
+            body += ["const float z = (float)sum;"] * (z == "sum")
             result = self._activation(number, layer)
-            body = ["float z = 0.0f;", *sums, f"z += {bias};", f"{unit} = {result};"]
-        yield from _loop("i", layer.units, *body)
+            body += ["(void)z;"] * ("z" not in result)
+        target = self._arrays[number]
+        if not target.has_doubles and (run.gives_doubles or "(double)" in result):
+            result = f"(float)({result})"
+        yield from _loop("i", layer.units, *body, target.store("i", result))
+
+    def _sums(self, number: int, layer: Layer, add: _Add) -> Generator[str, None, list[str]]:
+        """Yields what must run first, and returns the statements that add unit i's terms."""
+        form = layer.map
+        if isinstance(form, Dense):
+            return list(self._dense(number, layer, add))
+        if isinstance(form, Products):
+            x, pairs = yield from self._operand(number, layer, form.pairs)
+            return list(self._products(number, x, pairs, add))
+        if isinstance(form, Convolution):
+            x, columns = yield from self._operand(number, layer, form.columns)
+            return list(self._convolution(number, form, x, columns, add))
+        if not (rows := _as_sparse(layer)).values.size:
+            return []
+        x, columns = yield from self._operand(number, layer, rows.columns)
+        return list(self._sparse(number, rows, x, columns, add))
 
     def _operand(
         self, number: int, layer: Layer, columns: Integers
-    ) -> Generator[str, None, tuple[str, Integers]]:
+    ) -> Generator[str, None, tuple[_Array, Integers]]:
         """One array with the sources that these columns read, and their places in it."""
         widths = np.array([self._network.widths[source] for source in layer.sources])
         ends = widths.cumsum()
@@ -86,28 +112,39 @@ class Forward:
         sources = list(compress(layer.sources, is_read))
         if len(sources) == 1:
             return self._arrays[sources[0]], places
-        joined, sizes = self._reserve(-number, int(widths[is_read].sum())), widths[is_read].tolist()
-        for source, start, size in zip(sources, accumulate([0, *sizes]), sizes, strict=False):
-            yield from _loop("i", size, f"{joined}[{start} + i] = {self._arrays[source]}[i];")
+        parts, sizes = [self._arrays[source] for source in sources], widths[is_read].tolist()
+        joined = self._reserve(-number, sum(sizes), any(part.has_doubles for part in parts))
+        for part, start, size in zip(parts, accumulate([0, *sizes]), sizes, strict=False):
+            yield from _loop("i", size, joined.store(f"{start} + i", part.at("i")))
         return joined, places
 
-    def _dense(self, number: int, layer: Layer) -> Iterator[str]:
+    def _dense(self, number: int, layer: Layer, add: _Add) -> Iterator[str]:
         weights, first = self.tables.stored(f"weights{number}", layer.map.values), 0
         for source in layer.sources:
             weight = f"{weights}[i * {layer.map.shape[1]}{f' + {first}' * (first > 0)} + j]"
             width, x = self._network.widths[source], self._arrays[source]
-            yield from _loop("j", width, f"z = add_product(z, {weight}, {x}[j]);")
+            yield from _loop("j", width, add(weight, x.at("j")))
             first += width
 
-    def _sparse(self, number: int, rows: Sparse, x: str, columns: Integers) -> Iterator[str]:
+    def _products(self, number: int, x: _Array, pairs: Integers, add: _Add) -> Iterator[str]:
+        terms = pairs.shape[2]
+        left, right = (
+            x.at(self.tables.position(f"{name}{number}", side, f"i * {terms} + j"))
+            for name, side in zip(("left", "right"), pairs, strict=True)
+        )
+        yield from _loop("j", terms, add(left, right))
+
+    def _sparse(
+        self, number: int, rows: Sparse, x: _Array, columns: Integers, add: _Add
+    ) -> Iterator[str]:
         start = self.tables.position(f"starts{number}", rows.starts, "i")
         stop = self.tables.position(f"starts{number}", rows.starts, "i + 1")
         weight = self.tables.number(f"weights{number}", rows.values, "j")
         column = self.tables.position(f"columns{number}", columns, "j")
-        yield from _loop("j", stop, f"z = add_product(z, {weight}, {x}[{column}]);", start=start)
+        yield from _loop("j", stop, add(weight, x.at(column)), start=start)
 
     def _convolution(
-        self, number: int, form: Convolution, x: str, columns: Integers
+        self, number: int, form: Convolution, x: _Array, columns: Integers, add: _Add
     ) -> Iterator[str]:
         """A term that padding leaves out would add a zero, which changes no bit of a sum."""
         assert form.term_order is not None
@@ -119,7 +156,7 @@ class Forward:
         column = tables.position(f"columns{number}", columns, f"plane * {spots} + spot")
         weights = tables.stored(f"weights{number}", form.values)
         weight = f"{weights}[(kernel * {channels} + channel) * {offsets} + offset]"
-        term = f"z = add_product(z, {weight}, {x}[{column}]);"
+        term = add(weight, x.at(column))
         yield f"const long kernel = i / {places} % {groups * outputs}, place = i % {places};"
         yield from _loop(
             "j",
@@ -134,18 +171,9 @@ class Forward:
     def _activation(self, number: int, layer: Layer) -> str:
         """An expression in `z` and `i`."""
         names = (f"parameter{number}_{place}" for place in count())
-        expression = layer.curve.in_c(
-            layer.parameters.T, lambda values: self.tables.number(next(names), values, "i")
-        )
-        if expression is None:
-            raise InputError(f"the activation {layer.activation} cannot be written as C")
-        self.calls_library |= bool(re.search(r"\w\s*\(", expression))
+        expression = activation(layer, lambda values: self.tables.number(next(names), values, "i"))
+        self.calls.setdefault(layer.curve.title, set()).update(calls_in(expression))
         return expression
-
-
-def _is_skipped(layer: Layer) -> bool:
-    """The first half of a maximum, which the second does without."""
-    return layer.is_exact and layer.larger_of is None
 
 
 def _as_sparse(layer: Layer) -> Sparse:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
+import numpy as np
+
 from netproof.model.maps import Numbers
 
 _PER_LINE = 5
@@ -23,21 +25,24 @@ def float_literal(value: float) -> str:
 
 
 def table(name: str, values: Numbers) -> str:
-    """The definition of a constant vector or matrix of binary32 numbers, or vector of integers."""
+    """The definition of a vector of integers, or a vector or matrix of floats or else doubles."""
     if values.dtype.kind == "i":
         kind = "short" if abs(values).max() < 2**15 else "long"
         body = _lines(list(map(str, values.tolist())), _INTEGERS_PER_LINE, "    ")
         return f"static const {kind} {name}[{len(values)}] = {{\n    {body}\n}};\n"
+    with np.errstate(over="ignore"):
+        is_single = (values.astype(np.float32) == values).all()
+    kind, literal = ("float", float_literal) if is_single else ("double", double_literal)
+
+    def wrapped(row: list[float], indent: str) -> str:
+        return _lines(list(map(literal, row)), _PER_LINE if is_single else 3, indent)
+
     if values.ndim == 1:
-        body = _wrapped(values.tolist(), "    ")
+        body = wrapped(values.tolist(), "    ")
     else:
-        body = ",\n    ".join(f"{{{_wrapped(row, '     ')}}}" for row in values.tolist())
+        body = ",\n    ".join(f"{{{wrapped(row, '     ')}}}" for row in values.tolist())
     sizes = "".join(f"[{size}]" for size in values.shape)
-    return f"static const float {name}{sizes} = {{\n    {body}\n}};\n"
-
-
-def _wrapped(values: list[float], indent: str) -> str:
-    return _lines([float_literal(value) for value in values], _PER_LINE, indent)
+    return f"static const {kind} {name}{sizes} = {{\n    {body}\n}};\n"
 
 
 def _lines(words: list[str], per_line: int, indent: str) -> str:

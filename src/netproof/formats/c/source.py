@@ -1,14 +1,18 @@
 """A network as C99 that computes in the reference order."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from netproof.arithmetic.binary32 import require_binary32_weights
-from netproof.formats.c.layers import ADD_PRODUCT, Forward
+from netproof.formats.c.activations import calls_in
+from netproof.formats.c.helpers import HELPERS
+from netproof.formats.c.layers import Forward
 from netproof.formats.c.literals import comment
 from netproof.formats.c.membership import membership_function
+from netproof.formats.formulas import LIBRARY
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
@@ -68,15 +72,33 @@ def to_c(
         declarations += [f"{membership};"]
         definitions.append(membership_function(membership, proved))
     body = "\n".join(definitions)
+    remarks = [*remarks, *_about_library(steps)]
     top = comment(remarks) + "\n" if remarks else ""
     includes = f'#include "{path.stem}.h"\n\n#include <float.h>\n'
-    if steps.calls_library or re.search(r"\bINFINITY\b", body):
+    if any(steps.calls.values()) or re.search(r"\bINFINITY\b", body):
         includes += "#include <math.h>\n"
+    if "memcpy(" in body:
+        includes += "#include <string.h>\n"
     # Some small targets have 32-bit doubles, which matters only to code that has doubles in it.
-    uses_doubles = "(double)" in body or "switch (region)" in body
+    uses_doubles = re.search(r"[ (]double[ )]", body) or "switch (region)" in body
     guards = _GUARDS.replace("DOUBLE_BITS", "53" if uses_doubles else "24")
     header = _header(name, network, max(steps.room, 1), declarations)
     return Files(top + header, f"{top}{includes}\n{guards}\n{body}")
+
+
+def _about_library(steps: Forward) -> list[str]:
+    """IEEE 754 fixes the result of a root, but not those of these functions."""
+    inexact = {title: calls & {*LIBRARY.values()} for title, calls in steps.calls.items()}
+    parts = [
+        ", ".join(sorted(calls)) + f" (in {title})" * (calls != {title})
+        for title, calls in sorted(inexact.items())
+        if calls
+    ]
+    text = (
+        "The outputs depend on the last bit of these functions of the C library, in binary64, so "
+        f"another library may now and then give other bits: {'; '.join(parts)}."
+    )
+    return ["", *textwrap.wrap(text, 92)] if parts else []
 
 
 def _header(name: str, network: Network, room: int, declarations: list[str]) -> str:
@@ -105,8 +127,8 @@ extern "C" {{
 
 def _forward_functions(name: str, forward: str, forward_in: str, steps: Forward) -> Iterator[str]:
     yield from steps.tables.definitions
-    if any("add_product" in line for line in steps.lines):
-        yield ADD_PRODUCT
+    calls = calls_in("\n".join(steps.lines))
+    yield from (text for helper, text in HELPERS.items() if helper in calls)
     lines = ["(void)input, (void)work;  /* not every network needs both */", *steps.lines]
     yield f"{forward_in}\n{{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
     yield (

@@ -77,6 +77,8 @@ def to_onnx(network: Network) -> bytes:
 
 
 def _sums(graph: _Graph, layer: Layer, row: str) -> str:
+    if layer.is_product or layer.is_exact:
+        raise InputError("a layer of products, or one that is exact, cannot be written as ONNX")
     form, size = layer.map, layer.units * layer.map.shape[1]
     if isinstance(form, Convolution) and size > form.values.size + _MOST_ZEROS:
         return graph.node("Add", [_convolved(graph, form, row), layer.bias])

@@ -11,7 +11,7 @@ from netproof.model.maps import Numbers
 
 class Identity(Curve):
     name, is_linear = "identity", True
-    short_name, wording, c_expression = "linear", "", "z"
+    wording, c_expression = "", "z"
 
     def values(self, z: Numbers, p: Numbers) -> Numbers:
         return z

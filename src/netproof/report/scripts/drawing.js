@@ -4,7 +4,6 @@ const MOST_BOXES = 8;
 const MOST_BARS = 100;
 const BOX = { width: 54, height: 24, pitch: 34 };
 const [EDGE, LEAST_PITCH] = [40, 76];
-const ACTIVATION_NAMES = { identity: "linear", relu: "ReLU", leaky_relu: "leaky ReLU" };
 
 function boxColumn({ x, middle, units, prefix }) {
   const heights = indices(units).map((i) => middle + (i - (units - 1) / 2) * BOX.pitch);
@@ -126,11 +125,10 @@ function drawingRow({ layers, widths }, first, last, pitch, fullWidth) {
   });
   const headings = numbers.flatMap((k) => {
     const { x } = columns.get(k);
-    const kind = k ? (ACTIVATION_NAMES[layers[k - 1].activation] ?? layers[k - 1].activation) : "";
     return [
       label(x, top + 9, "heading", name(k)),
       label(x, top + 24, "summary", `${widths[k]}`),
-      label(x, top + 37, "summary", kind),
+      label(x, top + 37, "summary", k ? layers[k - 1].kind : ""),
     ];
   });
   const height = middle + span / 2 + (anyWide ? 38 : 0);

@@ -14,15 +14,16 @@ function decodeLayer({ tables, ...layer }) {
 
 // Binary64 has over twice the bits of binary32, so +, ×, / and √ lose nothing by rounding twice.
 const ACTIVATIONS = {
-  identity: (z) => z,
   relu: (z) => (z <= 0 ? 0 : z),
   leaky_relu: (z, slope) => (z < 0 ? slope * z : z),
   abs: (z) => Math.abs(z),
   clip: (z, low, high) => (z < low ? low : z > high ? high : z),
   divide: (z, divisor) => z / divisor,
-  standardise: (z, variance, epsilon, round) => z / round(Math.sqrt(round(variance + epsilon))),
+  standardise: (z, variance, epsilon, _, round) =>
+    z / round(Math.sqrt(round(variance + epsilon))),
   sigmoid: (z) => 1 / (1 + Math.exp(-z)),
   tanh: (z) => Math.tanh(z),
+  floor: (z) => Math.floor(z),
 };
 
 // Each form adds a unit's products by rising column, which is the reference order.
@@ -39,6 +40,14 @@ const ADD_PRODUCTS = {
       for (let entry = starts[i]; entry < starts[i + 1]; entry++) {
         sums[i] = add(sums[i], values[entry] * terms[columns[entry]], single);
       }
+    }
+  },
+  products({ pairs }, terms, sums, single) {
+    const half = pairs.length / 2;
+    const count = half / sums.length;
+    for (let t = 0; t < half; t++) {
+      const i = Math.floor(t / count);
+      sums[i] = add(sums[i], terms[pairs[t]] * terms[pairs[half + t]], single);
     }
   },
   // The tables are those of Convolution in model/maps.py. A plane is one output channel.
@@ -62,8 +71,8 @@ const ADD_PRODUCTS = {
 const add = (sum, product, single) =>
   single ? Math.fround(sum + Math.fround(product)) : sum + product;
 
-function runLayer(layer, terms, sums, single) {
-  const { form, pairs, bias, activation, parameters } = layer;
+function runLayer(layer, activate, terms, sums, single) {
+  const { form, pairs, bias, parameters } = layer;
   if (form === "maximum") {
     for (let i = 0; i < sums.length; i++) {
       const [a, b] = [terms[pairs[2 * i]], terms[pairs[2 * i + 1]]];
@@ -71,13 +80,14 @@ function runLayer(layer, terms, sums, single) {
     }
     return;
   }
-  ADD_PRODUCTS[form](layer, terms, sums.fill(0), single);
-  const [activate, round] = [ACTIVATIONS[activation], single ? Math.fround : Number];
+  ADD_PRODUCTS[form](layer, terms, sums.fill(0), single && !layer.sumsDoubles);
+  const round = single && !layer.givesDoubles ? Math.fround : Number;
   const count = parameters.length / sums.length;
   for (let i = 0; i < sums.length; i++) {
     const first = count > 0 ? parameters[i * count] : 0;
     const second = count > 1 ? parameters[i * count + 1] : 0;
-    sums[i] = round(activate(round(sums[i] + bias[i]), first, second, round));
+    const third = count > 2 ? parameters[i * count + 2] : 0;
+    sums[i] = round(activate(round(sums[i] + bias[i]), first, second, third, round));
   }
 }
 
@@ -88,6 +98,9 @@ function forwardPass({ inputs, layers }, arithmetic) {
   const joined = layers.map(
     ({ sources }) => new Float64Array(sources.reduce((sum, s) => sum + values[s].length, 0)),
   );
+  const activations = layers.map(({ activation, formula = null }) =>
+    formula === null ? ACTIVATIONS[activation] : compileFormula(formula),
+  );
   return (input) => {
     for (let i = 0; i < inputs; i++) values[0][i] = single ? Math.fround(input[i]) : input[i];
     layers.forEach((layer, k) => {
@@ -96,8 +109,9 @@ function forwardPass({ inputs, layers }, arithmetic) {
         joined[k].set(values[source], start);
         start += values[source].length;
       }
-      runLayer(layer, joined[k], values[k + 1], single);
+      runLayer(layer, activations[k], joined[k], values[k + 1], single);
     });
+    if (single) values.at(-1).forEach((y, i, outputs) => (outputs[i] = Math.fround(y)));
     return values;
   };
 }
@@ -105,6 +119,11 @@ function forwardPass({ inputs, layers }, arithmetic) {
 /** The weight with which unit i reads term j, found by running the map on that term alone. */
 function weightAt(layer, i, j, width) {
   if (layer.form === "maximum") return Number(layer.pairs.subarray(2 * i, 2 * i + 2).includes(j));
+  if (layer.form === "products") {
+    const count = layer.pairs.length / 2 / layer.units;
+    const reads = (row) => layer.pairs.subarray(row * count, (row + 1) * count).includes(j);
+    return Number(reads(i) || reads(layer.units + i));
+  }
   const [terms, sums] = [new Float64Array(width).fill(1, j, j + 1), new Float64Array(layer.units)];
   ADD_PRODUCTS[layer.form](layer, terms, sums, false);
   return sums[i];
