@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from netproof.formats.onnx import folding
 from netproof.formats.onnx.steps import (
     MAX_NUMBERS,
     PADDING,
+    STAND_INS,
     Kind,
     Recorder,
     Signal,
@@ -21,7 +22,7 @@ from netproof.formats.reading import naming
 from netproof.model.convolution import Convolution
 from netproof.model.errors import InputError
 from netproof.model.maps import NOTHING, Dense, Map, Sparse
-from netproof.model.network import Layer, maximum_layers
+from netproof.model.network import Floats, Layer, maximum_layers
 from netproof.model.products import Products
 
 # Certificates hash each map in its form, so these choices must not change.
@@ -44,6 +45,9 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
         last = steps[-1]
     owner = np.repeat(np.arange(len(steps)), [step.units for step in steps])
     sources = _needed_steps(steps, last, owner)
+    for step in sources:
+        if step.activation in STAND_INS:
+            raise InputError(f"{step.node}: {STAND_INS[step.activation]}")
     readers = defaultdict(list)
     for step, read in sources.items():
         for source in read:
@@ -64,8 +68,20 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
     for chain in chains:
         with naming(chain[-1].node):
             layers += _layers(chain, sources[chain[0]], number, extra, column, len(layers) + 1)
+        if chain[-1].is_sum and any(step.kind is Kind.PAIRS for step in readers[chain[-1]]):
+            layers[-1] = replace(layers[-1], weights=layers[-1].map, activation="factor")
         number[chain[-1]] = len(layers)
     return Assembly(tuple(layers), refusal)
+
+
+def fixed_values(recorder: Recorder, x: Signal) -> Floats:
+    """Roughly, and for a signal that is computed from constants alone."""
+    recorder.reserve([recorder.steps[-1].first])
+    values = [np.zeros((recorder.steps[0].units, 1))]
+    for layer in assemble(recorder, x).layers:
+        sums = layer.map.apply(np.concatenate([values[source] for source in layer.sources]))
+        values.append(layer.curve.values(sums + layer.bias[:, None], layer.parameters.T[..., None]))
+    return values[-1].ravel()
 
 
 def _needed_steps(steps: list[Step], last: Step, owner: Units) -> dict[Step, list[Step]]:
@@ -101,14 +117,20 @@ def _chains(sources: folding.Sources, sole_reader: Mapping[Step, Step]) -> list[
     for step, (source, *_) in sources.items():
         joins = (
             source in chains
-            and source.kind not in (Kind.ACTIVATION, Kind.MAXIMUM)
+            and source.is_sum
             and source.is_exact == step.is_exact
             and sole_reader.get(source) is step
-            and (step.kind is Kind.ACTIVATION or (step.kind is Kind.SHIFT and source.shift is None))
+            and (step.kind is Kind.ACTIVATION or _is_bias(step, source, sources))
             and reads_exactly(step.reads, source)
         )
         chains[step] = [*chains.pop(source), step] if joins else [step]
     return list(chains.values())
+
+
+def _is_bias(step: Step, source: Step, sources: folding.Sources) -> bool:
+    """A step that rounds an exact value, such as a quotient, does so before anything is added."""
+    rounds_first = not source.is_exact and any(read.is_exact for read in sources[source])
+    return step.kind is Kind.SHIFT and source.shift is None and not rounds_first
 
 
 def _layers(
