@@ -1,0 +1,1 @@
+"""Labelled rows in a CSV file, as people save them."""

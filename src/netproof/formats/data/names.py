@@ -1,0 +1,62 @@
+"""Names of columns and classes, matched however they are spelt."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from fractions import Fraction
+
+from netproof.formats.numbers import parse_number
+from netproof.formats.reading import quoted
+from netproof.model.errors import InputError
+
+_GAPS = re.compile(r"[\s_\-.]+")
+_TRUTHS = {"false": Fraction(0), "true": Fraction(1)}
+_MOST_LISTED = 12
+
+
+def column_key(name: str) -> str:
+    """The same for names that differ in case, or in what stands between words.
+
+    >>> column_key("Mean_Radius") == column_key(" mean radius")
+    True
+    """
+    return _GAPS.sub(" ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+def label_key(label: str) -> Fraction | str:
+    """The same for labels that differ in case, or are the same number.
+
+    >>> label_key("1.0") == label_key("1") == label_key("TRUE"), label_key("Cat ")
+    (True, 'cat')
+    """
+    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    try:
+        return parse_number(re.sub(r",0{1,2}$", "", text))
+    except InputError:
+        return _TRUTHS.get(text, text)
+
+
+class Names:
+    """Finds a name as it is written or, failing that, the only one with its key."""
+
+    def __init__(self, names: Sequence[str], key: Callable[[str], Hashable] = column_key) -> None:
+        self._names, self._key = names, key
+        self._exact, self._similar = defaultdict[str, list[int]](list), defaultdict(list)
+        for place, name in enumerate(names):
+            self._exact[name].append(place)
+            self._similar[key(name)].append(place)
+
+    def place(self, name: str) -> int | None:
+        places = self._exact.get(name) or self._similar.get(self._key(name), [])
+        if len(places) > 1:
+            rivals = " and ".join(f"{quoted(self._names[k])} (number {k + 1})" for k in places[:2])
+            raise InputError(f"{quoted(name)} could be {rivals}; give each its own name")
+        return places[0] if places else None
+
+
+def listed(names: Sequence[str]) -> str:
+    """For a message. Of many, the first few and the last."""
+    if len(names) <= _MOST_LISTED:
+        return ", ".join(map(quoted, names))
+    return f"{listed(names[: _MOST_LISTED // 2])}, ..., {quoted(names[-1])}"

@@ -1,0 +1,199 @@
+"""Labelled rows from a CSV file, a block at a time. No row is left out, and none is guessed at."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from netproof.formats.data.cells import decimal_mark, exact_text, plain_numbers
+from netproof.formats.data.names import Names, listed
+from netproof.formats.data.records import Record, find_header, lines_of, records
+from netproof.formats.numbers import counted, parse_number
+from netproof.formats.reading import naming, quoted
+from netproof.model.errors import InputError
+from netproof.model.maps import Floats
+from netproof.model.specification import Point
+
+_BLOCK_CELLS = 2**15
+_INDEX = re.compile(r"(Unnamed: 0)?")  # what pandas and R call the column of row names
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    first: int  # the number of the first, counting rows of data from 1
+    lines: Sequence[int]  # where each starts in its file
+    values: Floats  # [rows, columns]: the double that is nearest to each cell
+    texts: Sequence[str]  # the cells, row after row, as `parse_number` reads them
+    labels: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def cells(self, row: int) -> Sequence[str]:
+        width = self.values.shape[1]
+        return self.texts[row * width : (row + 1) * width]
+
+    def exact(self, row: int) -> Point:
+        return tuple(map(parse_number, self.cells(row)))
+
+    def place(self, row: int) -> str:
+        """For a message."""
+        return (
+            _place(self.first + row, self.lines[row]) if self.lines else f"row {self.first + row}"
+        )
+
+
+class DataFile:
+    """Every named column but the label and those to `ignore` is an input, in the file's order.
+    Given the `columns` that a model has, those are the inputs, in that order."""
+
+    def __init__(
+        self,
+        path: Path,
+        label: str,
+        columns: Sequence[str] | None = None,
+        ignore: Sequence[str] = (),
+    ) -> None:
+        self.path = path
+        with naming(path):
+            self._lines = lines_of(path)
+            self._header = header = find_header(self._lines, label)
+            names = Names(header.names)
+            self._label = self._find(names, header.label)
+            skipped = {self._label, *(self._find(names, name) for name in ignore)}
+            self._inputs = self._input_places(names, columns, skipped)
+            self._unnamed = self._unnamed_places()
+            self._mark = decimal_mark(self._numbers(), header.separator)
+        self.label = header.names[self._label]
+        self.columns = tuple(header.names[k] for k in self._inputs)
+        used = {*skipped, *self._inputs}
+        self.unused = tuple(name for k, name in enumerate(header.names) if name and k not in used)
+
+    def blocks(self, size: int | None = None) -> Iterator[Rows]:
+        """From the start of the file, each time it is called."""
+        size, first = size or max(_BLOCK_CELLS // len(self.columns), 1), 1
+        with naming(self.path):
+            rest = self._records()
+            while block := list(islice(rest, size)):
+                yield self._rows(first, block)
+                first += len(block)
+            if first == 1:
+                raise InputError("there are no rows below the header")
+
+    def read(self) -> Rows:
+        """All the rows at once."""
+        blocks = list(self.blocks())
+        return Rows(
+            1,
+            list(chain.from_iterable(block.lines for block in blocks)),
+            np.concatenate([block.values for block in blocks]),
+            list(chain.from_iterable(block.texts for block in blocks)),
+            list(chain.from_iterable(block.labels for block in blocks)),
+        )
+
+    def targets(self, rows: Rows) -> Floats:
+        """The labels as numbers, for a regressor."""
+        with naming(self.path):
+            mark = decimal_mark(self._numbers(self._label), self._header.separator)
+            numbers = []
+            for row, label in enumerate(rows.labels):
+                with naming(f"{rows.place(row)}, column {quoted(self.label)}"):
+                    numbers.append(float(parse_number(exact_text(label, mark))))
+        return np.array(numbers)
+
+    def _find(self, names: Names, name: str) -> int:
+        if (place := names.place(name)) is None:
+            there = listed(list(filter(None, self._header.names)))
+            raise InputError(f"there is no column {quoted(name)}; the header has {there}")
+        return place
+
+    def _input_places(
+        self, names: Names, columns: Sequence[str] | None, skipped: set[int]
+    ) -> list[int]:
+        written = self._header.names
+        if columns is None or not self._header.is_written:
+            places = [k for k, name in enumerate(written) if not _INDEX.fullmatch(name)]
+            if not (places := [k for k in places if k not in skipped]):
+                raise InputError("it has no column of inputs beside the label")
+            return places
+        found = [names.place(name) for name in columns]
+        if missing := [name for name, k in zip(columns, found, strict=True) if k is None]:
+            raise InputError(
+                f"the model reads {counted(len(missing), 'column')} that the header lacks: "
+                f"{listed(missing)}; it has {listed(list(filter(None, written)))}"
+            )
+        places = [k for k in found if k is not None]
+        if taken := skipped.intersection(places):
+            raise InputError(f"column {quoted(written[min(taken)])} is one of the model's inputs")
+        if len(set(places)) < len(places):
+            raise InputError("two of the model's inputs match one column; spell them as it does")
+        return places
+
+    def _unnamed_places(self) -> list[int]:
+        """They must stay empty, unless they come before any name, as row numbers do."""
+        names = self._header.names
+        start = next(k for k, name in enumerate(names) if name)
+        return [k for k in range(start, len(names)) if not names[k]]
+
+    def _records(self) -> Iterator[Record]:
+        header = self._header
+        for line, cells in records(self._lines(), header.separator):
+            is_comment = cells[0].startswith("#") and (
+                not any(cells[1:]) or (cells[0].startswith("# ") and len(cells) < len(header.names))
+            )
+            if line > header.line and not is_comment:
+                yield line, cells
+
+    def _numbers(self, *more: int) -> Iterator[Record]:
+        for line, cells in self._records():
+            yield line, [cells[k] for k in (*self._inputs, *more) if k < len(cells)]
+
+    def _rows(self, first: int, block: list[Record]) -> Rows:
+        for number, (line, cells) in enumerate(block, start=first):
+            if len(cells) != len(self._header.names) or self._unnamed or not cells[self._label]:
+                with naming(_place(number, line)):
+                    self._require_fit(cells)
+        written = [cells[k] for _, cells in block for k in self._inputs]
+        if (plain := plain_numbers(written, self._mark)) is None:
+            rows = [self._row(number, *record) for number, record in enumerate(block, start=first)]
+            plain = [text for row in rows for text in row[0]], np.array([row[1] for row in rows])
+        lines, labels = [line for line, _ in block], [cells[self._label] for _, cells in block]
+        return Rows(first, lines, plain[1].reshape(len(block), -1), plain[0], labels)
+
+    def _require_fit(self, cells: list[str]) -> None:
+        names = self._header.names
+        width, extra = len(names) - len(self._unnamed), range(len(names), len(cells))
+        if any(cells[k] for k in (*self._unnamed, *extra) if k < len(cells)):
+            cure = "name every column, and quote any cell that has the separator in it"
+            if self._header.separator == ",":
+                cure += ", such as a number with a decimal comma"
+            raise InputError(f"it has more cells than the header's {width:,} names; {cure}")
+        if (needed := max(self._label, *self._inputs)) >= len(cells):
+            missing = next(k for k in range(len(cells), needed + 1) if names[k])
+            raise InputError(
+                f"it has {counted(len(cells), 'cell')}, and ends before column "
+                f"{quoted(names[missing])}; complete the row, or remove it"
+            )
+        if not cells[self._label]:
+            raise InputError(
+                f"column {quoted(self.label)}: the label is empty; fill it in, or remove the row"
+            )
+
+    def _row(self, number: int, line: int, cells: list[str]) -> tuple[list[str], Floats]:
+        written = [cells[k] for k in self._inputs]
+        if plain := plain_numbers(written, self._mark):
+            return plain
+        if written == list(self.columns):
+            raise InputError(f"line {line} repeats the header; remove it")
+        texts = []
+        for name, cell in zip(self.columns, written, strict=True):
+            with naming(f"{_place(number, line)}, column {quoted(name)}"):
+                texts.append(exact_text(cell, self._mark))
+        return texts, np.array([float(parse_number(text)) for text in texts])
+
+
+def _place(number: int, line: int) -> str:
+    return f"row {number} (line {line})"
