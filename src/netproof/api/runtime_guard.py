@@ -44,14 +44,38 @@ def ask_onnxruntime(network: Network, claim: Specification, function_error: Frac
     return Opinion()
 
 
+def doubts_any_box(network: Network, lower: Floats, upper: Floats, error: Fraction) -> bool:
+    """The same for each box of [inputs, boxes] as a claim of its own. All their points are run,
+    but a budget is worked out only for the one at which the two runs differ most."""
+    if network.onnx is None or not lower.size:
+        return False
+    points = _points_in([(lower.T, upper.T)] * _POINTS).reshape(-1, network.inputs)
+    try:
+        native = run_native(network, points)
+    except InputError:
+        return False  # `ask_onnxruntime` gives the note that says so
+    reference = run_reference(network, points)
+    with np.errstate(all="ignore"):
+        excess = np.abs(native - reference) - 2 * _least_budget(network, points)
+    if excess[worst := int(excess.max(axis=1).argmax())].max() <= 0:  # a NaN is the worst
+        return False
+    return _past_budget(network, points[worst], native[worst], reference[worst], error) is not None
+
+
 def _points(claim: Specification) -> Singles:
-    """Inner points and corners by turns, from regions that are spread through the claim."""
+    """From regions that are spread through the claim."""
+    places = np.linspace(0, len(claim.regions) - 1, _POINTS).round()
+    regions = [claim.regions[int(place)] for place in places]
+    return _points_in([(np.array(r.lower, float), np.array(r.upper, float)) for r in regions])
+
+
+def _points_in(boxes: list[tuple[Floats, Floats]]) -> Singles:
+    """Inner points and corners by turns."""
     random, points = np.random.default_rng(0), []
-    for turn, place in enumerate(np.linspace(0, len(claim.regions) - 1, _POINTS).round()):
-        region = claim.regions[int(place)]
-        low, high = np.array([region.lower, region.upper], float).clip(-_LARGEST, _LARGEST)
+    for turn, box in enumerate(boxes):
+        low, high = np.clip(box, -_LARGEST, _LARGEST)
         if turn % 2 == 0:
-            share = random.random(claim.inputs)
+            share = random.random(low.shape[-1])
         corner = np.where((share < 0.5) == (turn % 4 == 1), low, high)
         points.append(corner if turn % 2 else (low + share * (high - low)).clip(low, high))
     return np.array(points, np.float32)

@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "Check a certificate, without searching.",
     "margin": "Find the least slack of a claim, and where it is.",
     "batch": "Verify every row of an instances.csv.",
+    "certify": "Prove that the rows of a test set keep their class within a radius.",
     "radius": "Find the widest band or ball that can be proved.",
     "show": "Describe a model or a specification in plain words.",
     "infer": "Run a model at one point.",

@@ -55,7 +55,7 @@ def text_cell(text: str) -> str:
 
 
 def is_results_file(path: Path) -> bool:
-    header = _lines([COLUMNS]).rstrip()
+    header = csv_lines([COLUMNS]).rstrip()
     with suppress(OSError), path.open("rb") as file:
         return file.read(len(header)) == header
     return False
@@ -78,18 +78,22 @@ def read_results(path: Path) -> list[ResultRow]:
 
 
 def write_results(path: Path, rows: Iterable[ResultRow]) -> None:
-    write_atomically(path, _lines([COLUMNS, *map(astuple, rows)]))
+    write_atomically(path, csv_lines([COLUMNS, *map(astuple, rows)]))
 
 
 def append_result(path: Path, row: ResultRow) -> None:
+    append(path, csv_lines([astuple(row)]))
+
+
+def append(path: Path, lines: bytes) -> None:
     try:
         with path.open("ab") as file:
-            file.write(_lines([astuple(row)]))
+            file.write(lines)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
 
 
-def _lines(rows: Iterable[Iterable[str]]) -> bytes:
+def csv_lines(rows: Iterable[Iterable[str]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode(errors="backslashreplace")

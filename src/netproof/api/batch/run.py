@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -19,8 +19,8 @@ from netproof.api.batch.results import (
     write_results,
 )
 from netproof.api.batch.task import Solved, Task, solve
-from netproof.api.batch.workers import workers_for
-from netproof.api.cluster import WORKERS_GONE, ClusterError, Workers
+from netproof.api.batch.workers import cause_of, is_cluster_gone, workers_for
+from netproof.api.cluster import Workers
 from netproof.api.loading import load, load_specification
 from netproof.api.settings import Number, search_options
 from netproof.formats.files import is_stream, require_distinct, write_atomically
@@ -140,8 +140,8 @@ class Batch:
                 try:
                     yield place, future.result()
                 except Exception as error:
-                    if isinstance(error, CancelledError) or error.args == (WORKERS_GONE,):
-                        raise  # the whole cluster is gone, which is no fault of this row
+                    if is_cluster_gone(error):
+                        raise
                     yield place, _failed(self.instances[place], error)
 
         for place, instance in enumerate(self.instances):
@@ -173,11 +173,5 @@ class Batch:
 
 
 def _failed(instance: Instance, error: Exception) -> Solved:
-    if isinstance(error, InputError | ClusterError):
-        reason = str(error)
-    elif isinstance(error, BrokenExecutor):
-        reason = "its process was killed, perhaps for lack of memory; the same command tries again"
-    else:
-        reason = f"netproof itself failed: {error!r}"
     names = path_cell(instance.onnx), path_cell(instance.vnnlib)
-    return Solved(ResultRow(*names, "error", reason=text_cell(reason)))
+    return Solved(ResultRow(*names, "error", reason=text_cell(cause_of(error))))

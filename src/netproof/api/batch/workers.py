@@ -5,12 +5,13 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from netproof.api.cluster import Workers, dask_workers
+from netproof.api.cluster import WORKERS_GONE, ClusterError, Workers, dask_workers
+from netproof.model.errors import InputError
 
 Value = TypeVar("Value")
 
@@ -19,6 +20,20 @@ def workers_for(jobs: int, scheduler: str | None) -> AbstractContextManager[Work
     if scheduler is not None:
         return dask_workers(scheduler)
     return _local_workers(jobs) if jobs > 1 else nullcontext(Workers(_ThisProcess(), 1))
+
+
+def is_cluster_gone(error: Exception) -> bool:
+    """Then a task's failure is no fault of its own, and no other can run."""
+    return isinstance(error, CancelledError) or error.args == (WORKERS_GONE,)
+
+
+def cause_of(error: Exception) -> str:
+    """Why a task has no result."""
+    if isinstance(error, InputError | ClusterError):
+        return str(error)
+    if isinstance(error, BrokenExecutor):
+        return "its process was killed, perhaps for lack of memory; the same command tries again"
+    return f"netproof itself failed: {error!r}"
 
 
 class _ThisProcess(Executor):

@@ -20,6 +20,7 @@ from netproof.formats.onnx import (
 )
 from netproof.formats.onnx.constants import Constants, Precision
 from netproof.formats.onnx.file import ModelFile, blaming
+from netproof.formats.onnx.labels import keep_classes
 from netproof.formats.onnx.layers import assemble
 from netproof.formats.onnx.node import Decision, Node, NotInOpsetError, Operator, Value
 from netproof.formats.onnx.ordering import running_order
@@ -134,6 +135,7 @@ def _read_graph(file: ModelFile, opset: int, batch: int | None, constants: Const
     if decision or batch:
         runnable = Model.FromString(content)
         if decision:
+            keep_classes(runnable)
             _cut_head(runnable.graph, values, decision.scores_name)
         if batch:
             batches.require_rows(ends)

@@ -31,6 +31,7 @@ MESSAGES = {
         "producer_name": (2, "string"),
         "graph": (7, "Graph"),
         "opset_import": (8, "*OperatorSet"),
+        "metadata_props": (14, "*Entry"),
         "functions": (25, "*Function"),
     },
     "OperatorSet": {"domain": (1, "string"), "version": (2, "int64")},
@@ -60,6 +61,7 @@ MESSAGES = {
         "t": (5, "Tensor"),
         "floats": (7, "*float"),
         "ints": (8, "*int64"),
+        "strings": (9, "*bytes"),
         "type": (20, "int32"),
     },
     "Tensor": {
@@ -67,6 +69,7 @@ MESSAGES = {
         "data_type": (2, "int32"),
         "float_data": (4, "*float"),
         "int32_data": (5, "*int32"),
+        "string_data": (6, "*bytes"),
         "int64_data": (7, "*int64"),
         "name": (8, "string"),
         "raw_data": (9, "bytes"),

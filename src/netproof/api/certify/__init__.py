@@ -1,0 +1,1 @@
+"""Prove that labelled rows keep their class within a radius."""

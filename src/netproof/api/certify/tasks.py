@@ -1,0 +1,163 @@
+"""The two kinds of work, which can run in any process: a block of rows together, and one alone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from netproof.api.certify.question import Question
+from netproof.api.certify.rows import Method, Subject, violations
+from netproof.api.check import check
+from netproof.api.runtime_guard import doubts_any_box
+from netproof.checker.boxes import check_boxes, knows
+from netproof.formats.certificates import encode
+from netproof.model.certificate import Certificate, Part
+from netproof.model.maps import Floats, Integers, Numbers
+from netproof.model.network import Network
+from netproof.model.specification import Point, Region
+from netproof.model.verdict import Arithmetic, Result, Verdict
+from netproof.search.candidates import confirm_near
+from netproof.search.many_boxes import attack_boxes, short_proof, slacks_at
+from netproof.search.options import Options
+from netproof.search.strategy import Deadline
+from netproof.verdicts.replay import replay
+
+_NOTHING = Fraction(0)
+_HOLDS = Result(Verdict.HOLDS)
+_MOST_NUMBERS = 2**17  # variables times boxes, so that a group of rows stays near the cache
+_SECONDS_A_LAYER = 2e-3  # estimated, that a row may spend on bounding bent units again
+_GRID = 100  # steps across a box, on which a counterexample has few digits
+
+
+def screen(question: Question, rows: list[Subject], values: Floats) -> list[Subject]:
+    """Settle what bounds and a short attack can. `values` is [rows, inputs]."""
+    by_class = defaultdict[int, list[int]](list)
+    for place, row in enumerate(rows):
+        by_class[row.expected].append(place)
+    size = max(_MOST_NUMBERS // question.network.starts[-1], 1)
+    for places in by_class.values():
+        for start in range(0, len(places), size):
+            some = places[start : start + size]
+            _Group(question, [rows[place] for place in some], values[some]).screen()
+    return rows
+
+
+def search(question: Question, row: Subject) -> list[Subject]:
+    """Settle the rest of a row as `verify` would, from the smallest radius up."""
+    from netproof.api.decision import decide
+
+    options = Options(timeout=question.timeout, function_error=question.function_error)
+    for level in range(len(question.radii)):
+        if wanted := row.open_at(question, level):
+            outcome, _ = decide(
+                question.network, row.specification(question, level), wanted, options
+            )
+            if outcome.interrupted:
+                raise KeyboardInterrupt
+            proof = outcome.certificate if question.keeps_certificates else None
+            row.record(question, level, outcome.results, Method.SEARCH, proof and encode(proof))
+    return [row]
+
+
+class _Group:
+    """Rows of one class, which therefore have the same cases."""
+
+    def __init__(self, question: Question, rows: Sequence[Subject], values: Floats) -> None:
+        self._question, self._rows, self._values = question, rows, values
+        origin = (_NOTHING,) * question.network.inputs
+        self._cases = question.claim(question.on_box("rows", origin, origin, rows[0].expected))
+        self._can_bound = knows(self._cases)
+
+    def screen(self) -> None:
+        levels = range(len(self._question.radii))
+        margins = slacks_at(self._cases, self._values.T)
+        for row, margin in zip(self._rows, margins.tolist(), strict=True):
+            row.margin = margin
+        for level in reversed(levels):
+            self._bound(level, most_bent=0)
+        self._classify()
+        for level in levels:
+            self._attack(level)
+        if most_bent := _affordable_bent_units(self._question.network):
+            for level in reversed(levels):
+                self._bound(level, most_bent)
+
+    def _untouched(self, level: int) -> Integers:
+        return np.flatnonzero([not row.answers[level].results for row in self._rows])
+
+    def _bound(self, level: int, most_bent: int) -> None:
+        question = self._question
+        if not self._can_bound or not len(places := self._untouched(level)):
+            return
+        lower, upper = question.boxes(self._values[places], question.radii[level])
+        holds, hints, is_by_range = check_boxes(self._cases, lower, upper, most_bent)
+        if Arithmetic.FLOAT32 in question.decidable and doubts_any_box(
+            question.network, lower[:, holds], upper[:, holds], question.function_error
+        ):
+            self._can_bound = False  # the search asks onnxruntime about each row
+            return
+        proved = dict.fromkeys(question.decidable, _HOLDS)
+        for box in np.flatnonzero(holds).tolist():
+            row = self._rows[places[box]]
+            if not question.keeps_certificates:
+                row.record(question, level, proved, Method.BOUNDS)
+            elif proof := self._certificate(row, level, hints[:, box], is_by_range[:, box]):
+                row.record(question, level, proved, Method.BOUNDS, proof)
+
+    def _certificate(
+        self, row: Subject, level: int, hints: Numbers, is_by_range: Numbers
+    ) -> bytes | None:
+        """Only if `netproof check` accepts it."""
+        question, network = self._question, self._question.network
+        claim = row.specification(question, level)
+        part = Part(question.decidable, (short_proof(self._cases, hints, is_by_range),))
+        proof = Certificate(network.digest, claim.digest, (part,), question.function_error)
+        checked = check(
+            network, claim, proof, function_error=question.function_error, reference=True
+        )
+        return encode(proof) if set(checked.arithmetics) == question.decidable else None
+
+    def _classify(self) -> None:
+        """A row is right if any box around it is proved. Otherwise it is run exactly."""
+        question, places = self._question, self._untouched(0)
+        if self._can_bound and len(places):
+            points = question.boxes(self._values[places], _NOTHING)
+            places = places[~check_boxes(self._cases, *points).holds]
+        for row in (self._rows[place] for place in places):
+            claim = question.claim(question.on_box("row", row.point, row.point, row.expected))
+            if results := violations(replay(claim, row.point), question.decidable):
+                row.record(question, 0, results, Method.ROW)
+                row.mistake = row.answers[0].counterexample
+
+    def _attack(self, level: int) -> None:
+        question = self._question
+        if not question.radii[level] or not len(places := self._untouched(level)):
+            return
+        lower, upper = question.boxes(self._values[places], question.radii[level])
+        points, slacks = attack_boxes(self._cases, lower, upper)
+        with np.errstate(all="ignore"):
+            steps = np.nan_to_num(_GRID * (points - lower) / (upper - lower)).round().clip(0, _GRID)
+        for box in np.flatnonzero(slacks <= 0).tolist():
+            row = self._rows[places[box]]
+            claim = question.claim(row.specification(question, level))
+            found = replay(claim, _on_grid(claim.region, steps[:, box]))
+            if not question.decidable <= found.keys():
+                found |= confirm_near(claim, points[:, box], replay, Deadline(np.inf))
+            if results := violations(found, question.decidable):
+                row.record(question, level, results, Method.ATTACK)
+
+
+def _on_grid(region: Region, steps: Floats) -> Point:
+    ends = zip(region.lower, region.upper, map(int, steps), strict=True)
+    return tuple(
+        low if step == 0 else high if step == _GRID else low + (high - low) * step / _GRID
+        for low, high, step in ends
+    )
+
+
+def _affordable_bent_units(network: Network) -> int:
+    """Past this many in a layer the search is quicker, as it keeps to each unit's field."""
+    if all(layer.curve.is_linear or layer.sources == (0,) for layer in network.layers):
+        return 0
+    return int(_SECONDS_A_LAYER / (2e-8 * network.starts[-1] + 1e-10 * network.products))

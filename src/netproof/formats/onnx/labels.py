@@ -1,0 +1,65 @@
+"""What a model calls its input columns and its classes."""
+
+import json
+from typing import NamedTuple
+
+from netproof.formats.onnx.file import ModelFile
+from netproof.formats.onnx.schema import Message
+from netproof.formats.onnx.tensors import to_array
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+
+COLUMNS_KEY, CLASSES_KEY = "netproof.columns", "netproof.classes"  # each a JSON list of strings
+
+
+class Labels(NamedTuple):
+    columns: tuple[str, ...] | None = None
+    classes: tuple[str, ...] | None = None
+    inputs: tuple[str, ...] | None = None  # the graph's own, if each is one number
+
+
+def labels_of(network: Network) -> Labels:
+    if network.onnx is None:
+        return Labels()
+    model = ModelFile(network.onnx).model
+    stated = {entry.key: entry.value for entry in model.metadata_props}
+    stored = {tensor.name for tensor in model.graph.initializer}
+    inputs = tuple(info.name for info in model.graph.input if info.name not in stored)
+    return Labels(
+        _names(stated, COLUMNS_KEY),
+        _names(stated, CLASSES_KEY),
+        inputs if len(inputs) == network.inputs > 1 else None,
+    )
+
+
+def _names(stated: dict[str, str], key: str) -> tuple[str, ...] | None:
+    if key not in stated:
+        return None
+    try:
+        names = json.loads(stated[key])
+    except (ValueError, RecursionError):
+        names = None
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"the model's metadata {key} is not a JSON list of strings")
+    return tuple(names)
+
+
+def keep_classes(model: Message) -> None:
+    """scikit-learn's classes are in the head, so they go to the metadata before that is cut off."""
+    if (classes := _classes_in_head(model.graph)) and all(
+        entry.key != CLASSES_KEY for entry in model.metadata_props
+    ):
+        names = [c.decode(errors="replace") if isinstance(c, bytes) else str(c) for c in classes]
+        model.metadata_props.add(key=CLASSES_KEY, value=json.dumps(names))
+
+
+def _classes_in_head(graph: Message) -> list[object]:
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    chosen = {node.output[0] for node in graph.node if node.op_type == "ArgMax"}
+    for node in graph.node:
+        if node.op_type == "ZipMap":
+            return [name for listed in node.attribute for name in (*listed.ints, *listed.strings)]
+        is_lookup = node.op_type == "ArrayFeatureExtractor" and chosen & set(node.input[1:])
+        if is_lookup and (tensor := stored.get(node.input[0])):
+            return list(tensor.string_data or to_array(tensor).ravel().tolist())
+    return []

@@ -1,0 +1,59 @@
+"""The counts of `certify`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from netproof.model.verdict import Arithmetic
+
+
+@dataclass(frozen=True)
+class Counts:
+    holds: int
+    violated: int  # misclassified rows among them
+    unknown: int
+
+
+@dataclass(frozen=True)
+class Level(Counts):
+    """At one radius. A row holds if it does in every arithmetic, and is violated if in any."""
+
+    radius: Fraction
+    arithmetics: Mapping[Arithmetic, Counts]
+
+
+@dataclass(frozen=True)
+class ClassFigures(Counts):
+    name: str
+    rows: int
+    correct: int
+
+
+@dataclass(frozen=True)
+class Figures(Level):
+    """All but the curve are about the largest radius."""
+
+    rows: int
+    correct: int
+    curve: tuple[Level, ...] = field(repr=False)
+    classes: tuple[ClassFigures, ...] = field(repr=False)  # those that have rows
+    reasons: Mapping[str, int] = field(repr=False)  # how many rows are unknown for each
+    notes: tuple[str, ...] = field(repr=False)
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.rows
+
+    @property
+    def proved_accuracy(self) -> float:
+        return self.holds / self.rows
+
+
+def percent(count: int, total: int) -> str:
+    """Never 100% or 0% by rounding.
+
+    >>> percent(1, 3), percent(9999, 10000), percent(1, 10000), percent(5, 5)
+    ('33.3%', '99.9%', '0.1%', '100.0%')
+    """
+    share = 100 * count / total
+    return f"{min(max(share, 0.1), 99.9) if 0 < count < total else share:.1f}%"
