@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from netproof.checker.cell import first_cell
+from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import Claim
+from netproof.engine.cellwise import claim as cellwise
 from netproof.engine.cellwise.claim import FlatClaim
 from netproof.engine.cellwise.steps import narrow
 from netproof.model.specification import Point
@@ -24,8 +25,8 @@ def least_by_ranges(claims: Iterable[Claim]) -> Fraction | None:
     """About the least slack that interval arithmetic allows, if its values stay in range."""
     slacks = []
     for claim in claims:
-        cell, in_range = first_cell(claim)
-        if in_range < len(claim.network.widths):
+        cell = first_cell(claim)
+        if not is_in_range(claim, cell):
             return None
         ends = cell.highest.tolist(), cell.lowest.tolist()
         slacks += [
@@ -57,7 +58,7 @@ def lowest_in_piece(claim: Claim, point: Point, deadline: Deadline) -> Point | N
     """The lowest point of the linear piece around this one, if that meets a case."""
     flat = FlatClaim.of(claim)
     cell, trace = flat.first_cell(), attack.new_trace(flat.net)
-    if not flat.stays_in_range(cell):
+    if not (cellwise.is_in_range(cell) and flat.has_modest_rows):
         return None
     trace.h[: len(point)] = point
     cases = range(len(claim.region.cases))
