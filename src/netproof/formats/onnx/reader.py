@@ -13,6 +13,7 @@ from netproof.formats.onnx import batches, conditions, heads, outputs
 from netproof.formats.onnx.catalogue import operators
 from netproof.formats.onnx.constants import Constants, Precision
 from netproof.formats.onnx.file import ModelFile, blaming
+from netproof.formats.onnx.labels import keep_classes
 from netproof.formats.onnx.layers import assemble
 from netproof.formats.onnx.look_alikes import LookAlikes
 from netproof.formats.onnx.node import Comparison, Decision, Node, NotInOpsetError, Operator, Value
@@ -139,6 +140,7 @@ def _read_graph(file: ModelFile, opset: int, plan: _Plan, constants: Constants) 
     if decision or batch:
         runnable = Model.FromString(content)
         if decision:
+            keep_classes(runnable)
             _cut_head(runnable.graph, values, decision.scores_name)
         if batch:
             batches.require_rows(ends)
