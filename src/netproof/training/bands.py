@@ -1,0 +1,60 @@
+"""Two parallel lines around a curve on an interval, and how they move with its ends."""
+
+import numpy as np
+
+from netproof.model.curve import Logistic
+from netproof.model.maps import Numbers
+from netproof.training.stack import Stage
+
+_NARROW = 1e-5  # below this width, rounding would swamp the slope of a chord
+
+
+class Band:
+    """For `low <= z <= high`, the curve at z is within `spread` of `slope·z + middle`.
+
+    The slope is the chord's or, for a level band, 0: that is interval arithmetic.
+    """
+
+    def __init__(self, stage: Stage, low: Numbers, high: Numbers, is_level: bool) -> None:
+        self._stage, self._ends, self._is_level = stage, (low, high), is_level
+        at_low, at_high = stage.values(low), stage.values(high)
+        self._width = np.where(high - low > _NARROW, high - low, np.inf)
+        self.slope = np.zeros_like(low)
+        if not is_level:
+            chord = (at_high - at_low) / self._width
+            self.slope = np.where(self._width < np.inf, chord, stage.derivative(low))
+        least = most = at_low - self.slope * low
+        self._touches = [low, low]  # where the lower and the upper line meet the curve
+        for z in high, *self._inner_points():
+            offset = stage.values(z) - self.slope * z
+            below, above = self._touches
+            self._touches = [np.where(offset < least, z, below), np.where(offset > most, z, above)]
+            least, most = np.minimum(least, offset), np.maximum(most, offset)
+        self.middle, self.spread = (most + least) / 2, (most - least) / 2
+
+    def pull_back(
+        self, at_slope: Numbers | float, at_middle: Numbers, at_spread: Numbers
+    ) -> tuple[Numbers, Numbers]:
+        """A loss's gradient at the two ends, given that at the band's three numbers."""
+        at_offsets = (at_middle - at_spread) / 2, (at_middle + at_spread) / 2
+        lines = list(zip(at_offsets, self._touches, strict=True))
+        tilt: Numbers | float = 0.0
+        if not self._is_level:
+            tilt = (at_slope - sum(at * touch for at, touch in lines)) / self._width
+        low, high = self._ends
+        at_low = sum(at * (touch == low) for at, touch in lines) - tilt
+        at_high = sum(at * ((touch == high) & (touch > low)) for at, touch in lines) + tilt
+        return (
+            at_low * (self._stage.derivative(low) - self.slope),
+            at_high * (self._stage.derivative(high) - self.slope),
+        )
+
+    def _inner_points(self) -> list[Numbers]:
+        """Where else the curve can be furthest from a line of this slope."""
+        curve, (low, high) = self._stage.curve, self._ends
+        points = curve.kinks(self._stage.parameters)
+        if isinstance(curve, Logistic) and not self._is_level:
+            share = np.clip(self.slope / (curve.height * curve.rate), 1e-30, 0.25)
+            tangent = 2 * np.arccosh(0.5 / np.sqrt(share)) / curve.rate
+            points = -tangent, tangent
+        return [np.minimum(np.maximum(z, low), high).astype(low.dtype, copy=False) for z in points]

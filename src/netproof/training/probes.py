@@ -1,0 +1,105 @@
+"""The part of the loss that comes from a claim.
+
+Over a whole region the bound of an untrained network is so loose that its gradient flattens the
+network. So each case has probes that climb to where it is nearest to being met, and the bound is
+taken on the region shrunk towards a probe. That box grows while its bound holds.
+"""
+
+import numpy as np
+
+from netproof.model.maps import Integers, Numbers
+from netproof.training.bound import Bound, Boxes
+from netproof.training.cases import Cases
+from netproof.training.stack import Run, Stack
+
+K = dict(grow=0.005, shrink=0.005, redraw=0.02, probes=256, both=1)
+_BATCH = 512
+_MOST_FOR_A_CASE = 64
+_LEAST_STRIDE = 2.0**-9  # of a probe, as a share of its box
+
+
+class Probes:
+    """Asks each case to be avoided by `room`, on boxes up to the share `reach` of its region."""
+
+    def __init__(
+        self, cases: Cases, room: float, reach: float, weight: float, random: np.random.Generator
+    ) -> None:
+        self.room, self.reach, self.weight = room, reach, weight
+        self._cases, self._random = cases, random
+        count = len(cases.regions)
+        self._owners = np.repeat(np.arange(count), np.clip(K["probes"] // count, 1, _MOST_FOR_A_CASE))
+        centres = (cases.lower + cases.upper)[self._owners] / 2
+        self._points, self._is_inside = cases.brought_inside(self._owners, centres)
+        self._shares = np.zeros(len(self._owners), centres.dtype)
+        self._shortfalls = np.full(len(self._owners), np.inf)
+        self._drawn = len(self._owners)  # later probes are counterexamples, and stay where they are
+
+    def add(self, region: int, point: Numbers) -> None:
+        """Keep to a point that the verifier found, in the region's cases that apply there."""
+        owners = np.flatnonzero(self._cases.regions == region)
+        points = np.tile(point.astype(self._points.dtype), (len(owners), 1))
+        points, is_inside = self._cases.brought_inside(owners, points)
+        self._owners = np.append(self._owners, owners)
+        self._points = np.vstack([self._points, points])
+        self._is_inside = np.append(self._is_inside, is_inside)
+        self._shares = np.append(self._shares, np.zeros(len(owners), points.dtype))
+        self._shortfalls = np.append(self._shortfalls, np.full(len(owners), np.inf))
+
+    def slacks(self, stack: Stack) -> Numbers:
+        """By how much each probe avoids its case."""
+        inside = np.flatnonzero(self._is_inside)
+        parts = np.array_split(inside, len(inside) // _BATCH + 1)
+        return np.concatenate([self._slacks(stack, part, self._points[part]) for part in parts])
+
+    def step(self, stack: Stack, done: float) -> float:
+        chosen = self._chosen()
+        self._climb(stack, chosen[chosen < self._drawn])
+        chosen = chosen[self._is_inside[chosen]]
+        owners, points, shares = self._owners[chosen], self._points[chosen], self._shares[chosen]
+        lower, upper = self._cases.lower[owners], self._cases.upper[owners]
+        centre = points + shares[:, None] * ((lower + upper) / 2 - points)
+        boxes = Boxes(centre, shares[:, None] * (upper - lower) / 2)
+        bound = Bound(stack, boxes, self._cases.rows(owners))
+        least = bound.least.max(axis=1)
+        self._shortfalls[chosen] = shortfalls = np.maximum(self.room - least, 0)
+        pull = np.minimum(shortfalls / self.room, 1) * (self.weight / max(len(chosen), 1))
+        bound.pull_back(-pull[:, None] * _first_largest(bound.least))
+        growth = np.where(least > 0, K["grow"], -K["shrink"])
+        self._shares[chosen] = np.clip(shares + growth, 0, self.reach)
+        return float(shortfalls @ shortfalls) / max(len(chosen), 1)
+
+    def _chosen(self) -> Integers:
+        """A batch in which up to half are those that fell shortest when last seen."""
+        count = len(self._owners)
+        if count <= _BATCH:
+            return np.arange(count)
+        worst = np.argpartition(-self._shortfalls, _BATCH // 2)[: _BATCH // 2]
+        return np.union1d(worst, self._random.integers(count, size=_BATCH // 2))
+
+    def _climb(self, stack: Stack, chosen: Integers) -> None:
+        """A stride of random length against the slack's gradient, kept if it loses slack. Now
+        and then a probe that has found nothing starts again."""
+        owners, points = self._owners[chosen], self._points[chosen]
+        lower, upper = self._cases.lower[owners], self._cases.upper[owners]
+        rows, run = self._cases.rows(owners), Run(stack, points)
+        values = rows.at(points[:, None], run.outputs[:, None])
+        best = np.arange(len(chosen)), values.argmax(axis=1)
+        slopes = run.at_inputs(rows.outputs[best])
+        if rows.inputs is not None:
+            slopes += rows.inputs[best]
+        strides = _LEAST_STRIDE ** self._random.random((len(chosen), 1))
+        tried = points - strides * np.sign(slopes) * (upper - lower)
+        is_idle = (values[best] > self.room / 2) & (self._random.random(len(chosen)) < K["redraw"])
+        is_idle |= ~self._is_inside[chosen]
+        tried[is_idle] = self._random.uniform(lower[is_idle], upper[is_idle])
+        tried, is_inside = self._cases.brought_inside(owners, tried.astype(points.dtype))
+        moves = is_inside & (is_idle | (self._slacks(stack, chosen, tried) < values[best]))
+        self._points[chosen[moves]], self._is_inside[chosen[moves]] = tried[moves], True
+
+    def _slacks(self, stack: Stack, chosen: Integers, points: Numbers) -> Numbers:
+        rows = self._cases.rows(self._owners[chosen])
+        return np.asarray(rows.at(points[:, None], Run(stack, points).outputs[:, None]).max(axis=1))
+
+
+def _first_largest(values: Numbers) -> Numbers:
+    return np.asarray(np.arange(values.shape[1]) == values.argmax(axis=1)[:, None])
