@@ -1,1 +1,1 @@
-"""Fitting a small classifier to labelled regions, and going on until it is proved."""
+"""Training and repairing dense networks against the bound that proves them."""

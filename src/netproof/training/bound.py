@@ -71,7 +71,7 @@ class Intervals:
 class Bound:
     """`least` [boxes, rows] is at most each row's value anywhere in its box, rounding aside."""
 
-    def __init__(self, stack: Stack, boxes: Boxes, rows: Rows, is_level: bool = False) -> None:
+    def __init__(self, stack: Stack, boxes: Boxes, rows: Rows) -> None:
         self._stack, self._intervals = stack, Intervals(stack, boxes)
         self._bands: dict[int, Band] = {}
         self._multipliers: dict[int, Numbers] = {}  # of each stage's sums
@@ -84,7 +84,7 @@ class Bound:
             if stage.curve.is_linear:
                 multipliers = total * stage.derivative(stage.bias)
             else:
-                band = self._bands[number] = Band(stage, *self._intervals.ends[number], is_level)
+                band = self._bands[number] = Band(stage, *self._intervals.ends[number], False)
                 least = least + _least(total, band.middle, band.spread)
                 multipliers = total * band.slope[:, None]
             self._multipliers[number] = multipliers

@@ -12,22 +12,31 @@ from netproof.training.bound import Bound, Boxes
 from netproof.training.cases import Cases
 from netproof.training.stack import Run, Stack
 
-K = dict(grow=0.005, shrink=0.005, redraw=0.02, probes=256, both=1)
-_BATCH = 512
+_PROBES, _BATCH = 256, 512
 _MOST_FOR_A_CASE = 64
 _LEAST_STRIDE = 2.0**-9  # of a probe, as a share of its box
+_RESTART = 0.02  # the chance at each step, for a probe that has found nothing
+_GROWTH = 0.005  # of a box at each step, as a share of its region
+_FIRST_REACH = 0.004
+_WEIGHTS = 1e-3, 1e3  # the range of a weight that adapts
+_RISE, _FALL = 1.02, 0.99
 
 
 class Probes:
-    """Asks each case to be avoided by `room`, on boxes up to the share `reach` of its region."""
+    """Asks each case to be avoided by `room`.
+
+    Probes that are *sparing* disturb the rest of the loss as little as they can: their weight is
+    just enough for them to avoid their cases, and their boxes stay small until a proof needs more.
+    """
 
     def __init__(
-        self, cases: Cases, room: float, reach: float, weight: float, random: np.random.Generator
+        self, cases: Cases, room: float, random: np.random.Generator, is_sparing: bool = False
     ) -> None:
-        self.room, self.reach, self.weight = room, reach, weight
+        self._is_sparing, self._first_room, self._room = is_sparing, room, room
+        self._reach, self._weight = (_FIRST_REACH, 0.1) if is_sparing else (1.0, 1.0)
         self._cases, self._random = cases, random
         count = len(cases.regions)
-        self._owners = np.repeat(np.arange(count), np.clip(K["probes"] // count, 1, _MOST_FOR_A_CASE))
+        self._owners = np.repeat(np.arange(count), np.clip(_PROBES // count, 1, _MOST_FOR_A_CASE))
         centres = (cases.lower + cases.upper)[self._owners] / 2
         self._points, self._is_inside = cases.brought_inside(self._owners, centres)
         self._shares = np.zeros(len(self._owners), centres.dtype)
@@ -51,7 +60,18 @@ class Probes:
         parts = np.array_split(inside, len(inside) // _BATCH + 1)
         return np.concatenate([self._slacks(stack, part, self._points[part]) for part in parts])
 
+    def ask_for_more(self, needs_bound: bool = False) -> None:
+        """After a round that gave no proof; `needs_bound` if it gave no counterexample either."""
+        if self._is_sparing:
+            self._room = min(self._room * (2 if needs_bound else 1.4), 50 * self._first_room)
+            self._reach = min(self._reach * (16 if needs_bound else 2), 1.0)
+
+    def is_hopeless(self, stack: Stack) -> bool:
+        """Whether probes still meet their cases by more than the room."""
+        return bool((self.slacks(stack) < -self._room).any())
+
     def step(self, stack: Stack, done: float) -> float:
+        """Add to the stack's gradient, and return the mean squared shortfall."""
         chosen = self._chosen()
         self._climb(stack, chosen[chosen < self._drawn])
         chosen = chosen[self._is_inside[chosen]]
@@ -61,11 +81,14 @@ class Probes:
         boxes = Boxes(centre, shares[:, None] * (upper - lower) / 2)
         bound = Bound(stack, boxes, self._cases.rows(owners))
         least = bound.least.max(axis=1)
-        self._shortfalls[chosen] = shortfalls = np.maximum(self.room - least, 0)
-        pull = np.minimum(shortfalls / self.room, 1) * (self.weight / max(len(chosen), 1))
+        self._shortfalls[chosen] = shortfalls = np.maximum(self._room - least, 0)
+        weight = self._weight if self._is_sparing else min(2 * done, 1.0)
+        pull = np.minimum(shortfalls / self._room, 1) * (weight / max(len(chosen), 1))
+        is_short = (least < self._room / 2).any()
+        self._weight = float(np.clip(self._weight * (_RISE if is_short else _FALL), *_WEIGHTS))
         bound.pull_back(-pull[:, None] * _first_largest(bound.least))
-        growth = np.where(least > 0, K["grow"], -K["shrink"])
-        self._shares[chosen] = np.clip(shares + growth, 0, self.reach)
+        growth = np.where(least > 0, _GROWTH, -_GROWTH)
+        self._shares[chosen] = np.clip(shares + growth, 0, self._reach)
         return float(shortfalls @ shortfalls) / max(len(chosen), 1)
 
     def _chosen(self) -> Integers:
@@ -89,7 +112,7 @@ class Probes:
             slopes += rows.inputs[best]
         strides = _LEAST_STRIDE ** self._random.random((len(chosen), 1))
         tried = points - strides * np.sign(slopes) * (upper - lower)
-        is_idle = (values[best] > self.room / 2) & (self._random.random(len(chosen)) < K["redraw"])
+        is_idle = (values[best] > self._room / 2) & (self._random.random(len(chosen)) < _RESTART)
         is_idle |= ~self._is_inside[chosen]
         tried[is_idle] = self._random.uniform(lower[is_idle], upper[is_idle])
         tried, is_inside = self._cases.brought_inside(owners, tried.astype(points.dtype))

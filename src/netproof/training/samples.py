@@ -1,11 +1,11 @@
-"""Training data drawn from the labelled regions of a specification."""
+"""Points drawn in and around the regions of a specification."""
 
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from netproof.model.errors import InputError
 from netproof.model.network import Floats
@@ -23,23 +23,10 @@ class Samples:
     points: Floats  # [samples, inputs]
     labels: NDArray[np.intp]  # [samples]
 
-    def adding(self, points: ArrayLike, labels: ArrayLike) -> "Samples":
-        more = np.array(points, dtype=np.float64)
-        return Samples(np.vstack([self.points, more]), np.append(self.labels, labels))
-
-
-def label_of(region: Region) -> int:
-    if region.label is None:
-        raise InputError(
-            f"region {region.name!r} has no class, so there is nothing to learn there: "
-            "give every region a class in place of conditions"
-        )
-    return region.label
-
 
 def margin_of(region: Region) -> Fraction:
     """By how much the region's class must lead."""
-    claim = region.cases and region.cases[0]
+    claim = region.label is not None and region.cases and region.cases[0]
     return max(-claim[0].constant, Fraction(0)) if claim else Fraction(0)
 
 
@@ -53,20 +40,50 @@ def boxes(specification: Specification) -> tuple[Floats, Floats]:
 
 
 def draw_samples(specification: Specification, random: np.random.Generator) -> Samples:
-    """A grid of three points a side in each region, or random points if that is too many."""
-    require_learnable(specification)
+    """A grid of three points a side in each region with a class, or random points if that is
+    too many."""
     share = _SAMPLE_BUDGET // len(specification.regions)
     count = min(max(share, _FEWEST_PER_REGION), _MOST_PER_REGION)
-    points, labels = [], []
+    points, labels = [np.zeros((0, specification.inputs))], []
     for region, lower, upper in zip(specification.regions, *boxes(specification), strict=True):
+        if region.label is None:
+            continue
         drawn = lower + _unit_points(specification.inputs, count, random) * (upper - lower)
         if region.constraints:
             drawn = _meeting_constraints(region, drawn)
         points.append(drawn)
-        labels += [label_of(region)] * len(drawn)
-    if not labels:
-        raise InputError("no sample meets the regions' constraints: shrink their boxes to fit")
-    return Samples(np.vstack(points), np.array(labels))
+        labels += [region.label] * len(drawn)
+    return Samples(np.vstack(points), np.array(labels, np.intp))
+
+
+def points_inside(specification: Specification, count: int, random: np.random.Generator) -> Floats:
+    """Uniform in the box of a region that is chosen at random."""
+    lower, upper = boxes(specification)
+    chosen = random.integers(len(lower), size=count)
+    return random.uniform(lower[chosen], upper[chosen])
+
+
+def points_around(
+    specification: Specification,
+    domain: tuple[Floats, Floats] | None,
+    count: int,
+    random: np.random.Generator,
+) -> Floats:
+    """Where a model may be used, if no data says so: in the box that spans the regions, and in
+    the domain. Without a domain, fewer lie in a box three times as wide."""
+    lower, upper = boxes(specification)
+    low, high = lower.min(axis=0), upper.max(axis=0)
+    width = np.where(high > low, high - low, (high - low).max() or 1.0)
+    wide, far = (domain, count // 2) if domain else ((low - width, high + width), count // 16)
+    sizes = (count - far, len(low)), (far, len(low))
+    return np.vstack([random.uniform(low, high, sizes[0]), random.uniform(*wide, sizes[1])])
+
+
+def is_in_a_box(specification: Specification, points: Floats) -> NDArray[np.bool_]:
+    found = np.zeros(len(points), np.bool_)
+    for lower, upper in zip(*boxes(specification), strict=True):
+        found |= ((lower <= points) & (points <= upper)).all(axis=1)
+    return found
 
 
 def _unit_points(inputs: int, count: int, random: np.random.Generator) -> Floats:
@@ -87,14 +104,17 @@ def require_learnable(specification: Specification) -> None:
     if not 1 <= len(regions) <= MOST_REGIONS:
         raise InputError(f"training takes 1 to {MOST_REGIONS} regions, not {len(regions)}")
     for region in regions:
-        if max(map(abs, (*region.lower, *region.upper, margin_of(region)))) > _LARGEST:
+        rows = [*region.constraints, *(row for case in region.cases for row in case)]
+        factors = [factor for row in rows for _, factor in (*row.outputs, *row.inputs)]
+        numbers = *region.lower, *region.upper, *factors, *(row.constant for row in rows)
+        if max(map(abs, numbers)) > _LARGEST:
             raise InputError(f"region {region.name!r} has a number beyond 2^60: rescale it")
-    labels = np.array([label_of(region) for region in regions])
+    labels = np.array([-1 if region.label is None else region.label for region in regions])
     lower, upper = boxes(specification)
     for index, region in enumerate(regions):
         touching = ((lower <= upper[index]) & (lower[index] <= upper)).all(axis=1)
-        for other in np.flatnonzero(touching & (labels != region.label)):
-            _require_apart(region, regions[other])
+        for other in np.flatnonzero(touching & (labels > labels[index]) & (labels[index] >= 0)):
+            _require_apart(*(regions[k] for k in sorted([index, other])))
 
 
 def _require_apart(first: Region, second: Region) -> None:

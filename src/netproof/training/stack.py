@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from netproof.model.curve import Curve
-from netproof.model.curves import CURVES
-from netproof.model.maps import Floats, Numbers
-from netproof.model.network import Activation
+from netproof.model.maps import Numbers
+
+MOST_WEIGHTS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,18 +113,6 @@ class Run:
             at_sums = totals[number + 1] * stage.derivative(self._sums[number])
             self._stack.scatter(stage, product(at_sums, stage.weights), totals)
         return totals[0]
-
-
-def drawn_stack(widths: Sequence[int], random: np.random.Generator) -> Stack:
-    """ReLU stages and a linear one, with weights uniform within 1/sqrt(columns)."""
-    stages = []
-    for number, (columns, units) in enumerate(pairwise(widths)):
-        weights, bias = (
-            random.uniform(-1, 1, shape) / np.sqrt(columns) for shape in ((units, columns), units)
-        )
-        curve = CURVES[Activation.RELU if number + 2 < len(widths) else Activation.IDENTITY]
-        stages.append(Stage((number,), weights, bias, curve, np.zeros((0, units))))
-    return Stack(widths[0], stages)
 
 
 def product(batch: Numbers, matrix: Numbers) -> Numbers:

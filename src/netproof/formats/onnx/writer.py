@@ -1,6 +1,6 @@
 """A network as ONNX: a product and an activation for each layer, and a Concat for shortcuts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -51,11 +51,13 @@ class _Graph:
         return name
 
 
-def to_onnx(network: Network) -> bytes:
+def to_onnx(network: Network, metadata: Mapping[str, str] | None = None) -> bytes:
     """In float32 if that holds every weight exactly, else in float64."""
     model = Model(ir_version=_IR_VERSION, producer_name="netproof")
     opset = max(_OPSET, *(layer.curve.onnx_opset for layer in network.layers))
     model.opset_import.add(domain="", version=opset)
+    for key, value in (metadata or {}).items():
+        model.metadata_props.add(key=key, value=value)
     model.graph.name = "network"
     graph = _Graph(model.graph, FLOAT if has_binary32_weights(network) else DOUBLE)
     names = ["input"]

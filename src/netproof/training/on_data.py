@@ -1,0 +1,144 @@
+"""Training on rows, from new weights or a user's, and the repair of a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from netproof.formats.onnx.weights import StoredWeights
+from netproof.model.maps import Floats, Integers
+from netproof.model.specification import Specification
+from netproof.training.cases import cases_of
+from netproof.training.fits import Absolute, CrossEntropy, Fit, Loss, Neighbourhood, Squared, outputs_at
+from netproof.training.given_networks import given_subject
+from netproof.training.learner import Learner, Subject
+from netproof.training.new_networks import new_subject
+from netproof.training.probes import Probes
+from netproof.training.recipe import Recipe
+from netproof.training.samples import boxes, points_inside
+from netproof.training.scales import Scale
+
+_BATCH, _REPAIR_BATCH = 64, 512
+_DECAY = 0.1
+_STIFFNESS = 1e-3
+_ROOM, _REPAIR_ROOM = 0.02, 0.002  # in standard deviations of the outputs
+_RADII_IN_A_SPAN = 3
+_TYPICAL_POINTS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows in the user's units, with a class for each, or values, or neither."""
+
+    points: Floats
+    labels: Integers | None = None
+    targets: Floats | None = None  # [rows, outputs]
+    classes: int = 0
+    threshold: float | None = None  # above which a single output means the second class
+
+    def some(self, rows: Integers) -> "Examples":
+        labels, targets = (None if a is None else a[rows] for a in (self.labels, self.targets))
+        return replace(self, points=self.points[rows], labels=labels, targets=targets)
+
+
+class Reach(NamedTuple):
+    """How far each input may move from a row, and where it stops, in the user's units."""
+
+    radii: Floats
+    lowest: Floats
+    highest: Floats
+
+
+def new_learner(
+    examples: Examples,
+    reach: Reach | None,
+    specification: Specification | None,
+    recipe: Recipe,
+    metadata: Mapping[str, str],
+) -> Learner:
+    random, targets = np.random.default_rng(recipe.seed), examples.targets
+    outputs = Scale.plain(examples.classes) if targets is None else Scale.of_rows(targets)
+    inputs = _input_scale(examples.points, reach, specification)
+    subject = new_subject(inputs, recipe.hidden, outputs, random, metadata)
+    spread = np.ones(len(outputs.span))
+    fit = _fit(subject, examples, reach, spread, random)
+    return Learner(subject, fit, _probes(subject, specification, spread, _ROOM, random), _DECAY)
+
+
+def given_learner(
+    stored: StoredWeights,
+    examples: Examples,
+    reach: Reach | None,
+    specification: Specification | None,
+    seed: int,
+) -> Learner:
+    """With a claim and no radius this is a repair: no row is to get worse, and none need get
+    better. Rows without labels keep the model's own outputs."""
+    random = np.random.default_rng(seed)
+    typical = examples.points[random.permutation(len(examples.points))[:_TYPICAL_POINTS]]
+    if specification is not None:
+        typical = np.vstack([typical, points_inside(specification, len(typical) // 8 + 2, random)])
+    subject = given_subject(stored, _input_scale(examples.points, reach, specification), typical)
+    spread = Scale.of_rows(outputs_at(subject.stack, subject.inputs.scaled(typical))).span
+    probes = _probes(subject, specification, spread, _REPAIR_ROOM, random)
+    if reach or not probes:
+        return Learner(subject, _fit(subject, examples, reach, spread, random), probes)
+    points = subject.inputs.scaled(examples.points)
+    if examples.labels is not None:
+        loss = _loss(subject, examples, spread)
+    else:
+        own = outputs_at(subject.stack, points)
+        loss = Absolute(own if examples.targets is None else examples.targets, spread)
+    fit = Fit(points, loss, _REPAIR_BATCH, random)
+    fit = replace(fit, floors=fit.losses(subject.stack))
+    return Learner(subject, fit, probes, stiffness=_STIFFNESS)
+
+
+def _input_scale(points: Floats, reach: Reach | None, specification: Specification | None) -> Scale:
+    """Neither a radius nor a region may be huge in the scaled inputs."""
+    least = np.zeros(points.shape[1]) if reach is None else _RADII_IN_A_SPAN * reach.radii
+    if specification is not None:
+        least = np.maximum(least, np.ptp(np.vstack([*boxes(specification), points[:1]]), axis=0) / 8)
+    return Scale.of_rows(points, least)
+
+
+def _fit(
+    subject: Subject,
+    examples: Examples,
+    reach: Reach | None,
+    spread: Floats,
+    random: np.random.Generator,
+) -> Fit:
+    inputs, dtype, around = subject.inputs, subject.stack.weights.dtype, None
+    if reach is not None:
+        scaled = reach.radii / inputs.span, inputs.scaled(reach.lowest), inputs.scaled(reach.highest)
+        with np.errstate(over="ignore"):
+            around = Neighbourhood(*(values.astype(dtype) for values in scaled))
+    points = inputs.scaled(examples.points).astype(dtype)
+    return Fit(points, _loss(subject, examples, spread), _BATCH, random, around)
+
+
+def _loss(subject: Subject, examples: Examples, spread: Floats) -> Loss:
+    dtype = subject.stack.weights.dtype
+    if examples.targets is not None:
+        return Squared(subject.outputs.scaled(examples.targets).astype(dtype), spread.astype(dtype))
+    assert examples.labels is not None
+    readout, offsets = np.eye(examples.classes, dtype=dtype), np.zeros(examples.classes, dtype)
+    if examples.threshold is not None:
+        readout, offsets[0] = readout[:, 1:], examples.threshold
+    return CrossEntropy(examples.labels, readout, offsets)
+
+
+def _probes(
+    subject: Subject,
+    specification: Specification | None,
+    spread: Floats,
+    room: float,
+    random: np.random.Generator,
+) -> Probes | None:
+    if specification is None:
+        return None
+    dtype = subject.stack.weights.dtype.type
+    cases = cases_of(specification, subject.inputs, subject.outputs, spread, dtype)
+    return Probes(cases, room, random, is_sparing=True)
