@@ -1,78 +1,92 @@
-"""Train a small ReLU classifier on labelled regions, optionally until it is proved."""
+"""Train a network so that it can be proved, or repair one."""
 
-import re
-from collections.abc import Callable
-from dataclasses import replace
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from netproof.api.loading import require_inputs_spared
-from netproof.model.errors import InputError
-from netproof.model.specification import Specification
-from netproof.training.fitting import Training, default_recipe
-from netproof.training.fitting import train as train_once
-from netproof.training.samples import require_learnable
-from netproof.training.xor import parity_specification, xor_specification
+from numpy.typing import ArrayLike
 
-MOST_BITS = 10
+from netproof.api.loading import FileName, ModelSource, SpecificationSource
+from netproof.api.settings import Number
+from netproof.api.training.result import Training
+from netproof.api.training.run import Run, Settings
 
 
 def train(
-    problem: str | PathLike[str] | Specification = "xor",
+    problem: SpecificationSource | ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     *,
-    hidden: int | None = None,
-    steps: int = 1000,
+    radius: Number | None = None,
+    relative: bool = False,
+    domain: Sequence[Number] | None = None,
+    columns: Sequence[str | int] | None = None,
+    specification: SpecificationSource | None = None,
+    start: ModelSource | None = None,
+    task: str | None = None,
+    classes: Sequence[object] | None = None,
+    ignore: Sequence[str] = (),
+    holdout: float | None = None,
+    test: FileName | tuple[ArrayLike, ArrayLike] | None = None,
+    tolerance: Number | None = None,
+    hidden: int | Sequence[int] | None = None,
+    steps: int | None = None,
     seed: int = 7,
     rate: float | None = None,
     until_proved: bool = False,
     attempts: int = 30,
-    out: str | PathLike[str] | None = None,
+    timeout: float | None = None,
+    out: FileName | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> Training:
-    """Fit one hidden layer to `"xor"`, `"parity-N"` or regions that each have a class.
+    """Train a ReLU network against the bound that proves it, on rows, on a claim or on both.
 
-    XOR has 4 hidden units and a rate of 0.03; other problems 16 units an input, up to 256, and
-    0.01. With `until_proved`, training goes on from counterexamples and restarts, up to `attempts`
-    times, until the specification holds in both arithmetics: see `Training.proved`. `out` receives
-    the network as ONNX. `progress` is told the share done of a round of steps, and a few words.
+        train(inputs, labels, radius=0.1, domain=(0, 1))
+        train("parity-4", until_proved=True)
+        train(start="model.onnx", specification="claim.toml", out="repaired.onnx")
+
+    Args:
+        problem: rows, as an array, a data frame or the path of a CSV file. Or a claim: "xor",
+            which is the default, "parity-N", a file or a specification.
+        labels: each row's class or values, or the names of the columns that have them.
+        radius, relative, domain, columns: the box around each row, as for `certify`.
+        specification: a claim to train for until it is proved; see `Training.proved`.
+        start: a model to go on from. With a claim and no radius, it changes as little as it can.
+        task: "classification" or "regression". By default, text and up to 20 whole numbers are
+            classes.
+        classes: the labels in the order of the outputs. By default they are sorted.
+        ignore: columns that are neither an input nor a label.
+        holdout: the share of the rows to measure on, not train on: a tenth, up to 1,000 rows.
+        test: rows to measure on instead, as a file or a pair of inputs and labels.
+        tolerance: the error within which a regressor counts as right.
+        hidden: the width of the hidden layer, or of each.
+        steps, rate: of Adam, in one round. Their defaults depend on the problem.
+        seed: the same one gives the same file.
+        until_proved: go on, and start again up to `attempts` times, until `problem` is proved.
+        timeout: seconds for a proof: 60 for the claim, and 1 for each held-out row.
+        out: where to save the model, as ONNX.
+        progress: told the share done of a round of steps, and a few words.
+
+    Raises:
+        InputError: a file, a cell or a setting cannot be used.
     """
-    specification = specification_of(problem)
-    if not isinstance(problem, Specification) and Path(problem).is_file():
-        require_inputs_spared([out], problem)
-    chosen: dict[str, Any] = {"hidden": hidden, "steps": steps, "seed": seed, "rate": rate}
-    given = {name: value for name, value in chosen.items() if value is not None}
-    recipe = replace(default_recipe(specification), **given)
-    if until_proved:
-        from netproof.training.proving import train_until_proved
-
-        training = train_until_proved(specification, recipe, attempts, progress)
-    else:
-        training = train_once(specification, recipe, progress)
-    if out is not None:
-        from netproof.formats.models import save_network
-
-        save_network(training.network, Path(out))
-    return training
-
-
-def specification_of(problem: str | PathLike[str] | Specification) -> Specification:
-    if isinstance(problem, Specification):
-        return problem
-    name = problem.strip().lower() if isinstance(problem, str) else ""
-    if name == "xor":
-        return xor_specification()
-    if match := re.fullmatch(r"parity[-_ ]?([0-9]{1,9})", name):
-        if not 1 <= int(match[1]) <= MOST_BITS:
-            raise InputError(f"{problem}: parity is trained for 1 to {MOST_BITS} bits")
-        return parity_specification(int(match[1]))
-    path = Path(problem)
-    if not path.suffix and not path.exists():
-        raise InputError(f"{problem}: no such problem; give xor, parity-N or a TOML file")
-    from netproof.formats.reading import naming
-    from netproof.formats.specifications import load_specification
-
-    specification = load_specification(path)
-    with naming(path):
-        require_learnable(specification)
-    return specification
+    settings = Settings(
+        radius=radius,
+        relative=relative,
+        domain=domain,
+        columns=[columns] if isinstance(columns, str) else columns,
+        specification=specification,
+        start=start,
+        task=task,
+        classes=classes,
+        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        holdout=holdout,
+        test=test,
+        tolerance=tolerance,
+        hidden=hidden,
+        steps=steps,
+        seed=seed,
+        rate=rate,
+        until_proved=until_proved,
+        attempts=attempts,
+        timeout=timeout,
+        out=out,
+    )
+    return Run(problem, labels, settings).run(progress)

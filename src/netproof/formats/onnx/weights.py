@@ -5,14 +5,13 @@ So transposes, reorderings and the many spellings of a dense layer need no rules
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from netproof.formats.onnx.file import ModelFile
-from netproof.formats.onnx.reader import read_onnx
 from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message, Model
 from netproof.formats.onnx.tensors import element_type, to_array
 from netproof.model.errors import InputError
@@ -32,7 +31,8 @@ class StoredWeights:
     """`values` are the numbers that may change. For each layer of `network`, `places` has a table
     like its weights and one like its bias, of indices into `values`, or `FIXED`."""
 
-    def __init__(self, content: bytes, folder: Path) -> None:
+    def __init__(self, content: bytes, folder: Path, read: Callable[[bytes], Network]) -> None:
+        self._read = read
         self._model = Model.FromString(ModelFile(content).with_side_files(folder)[0].content)
         self._names = list(_candidates(self._model.graph))
         while not self._locate():
@@ -59,7 +59,7 @@ class StoredWeights:
             raise InputError(_NONE_FREE)
         self.values = np.concatenate(arrays).astype(np.float64)
         tags = 1 + _STEP * np.arange(len(self.values))
-        tagged, mirrored = (read_onnx(self.with_values(t), Path()) for t in (tags, 4 - tags))
+        tagged, mirrored = (self._read(self.with_values(t)) for t in (tags, 4 - tags))
         self.places = [
             (_places(a.weights, b.weights), _places(a.bias, b.bias))
             for a, b in zip(tagged.layers, mirrored.layers, strict=True)

@@ -1,0 +1,1 @@
+"""What `train` does around the training itself: reading, judging and summing up."""

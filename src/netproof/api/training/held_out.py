@@ -1,0 +1,96 @@
+"""Accuracy and proved accuracy on rows that were not trained on."""
+
+from collections import Counter
+from decimal import ROUND_CEILING
+from fractions import Fraction
+
+import numpy as np
+
+from netproof.api.certify.function import certify
+from netproof.api.settings import exact
+from netproof.api.training.radius import Radius
+from netproof.api.training.result import HeldOut
+from netproof.api.training.start import chosen, outputs_of
+from netproof.api.verify import verify
+from netproof.formats.numbers import approximate
+from netproof.model.maps import Floats
+from netproof.model.network import Network
+from netproof.model.specification import Region, Row, Specification
+from netproof.model.verdict import Verdict
+from netproof.training.on_data import Examples
+from netproof.training.recipe import Progress
+
+_COVERED = 0.95  # the share of the training rows that the default tolerance is made for
+_PROBED_ROWS, _NUDGED_NUMBERS = 1000, 2**24
+
+
+def of_classifier(
+    network: Network,
+    rows: Examples,
+    classes: int,
+    radius: Radius | None,
+    timeout: float,
+    progress: Progress,
+) -> HeldOut:
+    count = len(rows.points)
+    if radius is None:
+        return HeldOut(count, int((chosen(network, outputs_of(network, rows.points)) == rows.labels).sum()))
+    found = certify(
+        network,
+        rows.points,
+        np.asarray(rows.labels),
+        radius.radius,
+        relative=radius.scales,
+        columns=[k for k, scale in enumerate(radius.scales) if scale],
+        domain=radius.domain,
+        classes=range(classes),
+        timeout=timeout,
+        progress=lambda done, rows: progress(done / rows, "proving the held-out rows"),
+    )
+    return HeldOut(count, found.correct, found.holds, found.violated, found.unknown)
+
+
+def of_regressor(
+    network: Network,
+    rows: Examples,
+    tolerance: Fraction,
+    radius: Radius | None,
+    timeout: float,
+    progress: Progress,
+) -> HeldOut:
+    assert rows.targets is not None
+    count, errors = len(rows.points), np.abs(outputs_of(network, rows.points) - rows.targets)
+    correct, mean = int((errors <= float(tolerance)).all(axis=1).sum()), float(errors.mean())
+    if radius is None:
+        return HeldOut(count, correct, mean_error=mean, tolerance=tolerance)
+    verdicts = Counter[Verdict]()
+    for point, targets in zip(rows.points, rows.targets, strict=True):
+        progress(verdicts.total() / count, "proving the held-out rows")
+        region = Region("the row", *radius.box(point), _too_far(targets, tolerance))
+        claim = Specification(network.inputs, network.outputs, (region,))
+        if (verified := verify(network, claim, timeout=timeout)).interrupted:
+            raise KeyboardInterrupt
+        verdicts[verified.verdict] += 1
+    holds, violated, unknown = (verdicts[verdict] for verdict in Verdict)
+    return HeldOut(count, correct, holds, violated, unknown, mean, tolerance)
+
+
+def usual_tolerance(network: Network, trained: Examples, radius: Radius | None) -> Fraction:
+    """About what most training rows stay within: the error, and the effect of each input's move."""
+    most = min(_PROBED_ROWS, _NUDGED_NUMBERS // network.inputs**2 + 1)
+    rows = trained.some(np.arange(0, len(trained.points), len(trained.points) // most + 1))
+    outputs = outputs_of(network, rows.points)
+    errors = np.abs(outputs - np.asarray(rows.targets))
+    for column, reach in enumerate(radius.reach.radii if radius else ()):
+        step = reach * (np.arange(network.inputs) == column)
+        moved = [np.abs(outputs_of(network, rows.points + s) - outputs) for s in (step, -step)]
+        errors += np.maximum(*moved)
+    return Fraction(approximate(float(np.quantile(errors.max(axis=1), _COVERED)), 2, ROUND_CEILING))
+
+
+def _too_far(targets: Floats, tolerance: Fraction) -> tuple[tuple[Row], ...]:
+    return tuple(
+        (Row(((output, sign),), (), tolerance - sign * exact(target), strict=True),)
+        for output, target in enumerate(targets.tolist())
+        for sign in (Fraction(1), Fraction(-1))
+    )

@@ -1,0 +1,40 @@
+"""The claim to train for: a built-in problem, or a file."""
+
+import re
+from contextlib import nullcontext
+from os import PathLike
+from pathlib import Path
+
+from netproof.api.loading import SpecificationSource, load_specification
+from netproof.formats.reading import naming
+from netproof.model.errors import InputError
+from netproof.model.specification import Specification
+from netproof.training.samples import require_learnable
+from netproof.training.xor import parity_specification, xor_specification
+
+MOST_BITS = 10
+_TABLE = re.compile(r".*\.(csv|tsv|xlsx?|ods)(\.txt|\.gz)?", re.IGNORECASE | re.DOTALL)
+
+
+def is_table(problem: object) -> bool:
+    """Whether it is rows, as far as its name or type can tell."""
+    if isinstance(problem, str | PathLike):
+        return bool(_TABLE.fullmatch(Path(problem).name))
+    return not isinstance(problem, Specification | dict | None)
+
+
+def specification_of(problem: SpecificationSource) -> Specification:
+    name = problem.strip().lower() if isinstance(problem, str) else ""
+    if name == "xor":
+        return xor_specification()
+    if match := re.fullmatch(r"parity[-_ ]?([0-9]{1,9})", name):
+        if not 1 <= int(match[1]) <= MOST_BITS:
+            raise InputError(f"{problem}: parity is trained for 1 to {MOST_BITS} bits")
+        return parity_specification(int(match[1]))
+    path = Path(problem) if isinstance(problem, str | PathLike) else None
+    if path and not path.suffix and not path.exists():
+        raise InputError(f"{problem}: no such problem; give xor, parity-N, a TOML or a CSV file")
+    specification = load_specification(problem)
+    with naming(path) if path else nullcontext():
+        require_learnable(specification)
+    return specification
