@@ -20,7 +20,7 @@ COMMANDS = {
     "show": "Describe a model or a specification in plain words.",
     "infer": "Run a model at one point.",
     "compare": "Compare the reference order with onnxruntime.",
-    "train": "Train a network, until it is proved if you wish.",
+    "train": "Train a network so that it can be proved, or repair one.",
     "learn": "Run the classic XOR and parity learning benchmarks.",
     "lean": "Write a small piecewise-linear proof as Lean theorems.",
     "report": "Write a page that explains a verdict.",

@@ -1,106 +1,157 @@
 """netproof train"""
 
+import re
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from netproof.cli.options import Json
-from netproof.cli.output import print_json, say, say_verdict
+from netproof.cli.output import print_json, say
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status, status_of
+from netproof.model.errors import InputError
 
-if TYPE_CHECKING:
-    from netproof.training.fitting import Training
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
 
 
 def train(
-    problem: Annotated[
-        str, Argument(metavar="PROBLEM", help="xor, parity-N, or a TOML file of labelled regions.")
-    ],
     out: Annotated[Path, Option(metavar="MODEL.onnx", help="Where to save the network.")],
+    problem: Annotated[
+        str | None,
+        Argument(metavar="[PROBLEM]", help="A CSV file of rows; or xor, parity-N or a claim."),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The column to predict. Repeat it for several values."),
+    ] = None,
+    radius: Annotated[
+        str | None, Option(metavar="R", help="Train to be right while each input moves this far.")
+    ] = None,
+    relative: Annotated[
+        bool, Option("--relative", help="Measure the radius in each column's standard deviations.")
+    ] = False,
+    domain: Annotated[
+        tuple[str, str] | None, Option(metavar="LOW HIGH", help="The range of every input.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The only columns that the radius moves.")
+    ] = None,
+    spec: Annotated[
+        Path | None,
+        Option("--spec", metavar="SPEC", help="A claim to train for until it is proved."),
+    ] = None,
+    start: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Repair this model, or train it on.")
+    ] = None,
     hidden: Annotated[
-        int | None,
-        Option(metavar="H", help="Hidden units: 4 for XOR, else 16 an input, up to 256."),
+        str | None,
+        Option(metavar="H[,H...]", help="The width of each hidden layer. For data: 64."),
     ] = None,
-    steps: Annotated[int, Option(metavar="N", help="Adam steps in one round of training.")] = 1000,
-    seed: Annotated[int, Option(metavar="S", help="The same seed gives the same network.")] = 7,
-    rate: Annotated[
-        float | None, Option(metavar="R", help="Adam's rate: 0.03 for XOR, else 0.01.")
+    task: Annotated[
+        Task | None, Option(help="Default: text and up to 20 whole numbers are classes.")
     ] = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The labels in the order of the outputs.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Columns that are neither input nor label.")
+    ] = None,
+    holdout: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Rows to measure on, not train on: 0.1, up to 1,000 rows."),
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="TEST.csv", help="Measure on these rows, and hold none out.")
+    ] = None,
+    tolerance: Annotated[
+        str | None, Option(metavar="T", help="The error within which a regressor counts as right.")
+    ] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Adam steps in one round.")] = None,
+    seed: Annotated[int, Option(metavar="S", help="The same seed gives the same file.")] = 7,
+    rate: Annotated[float | None, Option(metavar="R", help="Adam's rate; usually 0.01.")] = None,
     until_proved: Annotated[
-        bool,
-        Option("--until-proved", help="Add counterexamples and restart until the claim holds."),
+        bool, Option("--until-proved", help="Go on, and start again, until PROBLEM is proved.")
     ] = False,
     attempts: Annotated[
-        int, Option(metavar="N", help="With --until-proved, give up after this many starts.")
+        int, Option(metavar="N", help="On a claim alone, give up after this many starts.")
     ] = 30,
+    timeout: Annotated[
+        float | None,
+        Option(min=0, metavar="SECONDS", help="For a proof: 60 for a claim, 1 for a held-out row."),
+    ] = None,
     save_spec: Annotated[
         Path | None, Option(metavar="SPEC.toml", help="Also write the claim, for `verify`.")
     ] = None,
     as_json: Json = False,
 ) -> Status:
-    """Train a ReLU network with one hidden layer, by Adam in binary32, and save it as ONNX.
+    """Train a ReLU network against the bound that proves it, or repair a model. Save it as ONNX.
 
-    With --until-proved, the exit status is the verdict on the saved network, over the reals and
-    in binary32.
+    \b
+      netproof train rows.csv --label kind --radius 0.1 --out model.onnx
+      netproof train --from model.onnx --spec claim.toml --out repaired.onnx
+      netproof train parity-4 --until-proved --out parity.onnx
+
+    With --spec or --until-proved, the exit status is the verdict on the saved network.
     """
-    from netproof.api import train as api
+    from netproof.api.training.run import Run, Settings
+    from netproof.cli.training_text import print_training, training_json
     from netproof.formats.files import require_distinct, write_atomically
     from netproof.formats.toml.writer import toml_text
 
-    specification = api.specification_of(problem)
-    require_distinct([out, save_spec], [Path(problem) if Path(problem).is_file() else None])
-    if until_proved:
+    if problem is None and spec is None and start is None:
+        raise InputError("say what to train on: a CSV file with --label, a claim, xor or parity-N")
+    settings = Settings(
+        radius=radius,
+        relative=relative,
+        domain=domain,
+        columns=_names(columns),
+        specification=spec,
+        start=start,
+        task=task,
+        classes=_names(classes),
+        ignore=_names(ignore) or (),
+        holdout=holdout,
+        test=test,
+        tolerance=tolerance,
+        hidden=None if hidden is None else _widths(hidden),
+        steps=steps,
+        seed=seed,
+        rate=rate,
+        until_proved=until_proved,
+        attempts=attempts,
+        timeout=timeout,
+        out=out,
+    )
+    run = Run(problem, label or None, settings)
+    require_distinct([out, save_spec], run.files)
+    if save_spec and run.claim is None:
+        raise InputError("--save-spec writes the claim, and there is none here")
+    claim_text = toml_text(run.claim) if save_spec and run.claim else ""
+    if run.searches:
         prepare_search()
     with progress("Training") as update:
-        training = api.train(
-            specification,
-            hidden=hidden,
-            steps=steps,
-            seed=seed,
-            rate=rate,
-            until_proved=until_proved,
-            attempts=attempts,
-            out=out,
-            progress=update,
-        )
+        training = run.run(update)
     if save_spec:
-        write_atomically(save_spec, toml_text(specification).encode())
-    verdict = None if training.verification is None else training.verification.verdict
+        write_atomically(save_spec, claim_text.encode())
     if as_json:
-        print_json(
-            {
-                "model": out,
-                "widths": training.network.widths,
-                "loss": training.loss,
-                "steps": training.steps,
-                "restarts": training.restarts,
-                "counterexamples": training.counterexamples,
-                "verdict": verdict,
-            }
-        )
+        print_json({"model": out, **training_json(training)})
     else:
-        _print_training(training)
+        print_training(training, settings)
         say(f"Saved {out}" + (f" and {save_spec}." if save_spec else "."))
-    return status_of(verdict) if verdict else Status.DONE
+    verification = training.verification
+    return Status.DONE if verification is None else status_of(verification.verdict)
 
 
-def _print_training(training: "Training") -> None:
-    from netproof.formats.numbers import counted
+def _names(lists: list[str] | None) -> list[str] | None:
+    return [name.strip() for names in lists for name in names.split(",")] if lists else None
 
-    shape = "-".join(map(str, training.network.widths))
-    effort = counted(training.steps, "step")
-    if training.verification is not None:
-        added = counted(training.counterexamples, "counterexample")
-        effort += f", {counted(training.restarts, 'restart')} and {added} added"
-    say(f"Trained a {shape} ReLU network with {effort}. Mean squared error: {training.loss:.3g}.")
-    if training.verification is None:
-        say("Nothing is proved yet: run `netproof verify`, or train with --until-proved.")
-    elif training.proved:
-        say_verdict(
-            "holds", ": proved over the reals and in binary32, and the certificate checked."
-        )
-    else:
-        advice = "try more --hidden units, --steps or --attempts, or a smaller margin"
-        say_verdict(training.verification.verdict, f": no attempt was proved; {advice}.")
+
+def _widths(text: str) -> list[int]:
+    if not re.fullmatch(r"[+-]?[0-9]{1,9}([-,x× ]+[0-9]{1,9})*", text.strip()):
+        raise InputError(f"hidden must be a width, or widths such as 64,32, not {text!r}")
+    return [int(width) for width in re.findall(r"(?:^-)?[0-9]+", text.strip())]

@@ -26,7 +26,9 @@ class Neighbourhood:
     def boxes(self, points: Numbers, share: float = 1.0) -> Boxes:
         low = np.clip(points - share * self.radii, self.lowest, self.highest)
         high = np.clip(points + share * self.radii, self.lowest, self.highest)
-        return Boxes(((low + high) / 2).astype(points.dtype), ((high - low) / 2).astype(points.dtype))
+        return Boxes(
+            ((low + high) / 2).astype(points.dtype), ((high - low) / 2).astype(points.dtype)
+        )
 
 
 class Loss:
@@ -116,7 +118,11 @@ class Fit:
     def step(self, stack: Stack, done: float) -> float:
         """Add to the stack's gradient. `done` is the share of the first round that is over."""
         count = len(self.points)
-        batch = np.arange(count) if count <= self.batch else self.random.integers(count, size=self.batch)
+        batch = (
+            np.arange(count)
+            if count <= self.batch
+            else self.random.integers(count, size=self.batch)
+        )
         points, run = self.points[batch], Run(stack, self.points[batch])
         losses, at_outputs = self.loss.at(batch, run.outputs)
         if self.floors is not None:

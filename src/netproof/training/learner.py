@@ -53,9 +53,13 @@ class Learner:
         self.losses[-1:] = [self._loss(0.0 if is_first else 1.0)]
         for step in range(1, steps + 1):
             self.steps += 1
-            pace = rate * min(1, step / _WARMING + 20 / steps, (steps - step + 1) / (_SLOWING * steps))
+            pace = rate * min(
+                1, step / _WARMING + 20 / steps, (steps - step + 1) / (_SLOWING * steps)
+            )
             stack.weights *= 1 - min(pace * self.decay, 1)
-            stack.weights += units * adam_step(units * stack.gradient, *self._moments, self.steps, pace)
+            stack.weights += units * adam_step(
+                units * stack.gradient, *self._moments, self.steps, pace
+            )
             self.losses.append(self._loss(step / steps if is_first else 1.0))
             if step % 50 == 1:
                 for values in stack.weights, self._moments[0]:

@@ -33,7 +33,9 @@ def new_subject(
         curve = CURVES[Activation.RELU if number < len(hidden) else Activation.IDENTITY]
         stages.append(Stage((number,), weights, bias, curve, np.zeros((0, units))))
     stack = Stack(len(inputs.span), stages)
-    return Subject(stack, inputs, outputs, lambda: to_onnx(_network(stack, inputs, outputs), metadata))
+    return Subject(
+        stack, inputs, outputs, lambda: to_onnx(_network(stack, inputs, outputs), metadata)
+    )
 
 
 def cut_along_inputs(stage: Stage, random: np.random.Generator) -> None:
@@ -60,5 +62,7 @@ def _rounded(values: Numbers) -> Floats:
     with np.errstate(over="ignore"):
         rounded = values.astype(np.float32)
     if not np.isfinite(rounded).all():
-        raise InputError("the weights do not fit in binary32: lower the rate, or rescale the numbers")
+        raise InputError(
+            "the weights do not fit in binary32: lower the rate, or rescale the numbers"
+        )
     return rounded.astype(np.float64)

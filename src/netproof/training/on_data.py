@@ -10,7 +10,15 @@ from netproof.formats.onnx.weights import StoredWeights
 from netproof.model.maps import Floats, Integers
 from netproof.model.specification import Specification
 from netproof.training.cases import cases_of
-from netproof.training.fits import Absolute, CrossEntropy, Fit, Loss, Neighbourhood, Squared, outputs_at
+from netproof.training.fits import (
+    Absolute,
+    CrossEntropy,
+    Fit,
+    Loss,
+    Neighbourhood,
+    Squared,
+    outputs_at,
+)
 from netproof.training.given_networks import given_subject
 from netproof.training.learner import Learner, Subject
 from netproof.training.new_networks import new_subject
@@ -99,7 +107,9 @@ def _input_scale(points: Floats, reach: Reach | None, specification: Specificati
     """Neither a radius nor a region may be huge in the scaled inputs."""
     least = np.zeros(points.shape[1]) if reach is None else _RADII_IN_A_SPAN * reach.radii
     if specification is not None:
-        least = np.maximum(least, np.ptp(np.vstack([*boxes(specification), points[:1]]), axis=0) / 8)
+        least = np.maximum(
+            least, np.ptp(np.vstack([*boxes(specification), points[:1]]), axis=0) / 8
+        )
     return Scale.of_rows(points, least)
 
 
@@ -112,7 +122,11 @@ def _fit(
 ) -> Fit:
     inputs, dtype, around = subject.inputs, subject.stack.weights.dtype, None
     if reach is not None:
-        scaled = reach.radii / inputs.span, inputs.scaled(reach.lowest), inputs.scaled(reach.highest)
+        scaled = (
+            reach.radii / inputs.span,
+            inputs.scaled(reach.lowest),
+            inputs.scaled(reach.highest),
+        )
         with np.errstate(over="ignore"):
             around = Neighbourhood(*(values.astype(dtype) for values in scaled))
     points = inputs.scaled(examples.points).astype(dtype)

@@ -40,7 +40,9 @@ def train_on_regions(
     for restarts in range(attempts):
         learner = _learner(specification, samples, recipe, random)
         report = labelled(progress, f"attempt {restarts + 1} of {attempts}")
-        latest = train_for_proof(learner, recipe, judge, report, partial(_is_stuck, learner, samples))
+        latest = train_for_proof(
+            learner, recipe, judge, report, partial(_is_stuck, learner, samples)
+        )
         steps, added = steps + latest.steps, added + latest.counterexamples
         if best is None or latest.verification or latest.losses[-1] < best.losses[-1]:
             best = latest

@@ -54,7 +54,10 @@ class Stack:
             if stage.is_free:
                 middle = start + stage.weights.size
                 end = middle + stage.bias.size
-                views[number] = vector[start:middle].reshape(-1, stage.weights.shape[1]), vector[middle:end]
+                views[number] = (
+                    vector[start:middle].reshape(-1, stage.weights.shape[1]),
+                    vector[middle:end],
+                )
                 start = end
         return views
 

@@ -34,7 +34,9 @@ def of_classifier(
 ) -> HeldOut:
     count = len(rows.points)
     if radius is None:
-        return HeldOut(count, int((chosen(network, outputs_of(network, rows.points)) == rows.labels).sum()))
+        return HeldOut(
+            count, int((chosen(network, outputs_of(network, rows.points)) == rows.labels).sum())
+        )
     found = certify(
         network,
         rows.points,

@@ -99,7 +99,9 @@ def read_like(data: Data, inputs: Any, labels: Any, ignore: Sequence[str]) -> Da
             found = counted(len(table.columns), "input")
             raise InputError(f"the test rows have {found}, not {first.points.shape[1]:,}")
         if data.classes:
-            return Data(table, rows, Examples(rows.values, _places(rows, data.classes)), data.classes)
+            return Data(
+                table, rows, Examples(rows.values, _places(rows, data.classes)), data.classes
+            )
     targets = np.column_stack([_targets(t, rows if t is table else _all_rows(t)) for t in tables])
     if first.targets is None or targets.shape[1] != first.targets.shape[1]:
         raise InputError("the test rows must have the same labels as the training rows")
@@ -205,7 +207,11 @@ def _classified(
     threshold, notes = None, []
     if start:
         known = Classes(start.network, classes)
-        names, labels, threshold = known.names, np.array(known.of(rows)), threshold_of(start.network)
+        names, labels, threshold = (
+            known.names,
+            np.array(known.of(rows)),
+            threshold_of(start.network),
+        )
     else:
         names = _class_names(rows.labels) if classes is None else tuple(map(str, classes))
         labels = _places(rows, names)
@@ -241,7 +247,9 @@ def _places(rows: Rows, classes: Sequence[str]) -> Integers:
                 if label in ("", "nan", "None") and not rows.lines:
                     raise InputError("the label is missing")
                 if (place := names.place(label)) is None:
-                    raise InputError(f"there is no class {quoted(label)}; there are {listed(classes)}")
+                    raise InputError(
+                        f"there is no class {quoted(label)}; there are {listed(classes)}"
+                    )
             known[label] = place
     return np.array([known[label] for label in rows.labels])
 

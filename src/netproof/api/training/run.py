@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from netproof.api.loading import FileName, ModelSource, SpecificationSource, load_pair, require_inputs_spared
+from netproof.api.loading import (
+    FileName,
+    ModelSource,
+    SpecificationSource,
+    load_pair,
+    require_inputs_spared,
+)
 from netproof.api.settings import Number, exact, search_options
 from netproof.api.training import held_out
 from netproof.api.training.problems import is_table, specification_of
@@ -162,7 +168,7 @@ class Run:
             data.columns if data else None,
             data.classes if data else None,
             self._held and self._measured(network, self._held, progress or (lambda *_: None)),
-            notes=data.notes if data else (),
+            notes=(*(data.notes if data else ()), *getattr(outcome.verification, "notes", ())),
         )
         if start := self._start:
             moved = start.moved(network, self._places(), self._is_classifier())
@@ -220,9 +226,12 @@ class Run:
         assert self.claim is not None
         inputs, source, domain = self.claim.inputs, self._claim_source, None
         if self._domain:
-            domain = np.full(inputs, float(self._domain[0])), np.full(inputs, float(self._domain[1]))
+            domain = (
+                np.full(inputs, float(self._domain[0])),
+                np.full(inputs, float(self._domain[1])),
+            )
         elif _is_file(source) and (box := load_domain(Path(source))):
-            domain = np.array(box[0], np.float64), np.array(box[1], np.float64)
+            domain = np.array(box, np.float64)[:, 0], np.array(box, np.float64)[:, 1]
         count = max(min(_MOST_POINTS, _MOST_NUMBERS // inputs), 64)
         return points_around(self.claim, domain, count, self._random(stream))
 

@@ -78,7 +78,9 @@ def _places(tagged: Numbers, mirrored: Numbers) -> Integers:
     return np.where(is_tag, (tagged - 1) / _STEP, FIXED).astype(np.int64)
 
 
-def _restored(tagged: Network, places: Sequence[tuple[Integers, Integers]], values: Floats) -> Network:
+def _restored(
+    tagged: Network, places: Sequence[tuple[Integers, Integers]], values: Floats
+) -> Network:
     layers = (
         replace(
             layer,

@@ -1,0 +1,127 @@
+"""The result of `train` as text and as JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from netproof.api.training.result import HeldOut, Training
+from netproof.api.training.run import Settings
+from netproof.cli.output import print_table, say, say_verdict
+from netproof.cli.verdicts import print_notes
+from netproof.formats.data.names import listed
+from netproof.formats.numbers import counted, number_text
+from netproof.model.verdict import Arithmetic, Verdict
+from netproof.model.verification import Verification
+
+_ARITHMETICS = {Arithmetic.REAL: "over the reals", Arithmetic.FLOAT32: "in binary32"}
+_PLACES = {"data": "On the data", "outside": "Around the regions", "inside": "In the regions"}
+
+
+def training_json(training: Training) -> dict[str, object]:
+    held, moved, verification = training.held_out, training.moved, training.verification
+    shares = held and {"accuracy": held.accuracy, "proved_accuracy": held.proved_accuracy}
+    return {
+        "widths": training.network.widths,
+        "loss": training.loss,
+        "steps": training.steps,
+        "restarts": training.restarts,
+        "counterexamples": training.counterexamples,
+        "verdict": None if verification is None else verification.verdict,
+        "rows": training.rows,
+        "columns": training.columns,
+        "classes": training.classes,
+        "held_out": held and shares and asdict(held) | shares,
+        "moved": moved and {place: asdict(movement) for place, movement in moved.items()},
+        "weights_moved": training.weights_moved,
+        "notes": training.notes,
+    }
+
+
+def print_training(training: Training, settings: Settings) -> None:
+    for line in _what_was_done(training, settings):
+        say(line)
+    if training.moved and training.steps:
+        _print_movement(training)
+    if training.held_out:
+        _print_held_out(training.held_out, settings)
+    elif training.rows and (training.classes or training.moved is None):
+        say("No row was held out, so accuracy was not measured.")
+    if training.verification is not None:
+        _print_verdict(training.verification, training)
+    elif training.specification:
+        say("Nothing is proved yet: run `netproof verify`, or train with --until-proved.")
+    print_notes(training.notes)
+
+
+def _what_was_done(training: Training, settings: Settings) -> Iterator[str]:
+    shape, effort = "-".join(map(str, training.network.widths)), counted(training.steps, "step")
+    if training.verification is not None:
+        if not training.rows and training.moved is None:
+            effort += f", {counted(training.restarts, 'restart')}"
+        effort += f" and {counted(training.counterexamples, 'counterexample')} added"
+    on_rows = f" on {counted(training.rows, 'row')}" if training.rows else ""
+    if training.moved is not None and training.proved and not training.steps:
+        yield f"{settings.start} needs no repair, so its weights are unchanged."
+    elif training.moved is not None:
+        share = f"{100 * (training.weights_moved or 0):.2g}%"
+        yield f"Trained {settings.start}{on_rows} with {effort}. Its weights moved by {share}."
+    elif training.rows:
+        kind = "classifier" if training.classes else "regressor"
+        yield f"Trained a {shape} ReLU {kind}{on_rows} with {effort}."
+        if training.classes:
+            yield f"Its outputs are the classes {listed(training.classes)}, in that order."
+    else:
+        yield f"Trained a {shape} ReLU network with {effort}. Mean squared error: {training.loss:.3g}."
+
+
+def _print_movement(training: Training) -> None:
+    moved = training.moved or {}
+    header = ["Outputs moved", "Points", "Mean", "Largest"]
+    header += ["Classes changed"] * any(m.classes_changed is not None for m in moved.values())
+    rows = [
+        [_PLACES[place], f"{m.points:,}", f"{m.mean:.3g}", f"{m.largest:.3g}", m.classes_changed]
+        for place, m in moved.items()
+    ]
+    say()
+    print_table(header, [row[: len(header)] for row in rows])
+    say()
+
+
+def _print_held_out(held: HeldOut, settings: Settings) -> None:
+    def share(count: int) -> str:  # rounded down, so that 100% is never a rounding
+        return f"{count * 1000 // held.rows / 10:5.1f}%  {count:{len(f'{held.rows:,}')},}"
+
+    source = f" of {settings.test}" if settings.test else ""
+    say(f"On {counted(held.rows, 'row')}{source} that it did not train on:")
+    right = "right"
+    if held.tolerance is not None:
+        say(f"  mean error       {held.mean_error:.3g}")
+        right = f"within {number_text(held.tolerance)} of the label"
+    chosen = held.tolerance is not None and settings.tolerance is None
+    say(f"  accuracy         {share(held.correct)} {right}" + " (see --tolerance)" * chosen)
+    if held.holds is None:
+        say("  Give a --radius to train for, and to prove, robustness too.")
+        return
+    unit = " standard deviations" * settings.relative
+    say(
+        f"  proved accuracy  {share(held.holds)} {right} throughout a radius of {settings.radius}{unit}"
+    )
+    if held.unknown:
+        say(f"  unknown          {share(held.unknown)} neither proved nor refuted; see --timeout")
+
+
+def _print_verdict(verification: Verification, training: Training) -> None:
+    if training.proved:
+        where = " and ".join(_ARITHMETICS[arithmetic] for arithmetic in verification.results)
+        say_verdict("holds", f": proved {where}, and the certificate checked.")
+    elif verification.verdict is Verdict.UNKNOWN:
+        reason = next(r.reason for r in verification.results.values() if r.reason)
+        say_verdict("unknown", f": the saved network is neither proved nor refuted: {reason}.")
+    else:
+        found = next(r.counterexample for r in verification.results.values() if r.counterexample)
+        assert training.specification is not None
+        region = training.specification.regions[found.region].name
+        say_verdict(
+            "violated", f": no attempt was proved, and the saved network fails in {region}."
+        )
+        advice = "more --steps" + " or --hidden units" * (training.moved is None)
+        say(f"See that the claim can be met at all; then try {advice}, or a smaller margin.")
