@@ -67,6 +67,8 @@ class Learner:
                 np.maximum(self._moments[1], _NEGLIGIBLE**2, out=self._moments[1])
                 if progress:
                     progress(step / steps, f"loss {self.losses[-1]:.3g}")
+        if self.fit and self.fit.neighbourhood is None:
+            self.losses[-1] = float(self.fit.losses(stack).mean())  # of all rows, not of a batch
 
     def _loss(self, done: float) -> float:
         """It leaves the gradient in the stack."""

@@ -29,7 +29,7 @@ from netproof.training.scales import Scale
 
 _BATCH, _REPAIR_BATCH = 64, 512
 _DECAY = 0.1
-_STIFFNESS = 1e-3
+_STIFFNESS = 0.5
 _ROOM, _REPAIR_ROOM = 0.02, 0.002  # in standard deviations of the outputs
 _RADII_IN_A_SPAN = 3
 _TYPICAL_POINTS = 2048

@@ -64,7 +64,7 @@ class Probes:
         """After a round that gave no proof; `needs_bound` if it gave no counterexample either."""
         if self._is_sparing:
             self._room = min(self._room * (2 if needs_bound else 1.4), 50 * self._first_room)
-            self._reach = min(self._reach * (16 if needs_bound else 2), 1.0)
+            self._reach = min(self._reach * (16 if needs_bound else 4), 1.0)
 
     def is_hopeless(self, stack: Stack) -> bool:
         """Whether probes still meet their cases by more than the room."""

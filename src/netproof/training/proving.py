@@ -13,7 +13,7 @@ from netproof.training.recipe import Progress, Recipe
 Judge = Callable[[bytes, bool], Verification]  # of an ONNX model, and whether it is the last try
 ROUNDS = 12
 _LATER_RATE = 0.5
-_MOST_LATER_STEPS = 2000
+_MOST_LATER_STEPS = 1000
 
 
 @dataclass

@@ -33,7 +33,7 @@ class Recipe:
         require_positive("rate", self.rate)
 
 
-FOR_REPAIR = Recipe((1,), steps=2000, rate=0.01)
+FOR_REPAIR = Recipe((1,), steps=2000, rate=0.003)
 
 
 def for_rows(count: int) -> Recipe:
