@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from netproof.api.loading import load_specification as load_specification
     from netproof.api.margin import margin as margin
     from netproof.api.radius import radius as radius
+    from netproof.api.ranges import ranges as ranges
     from netproof.api.report import write_report as write_report
     from netproof.api.train import train as train
     from netproof.api.verify import verify as verify
@@ -37,6 +38,7 @@ _MODULE_OF = {
     "load_specification": "api.loading",
     "margin": "api.margin",
     "radius": "api.radius",
+    "ranges": "api.ranges",
     "train": "api.train",
     "verify": "api.verify",
     "write_lean_proof": "api.lean",

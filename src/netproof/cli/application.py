@@ -15,6 +15,7 @@ COMMANDS = {
     "verify": "Prove a claim about a model, or find a counterexample.",
     "check": "Check a certificate, without searching.",
     "margin": "Find the least slack of a claim, and where it is.",
+    "range": "Prove bounds on each output.",
     "batch": "Verify every row of an instances.csv.",
     "radius": "Find the widest band or ball that can be proved.",
     "show": "Describe a model or a specification in plain words.",

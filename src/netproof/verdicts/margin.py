@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class Margin:
     upper: Fraction  # the slack at `point`
     point: Point
     region: int
+    interrupted: bool = False  # Ctrl-C ended the search
 
 
 def margin(
@@ -57,18 +59,30 @@ def margin(
         raise InputError(
             "time ran out before a point of the regions was found; allow more"
         ) from None
-    with suppress(TimeoutError, KeyboardInterrupt):
-        search.narrow_down()
+    interrupted = False
+    try:
+        with suppress(TimeoutError):
+            search.narrow_down()
+    except KeyboardInterrupt:
+        interrupted = True
     lower = search.rough_lower if search.known.lower is None else search.known.lower
-    return dataclasses.replace(search.known, lower=lower)
+    return dataclasses.replace(search.known, lower=lower, interrupted=interrupted)
+
+
+def suits_exact_descent(network: Network) -> bool:
+    units = network.starts[-1] - network.inputs
+    return suits_cellwise(network) and network.is_rational and units <= _EXACT_UP_TO
+
+
+def shifted(row: Row, level: Fraction) -> Row:
+    """The row that is met where this one's value is below the level."""
+    return dataclasses.replace(row, constant=row.constant - level, strict=True)
 
 
 def _at_least(specification: Specification, level: Fraction) -> Specification:
-    def shifted(row: Row) -> Row:
-        return dataclasses.replace(row, constant=row.constant - level, strict=True)
-
+    lowered = partial(shifted, level=level)
     regions = (
-        dataclasses.replace(r, cases=tuple(tuple(map(shifted, case)) for case in r.cases))
+        dataclasses.replace(r, cases=tuple(tuple(map(lowered, case)) for case in r.cases))
         for r in specification.regions
     )
     return dataclasses.replace(specification, regions=tuple(regions))
@@ -81,12 +95,7 @@ class _Bisection:
         self._network, self._specification = network, spec
         self._arithmetic, self._options = arithmetic, options
         self._deadline = Deadline(math.inf if options.timeout is None else options.timeout)
-        self._is_exact = (
-            arithmetic is Arithmetic.REAL
-            and suits_cellwise(network)
-            and network.is_rational
-            and network.starts[-1] - network.inputs <= _EXACT_UP_TO
-        )
+        self._is_exact = arithmetic is Arithmetic.REAL and suits_exact_descent(network)
         self._claims = list(claims(network, spec, frozenset([arithmetic]), options.function_error))
         allowed = Deadline(self._deadline.left + _GRACE)
         empty = set(find_empty_regions(spec, allowed))
@@ -100,7 +109,7 @@ class _Bisection:
 
     def narrow_down(self) -> None:
         if (level := least_by_ranges(self._claims)) is not None:  # in case time runs out
-            level = _short_below(level - (step := max(abs(level), Fraction(1, 256)) / 64), step)
+            level = short_below(level - (step := max(abs(level), Fraction(1, 256)) / 64), step)
             self._try(level, _FIRST_PATIENCE)
             self.rough_lower, self.known = (
                 self.known.lower,
@@ -115,13 +124,13 @@ class _Bisection:
         while (lower := self.known.lower) != self.known.upper:
             ceiling = min(ceiling, self.known.upper)
             if lower is None:
-                level, step = _short_below(ceiling - step, step / 8), step * 4
+                level, step = short_below(ceiling - step, step / 8), step * 4
                 if step > 2**210:
                     return
             elif self._is_exact and not was_slow:
                 level = self.known.upper
             elif ceiling - lower > tolerance:
-                level = _short_below((ceiling + lower) / 2, (ceiling - lower) / 8)
+                level = short_below((ceiling + lower) / 2, (ceiling - lower) / 8)
             elif was_slow:
                 ceiling, patience, was_slow = self.known.upper, patience * 2, False
                 continue
@@ -181,7 +190,7 @@ class _Bisection:
                 self._consider(number, lowest)
 
 
-def _short_below(value: Fraction, within: Fraction) -> Fraction:
+def short_below(value: Fraction, within: Fraction) -> Fraction:
     """A number with few digits, at most `within` below the value."""
     grain = Fraction(10) ** math.floor(math.log10(within))
     return value // grain * grain

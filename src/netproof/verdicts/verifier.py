@@ -48,7 +48,7 @@ def verify(
     except TimeoutError:
         session.give_up(wanted, TIME_RAN_OUT)
     except BaseException as error:
-        if not _is_interrupt(error):
+        if not is_interrupt(error):
             raise
         session.give_up(wanted, "interrupted")
         interrupted = True
@@ -63,7 +63,7 @@ def verify(
     )
 
 
-def _is_interrupt(error: BaseException | None) -> bool:
+def is_interrupt(error: BaseException | None) -> bool:
     """Native code that Ctrl-C catches midway, such as the import of HiGHS, wraps it in an error."""
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__cause__ or error.__context__

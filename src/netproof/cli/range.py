@@ -1,0 +1,79 @@
+"""netproof range"""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Spec, Timeout
+from netproof.cli.output import print_json, print_table, say
+from netproof.cli.progress import search_progress
+from netproof.cli.status import Status
+from netproof.formats.numbers import approximate
+
+if TYPE_CHECKING:
+    from netproof.api.ranges import Ranges
+
+_MOST_ROWS_SHOWN = 200
+_DIGITS = 7
+
+
+def range(
+    model: Model,
+    spec: Spec,
+    arithmetic: Arithmetics = None,
+    timeout: Timeout = 60,
+    jobs: Jobs = 1,
+    function_error: FunctionError = None,
+    as_json: Json = False,
+) -> Status:
+    """Prove a lower and an upper bound on each output, over all the regions.
+
+    They are tightened until they meet the extreme values seen, until the timeout, or until Ctrl-C.
+    The claim's conditions play no part, and may be left out. Exits 3 if a bound is missing.
+    """
+    from netproof.api.ranges import ranges
+    from netproof.cli.verdicts import print_notes
+
+    with search_progress() as progress:
+        found = ranges(
+            model,
+            spec,
+            arithmetic=arithmetic,
+            timeout=timeout,
+            jobs=jobs,
+            function_error=function_error,
+            progress=progress,
+        )
+    if as_json:
+        print_json(vars(found))
+    else:
+        _print_ranges(found)
+        print_notes(found.notes)
+    return Status.DONE if found else Status.UNKNOWN
+
+
+def _print_ranges(found: "Ranges") -> None:
+    columns = found.names, found.lower, found.least_seen, found.greatest_seen, found.upper
+    rows = list(zip(*columns, strict=True))
+    # Values seen are rounded inward, so that the true range lies between the two as printed.
+    print_table(
+        ["", "Proved at least", "Least seen", "Greatest seen", "Proved at most"],
+        [
+            (name, _down(lower), _up(least), _down(greatest), _up(upper))
+            for name, lower, least, greatest, upper in rows[:_MOST_ROWS_SHOWN]
+        ],
+        title=f"Ranges ({' and '.join(found.arithmetics)})",
+    )
+    if len(rows) > _MOST_ROWS_SHOWN:
+        say(f"and {len(rows) - _MOST_ROWS_SHOWN:,} more, which --json gives")
+    if not found.finished:
+        cause = "Interrupted" if found.interrupted else "Time ran out"
+        say(f"{cause}: these bounds are proved, and more time may tighten them.")
+
+
+def _down(number: Fraction | None) -> str:
+    return "none" if number is None else approximate(number, _DIGITS, ROUND_FLOOR)
+
+
+def _up(number: Fraction | None) -> str:
+    return "none" if number is None else approximate(number, _DIGITS, ROUND_CEILING)
