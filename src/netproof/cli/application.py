@@ -15,6 +15,7 @@ COMMANDS = {
     "verify": "Prove a claim about a model, or find a counterexample.",
     "check": "Check a certificate, without searching.",
     "margin": "Find the least slack of a claim, and where it is.",
+    "range": "Prove bounds on each output.",
     "batch": "Verify every row of an instances.csv.",
     "certify": "Prove that the rows of a test set keep their class within a radius.",
     "radius": "Find the widest band or ball that can be proved.",
