@@ -211,5 +211,5 @@ def test_arbitrary_steps_never_prove_a_claim_that_fails_at_one_point(form):
         met = row([sign, 0], -sign * outputs(network, [x] * 4)[0])
         false = claim(network, [met], box=(x, x + Fraction(seed % 3, 1000)))
         proof = c.join(list(arbitrary_cell(network, random, is_cellwise=seed % 2)))
-        with pytest.raises(Rejected, match=r"does not refute|too tight"):
+        with pytest.raises(Rejected, match=r"does not refute|too tight|may overflow"):
             check(network, false, forged(network, false, proof, [[REAL], BOTH][seed % 5 == 0]))

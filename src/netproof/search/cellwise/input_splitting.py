@@ -280,7 +280,8 @@ class InputSplitter:
         progress.point = point if slack < math.inf else None
         if reason >= _OUT_OF_RANGE:
             progress.is_stuck, progress.out_of_range = True, reason - _OUT_OF_RANGE
-            progress.point = input_box(goals[0].cell / 2, claim.network.inputs).sum(axis=1)
+            box = input_box(goals[0].cell, claim.network.inputs)
+            progress.point = np.clip(box, -1e300, 1e300).mean(axis=1)
         return progress
 
 
