@@ -19,7 +19,7 @@ _SETTINGS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. It may not allocate, so it counts no references."""
-    return cast(Function, _cached(_compile_once(function)))
+    return cast(Function, cached(_compile_once(function), function))
 
 
 def subroutine(function: Function) -> Function:
@@ -44,7 +44,7 @@ def _compile_once(function: Function, **settings: bool) -> Function:
     return cast(Function, dispatcher)
 
 
-def _cached(dispatcher: Any) -> Any:
+def cached(dispatcher: Any, function: Callable[..., object]) -> Any:
     """Numba's cache watches only a function's own file. After an update to one that it calls, a
     stale checker would go on running, so watch every file that the function could call."""
     try:
@@ -53,7 +53,7 @@ def _cached(dispatcher: Any) -> Any:
         _warn_once("no folder for it can be written")
         return dispatcher
     cache, files = dispatcher._cache, dispatcher._cache._cache_file
-    files._source_stamp = _sources_digest("/".join(dispatcher.py_func.__module__.split(".")[1:-1]))
+    files._source_stamp = _sources_digest("/".join(function.__module__.split(".")[1:-1]))
     files._load_index = _missing_if_damaged(files._load_index, dict)
     cache.load_overload = _missing_if_damaged(cache.load_overload, lambda: None)
     cache.save_overload = functools.partial(_save, cache.save_overload, Path(files._index_path))

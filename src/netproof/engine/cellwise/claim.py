@@ -21,6 +21,10 @@ class FlatClaim(reference.Claim):
         settings = claim.arithmetics, claim.function_error, claim.slack
         return FlatClaim(claim.network, claim.region, *settings)
 
+    def __getstate__(self) -> dict[str, object]:
+        """`net` may hold addresses, which mean nothing to another process."""
+        return {name: value for name, value in vars(self).items() if name != "net"}
+
     @cached_property
     def net(self) -> t.Net:
         return t.flatten_network(self.network, self.is_rounded, self.function_error, self.slack)

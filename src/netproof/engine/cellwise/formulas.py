@@ -1,53 +1,20 @@
 """The curves of `model/smooth.py`, compiled, on one interval. That file has the arguments."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
 from netproof.arithmetic.compiled import subroutine
+from netproof.arithmetic.linked import call_at
 from netproof.engine.cellwise import tables as t
 from netproof.model.network import Floats
-from netproof.model.smooth import DOUBT, FARTHEST, Smooth, erfc
-
-_Parameters = tuple[float, float, float]
-
-
-@overload(erfc)
-def _erfc(z: Any) -> Callable[[Any], Any]:
-    def compiled(z: Any) -> Any:
-        return math.erfc(z)
-
-    return compiled
-
-
-def _choosing(curves: Sequence[Smooth]) -> Callable[[int, bool, float, _Parameters], float]:
-    """The value or the slope of the curve at a place in this list."""
-    formula, slope = subroutine(curves[0].formula), subroutine(curves[0].slope)
-
-    def of_first(place: int, wants_slope: bool, z: float, p: _Parameters) -> float:
-        return float(slope(z, p)) if wants_slope else float(formula(z, p))
-
-    def of_any(place: int, wants_slope: bool, z: float, p: _Parameters) -> float:
-        if place:
-            return of_later(place - 1, wants_slope, z, p)
-        return float(slope(z, p)) if wants_slope else float(formula(z, p))
-
-    if len(curves) == 1:
-        return subroutine(of_first)
-    of_later = _choosing(curves[1:])
-    return subroutine(of_any)
-
-
-_evaluate = _choosing(t.FORMULAS)
+from netproof.model.smooth import DOUBT, FARTHEST
 
 
 @subroutine
 def evaluate(units: Floats, i: int, z: float, wants_slope: bool) -> float:
     p = units[i, t.PARAMETERS], units[i, t.PARAMETERS + 1], units[i, t.PARAMETERS + 2]
-    return _evaluate(int(units[i, t.SMOOTH]) - t.FIRST_FORMULA, wants_slope, z, p)
+    return call_at(int(units[i, t.ADDRESSES + wants_slope]), z, p)
 
 
 @subroutine

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.arithmetic.lanes import WIDTH
+from netproof.arithmetic.linked import address_of
 from netproof.arithmetic.rounding import double_below
 from netproof.checker import cell
 from netproof.checker.claim import LARGEST as LARGEST
@@ -15,7 +16,6 @@ from netproof.checker.claim import Claim
 from netproof.model.certificate import EVERY_CASE
 from netproof.model.curve import TINY as TINY
 from netproof.model.curve import Hinge
-from netproof.model.curves import CURVES
 from netproof.model.maps import Integers as Integers
 from netproof.model.network import Activation, Floats, Layer, Network
 from netproof.model.products import Products
@@ -24,19 +24,15 @@ from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic
 
 # Columns of `Net.units`. A piecewise-linear unit clamps z to [FLOOR, CEILING], then multiplies by
-# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, and then counts FORMULAS.
+# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, and else FORMULA.
 # The activation's error is delta = ABSOLUTE + BY_H·|h| + BY_Z·|z|.
 BIAS, LEFT, RIGHT, FLOOR, CEILING, SMOOTH, ABSOLUTE, BY_H, BY_Z = range(9)
 PRODUCTS, EXTRA, UNDERFLOW, LIMIT, LARGEST_ARGUMENT, ROLE, SECTOR_SLOPE = range(9, 16)
 FACTOR, BRIDGE = 1, 2  # roles
-NONNEGATIVE_FROM, PERIOD, PARAMETERS = range(16, 19)  # only in a network with formulas
+# Only in a network with formulas. ADDRESSES are those of the compiled formula and slope.
+NONNEGATIVE_FROM, PERIOD, ADDRESSES, PARAMETERS = 16, 17, 18, 20
 MARKS = PARAMETERS + MOST_PARAMETERS
-FIRST_FORMULA = 3
-# Those with the shortest formulas come first, since finding a curve takes time too.
-FORMULAS = sorted(
-    (curve for curve in CURVES.values() if isinstance(curve, Smooth)),
-    key=lambda curve: (curve.is_approximated, curve.parameters, curve.name),
-)
+FORMULA = 3
 # Columns of `Net.layers`: its units are START..STOP, and it reads variables within FIRST..LAST.
 # WAIST is the last one up to this layer. From TWINS on are the first variables of its sector, or 0.
 START, STOP, FIRST, LAST, OFFSET, FORM, WAIST, TWINS = range(8)
@@ -70,9 +66,8 @@ def knows(network: Network) -> bool:
     """Whether the kernels have all of its activations. Others are left to the batched engine."""
     return all(
         a.curve.is_linear
-        or isinstance(a.curve, Hinge)
+        or isinstance(a.curve, Hinge | Smooth)
         or a.activation in tuple(Activation)
-        or a.curve in FORMULAS
         for a in network.layers
     )
 
@@ -137,7 +132,8 @@ def _describe(units: Floats, claim: Claim, layer: Layer) -> None:
     is_modest = is_short and cell.has_modest_constants(claim, layer)
     units[:, LIMIT] = cell.limit_of(claim, layer) if is_modest else -1  # never in range
     if isinstance(curve, Smooth):
-        units[:, SMOOTH], units[:, PERIOD] = FIRST_FORMULA + FORMULAS.index(curve), curve.period
+        units[:, SMOOTH], units[:, PERIOD] = FORMULA, curve.period
+        units[:, ADDRESSES:PARAMETERS] = address_of(curve.formula), address_of(curve.slope)
         units[:, NONNEGATIVE_FROM], units[:, MARKS:] = curve.nonnegative_from(p), np.inf
         for column, values in (*enumerate(p, PARAMETERS), *enumerate(curve.marks(p), MARKS)):
             units[:, column] = values

@@ -38,7 +38,7 @@ def logistic(z: float) -> float:
 @subroutine
 def activate(units: Floats, i: int, z: float) -> float:
     if units[i, t.SMOOTH]:
-        if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+        if units[i, t.SMOOTH] == t.FORMULA:
             return formulas.evaluate(units, i, z, False)
         return logistic(z) if units[i, t.SMOOTH] == 1 else 2 * logistic(2 * z) - 1
     z = min(max(z, units[i, t.FLOOR]), units[i, t.CEILING])
@@ -74,7 +74,7 @@ def unit_term(
 ) -> float:
     """A lower bound on `m·b - |m|·eps - |g|·delta + min of g·act(z) - m·z`."""
     low, high = cell[i, LOWER], cell[i, UPPER]
-    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+    if units[i, t.SMOOTH] == t.FORMULA:
         least = formulas.least(units, i, low, high, g, m, LINE_HALVINGS if is_line else HALVINGS)
     elif units[i, t.SMOOTH]:
         least = _least_smooth(units, i, low, high, g, m)
@@ -93,7 +93,7 @@ def unit_term(
 def relax(units: Floats, slack: float, cell: Floats, i: int, is_input: bool) -> None:
     """Renew the range of h and the two lines, after the interval or the hint has changed. Any
     slopes are sound, because the shifts are worked out for them."""
-    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+    if units[i, t.SMOOTH] == t.FORMULA:
         below, above = _span_formula(units, cell, i)
     else:
         below, above = _span_others(units, cell, i, is_input)
@@ -142,7 +142,7 @@ def _span_others(units: Floats, cell: Floats, i: int, is_input: bool) -> tuple[f
 @subroutine
 def slope_range(units: Floats, i: int, low: float, high: float) -> tuple[float, float]:
     """Bounds on the slope of any chord within the interval."""
-    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+    if units[i, t.SMOOTH] == t.FORMULA:
         return formulas.slope_range(units, i, low, high)
     if units[i, t.SMOOTH]:
         rate = units[i, t.SMOOTH]

@@ -72,7 +72,7 @@ def slack_at(net: Net, rows: Rows, trace: Trace, case: int) -> float:
 
 @subroutine
 def _derivative(units: Floats, i: int, z: float, h: float) -> float:
-    if units[i, t.SMOOTH] >= t.FIRST_FORMULA:
+    if units[i, t.SMOOTH] == t.FORMULA:
         return evaluate(units, i, z, True)
     if units[i, t.SMOOTH]:
         return h * (1 - h) if units[i, t.SMOOTH] == 1 else 1 - h * h
