@@ -54,8 +54,8 @@ def ranges(
     wanted = _possible(arithmetic, network, claim)
 
     from netproof.model.specification import Row
-    from netproof.verdicts.extents import Extent, extents
-    from netproof.verdicts.sightings import Gauge
+    from netproof.verdicts.extents.narrowing import Extent, extents
+    from netproof.verdicts.extents.gauges import Gauge
     from netproof.verdicts.warming import warm_up
 
     warm_up()

@@ -1,7 +1,6 @@
 """The least value that each row has been seen to take. These guide a search, and prove nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -9,47 +8,60 @@ import numpy as np
 from netproof.arithmetic.binary32 import run_reference
 from netproof.checker.claim import Claim
 from netproof.model.network import Floats
-from netproof.model.specification import Case, Point, Region, Row
-from netproof.model.verdict import Arithmetic
+from netproof.model.specification import Point
+from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.search.candidates import scatter
 from netproof.search.extremes import Rows
+from netproof.search.inner_points import point_within
 from netproof.search.strategy import Deadline
+from netproof.verdicts.budget import rounding_budget
+from netproof.verdicts.extents.gauges import Gauge
 
 _LANES, _STEPS = 64, 40
 _SAMPLING_WORK, _MOST_SAMPLES = 0.1, 512
 
 
-@dataclass(frozen=True)
-class Gauge:
-    """What is measured on one region. Every region has as many rows, and they count together."""
-
-    region: Region  # its cases play no part
-    rows: tuple[Row, ...]
-    premises: Case = ()  # rows, on outputs too, that a point must meet to count
-
-
 class Sightings:
     def __init__(self, claims: Sequence[Claim], gauges: Sequence[Gauge]) -> None:
-        self._claims, self._random = claims, np.random.default_rng(0)
+        self._claims, self._gauges, self._random = claims, gauges, np.random.default_rng(0)
         self._rows = [Rows(c, g.premises, g.rows) for c, g in zip(claims, gauges, strict=True)]
         count = len(gauges[0].rows)
         self.least = np.full(count, np.inf)
         self.places: list[tuple[int, Floats] | None] = [None] * count  # a region and a point
 
-    def sample(self, region: int, inner: Point) -> None:
-        """`inner` meets the region's constraints, which random points may all miss."""
-        rows = self._rows[region]
-        work = rows.work(_MOST_SAMPLES) * len(self._rows)
-        count = max(int(_MOST_SAMPLES * min(_SAMPLING_WORK / work, 1)), 2)
-        self.look(region, np.vstack([_doubles(inner), scatter(rows.box, count, self._random)]))
+    def sample(self, deadline: Deadline) -> None:
+        """Random points may all miss a region's constraints, so one that meets them is added."""
+        for number, (rows, gauge) in enumerate(zip(self._rows, self._gauges, strict=True)):
+            work = rows.work(_MOST_SAMPLES) * len(self._rows)
+            count = max(int(_MOST_SAMPLES * min(_SAMPLING_WORK / work, 1)), 2)
+            self.look(number, scatter(rows.box, count, self._random))
+            region = gauge.region
+            if inner := point_within(region, region.lower, region.upper, deadline):
+                self.look(number, _doubles(inner))
 
-    def look_at(self, region: int, point: Point) -> None:
-        self.look(region, _doubles(point))
+    def learn(self, example: Counterexample, places: Iterable[int]) -> bool:
+        """Take in a counterexample, whose values count even if floats place it outside the region.
+        Returns whether its outputs are finite."""
+        y = [value for value in example.output if isinstance(value, Fraction)]
+        if len(y) < len(example.output):
+            return False
+        self.look(example.region, point := _doubles(example.input))
+        for place in places:
+            value = self._gauges[example.region].rows[place].value(example.input, y)
+            if value < self.least[place]:
+                self.least[place], self.places[place] = float(value), (example.region, point[0])
+        return True
 
-    def record(self, place: int, value: Fraction, region: int, point: Point) -> None:
-        """A value that is known exactly, at a point that floats may place outside the region."""
-        if value < self.least[place]:
-            self.least[place], self.places[place] = float(value), (region, _doubles(point)[0])
+    def rounding_noise(self) -> Floats:
+        """A proof in binary32 keeps about the rounding budget away from what one order gives."""
+        place, claim = next(filter(None, self.places), None), self._claims[0]
+        if not place or not claim.is_rounded:
+            return np.zeros(len(self.least))
+        point = tuple(map(Fraction, place[1].tolist()))
+        errors = rounding_budget(claim.network, point, point, claim.function_error).outputs
+        rows = self._gauges[place[0]].rows
+        noise = [sum(abs(float(c)) * errors[i] for i, c in row.outputs) for row in rows]
+        return np.nan_to_num(np.array(noise, np.float64), posinf=0)
 
     @np.errstate(all="ignore")
     def look(self, region: int, points: Floats) -> None:
