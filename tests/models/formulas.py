@@ -44,6 +44,7 @@ def singles(*choices):
 FORMULAS = {
     "identity": Formula(lambda z: z),
     "factor": Formula(lambda z: z),
+    "bridge": Formula(lambda z: z),
     "softmax": Formula(lambda z: z),
     "log_sum_exp": Formula(lambda z: z),
     "noise": Formula(lambda z: 0 * z),
