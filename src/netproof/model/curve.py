@@ -138,6 +138,10 @@ class Curve:
         slopes = [self.derivative(z, p) + 0 * low for z in starts]
         return reduce(np.minimum, slopes), reduce(np.maximum, slopes)
 
+    def budget_slopes(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
+        """The same, but for a jump that is counted among its `roundings`. No proof uses these."""
+        return self.slope_range(low, high, p)
+
     def chord(self, low: Floats, high: Floats, p: Floats) -> Floats:
         return np.asarray((self.values(high, p) - self.values(low, p)) / (high - low + TINY))
 

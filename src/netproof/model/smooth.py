@@ -15,6 +15,7 @@ from netproof.model.maps import Floats, Numbers
 MOST_MARKS, MOST_PARAMETERS = 9, 3
 FARTHEST = 2.0**20  # beyond it, a periodic curve is known only by its range
 DOUBT = 2.0**-40  # of g·slope - m, beside |g| + |m|, wherever that is near 0
+NEAR = 2.0**-48  # a kink is within this share of its mark
 LINE_HALVINGS, HALVINGS = 5, 17
 _PRECISION = 384
 
@@ -28,7 +29,8 @@ class Smooth(Curve):
     as C and into reports, so they use only operators, NumPy's ufuncs and `erfc`. Outside the
     domain `formula` is NaN or infinite. The C library's functions are trusted to keep it within
     `error` times the `error_scale`, which is hundreds of units in the last place, and `slope`
-    within `DOUBT·(1 + |slope|) / 2`.
+    within `DOUBT·(1 + |slope|) / 2`. The engine has its own `span`, `slope_range`, `slopes` and
+    `least`, so a subclass must not change those.
     """
 
     is_approximated, is_rational, error = True, False, 2.0**-44
@@ -48,8 +50,9 @@ class Smooth(Curve):
         raise NotImplementedError
 
     def marks(self, p: Any) -> Sequence[Any]:
-        """Rising points between which it is smooth, monotone, and convex or concave. Kinks and
-        poles are exact. Others are so near that the difference hides in `error`."""
+        """Rising points between which it is smooth, monotone, and convex or concave. Poles are
+        exact, and a jump has two marks, at neighbouring doubles. Others are so near that the
+        difference hides in `error`."""
         return ()
 
     def values(self, z: Numbers, p: Numbers) -> Numbers:
@@ -81,11 +84,13 @@ class Smooth(Curve):
         return reduce(np.minimum, heights), reduce(np.maximum, heights)
 
     def slope_range(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
-        corners = self._corners(low, high, p)
+        corners = self._corners(low - NEAR * np.abs(low), high + NEAR * np.abs(high), p)
         beside = (np.nextafter(z, end) for z in corners for end in (corners[0], corners[-1]))
         slopes = [self.derivative(z, p) for z in beside]
         least, most = reduce(np.minimum, slopes), reduce(np.maximum, slopes)
-        return least - DOUBT * (1 + np.abs(least)), most + DOUBT * (1 + np.abs(most))
+        jumps = reduce(np.logical_or, (np.nextafter(a, np.inf) == b for a, b in pairwise(corners)))
+        doubt = np.where(jumps, np.inf, DOUBT)
+        return least - doubt * (1 + np.abs(least)), most + doubt * (1 + np.abs(most))
 
     def slopes(self, low: Floats, high: Floats, is_steep: Numbers, p: Floats) -> Sequence[Floats]:
         """The chord's; but without a mark inside, the middle's on the side that the curve bulges

@@ -103,7 +103,8 @@ class Twins:
         bias = times * (np.abs(layer.bias) + 2 * underflow * _WHOLE)
         above = np.nextafter(bias.astype(np.float32), np.float32(np.inf)).astype(np.float64)
         sizes, is_folded = self._as_large_as(sources, times), layer.extra_roundings > 0
-        return self._add(Layer((sizes,), layer.map, above, "noise", extra_roundings=int(is_folded)))
+        weights = layer.map.magnitudes  # so that one choice of `sizes` serves every unit at once
+        return self._add(Layer((sizes,), weights, above, "noise", extra_roundings=int(is_folded)))
 
     def _as_large_as(self, sources: tuple[int, ...], times: int) -> int:
         """0 over the reals; in binary32, anything up to so many times the size of each value."""

@@ -42,7 +42,7 @@ def rounding_budget(
     least, most, deltas = np.zeros((3, network.starts[-1]))
     for source, layer in enumerate(network.layers, start=1):
         own = np.arange(*network.starts[source : source + 2])
-        least[own], most[own] = layer.curve.slope_range(
+        least[own], most[own] = layer.curve.budget_slopes(
             cell.lower[own], cell.upper[own], layer.parameters.T
         )
         units = units_of(claim, source, own)

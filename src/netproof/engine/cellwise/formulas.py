@@ -8,7 +8,7 @@ from netproof.arithmetic.compiled import subroutine
 from netproof.arithmetic.linked import call_at
 from netproof.engine.cellwise import tables as t
 from netproof.model.network import Floats
-from netproof.model.smooth import DOUBT, FARTHEST
+from netproof.model.smooth import DOUBT, FARTHEST, NEAR
 
 
 @subroutine
@@ -53,6 +53,7 @@ def span(units: Floats, i: int, low: float, high: float) -> tuple[float, float]:
 
 @subroutine
 def slope_range(units: Floats, i: int, low: float, high: float) -> tuple[float, float]:
+    low, high = low - NEAR * abs(low), high + NEAR * abs(high)
     if _is_wild(units, i, low, high):
         low, high = 0.0, units[i, t.PERIOD]
     z, least, most = low, math.inf, -math.inf
@@ -62,7 +63,9 @@ def slope_range(units: Floats, i: int, low: float, high: float) -> tuple[float, 
             least, most = _smaller(least, slope), -_smaller(-most, -slope)
         if not z < high:
             return least - DOUBT * (1 + abs(least)), most + DOUBT * (1 + abs(most))
-        z = _corner_after(units, i, z, low, high)
+        start, z = z, _corner_after(units, i, z, low, high)
+        if z == np.nextafter(start, math.inf):  # a jump
+            return -math.inf, math.inf
 
 
 @subroutine

@@ -19,6 +19,14 @@ static double {0}(double a, double b)
 HELPERS = {
     "add_product": _ADD_PRODUCT.format("float", "add_product"),
     "add_double_product": _ADD_PRODUCT.format("double", "add_double_product"),
+    "narrowed": """\
+/* Without volatile, gcc 12's vectoriser can skip the rounding of a value that is widened again. */
+static float narrowed(double value)
+{
+    const volatile float rounded = (float)value;
+    return rounded;
+}
+""",
     "larger": _EXTREME.format("larger", ">", "fmax"),
     "smaller": _EXTREME.format("smaller", "<", "fmin"),
     "load_double": """\

@@ -76,12 +76,12 @@ class Forward:
             sums = yield from self._sums(number, layer, add)
             bias = self.tables.number(f"bias{number}", layer.bias, "i")
             body = [f"{kind} {z} = 0.0f;", *sums, f"{z} += {bias};"]
-            body += ["const float z = (float)sum;"] * (z == "sum")
+            body += ["const float z = narrowed(sum);"] * (z == "sum")
             result = self._activation(number, layer)
             body += ["(void)z;"] * ("z" not in result)
         target = self._arrays[number]
         if not target.has_doubles and (run.gives_doubles or "(double)" in result):
-            result = f"(float)({result})"
+            result = f"narrowed({result})"
         yield from _loop("i", layer.units, *body, target.store("i", result))
 
     def _sums(self, number: int, layer: Layer, add: _Add) -> Generator[str, None, list[str]]:

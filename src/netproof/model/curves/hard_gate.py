@@ -38,10 +38,6 @@ class HardGate(Smooth):
     def nonnegative_from(self, p: Any) -> Any:
         return 0.0
 
-    def slope_range(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
-        """A kink may be inside although its mark is just outside."""
-        return super().slope_range(low - 2.0**-48 * np.abs(low), high + 2.0**-48 * np.abs(high), p)
-
     def at(self, z: Fraction, p: Sequence[float]) -> Interval:
         h = z * min(max(Fraction(p[0]) * z + Fraction(p[1]), 0), 1)
         return h, h

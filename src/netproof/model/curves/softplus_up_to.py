@@ -31,10 +31,10 @@ class SoftplusUpTo(Smooth):
         """The top of the drop and its foot."""
         return p[0], np.nextafter(p[0], math.inf)
 
-    def slope_range(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
-        least, most = super().slope_range(low, high, p)
-        drops = (low <= p[0]) & (p[0] < high) & (p[0] < _SLIGHT_FROM)
-        return np.where(drops, -math.inf, least), most
+    def budget_slopes(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
+        least, most = self.slope_range(low, high, p)
+        is_slight = p[0] >= _SLIGHT_FROM
+        return np.maximum(least, np.where(is_slight, 0, -math.inf)), np.minimum(most, 1)
 
     def accepts(self, p: Floats) -> bool:
         return bool(((p >= 1) & (p <= 2.0**20)).all())
