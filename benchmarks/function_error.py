@@ -4,11 +4,13 @@
 
 It tries every Nth finite binary32 number for which the budget is claimed, on each way of writing
 the curve in ONNX, with the graph optimised and not. A sample also runs in short tensors, which
-take the kernels' scalar paths. The truth is the curve's formula in binary64.
+take the kernels' scalar paths. The truth is the curve's formula in binary64. Softmax and its kin
+run on random rows of scores instead, 2^29 / N scores for each length.
 """
 
 import argparse
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from onnx import TensorProto, helper, numpy_helper
 from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.checker.cell import curve_errors, limit_of
 from netproof.checker.claim import claims
+from netproof.formats.onnx.reader import read_onnx
 from netproof.model.curves import CURVES
 from netproof.model.network import Layer, Network
 from netproof.model.specification import Region, Specification
@@ -35,6 +38,7 @@ class Case(NamedTuple):
     parameters: tuple
     graph: str  # a Python expression in x and ONNX's operators
     opset: int = 22
+    length: int = 0  # of a row, for a function of rows
 
 
 def operator_cases():
@@ -67,8 +71,14 @@ SWAPPED = [
         "gelu_tanh", (0.79788, 0.044715), "Tanh(Mul(0.79788, Add(x, Mul(0.044715, Pow(x, 3)))))"
     ),
 ]
+OF_ROWS = {
+    "Softmax(x)": ("softmax", lambda x, log_sum: np.exp(x - log_sum)),
+    "LogSoftmax(x)": ("log_sum_exp", lambda x, log_sum: x - log_sum),
+    "ReduceLogSumExp(x, axes=[1])": ("log_sum_exp", lambda x, log_sum: log_sum),
+}
 CASES = [
     *SWAPPED,
+    *(Case(row[0], (), graph, 17, n) for graph, row in OF_ROWS.items() for n in (2, 3, 10, 300)),
     *operator_cases(),
     *gelu_cases(),
     *(Case("elu", (a,), f"Elu(x, alpha={a})") for a in (0.1, 100.0)),
@@ -112,8 +122,10 @@ def model(case):
             return add
 
     # A fusion needs a node after the pattern.
-    names = "x", eval(f"Neg({case.graph})", {}, Operators(x="x"))
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n"]) for name in names)
+    output = eval(f"Neg({case.graph})", {}, Operators(x="x"))
+    shape = ["n", case.length] if case.length else ["n"]
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)
+    y = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
     graph = helper.make_graph(nodes, case.curve, [x], [y], constants)
     opsets = [helper.make_opsetid("", case.opset)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
@@ -145,14 +157,39 @@ def outputs(session, z):
     yield np.concatenate(picks), -np.concatenate(values)
 
 
+def float32_claim(network):
+    origin = (0,) * network.inputs
+    about = Specification(network.inputs, network.outputs, (Region("", origin, origin, ()),))
+    return next(claims(network, about, frozenset([Arithmetic.FLOAT32]), DEFAULT_FUNCTION_ERROR))
+
+
 @np.errstate(all="ignore")
 def worst_share(case, stride):
-    """The largest share of its allowance that an error takes, and the argument that has it.
-    It is infinite if a value is not finite, or is negative where the curve says it cannot be."""
+    """The largest share of its allowance that an error takes, and the argument that has it."""
+    return (worst_on_rows if case.length else worst_on_numbers)(case, stride)
+
+
+def worst_on_rows(case, stride):
+    """The allowance is that of the layer that carries the error. The argument is a row's spread."""
+    network, random = read_onnx(model(case), Path()), np.random.default_rng(0)
+    layer = next(layer for layer in network.layers if layer.activation == case.curve)
+    absolute, by_h, _ = curve_errors(float32_claim(network), layer)
+    shape = 2**29 // stride // case.length + 1, case.length
+    spreads = np.exp2(random.uniform(-10, 8, (shape[0], 1)))
+    x = np.float32(random.normal(size=shape) * spreads + random.choice([0, -7, 1e4], spreads.shape))
+    scores = x.astype(np.float64)
+    h = OF_ROWS[case.graph][1](scores, np.logaddexp.reduce(scores, axis=1, keepdims=True))
+    mass = np.abs(h - layer.bias[0]) + abs(layer.bias[0])
+    allowed = absolute + by_h * np.abs(h) + (2 + layer.extra_roundings) * 2.0**-24 * mass
+    errors = [np.abs(-session.run(None, {"x": x})[0] - h) for session in sessions(case)]
+    shares = np.nan_to_num(np.max(errors / allowed, axis=(0, 2)), nan=np.inf)
+    return float(shares.max()), float(np.ptp(x[shares.argmax()]))
+
+
+def worst_on_numbers(case, stride):
+    """The share is infinite if a value is not finite, or is negative where the curve says it cannot be."""
     layer = Layer((0,), np.ones((1, 1)), np.zeros(1), case.curve, np.float32(case.parameters))
-    curve, p, anywhere = layer.curve, layer.parameters.T, (Region("", (0,), (0,), ()),)
-    about = Network(1, (layer,)), Specification(1, 1, anywhere)
-    claim = next(claims(*about, frozenset([Arithmetic.FLOAT32]), DEFAULT_FUNCTION_ERROR))
+    curve, p, claim = layer.curve, layer.parameters.T, float32_claim(Network(1, (layer,)))
     (absolute, by_h, by_z), limit = curve_errors(claim, layer), limit_of(claim, layer)
     runners, worst = list(sessions(case)), (0.0, 0.0)
     for z in arguments(stride):
@@ -186,7 +223,8 @@ def main():
         if case.curve in (settings.curves or CURVES):
             share, at = worst_share(case, settings.stride)
             has_failed |= share > most_allowed(case)
-            print(f"{case.curve:16}{share:8.3g}  {at:<16.9g}{case.graph}", flush=True)
+            graph = case.graph + f" of {case.length}" * bool(case.length)
+            print(f"{case.curve:16}{share:8.3g}  {at:<16.9g}{graph}", flush=True)
     raise SystemExit(has_failed)
 
 

@@ -23,8 +23,7 @@ def test_onnxruntime_is_within_the_budget(case):
 
 
 def test_every_approximated_function_is_measured():
-    """The linear ones only carry the error of a softmax, which has tests of its own."""
-    needed = {name for name, c in CURVES.items() if c.is_approximated and not c.is_linear}
+    needed = {name for name, c in CURVES.items() if c.is_approximated}
     assert needed <= {case.curve for case in BENCHMARK["CASES"]}
 
 

@@ -11,7 +11,6 @@ from models.graphs import Graph, bits, session
 import netproof
 from netproof.arithmetic.binary32 import run_reference
 from netproof.formats.c.program import run_compiled
-from netproof.formats.onnx import reader
 from netproof.formats.onnx.writer import to_onnx
 from netproof.model.curve import Curve
 from netproof.model.curves import CURVES
@@ -74,7 +73,6 @@ def model(monkeypatch, tmp_path):
     """h(x) - h(x - 1) is at most 1/4, which interval arithmetic does not show."""
     monkeypatch.setitem(CURVES, HardSigmoid.name, HardSigmoid())
     monkeypatch.setitem(CURVES, SquarePlus.name, SquarePlus())
-    monkeypatch.delitem(reader._OPERATORS, "HardSigmoid")  # which is otherwise read as a clip
     monkeypatch.chdir(tmp_path)
     g = Graph([1, 1])
     hidden = g.HardSigmoid(g.Add(g.MatMul(g.x, [[1.0, 1.0]]), [0.0, -1.0]), alpha=0.25)

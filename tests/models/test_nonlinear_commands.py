@@ -99,7 +99,8 @@ def test_show_tells_products_and_exact_layers_apart():
 
 @pytest.mark.parametrize("number", [2, 3])
 def test_onnx_is_not_written_for_a_product_or_an_exact_layer(number):
-    layer = replace(mixed().layers[number - 1], sources=(0,), activation="identity")
+    layer = mixed().layers[number - 1]
+    layer = replace(layer, weights=layer.map, sources=(0,), activation="identity")
     with pytest.raises(InputError, match="cannot be written as ONNX"):
         to_onnx(Network(layer.map.shape[1], (layer,)))
 

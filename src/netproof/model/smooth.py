@@ -90,7 +90,8 @@ class Smooth(Curve):
         least, most = reduce(np.minimum, slopes), reduce(np.maximum, slopes)
         jumps = reduce(np.logical_or, (np.nextafter(a, np.inf) == b for a, b in pairwise(corners)))
         doubt = np.where(jumps, np.inf, DOUBT)
-        return least - doubt * (1 + np.abs(least)), most + doubt * (1 + np.abs(most))
+        least, most = least - doubt * (1 + np.abs(least)), most + doubt * (1 + np.abs(most))
+        return np.fmax(least, -np.inf), np.fmin(most, np.inf)  # NaN is from past a domain's end
 
     def slopes(self, low: Floats, high: Floats, is_steep: Numbers, p: Floats) -> Sequence[Floats]:
         """The chord's; but without a mark inside, the middle's on the side that the curve bulges
