@@ -8,6 +8,7 @@ from netproof.api.loading import (
     CertificateSource,
     ModelSource,
     SpecificationSource,
+    Tensor,
     load_certificate,
     load_pair,
 )
@@ -42,6 +43,7 @@ def check(
     specification: SpecificationSource,
     certificate: CertificateSource,
     *,
+    tensor: Tensor = None,
     arithmetic: str | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
@@ -61,7 +63,7 @@ def check(
     Raises:
         InputError: a file cannot be read.
     """
-    network, claim = load_pair(model, specification)
+    network, claim = load_pair(model, specification, tensor)
     proof = load_certificate(certificate)
     is_asked = arithmetic is not None or claim.float32_query is not None
     required = arithmetics_for(arithmetic, network, claim) if is_asked else ()

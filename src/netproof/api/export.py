@@ -5,12 +5,14 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 
 from netproof.api.loading import (
     FileName,
     ModelSource,
     SpecificationSource,
+    Tensor,
     load,
     require_inputs_spared,
 )
@@ -42,6 +44,7 @@ def export(
     out: FileName,
     specification: SpecificationSource | None = None,
     *,
+    tensor: Tensor = None,
     timeout: float | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
@@ -60,7 +63,7 @@ def export(
     from netproof.formats.c.source import c_name, to_c
     from netproof.formats.files import write_atomically
 
-    network, path = load(model), Path(out)
+    network, path = load(model, tensor), Path(out)
     name, verified = c_name(path), None
     header = path.with_suffix(".h")
     require_binary32_weights(network)
@@ -78,6 +81,8 @@ def export(
         )
         if verified.verdict is not Verdict.HOLDS:
             return Exported((), name, verified)
+        if network.head != verified.network.head:  # the claim is about the softmax's outputs
+            network = verified.network
     remarks = [*_about_network(network, model), ""]
     if verified is None or specification is None:
         remarks.append("No claim was verified for this file: see `netproof export --spec`.")
@@ -126,7 +131,7 @@ def _about_proof(verified: Verified, specification: SpecificationSource) -> Iter
 
 def _identity(title: str, digest: str, source: ModelSource | SpecificationSource) -> Iterator[str]:
     yield f"{title} digest: {digest}"
-    if not isinstance(source, Network | Specification) and Path(source).is_file():
+    if isinstance(source, str | PathLike) and Path(source).is_file():
         with Path(source).open("rb") as file:
             yield f"  from {Path(source).name}"
             yield f"  whose SHA-256 is {hashlib.file_digest(file, 'sha256').hexdigest()}"

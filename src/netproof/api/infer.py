@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from netproof.api.loading import ModelSource, load
+from netproof.api.loading import ModelSource, Tensor, load
 from netproof.api.settings import Number, exact
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -28,7 +28,9 @@ class Inference:
         return self.output.index(max(self.output))
 
 
-def infer(model: ModelSource, point: Iterable[Number], *, arithmetic: str = "real") -> Inference:
+def infer(
+    model: ModelSource, point: Iterable[Number], *, arithmetic: str = "real", tensor: Tensor = None
+) -> Inference:
     """The outputs at a point, whose numbers are taken as written: 0.1 is 1/10.
 
     Args:
@@ -41,7 +43,7 @@ def infer(model: ModelSource, point: Iterable[Number], *, arithmetic: str = "rea
     """
     from netproof.formats.models import fitted_to
 
-    network, x = load(model), tuple(map(exact, point))
+    network, x = load(model, tensor), tuple(map(exact, point))
     network = fitted_to(len(x), network)
     if len(x) != network.inputs:
         raise InputError(

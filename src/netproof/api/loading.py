@@ -4,25 +4,46 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from netproof.formats.files import require_distinct
 from netproof.model.certificate import Certificate
+from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 
+
+@runtime_checkable
+class ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
 FileName = str | PathLike[str]
-ModelSource = Network | FileName
+ModelSource = Network | FileName | bytes | ModelProto
+Tensor = str | int | None  # the name or the position of the model's output that is meant
 SpecificationSource = Specification | FileName
 CertificateSource = Certificate | FileName
 
 
-def load(model: ModelSource) -> Network:
-    """Read a network from an ONNX or .nnet file. A loaded network is returned as it is."""
-    if isinstance(model, Network):
-        return model
-    from netproof.formats.models import load_network
+def load(model: ModelSource, tensor: Tensor = None) -> Network:
+    """Read a network from an ONNX or .nnet file, from ONNX bytes or from a `ModelProto`.
 
-    return load_network(Path(model))
+    Of a model with several outputs, `tensor` is the name or the position of the one that is
+    meant, and only what feeds it is read. Without that, a loaded network is returned as it is.
+    """
+    from netproof.formats.models import load_network, network_from, with_tensor
+
+    if isinstance(model, Network):
+        return model if tensor is None else with_tensor(model, tensor)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return network_from(bytes(model), tensor)
+    if isinstance(model, ModelProto):
+        return network_from(model.SerializeToString(), tensor)
+    if not isinstance(model, str | PathLike):
+        raise InputError(
+            f"a {type(model).__name__} is no model; give a path, ONNX bytes or a ModelProto"
+        )
+    return load_network(Path(model), tensor)
 
 
 def load_specification(
@@ -39,13 +60,13 @@ def load_specification(
 
 
 def load_pair(
-    model: ModelSource, specification: SpecificationSource
+    model: ModelSource, specification: SpecificationSource, tensor: Tensor = None
 ) -> tuple[Network, Specification]:
-    from netproof.formats.models import fitted_to
+    from netproof.formats.models import as_claimed
     from netproof.formats.reading import naming
 
-    network, claim = load(model), load_specification(specification)
-    network = fitted_to(claim.inputs, network)
+    network, claim = load(model, tensor), load_specification(specification)
+    network = as_claimed(claim, network)
     with nullcontext() if claim is specification else naming(specification):
         return network, load_specification(claim, network)
 

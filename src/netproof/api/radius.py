@@ -7,7 +7,7 @@ from math import ceil
 from os import PathLike
 from pathlib import Path
 
-from netproof.api.loading import ModelSource, SpecificationSource, load, load_specification
+from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load, load_pair
 from netproof.api.settings import Number, arithmetics_for, exact
 from netproof.api.verify import Verified, verify
 from netproof.formats.logic.boxes import Box, check_inside, widened
@@ -50,6 +50,7 @@ def radius(
     model: ModelSource,
     specification: SpecificationSource | None = None,
     *,
+    tensor: Tensor = None,
     point: Sequence[Number] | None = None,
     label: int | None = None,
     domain: tuple[Number, Number] | None = None,
@@ -74,8 +75,11 @@ def radius(
         precision: the radii that are tried are multiples of this.
         timeout: seconds for each attempt. The other settings are those of `verify`.
     """
-    network = load(model)
-    claim = _claim(network, specification, point, label)
+    network = load(model, tensor)
+    if specification is not None and point is None and label is None:
+        network, claim = load_pair(network, specification)
+    else:
+        claim = _ball(network, specification, point, label)
     bounds = _domain(claim, specification, domain)
     step = exact(precision)
     if step <= 0 or (limit is not None and exact(limit) < 0):
@@ -126,14 +130,12 @@ def _search(holds: Callable[[int], bool], least: int, most: int) -> None:
         good, bad = (middle, bad) if holds(middle) else (good, middle)
 
 
-def _claim(
+def _ball(
     network: Network,
     specification: SpecificationSource | None,
     point: Sequence[Number] | None,
     label: int | None,
 ) -> Specification:
-    if specification is not None and point is None and label is None:
-        return load_specification(specification, network)
     if specification is not None or point is None:
         raise InputError("give either a specification, or a point with or without its class")
     centre = tuple(map(exact, point))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from netproof.api.caveats import assumes_function_error, caveats
-from netproof.api.loading import ModelSource, SpecificationSource, load_pair
+from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load_pair
 from netproof.api.runtime_guard import Opinion, ask_onnxruntime
 from netproof.api.settings import Number, Progress, arithmetics_for, search_options
 from netproof.model.errors import InputError
@@ -39,6 +39,7 @@ def ranges(
     model: ModelSource,
     specification: SpecificationSource,
     *,
+    tensor: Tensor = None,
     arithmetic: str | None = None,
     timeout: float | None = 60,
     jobs: int = 1,
@@ -50,12 +51,12 @@ def ranges(
     The claim's conditions play no part, and may be left out. The settings are those of `verify`.
     """
     options = search_options(timeout, jobs, function_error, progress=progress)
-    network, claim = load_pair(model, specification)
+    network, claim = load_pair(model, specification, tensor)
     wanted = _possible(arithmetic, network, claim)
 
     from netproof.model.specification import Row
-    from netproof.verdicts.extents.narrowing import Extent, extents
     from netproof.verdicts.extents.gauges import Gauge
+    from netproof.verdicts.extents.narrowing import Extent, extents
     from netproof.verdicts.warming import warm_up
 
     warm_up()
@@ -72,7 +73,10 @@ def ranges(
         withheld = tuple(Extent(None, None, *row[2:]) for row in found.rows)
         found = found._replace(rows=withheld, is_finished=True, obstacle=objection)
     lower, upper, least, greatest = zip(*found.rows, strict=True)
-    notes = [*caveats(network, replace(claim, after_head=False), wanted, options.function_error), *remarks]
+    notes = [
+        *caveats(network, replace(claim, after_head=False), wanted, options.function_error),
+        *remarks,
+    ]
     if None in lower + upper:
         notes.append(f"Some bounds could not be proved: {found.obstacle}.")
     error = options.function_error if assumes_function_error(network, wanted) else None

@@ -9,14 +9,13 @@ from fractions import Fraction
 from pathlib import Path
 
 from netproof.api.caveats import assumes_function_error
-from netproof.api.loading import FileName, ModelSource, SpecificationSource, load_pair
+from netproof.api.loading import FileName, ModelSource, SpecificationSource, Tensor, load_pair
 from netproof.api.settings import Number, Progress, search_options
 from netproof.api.softmax import certified_claim
 from netproof.api.verify import Verified, verify
 from netproof.lean.outcome import LeanProof
 from netproof.model.errors import InputError
 from netproof.model.network import Network
-from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
 from netproof.report.claim import hull
 from netproof.report.examples import as_argument, examples
@@ -45,6 +44,7 @@ def write_report(
     specification: SpecificationSource,
     out: FileName,
     *,
+    tensor: Tensor = None,
     timeout: float | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
@@ -62,7 +62,7 @@ def write_report(
     most 5 more seconds.
     """
     options = search_options(timeout, jobs, function_error)
-    network, claim = load_pair(model, specification)
+    network, claim = load_pair(model, specification, tensor)
     sources = _source(model, "the network", out), _source(specification, "The specification", out)
     side_sources = _side_sources(model, network, out)
     verified = verify(
@@ -105,14 +105,14 @@ def write_report(
 
 
 def _source(given: ModelSource | SpecificationSource, unnamed: str, out: FileName) -> Source:
-    if isinstance(given, Network | Specification):
+    if not isinstance(given, str | os.PathLike):
         return Source(unnamed, None)
     return _hashed(Path(given), Path(given).name, out)
 
 
 def _side_sources(model: ModelSource, network: Network, out: FileName) -> list[Source]:
     """Named from the model's own folder, as the model names them."""
-    if isinstance(model, Network):
+    if not isinstance(model, str | os.PathLike):
         return []
     folder = Path(model).parent
     return [_hashed(path, os.path.relpath(path, folder), out) for path in network.side_files]

@@ -10,6 +10,7 @@ from netproof.api.loading import (
     FileName,
     ModelSource,
     SpecificationSource,
+    Tensor,
     load_pair,
     require_inputs_spared,
 )
@@ -56,6 +57,7 @@ def verify(
     model: ModelSource,
     specification: SpecificationSource,
     *,
+    tensor: Tensor = None,
     arithmetic: str | None = None,
     timeout: float | None = None,
     jobs: int = 1,
@@ -67,6 +69,7 @@ def verify(
     """Decide a claim. The verdict is `holds` only once the checker has accepted a certificate.
 
     Args:
+        tensor: the name or the position of the output that is meant, if the model has several.
         arithmetic: "real", "float32" or "both". The default is both, the element type of a
             VNN-LIB 2.0 query, or real for a float64 model.
         timeout: seconds for the search, not counting reading the files or compiling.
@@ -80,7 +83,7 @@ def verify(
         InputError: a file or setting cannot be used.
     """
     options = search_options(timeout, jobs, function_error, executor, progress)
-    network, claim = load_pair(model, specification)
+    network, claim = load_pair(model, specification, tensor)
     arithmetics = arithmetics_for(arithmetic, network, claim)
     require_inputs_spared([certificate], model, network, specification)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import ArithmeticChoice, FunctionError, Jobs, Json, Model, Spec
+from netproof.cli.options import ArithmeticChoice, FunctionError, Jobs, Json, Model, Spec, Tensor
 from netproof.cli.output import print_json, say, say_verdict
 from netproof.cli.progress import announce_checker
 from netproof.cli.status import Status
@@ -27,6 +27,7 @@ def check(
         bool, Option("--reference", help="Use only the short checker in plain NumPy.")
     ] = False,
     as_json: Json = False,
+    tensor: Tensor = None,
 ) -> Status:
     """Check that a certificate proves a claim about a model. The search takes no part.
 
@@ -38,7 +39,7 @@ def check(
     from netproof.cli.verdicts import MEANING, print_notes
     from netproof.formats.numbers import counted
 
-    network, claim = load_pair(model, spec)
+    network, claim = load_pair(model, spec, tensor)
     proof = load_certificate(certificate)
     checked = api.check(
         network,

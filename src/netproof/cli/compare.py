@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import FunctionError, Json, Model, Spec
+from netproof.cli.options import FunctionError, Json, Model, Spec, Tensor
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import prepare_search
 from netproof.cli.status import Status
@@ -35,6 +35,7 @@ def compare(
     ] = None,
     function_error: FunctionError = None,
     as_json: Json = False,
+    tensor: Tensor = None,
 ) -> Status:
     """Run the reference order and onnxruntime on a grid over the regions, and compare the bits.
 
@@ -47,7 +48,7 @@ def compare(
 
     if with_c and compiler is None:
         compiler = f"{os.environ.get('CC') or 'cc'} -std=c99 -O2 -ffp-contract=off"
-    network, claim = load_pair(model, spec)
+    network, claim = load_pair(model, spec, tensor)
     prepare_search()
     compared = api.compare(
         network, claim, points=points, compiler=compiler, function_error=function_error

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Json, Model
+from netproof.cli.options import Json, Model, Tensor
 from netproof.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def infer(
         Evaluation, Option(help="Exact, binary32 in the reference order, or onnxruntime.")
     ] = Evaluation.REAL,
     as_json: Json = False,
+    tensor: Tensor = None,
 ) -> None:
     """Run a model at one point, and print its outputs and the predicted class.
 
@@ -46,7 +47,7 @@ def infer(
     from netproof.api.loading import load
     from netproof.arithmetic.binary32 import first_fault
 
-    network = load(model)
+    network = load(model, tensor)
     result = api.infer(network, _numbers(point, network.inputs), arithmetic=arithmetic)
     words = [f"0x{word:08x}" for word in result.bits or ()]
     if as_json:

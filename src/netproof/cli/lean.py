@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import Arithmetics, Jobs, Model, Spec, Timeout
+from netproof.cli.options import Arithmetics, Jobs, Model, Spec, Tensor, Timeout
 from netproof.cli.output import say, say_verdict, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -25,6 +25,7 @@ def lean(
     ] = None,
     timeout: Timeout = None,
     jobs: Jobs = 1,
+    tensor: Tensor = None,
 ) -> Status:
     """Prove a claim, write it as Lean theorems, and have Lean check them.
 
@@ -41,7 +42,7 @@ def lean(
     from netproof.lean.project import require_room
     from netproof.lean.words import require_piecewise_linear
 
-    network, claim = load_pair(model, spec)
+    network, claim = load_pair(model, spec, tensor)
     require_piecewise_linear(network)
     require_room(out)
     if certificate is not None:

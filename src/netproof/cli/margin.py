@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import FunctionError, Jobs, Json, Model, Spec, Timeout
+from netproof.cli.options import FunctionError, Jobs, Json, Model, Spec, Tensor, Timeout
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
@@ -31,6 +31,7 @@ def margin(
     jobs: Jobs = 1,
     function_error: FunctionError = None,
     as_json: Json = False,
+    tensor: Tensor = None,
 ) -> Status:
     """Find the least slack of any condition, and where it is.
 
@@ -43,7 +44,7 @@ def margin(
     from netproof.api.loading import load_pair
     from netproof.cli.verdicts import print_notes
 
-    network, claim = load_pair(model, spec)
+    network, claim = load_pair(model, spec, tensor)
     with search_progress() as progress:
         slack = api.margin(
             network,

@@ -15,6 +15,10 @@ class ArithmeticChoice(StrEnum):
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX or .nnet file.")]
 Spec = Annotated[Path, Argument(metavar="SPEC", help="The claim: a VNN-LIB or TOML file.")]
+Tensor = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of a model's several outputs, the one meant: a name or position."),
+]
 Arithmetics = Annotated[
     ArithmeticChoice | None,
     Option(help="Default: both, a VNN-LIB 2.0 query's element type, or real for a float64 model."),

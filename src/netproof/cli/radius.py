@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model
+from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Tensor
 from netproof.cli.output import print_json, say, warn
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status, status_of
@@ -41,6 +41,7 @@ def radius(
         Path | None, Option(metavar="FILE.toml", help="Save the widest claim that was proved.")
     ] = None,
     as_json: Json = False,
+    tensor: Tensor = None,
 ) -> Status:
     """Find how far the regions of SPEC, or a point, can be widened and still be proved.
 
@@ -53,7 +54,7 @@ def radius(
     from netproof.formats.files import write_atomically
     from netproof.formats.toml.writer import toml_text
 
-    network = load(model)
+    network = load(model, tensor)
     require_inputs_spared([out], model, network, spec)
     prepare_search()
     with progress("Widening") as update:

@@ -4,7 +4,16 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Spec, Timeout
+from netproof.cli.options import (
+    Arithmetics,
+    FunctionError,
+    Jobs,
+    Json,
+    Model,
+    Spec,
+    Tensor,
+    Timeout,
+)
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
@@ -25,6 +34,7 @@ def range(
     jobs: Jobs = 1,
     function_error: FunctionError = None,
     as_json: Json = False,
+    tensor: Tensor = None,
 ) -> Status:
     """Prove a lower and an upper bound on each output, over all the regions.
 
@@ -39,6 +49,7 @@ def range(
             model,
             spec,
             arithmetic=arithmetic,
+            tensor=tensor,
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from netproof.cli.options import FunctionError, Jobs, Model, Spec, Timeout
+from netproof.cli.options import FunctionError, Jobs, Model, Spec, Tensor, Timeout
 from netproof.cli.output import say, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -22,6 +22,7 @@ def report(
     timeout: Timeout = None,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
+    tensor: Tensor = None,
 ) -> Status:
     """Verify a claim and write an interactive page about it.
 
@@ -36,6 +37,7 @@ def report(
             model,
             spec,
             out,
+            tensor=tensor,
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,

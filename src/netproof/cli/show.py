@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from netproof.cli.options import Tensor
 from netproof.cli.output import print_table, say
 from netproof.model.errors import InputError
 
@@ -19,6 +20,7 @@ def show(
     ],
     everything: Annotated[bool, Option("--all", help="Leave nothing out of a long claim.")] = False,
     as_toml: Annotated[bool, Option("--toml", help="Print one claim as a TOML file.")] = False,
+    tensor: Tensor = None,
 ) -> None:
     """Describe a model's layers, or say in plain words what a specification claims.
 
@@ -32,7 +34,7 @@ def show(
         if _suffix(path) in _OTHER_FRAMEWORKS:
             raise InputError(f"{path}: netproof reads ONNX and .nnet models; export it to ONNX")
         if _suffix(path) in _MODEL_SUFFIXES:
-            _show_model(path)
+            _show_model(path, tensor)
         else:
             _show_claim(path, everything, as_toml)
 
@@ -47,12 +49,12 @@ def _sizes(inputs: int, outputs: int) -> str:
     return f"{counted(inputs, 'input')} (x) and {counted(outputs, 'output')} (y)"
 
 
-def _show_model(path: Path) -> None:
+def _show_model(path: Path, tensor: str | None) -> None:
     from netproof.api.loading import load
     from netproof.cli.verdicts import print_notes
     from netproof.formats.network_wording import describe_layers, network_notes
 
-    network = load(path)
+    network = load(path, tensor)
     say(f"{path}: a network with {_sizes(network.inputs, network.outputs)}")
     say()
     print_table(

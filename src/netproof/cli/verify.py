@@ -13,6 +13,7 @@ from netproof.cli.options import (
     Jobs,
     Json,
     Scheduler,
+    Tensor,
     Timeout,
 )
 from netproof.cli.output import print_json, say, warn
@@ -47,6 +48,7 @@ def verify(
     vnncomp_result: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the result in VNN-COMP's format.")
     ] = None,
+    tensor: Tensor = None,
 ) -> Status:
     """Prove that a model meets a specification, or find a counterexample.
 
@@ -68,7 +70,7 @@ def verify(
         raise InputError("write `verify MODEL SPEC`, or `verify QUERY --network NAME=PATH`")
     if certificate is not None and certificate.is_dir():  # found out now, not after the search
         raise InputError(f"{certificate}: this is a folder; name a file for the certificate")
-    loaded, claim = load_pair(model, spec)
+    loaded, claim = load_pair(model, spec, tensor)
     require_inputs_spared([certificate, vnncomp_result], model, loaded, spec)
     declared = interface
     if vnncomp_result is not None and claim.shapes is None:

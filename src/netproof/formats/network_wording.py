@@ -7,6 +7,7 @@ import numpy as np
 
 from netproof.arithmetic.order import running_layers
 from netproof.formats.numbers import counted
+from netproof.formats.onnx.outputs import choice_hint
 from netproof.model.convolution import Convolution
 from netproof.model.network import Floats, Layer, Network
 
@@ -35,6 +36,8 @@ def describe_layers(network: Network) -> list[LayerWords]:
 def network_notes(network: Network) -> list[str]:
     """Sentences on what a verdict about this network does and does not cover."""
     notes = [*network.notes]
+    if network.tensors[1:] and network.tensor is None and not network.head:
+        notes.append(f"{choice_hint(network.tensors)}, or they are numbered one after another.")
     if network.head:
         notes.append(f"The final {network.head} is cut off: the outputs are the scores before it.")
     if network.float32_refusal:

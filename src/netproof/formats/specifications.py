@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netproof.formats.logic.boxes import Box
+from netproof.formats.logic.softmax import row_beyond_order
+from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.reading import MEBIBYTE, naming, read_text
 from netproof.formats.toml.reader import parse_domain, parse_toml
 from netproof.formats.vnnlib.declarations import Interface
 from netproof.formats.vnnlib.query import parse_interface, parse_query, specification_of
 from netproof.formats.wording import row_text
 from netproof.model.errors import InputError
-from netproof.model.specification import Row, Shape, Specification
+from netproof.model.specification import Shape, Specification
 
 if TYPE_CHECKING:
     from netproof.model.network import Network
@@ -68,19 +70,21 @@ def check_fit(specification: Specification, network: "Network") -> None:
         raise InputError(
             f"the sizes do not fit: the specification has {specification.inputs} inputs and "
             f"{specification.outputs} outputs, but the model has {network.inputs} and "
-            f"{network.outputs}; check that the two belong together"
+            f"{network.outputs}; check that the two belong together{_tensor_hint(network)}"
         )
     if specification.shapes is not None:
         _check_shapes(specification.shapes, network)
-    if network.head is None:
-        return
-    for row in (row for region in specification.regions for case in region.cases for row in case):
-        if not _compares_two_outputs(row):
-            raise InputError(
-                f"the model ends in {network.head}, so only which output is larger can be proved, "
-                f"and '{row_text(row)}' says more; state a class without a margin, or export the "
-                f"model without its {network.head}"
-            )
+    if network.head and (row := row_beyond_order(specification)):
+        raise InputError(
+            f"the model ends in {network.head}, so only which output is larger can be proved, "
+            f"and '{row_text(row)}' says more; state a class without a margin, or export the "
+            f"model without its {network.head}"
+        )
+
+
+def _tensor_hint(network: "Network") -> str:
+    is_open = len(network.tensors) > 1 and network.tensor is None and not network.head
+    return f". {choice_hint(network.tensors)}" if is_open else ""
 
 
 def _check_shapes(declared: tuple[Shape, Shape], network: "Network") -> None:
@@ -102,8 +106,3 @@ def _check_shapes(declared: tuple[Shape, Shape], network: "Network") -> None:
 
 def _long_axes(shape: Shape) -> list[int]:
     return [size for size in shape if size != 1]
-
-
-def _compares_two_outputs(row: Row) -> bool:
-    factors = [factor for _, factor in row.outputs]
-    return len(factors) == 2 and not sum(factors) and not row.inputs and not row.constant

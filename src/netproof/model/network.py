@@ -152,6 +152,8 @@ class Network:
     onnx: bytes | None = field(default=None, repr=False)  # what onnxruntime runs to get the outputs
     input_shapes: tuple[tuple[int, ...], ...] = ()  # of each input tensor, if the file says
     output_shapes: tuple[tuple[int, ...], ...] = ()
+    tensors: tuple[str, ...] = ()  # the names of the file's outputs
+    tensor: int | None = None  # the position among them of the one that was chosen
     side_files: tuple[Path, ...] = ()  # where weights outside the model's own file were read
     notes: tuple[str, ...] = ()  # what the reader wants users to know with every verdict
     rounds_inputs: bool = True  # in binary32. The graph of a claim does so where they enter a model

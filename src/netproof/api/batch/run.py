@@ -25,7 +25,7 @@ from netproof.api.loading import load, load_specification
 from netproof.api.settings import Number, search_options
 from netproof.formats.files import is_stream, require_distinct, write_atomically
 from netproof.formats.instances import Instance, locate, read_instances
-from netproof.formats.models import fitted_to
+from netproof.formats.models import as_claimed
 from netproof.formats.reading import MEBIBYTE, naming
 from netproof.formats.specifications import check_fit
 from netproof.model.errors import InputError
@@ -110,7 +110,7 @@ class Batch:
             folder = self._source.parent
             model, spec = locate(instance.onnx, folder), locate(instance.vnnlib, folder)
             network, claim = self._load_network(model), self._load_specification(spec)
-            network = fitted_to(claim.inputs, network)
+            network = as_claimed(claim, network)
             with naming(spec):
                 check_fit(claim, network)
         except Exception as error:

@@ -20,6 +20,15 @@ GAP, DEPTH = Fraction(1, 2**15), Fraction(64)
 Pair = tuple[int, int]  # of a row that is met when the first output is below the second
 
 
+def row_beyond_order(claim: Specification) -> Row | None:
+    """The first that says more than which of two outputs is larger."""
+    for row in (row for region in claim.regions for case in region.cases for row in case):
+        factors = [factor for _, factor in row.outputs]
+        if len(factors) != 2 or sum(factors) or row.inputs or row.constant:
+            return row
+    return None
+
+
 def sufficient_on_scores(claim: Specification) -> Specification:
     """A claim about the scores that implies this one, in either arithmetic."""
     regions = (

@@ -10,6 +10,7 @@ import numpy as np
 
 from netproof.formats.onnx import activations
 from netproof.formats.onnx.node import Comparison, Decision, Node, Value
+from netproof.formats.onnx.outputs import fresh_prefix
 from netproof.formats.onnx.schema import INT64, Message
 from netproof.formats.onnx.steps import Signal
 from netproof.model.errors import InputError
@@ -106,8 +107,7 @@ def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> b
 
 def feed_one_row(graph: Message, inputs: Sequence[Message], batch: int) -> None:
     """Make the graph take one row, run on a full batch of its copies, and give the first."""
-    names = [n for node in graph.node for n in (*node.input, *node.output)]
-    prefix = max(names + [info.name for info in graph.input], key=len) + "/"  # so all are new
+    prefix = fresh_prefix(graph)
     for count in (batch, 1):
         zeros = np.zeros(count, "<i8").tobytes()
         graph.initializer.add(

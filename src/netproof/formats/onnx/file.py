@@ -44,10 +44,12 @@ class ModelFile:
                 "expand it with onnx.inliner.inline_local_functions"
             )
 
-    def with_side_files(self, folder: Path) -> tuple["ModelFile", tuple[Path, ...]]:
+    def with_side_files(self, folder: Path | None) -> tuple["ModelFile", tuple[Path, ...]]:
         """The model with all its data inside, and the files that this came from."""
         if all(tensor.data_location != EXTERNAL for tensor in _tensors(self.model)):
             return self, ()
+        if folder is None:
+            raise InputError("its weights are in side files, so give the path of its own file")
         model, side_files = Model.FromString(self.content), SideFiles(folder)
         for tensor in _tensors(model):
             with blaming(f"tensor {tensor.name!r}"):

@@ -13,6 +13,12 @@ def output_names(graph: Message) -> list[str]:
     return [info.name for info in graph.output]
 
 
+def fresh_prefix(graph: Message) -> str:
+    """No tensor's name starts with it."""
+    names = [name for node in graph.node for name in (*node.input, *node.output)]
+    return str(max(names + [x.name for x in (*graph.input, *graph.initializer)], key=len)) + "/"
+
+
 def listed(names: Sequence[str]) -> str:
     """Such as "0: 'action', 1: 'value'"."""
     entries = [f"{position}: {name!r}" for position, name in enumerate(names[:_MOST_LISTED])]
@@ -21,28 +27,31 @@ def listed(names: Sequence[str]) -> str:
 
 
 def choice_hint(names: Sequence[str]) -> str:
-    return f"The model has {len(names)} output tensors ({listed(names)}); choose one with --tensor"
+    return (
+        f"The model has {len(names)} output tensors ({listed(names)}); "
+        "choose one with --tensor, or `tensor` in TOML"
+    )
 
 
-def narrowed(file: ModelFile, tensor: str | int | None) -> ModelFile:
+def narrowed(file: ModelFile, position: int | None) -> ModelFile:
     """The model with only that output, or all of them, and without nodes that feed none."""
     graph = file.model.graph
     names = output_names(graph)
-    chosen = range(len(names)) if tensor is None else [_position(names, tensor)]
-    needed = _feeding(graph.node, [names[position] for position in chosen])
+    chosen = range(len(names)) if position is None else [position]
+    needed = _feeding(graph.node, [names[place] for place in chosen])
     if len(chosen) == len(names) and len(needed) == len(graph.node):
         return file
     model = Model.FromString(file.content)
-    for position, node in enumerate(model.graph.node):
-        node.name = node.name or f"#{position + 1}"  # messages keep to the user's file
+    for number, node in enumerate(model.graph.node, start=1):
+        node.name = node.name or f"#{number}"  # messages keep to the user's file
     for entries, kept in (model.graph.node, needed), (model.graph.output, chosen):
-        for position in reversed(range(len(entries))):
-            if position not in kept:
-                del entries[position]
+        for place in reversed(range(len(entries))):
+            if place not in kept:
+                del entries[place]
     return ModelFile(model.SerializeToString())
 
 
-def _position(names: list[str], tensor: str | int) -> int:
+def position_of(names: Sequence[str], tensor: str | int) -> int:
     """A name goes first, since exporters give names such as "1"."""
     if isinstance(tensor, str) and tensor in names:
         return names.index(tensor)

@@ -39,15 +39,18 @@ class _Plan(NamedTuple):
     cuts_softmax: bool = True  # if it is final
 
 
-def read_onnx(content: bytes, folder: Path, tensor: str | int | None = None) -> Network:
+def read_onnx(content: bytes, folder: Path | None, tensor: str | int | None = None) -> Network:
     """`folder` is where side files may be, and `tensor` the one output that is meant."""
-    file = outputs.narrowed(ModelFile(content), tensor)
+    file = ModelFile(content)
+    names = tuple(outputs.output_names(file.model.graph))
+    position = None if tensor is None else outputs.position_of(names, tensor)
+    file = outputs.narrowed(file, position)
     try:
         _require_supported(file.model.graph)
         file, side_files = file.with_side_files(folder)
-        return replace(_read_somehow(file), side_files=side_files)
+        return replace(_read_somehow(file), side_files=side_files, tensors=names, tensor=position)
     except InputError as error:
-        if len(names := outputs.output_names(file.model.graph)) == 1:
+        if len(names) == 1 or position is not None:
             raise
         raise InputError(f"{error}. {outputs.choice_hint(names)}") from error
 
@@ -70,7 +73,24 @@ def one_row_of(network: Network) -> Network | None:
     if not network.onnx or network.head or not batches.fixed_size(network.input_shapes):
         return None
     row = _one_row(ModelFile(network.onnx))
-    return row and replace(row, side_files=network.side_files)
+    kept = {name: getattr(network, name) for name in ("side_files", "tensors", "tensor")}
+    return row and replace(row, **kept)
+
+
+def with_tensor(network: Network, tensor: str | int) -> Network:
+    """The one output that is meant, of a network that was read before."""
+    position = outputs.position_of(network.tensors or ["output"], tensor)
+    if len(network.tensors) < 2 or network.tensor == position:
+        return network
+    if network.tensor is not None:
+        raise InputError(
+            f"both {network.tensors[network.tensor]!r} and {network.tensors[position]!r} are "
+            "named as the model's output; name only one"
+        )
+    content = network.onnx or b""
+    if tuple(outputs.output_names(ModelFile(content).model.graph)) != network.tensors:
+        raise InputError(f"load the model with tensor={tensor!r}, or give its file")
+    return replace(read_onnx(content, None, position), side_files=network.side_files)
 
 
 def _one_row(file: ModelFile) -> Network | None:

@@ -119,8 +119,8 @@ def _along_axis(function: Callable[[Recorder, Signal], Signal]) -> Operator:
     return operator
 
 
+ALONG_LAST_AXIS = {"LogSoftmax": _log_softmax, "Softmax": _softmax}
 OPERATORS: dict[str, Operator] = {
-    "LogSoftmax": _along_axis(_log_softmax),
+    **{name: _along_axis(function) for name, function in ALONG_LAST_AXIS.items()},
     "ReduceLogSumExp": over_axes(_log_sum_exp, 18, may_be_idle=False),
-    "Softmax": _along_axis(_softmax),
 }

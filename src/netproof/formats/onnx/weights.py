@@ -96,7 +96,7 @@ def _stored(graph: Message) -> dict[str, Message]:
     tensors = {tensor.name: tensor for tensor in graph.initializer}
     for node in graph.node:
         if node.op_type == "Constant":
-            tensors |= {node.output[0]: a.t for a in node.attribute if a.name == "value"}
+            tensors.update((node.output[0], a.t) for a in node.attribute if a.name == "value")
     return {name: t for name, t in tensors.items() if t.data_type in (FLOAT, DOUBLE)}
 
 
