@@ -11,20 +11,22 @@ from netproof.model.curves import CURVES
 
 
 class Expression:
-    """Some units in a row. Two expressions are equal if they are the same values."""
+    """Some units in a row. Two expressions are equal if they are the same values.
+
+    It looks past copies, but `signal` keeps one that rounds an exact value, as in `1 / x`.
+    """
 
     def __init__(self, recorder: Recorder, units: Units) -> None:
         self.recorder, self.units = recorder, units.ravel()
-        while (step := self._step()) and _is_copy(step):
-            self.units = step.reads[self.units - step.first, 0]
-        self.step = step
+        self.step, self.signal = self._step(), Signal(self.units)
+        while (copy := self.step) and _is_copy(copy):
+            self.units = copy.reads[self.units - copy.first, 0]
+            self.step = self._step()
+            if not (self.step and self.step.is_exact):
+                self.signal = Signal(self.units)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expression) and np.array_equal(self.units, other.units)
-
-    @property
-    def signal(self) -> Signal:
-        return Signal(self.units)
 
     @cached_property
     def parts(self) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from netproof.formats.onnx.expressions import Expression, is_all
-from netproof.formats.onnx.steps import MASKED, PADDING, Kind, Recorder, Signal, Units
+from netproof.formats.onnx.steps import MASKED, PADDING, Kind, Recorder, Signal, Step, Units
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats
@@ -55,12 +55,17 @@ def around(
     keeps = (c < np.inf) & {"Add": True, "Sub": c > -np.inf}.get(name, c > 0)
     if is_open.all() or not is_open.any() or not keeps[~is_open].all():
         return operation(a, b)
-    y, result = (
-        np.full(units.shape, _masked_unit(recorder)),
-        operation(Signal(units[is_open]), c[is_open]),
-    )
-    y[is_open] = recorder.signal(result).units
+    # NaN survives a mask, so a hidden score must be in a step that stays and is checked.
+    hidden = units[~is_open & (units != recorder.masked_unit)]
+    if not _steps(recorder, hidden) <= _steps(recorder, units[is_open]):
+        return operation(a, b)
+    y = np.full(units.shape, _masked_unit(recorder))
+    y[is_open] = recorder.signal(operation(Signal(units[is_open]), c[is_open])).units
     return Signal(y)
+
+
+def _steps(recorder: Recorder, units: Units) -> set[Step]:
+    return {step for step, _ in recorder.steps_of(units)}
 
 
 def lowered(recorder: Recorder, x: Signal) -> tuple[Signal, Floats]:
@@ -86,7 +91,7 @@ def lowered(recorder: Recorder, x: Signal) -> tuple[Signal, Floats]:
                 raise InputError("its mask was not folded")
     match Expression(recorder, units[is_open]).parts:
         case ("plus", score, c) if is_all(c, 0):
-            units[is_open] = score.units
+            units[is_open] = score.signal.units
     return Signal(units), offsets
 
 

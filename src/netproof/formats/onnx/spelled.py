@@ -11,10 +11,12 @@ import numpy as np
 from netproof.formats.onnx.expressions import Expression, is_all, multiple_of, suits
 from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array
+from netproof.model.curves import CURVES
 from netproof.model.network import Activation
 
 _RAISED = "a curve times its height"
 _MODEST = 16  # a constant among the factors is no further from 1, so no order overflows
+_SAFELY_SCALED = 2.0**120
 
 
 class _Gate(NamedTuple):
@@ -49,14 +51,17 @@ def _gated(left: Expression, right: Expression, outer: _Scale | None) -> Signal 
         options += [(of_left, x, right), (of_right, left, gate)]
     for scale, x, gate in options:
         found = _gate(x, gate)
-        if found and suits(found.curve, *found.parameters):
+        if not found or not suits(found.curve, *found.parameters):
+            continue
+        # A scaled factor could overflow where the scaled curve does not.
+        if scale is outer or CURVES[found.curve].largest_argument <= _SAFELY_SCALED:
             return _recorded(x, found, scale)
     return None
 
 
 def _recorded(x: Expression, gate: _Gate, scale: _Scale | None) -> Signal:
     recorder = x.recorder
-    if scale and is_all(scale.constant, gate.height if scale.divides else 1 / gate.height):
+    if scale and _cancels(scale, gate.height):
         # Halving is exact wherever a runtime moves it, but a sixth rounds.
         with recorder.scaling_by(np.array([1 / 6]) if gate.height == 6 else None):
             return recorder.activate(x.signal, gate.curve, *gate.parameters)
@@ -67,6 +72,13 @@ def _recorded(x: Expression, gate: _Gate, scale: _Scale | None) -> Signal:
     if scale and scale.divides:
         return recorder.activate(y, Activation.DIVIDE, scale.constant)
     return recorder.scale(y, scale.constant) if scale else y
+
+
+def _cancels(scale: _Scale, height: int) -> bool:
+    """No float is a sixth."""
+    if scale.divides:
+        return is_all(scale.constant, height)
+    return height == 2 and is_all(scale.constant, 0.5)
 
 
 def _unscaled(y: Expression) -> tuple[_Scale | None, Expression]:

@@ -70,7 +70,7 @@ def _normalised(x: Expression, inverse: Expression) -> Signal | None:
     y = standardised(recorder, Signal(groups.rows), np.asarray(epsilon[0]), is_centred)
     y = Signal(y.units.ravel()[found])
     if scale is not None:
-        with recorder.unfolded():
+        with recorder.unfolded(1):  # which also makes room for an underflow of scale / deviation
             y = recorder.scale(y, scale)
     recorder.spelled[recorder.steps[-1]] = CENTRED if is_centred else UNCENTRED
     return y
