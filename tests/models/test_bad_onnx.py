@@ -10,7 +10,9 @@ import numpy as np
 import onnx
 import pytest
 from models.graphs import EXPORTED, Graph
+from models.random_functions import FUNCTIONS
 from models.random_operators import MAKERS
+from models.spellings import SPELLINGS, spelled
 from models.test_operators import CASES, built
 from onnx import TensorProto, helper
 
@@ -18,31 +20,26 @@ from netproof.api.loading import load_certificate, load_specification
 from netproof.formats import models
 from netproof.formats.models import load_network
 from netproof.formats.onnx import wire
+from netproof.formats.onnx.catalogue import operators
 from netproof.formats.onnx.file import check_start
-from netproof.formats.onnx.reader import operators, read_onnx
+from netproof.formats.onnx.reader import read_onnx
 from netproof.formats.onnx.wire import MAX_NODES
 from netproof.formats.reading import read_bytes
 from netproof.model.errors import InputError
 
-HUGE = 2**20
+HUGE, ML = 2**20, "ai.onnx.ml"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1234\n"
-
-
-def two_heads(g):
-    return g.Softmax(g.x), g.Softmax(g.Neg(g.x))
 
 
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda g: g.Gelu(g.x, name="fancy"), "node 'fancy': the operator 'Gelu' is not supported"),
-        (lambda g: (g.Erf(g.x), g.Relu(g.x))[1], "node 1: the operator 'Erf'"),
+        (lambda g: g.GRU(g.x, name="fancy"), "node 'fancy': the operator 'GRU' is not supported"),
+        (lambda g: (g.Round(g.x), g.Hardmax(g.x))[1], "node 2: the operator 'Hardmax'"),
         (lambda g: g.Relu(g.x, domain="com.example"), "'com.example.Relu' is not supported"),
         (lambda g: g.Relu(g.x, alpha=0.1), r"node 1 \(Relu\): the attribute 'alpha'"),
         (lambda g: g.LeakyRelu(g.x, alpha=1), "alpha has the wrong type"),
         (lambda g: g.Add(g.x, 0.0, 1.0), "3 operands"),
-        (lambda g: g.Mul(g.x, g.x), "one must be a stored constant"),
-        (lambda g: g.Div(1.0, g.x), "division by a stored constant"),
         (lambda g: g.Div(g.x, [1.0, 0.0, 1.0, 1.0]), "divides by zero"),
         (lambda g: g.Div(g.x, np.float32("inf")), r"node 1 \(Div\): the parameters"),
         (lambda g: g.Add(g.x, np.float32("nan")), "NaN"),
@@ -61,25 +58,41 @@ def two_heads(g):
         (lambda g: g.Gather(g.random(4), g.x), "operand 2 is computed"),
         (lambda g: g.Slice(g.x, [2], [2], [1]), "empty"),
         (lambda g: g.Relu("nowhere"), "'nowhere'"),
-        (lambda g: g.Neg(g.Softmax(g.x)), "only at the end of a classifier"),
-        (lambda g: g.Softmax(g.x, axis=0), "not one row"),
         (lambda g: g.ArgMax(g.x), "not one row"),
-        (lambda g: g.Softmax(g.Reshape(g.x, [2, 2])), "not one row"),
-        (lambda g: g.ArgMax(g.Flatten(g.Softmax(g.x)), axis=1), "follows a head"),
-        (lambda g: g.Cast(g.Softmax(g.x), to=TensorProto.INT64), "different values become equal"),
-        (lambda g: g.Cast(g.Flatten(g.Softmax(g.x)), to=TensorProto.FLOAT16), "become equal"),
+        (lambda g: g.Cast(g.Softmax(g.x), to=TensorProto.INT64), "int64 is not supported"),
+        (lambda g: g.Cast(g.Flatten(g.Softmax(g.x)), to=TensorProto.FLOAT16), "float16 is not"),
         (lambda g: g.Cast(g.ArgMax(g.x, axis=1), to=TensorProto.BOOL), "become equal"),
-        (lambda g: g.Sin(g.Erf(g.Erf(g.x))), r"supported: 'Erf' \(node 1\), 'Sin' \(node 3\);"),
+        (lambda g: g.If(g.Det(g.Det(g.x))), r"supported: 'Det' \(node 1\), 'If' \(node 3\);"),
         (lambda g: g.Neg(g.Relu("t1_0")), "depends on its own result"),
-        (lambda g: g.MatMul(g.x, g.Div(g.random(4, 2), 3.0)), "export with constant folding"),
         (lambda g: g.Resize(g.x, "", [1.0, 2.0], mode="cubic"), "only the modes nearest and"),
         (lambda g: g.Resize(g.x, "", [1.0, 1.1]), "disagree on this mode"),
         (lambda g: g.Resize(g.x, "", [1.0, 1e30]), "limit"),
-        (lambda g: g.Einsum(g.x, g.x, equation="ab,ab->a"), "one computed tensor"),
+        (lambda g: g.Einsum([1.0], [1.0], g.x, equation="a,a,bc->b"), "first two operands"),
+        (lambda g: g.Pow(g.x, g.x), "its exponent must be a constant"),
+        (lambda g: g.Pow(g.x, 65.0), "exponents up to 64"),
+        (lambda g: g.Elu(g.x, alpha=-1.0), r"node 1 \(Elu\): the parameters"),
+        (lambda g: g.Gelu(g.x, approximate="fast"), "no approximation"),
+        (lambda g: g.Shrink(g.x, lambd=0.5), "it jumps"),
+        (lambda g: g.Mul(g.Sign(g.x), g.x), r"node 1 \(Sign\): it jumps"),
+        (lambda g: g.Where(g.Greater(g.x, 0.5), g.x, 0.0), r"\(Where\): it may jump"),
+        (lambda g: g.Greater(g.x, 0.5), r"the result of node 1 \(Greater\)"),
+        (lambda g: g.Neg(g.Cast(g.Less(g.x, 0.5), to=1)), "only as the condition of a Where"),
+        (lambda g: g.Add(g.x, [0.0, 0.0, 0.0, -np.inf]), "only as a mask"),
+        (lambda g: g.Neg(g.Softmax(g.Where([False], g.x, -np.inf))), "hides a whole row"),
+        (lambda g: g.Imputer(g.x, replaced_value_float=-1.0, domain=ML), "replaces the value -1"),
+        (lambda g: g.LayerNormalization(g.x, [1.0], epsilon=-1.0), "epsilon is -1"),
+        (lambda g: g.LayerNormalization(g.x, g.x), "operand 2 is computed"),
+        (lambda g: g.LayerNormalization(g.Tile(g.x, [1, 2**13]), [1.0]), "limit is 16,384"),
+        (lambda g: g.Attention(*[g.Unsqueeze(g.x, [0, 1])] * 3, softcap=2.0), "softcap"),
+        (lambda g: g.Attention(*[g.Expand(g.x, [1, 1, 2**14, 4])] * 3), "limit"),
+        (lambda g: g.MatMul(g.Expand(g.x, [2**14, 4]), g.Tile(g.x, [4, 2**12])), "limit"),
+        (lambda g: g.Div(g.Tile(g.x, [2**14, 1]), g.Expand(g.x, [2**14, 1, 4])), "limit"),
+        (lambda g: g.Neg(g.Softmax(g.Tile(g.x, [1, HUGE]))), "limit"),
+        (lambda g: g.CumSum(g.Tile(g.x, [1, 2**14]), 1), "limit"),
+        (lambda g: g.Gather(g.x, g.Range(0, HUGE**2, 1)), "limit"),
         (lambda g: g.Pad(g.x, [0, 1, 0, 0], -np.inf), "padding with infinity"),
         (lambda g: g.Pad(g.x, [0, HUGE**2, 0, 0]), "limit"),
         (lambda g: g.Tile(g.x, [HUGE, HUGE]), "limit"),
-        (two_heads, "only some of the outputs"),
         (lambda g: g.Expand(g.x, [HUGE, HUGE, 4]), "limit"),
         (lambda g: g.Add(g.x, g.ConstantOfShape([HUGE, HUGE, 1])), "limit"),
         (lambda g: g.Conv(g.Reshape(g.x, [1, 1, 4]), [[[1.0]]], pads=[HUGE**2, 0]), "limit"),
@@ -89,8 +102,7 @@ def two_heads(g):
 )
 def test_refusal_names_the_file_and_the_cause(tmp_path, build, message):
     graph, path = Graph([1, 4]), tmp_path / "bad.onnx"
-    outputs = build(graph)
-    onnx.save(graph.model(*([outputs] if isinstance(outputs, str) else outputs)), path)
+    onnx.save(graph.model(build(graph)), path)
     with pytest.raises(InputError, match=message) as refusal:
         load_network(path)
     assert str(refusal.value).startswith(f"{path}: ")
@@ -280,7 +292,8 @@ def damage_structure(model, choose):
 @pytest.mark.parametrize("damage", [damage_bytes, damage_structure])
 def test_damage_raises_only_input_errors(damage, seed=0, rounds=2500):
     originals = [path.read_bytes() for path in sorted(EXPORTED.glob("*.onnx"))]
-    drawn = [make(np.random.default_rng(n)) for make in MAKERS for n in range(8)]
+    drawn = [make(np.random.default_rng(n)) for make in MAKERS + FUNCTIONS for n in range(8)]
+    drawn += [spelled(case.build) for case in SPELLINGS.values()]
     for graph, output in [built(*case) for case in CASES.values()] + drawn:
         originals.append(graph.model(output).SerializeToString())
     choose, read = random.Random(seed), 0

@@ -7,13 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from models.graphs import Graph, session
+from models.random_functions import FUNCTIONS
 from models.random_operators import MAKERS
+from models.spellings import SPELLINGS, spelled
 from onnx import TensorProto, helper, numpy_helper
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.arithmetic.exact import enclose
-from netproof.formats.onnx import heads
-from netproof.formats.onnx.reader import FLOAT64_REFUSAL, NEWEST_OPSET, OLDEST_OPSET, operators
+from netproof.formats.onnx.catalogue import operators, short_name
+from netproof.formats.onnx.reader import FLOAT64_REFUSAL, NEWEST_OPSET, OLDEST_OPSET
 from netproof.formats.runtime import run_native
 from netproof.model.network import Activation
 
@@ -155,11 +157,12 @@ def test_operator(name):
 
 def test_no_operator_goes_untested():
     tested = {node.op_type for case in CASES.values() for node in built(*case)[0].nodes}
-    graphs = (make(np.random.default_rng(seed))[0] for make in MAKERS for seed in range(20))
+    graphs = (
+        make(np.random.default_rng(seed))[0] for make in MAKERS + FUNCTIONS for seed in range(60)
+    )
     tested |= {node.op_type for graph in graphs for node in graph.nodes}
-    assert tested == {
-        name.rpartition(".")[2] for name in operators().keys() - heads.OPERATORS.keys()
-    }
+    tested |= {node.op_type for case in SPELLINGS.values() for node in spelled(case.build)[0].nodes}
+    assert set(map(short_name, operators())) - tested == {"ArgMax", "ZipMap"}  # in exported files
 
 
 MOVES = [  # each takes two 3×3 tensors and gives one

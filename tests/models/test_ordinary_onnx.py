@@ -67,7 +67,7 @@ def test_an_opset_imported_twice_is_read_unless_the_choice_matters(versions):
 
     assert exactly(twice(lambda g: g.Relu(g.x)), [1, -2, 3, 4]) == [1, 0, 3, 4]
     assert exactly(twice(lambda g: g.Clip(g.x, 0.0, 2.0)), [1, -2, 3, 4]) == [1, 0, 2, 2]
-    with pytest.raises(InputError, match="different meanings" if versions[1] < 13 else "one row"):
+    with pytest.raises(InputError, match="different meanings"):
         twice(lambda g: g.Softmax(g.x))
 
 
@@ -96,19 +96,22 @@ def test_a_weight_that_a_runtime_would_round_stays_exact_and_gets_only_the_real_
     assert "fold them before exporting" in network.float32_refusal
 
 
+A, B, C = (Fraction(float(np.float32(value))) for value in (0.1, 0.3, 0.7))
+
+
 @pytest.mark.parametrize(
-    "weight",
+    ("weight", "value"),
     [
-        lambda g: g.Add([[2.0**60]], 1.0),
-        lambda g: g.Mul(g.Mul([[0.1]], 0.3), 0.7),
-        lambda g: g.MatMul([[2.0**60, 1.0, -(2.0**60)]], [[1.0]] * 3),
-        lambda g: g.Cast(g.Mul([[0.1]], 0.3), to=1),
+        (lambda g: g.Add([[2.0**60]], 1.0), 2**60 + 1),
+        (lambda g: g.Mul(g.Mul([[0.1]], 0.3), 0.7), A * B * C),
+        (lambda g: g.MatMul([[2.0**60, 1.0, -(2.0**60)]], [[1.0]] * 3), 1),
+        (lambda g: g.Cast(g.Mul([[0.1]], 0.3), to=1), A * B),
+        (lambda g: g.Div([[0.1]], 3.0), A / 3),
     ],
 )
-def test_a_weight_is_never_rounded_in_silence(weight):
+def test_a_weight_is_never_rounded_in_silence(weight, value):
     g = Graph([1, 1])
-    with pytest.raises(InputError, match="constant folding"):
-        g.network(g.MatMul(g.x, weight(g)))
+    assert exactly(g.network(g.MatMul(g.x, weight(g))), [1]) == [value]
 
 
 def test_a_computed_bias_stays_in_the_network():

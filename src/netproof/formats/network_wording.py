@@ -37,7 +37,7 @@ def network_notes(network: Network) -> list[str]:
     """Sentences on what a verdict about this network does and does not cover."""
     notes = [*network.notes]
     if network.tensors[1:] and network.tensor is None and not network.head:
-        notes.append(f"{choice_hint(network.tensors)}, or they are numbered one after another.")
+        notes.append(f"{choice_hint(network.tensors)}. Otherwise y numbers them all in a row.")
     if network.head:
         notes.append(f"The final {network.head} is cut off: the outputs are the scores before it.")
     if network.float32_refusal:

@@ -14,6 +14,11 @@ from netproof.model.errors import InputError
 from netproof.model.network import Activation
 
 _ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
+_INFINITY = np.array(np.inf, np.float32)
+_OPEN_CLIP = (
+    "A Clip with an end left out is read as having no limit there, so a value that overflows stays "
+    "infinite. ONNX and onnxruntime clip it to the largest float."
+)
 
 
 def operators() -> dict[str, Operator]:
@@ -92,10 +97,35 @@ def _ceiling(node: Node) -> Value:
         return recorder.scale(recorder.activate(recorder.scale(x, -_ONE), "floor"), -_ONE)
 
 
+def _clip(node: Node) -> Signal:
+    if node.opset < 11:
+        low, high = node.number("min", -np.inf), node.number("max", np.inf)
+    else:
+        low = node.constant(1).reshape(()) if node.has(1) else -_INFINITY
+        high = node.constant(2).reshape(()) if node.has(2) else _INFINITY
+    if node.opset < 11:
+        is_open = len(node.proto.attribute) < 2
+    else:
+        is_open = not (node.has(1) and node.has(2))
+    if is_open:
+        node.recorder.notes[_OPEN_CLIP] = None
+    # Where the ends cross, ONNX gives the upper one.
+    return node.recorder.activate(node.signal(0), Activation.CLIP, np.minimum(low, high), high)
+
+
+def _prelu(node: Node) -> Signal:
+    slopes, x = node.constant(1), node.signal(0)
+    if node.opset < 7 and slopes.ndim == 1 and slopes.size > 1:
+        slopes = node.per_channel(1, x)
+    return node.recorder.activate(x, Activation.LEAKY_RELU, slopes)
+
+
 _COMPOSED: dict[str, Operator] = {
     "Ceil": _ceiling,
+    "Clip": _clip,
     "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
+    "PRelu": _prelu,
     "Shrink": _shrink,
     "Tan": _tangent,
     "com.microsoft.BiasGelu": partial(_after_bias, "gelu_exact"),

@@ -19,7 +19,7 @@ NOTE = "The model has a fixed batch of {} rows, which it treats alike. This is a
 MAX_BATCH = 2**20
 
 _BY_ELEMENT = {
-    *("Add", "Cast", "Clip", "Div", "Dropout", "Identity", "Max", "Min", "Mul", "Neg", "PRelu"),
+    *("Add", "Cast", "Div", "Dropout", "Identity", "Max", "Min", "Mul", "Neg"),
     *("Imputer", "Mean", "Pow", "Scaler", "Sign", "Sub", "Sum", "Tile", "Where"),
 }
 _BY_ROW = {
@@ -93,6 +93,8 @@ def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> b
             axes = node.listed(1, "axes", 13)
         case "LayerNormalization" | "LpNormalization" | "RMSNormalization":
             axes = [node.integer("axis", -1)]
+        case "ArrayFeatureExtractor":
+            axes = [-1]
         case "CumSum":
             axes = [node.indices(1).item()]
         case _ if name.startswith("Reduce"):

@@ -11,7 +11,8 @@ import numpy as np
 from netproof.formats.onnx import constants
 from netproof.formats.onnx.expressions import Expression, is_all, multiple_of, single, suits
 from netproof.formats.onnx.node import Comparison
-from netproof.formats.onnx.steps import SIGN, Recorder, Signal
+from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.steps import SIGN, Signal
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 from netproof.model.network import Activation
@@ -114,7 +115,7 @@ def _shrink(fork: _Fork) -> Signal | None:
             sign = step.parts[1] if step.parts[:1] == ("times",) else step
             size, rest = multiple_of(sign, step), _piece(x, fork.below)
             is_zero = rest is not None and not rest.slope.any() and not rest.offset.any()
-            if sign.parts == (SIGN, x) and (size == fork.threshold).all() and is_zero:
+            if sign.parts == (SIGN, x) and np.all(size == fork.threshold) and is_zero:
                 return shrunk(x.recorder, x.signal, fork.threshold)
     return None
 
@@ -143,7 +144,7 @@ class _Piece(NamedTuple):
 
     def at(self, x: Array) -> Array | None:
         """If binary64 has it exactly."""
-        product = constants.exact_product(np.float64(self.slope), np.float64(x), 53)
+        product = constants.exact_product(self.slope.astype(float), x.astype(float), 53)
         value = None if product is None else constants.exact_sum(product, self.offset, 53)
         return None if value is None else single(np.clip(value, self.low, self.high))
 
@@ -189,5 +190,5 @@ def _broken_line(fork: _Fork) -> Signal | None:
         return None
     held = [p.held(value, side) for p, side in ((above, 1), (below, -1)) if p.slope.any()]
     if len(held) == 2 and not value.any():
-        return fork.x.recorder.sum(*held, sign=1.0)
+        return fork.x.recorder.sum(held[0], held[1], 1.0)
     return held[0] if len(held) == 1 else None

@@ -5,11 +5,14 @@ from typing import NamedTuple
 from netproof.formats.onnx import (
     activations,
     arithmetic_operators,
+    attention,
     conditions,
     convolutions,
     einsum,
+    features,
     heads,
     normalisation,
+    pools,
     reductions,
     resizing,
     shape_operators,
@@ -18,8 +21,8 @@ from netproof.formats.onnx import (
 from netproof.formats.onnx.node import Operator
 
 _MODULES = (
-    *(arithmetic_operators, conditions, convolutions, einsum, heads, normalisation),
-    *(reductions, resizing, shape_operators, softmax),
+    *(arithmetic_operators, conditions, convolutions, einsum, features, heads),
+    *(attention, normalisation, pools, reductions, resizing, shape_operators, softmax),
 )
 
 
@@ -59,7 +62,7 @@ def jobs() -> list[Job]:
         (
             "Reductions",
             "Max Min ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-            "ReduceSum ReduceSumSquare",
+            "ReduceProd ReduceSum ReduceSumSquare",
             "`Max` and `Min` take any number of operands, computed or constant",
         ),
         (
@@ -69,7 +72,7 @@ def jobs() -> list[Job]:
         ),
         (
             "Activations and functions",
-            " ".join(sorted(["Clip", "PRelu", *activations.operators()], key=short_name)),
+            " ".join(sorted(activations.operators(), key=short_name)),
             "Slopes and limits are constants. `Shrink` has its bias equal to `lambd`",
         ),
         (
@@ -79,6 +82,7 @@ def jobs() -> list[Job]:
             "Scales and biases are constants; not in training mode",
         ),
         ("Softmax", "LogSoftmax Softmax", "Anywhere, on any axis. `Softmax` takes constant masks"),
+        ("Attention", "Attention", "With constant masks, and without a cache or `softcap`"),
         (
             "Choosing",
             "And Equal Greater GreaterOrEqual IsNaN Less LessOrEqual Not Or Sign Trilu Where",
@@ -95,15 +99,15 @@ def jobs() -> list[Job]:
             "Cast CastLike Constant ConstantOfShape Shape",
             "Computed values are cast only to float32 or float64",
         ),
-        ("Working out shapes", "Mod Range ReduceProd", "On integer constants and shapes only"),
+        ("Working out shapes", "Mod Range", "On integer constants and shapes only"),
         (
             "Preparing features",
-            "ai.onnx.ml.Imputer ai.onnx.ml.Scaler",
+            "ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Imputer ai.onnx.ml.Scaler",
             "The imputer replaces NaN; verdicts are about inputs that are present",
         ),
         (
             "A classifier's end",
-            "ArgMax ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.ZipMap",
+            "ArgMax ai.onnx.ml.ZipMap",
             "Over one row of scores, with no arithmetic after it, and no cast that makes values "
             "equal",
         ),

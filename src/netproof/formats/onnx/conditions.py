@@ -10,7 +10,8 @@ import numpy as np
 
 from netproof.formats.onnx import branches, masks
 from netproof.formats.onnx.node import Comparison, Node, Operator, Value
-from netproof.formats.onnx.steps import SIGN, Recorder, Signal
+from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.steps import SIGN, Signal
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 

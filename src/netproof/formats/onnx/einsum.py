@@ -9,8 +9,9 @@ import numpy as np
 
 from netproof.formats.onnx import products
 from netproof.formats.onnx.node import Node, Operator
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.reductions import total
-from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 

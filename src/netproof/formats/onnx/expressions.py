@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from netproof.formats.onnx.steps import PADDING, Kind, Recorder, Signal, Step, Units
+from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.steps import PADDING, Kind, Signal, Step, Units
 from netproof.formats.onnx.tensors import Array
 from netproof.model.curves import CURVES
 

@@ -4,8 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from netproof.formats.onnx.node import Decision, Node, Operator
 from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message
+from netproof.formats.onnx.steps import Signal
 from netproof.model.errors import InputError
 
 _CLASS_TYPES = (FLOAT, DOUBLE, 6, 7, 8)  # and int32, int64 and string: classes stay apart in these
@@ -30,7 +33,9 @@ def final_softmaxes(graph: Message, order: Sequence[int]) -> set[int]:
         is_last = computed_with.isdisjoint(node.output)
         if is_last and node.op_type in ("Softmax", "LogSoftmax"):
             found.add(position)
-        if not (is_last and node.op_type in {*_REPACKAGING, "ArgMax", "ArrayFeatureExtractor"}):
+        if is_last and node.op_type == "ArrayFeatureExtractor":
+            computed_with.update(node.input[:1])
+        elif not (is_last and node.op_type in {*_REPACKAGING, "ArgMax"}):
             computed_with.update(node.input)
     return found
 
@@ -52,12 +57,19 @@ def _argmax(node: Node) -> Decision:
     return replace(decision, shape=None, is_class=True)
 
 
-def _class_name(node: Node) -> Decision:
-    """scikit-learn looks the winning position up in its list of classes."""
-    node.constant(0)
+def _extracted(node: Node) -> Signal | Decision:
+    """scikit-learn picks some columns, or looks the winning position up in its list of classes."""
+    if isinstance(x := node.tensor(0), Signal):
+        columns = node.indices(1).ravel()
+        if columns.min() < 0:
+            raise ValueError("a column's index is negative")
+        node.recorder.reserve([*x.shape[:-1], columns.size])
+        return Signal(np.atleast_2d(x.units[..., columns]))
     position = node.operands[1] if node.has(1) else None
     if not isinstance(position, Decision) or not position.is_class:
-        raise InputError("it is supported only for naming the class that ArgMax chose")
+        raise InputError(
+            "it is supported only for picking columns, or naming the class of an ArgMax"
+        )
     return position
 
 
@@ -85,6 +97,6 @@ _REPACKAGING = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"
 
 OPERATORS: dict[str, Operator] = {
     "ArgMax": _argmax,
-    "ai.onnx.ml.ArrayFeatureExtractor": _class_name,
+    "ai.onnx.ml.ArrayFeatureExtractor": _extracted,
     "ai.onnx.ml.ZipMap": _zip_map,
 }

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netproof.formats.onnx import folding
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.steps import (
     MAX_NUMBERS,
     PADDING,
     STAND_INS,
     Kind,
-    Recorder,
     Signal,
     Step,
     Units,

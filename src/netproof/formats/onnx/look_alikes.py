@@ -63,7 +63,7 @@ class LookAlikes:
                 continue
             is_centred = self._is_deviation(bases[0]) and self._is_deviation(other)
             is_same = self._makers.get(bases[0], bases[0]) == self._makers.get(other, other)
-            found = node.recorder.spelled.get(node.recorder.step_of(result.units.flat[0]))
+            found = node.recorder.spelled.get(node.recorder.step_of(int(result.units.flat[0])))
             if found != CENTRED if is_centred else is_same and found not in (CENTRED, UNCENTRED):
                 node.recorder.refuse_float32(
                     f"the formula at {node.recorder.node} is nearly a LayerNorm or an RMSNorm, so "

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from netproof.formats.onnx.expressions import Expression, is_all
-from netproof.formats.onnx.steps import MASKED, PADDING, Kind, Recorder, Signal, Step, Units
+from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.steps import MASKED, PADDING, Kind, Signal, Step, Units
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats
@@ -52,7 +53,7 @@ def around(
     recorder.reserve(np.broadcast_shapes(x.shape, c.shape))
     units, c = np.broadcast_arrays(x.units, c)
     is_open = (units != recorder.masked_unit) & ~((c == -np.inf) & (name == "Add"))
-    keeps = (c < np.inf) & {"Add": True, "Sub": c > -np.inf}.get(name, c > 0)
+    keeps = (c < np.inf) & {"Add": c >= -np.inf, "Sub": c > -np.inf}.get(name, c > 0)
     if is_open.all() or not is_open.any() or not keeps[~is_open].all():
         return operation(a, b)
     # NaN survives a mask, so a hidden score must be in a step that stays and is checked.

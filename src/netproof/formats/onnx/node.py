@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.schema import AttributeType as Type
 from netproof.formats.onnx.schema import Message
-from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array, to_array
 from netproof.model.errors import InputError
 

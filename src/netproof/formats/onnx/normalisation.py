@@ -1,4 +1,4 @@
-"""Normalisation by the statistics of the values themselves.
+"""Normalisation by stored statistics, or by those of the values themselves.
 
 The budget covers a variance that is found in two passes, in one as `mean(x²) - mean(x)²`, or by
 Welford's method; docs/models.md has the argument. Certificates hash these steps.
@@ -11,9 +11,10 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from netproof.formats.onnx import products
 from netproof.formats.onnx.node import Node, Operator
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.reductions import length, sum_of_sizes, total
 from netproof.formats.onnx.schema import DOUBLE, FLOAT
-from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 from netproof.model.network import Activation
@@ -55,7 +56,7 @@ def standardised(recorder: Recorder, x: Signal, epsilon: Array, is_centred: bool
             terms[..., -1] = recorder.activate(room, "noise").units
     with recorder.exactly():
         weights = np.repeat([float(count), float(count) ** 2], [count, is_centred])
-        spread = recorder.shift(recorder.gather(terms, weights), np.float64(epsilon) * count**2)
+        spread = recorder.shift(recorder.gather(terms, weights), epsilon.astype(float) * count**2)
         inverse = recorder.activate(spread, "power", np.array(-0.5))
         inverse = recorder.scale(inverse, n)
     with recorder.unfolded(roundings // 2 + 10):
@@ -121,7 +122,25 @@ def _to_unit_length(node: Node) -> Signal:
     return products.over(node.recorder, x, divisor, _RESCALING_ROUNDINGS)
 
 
+def _batch_normalization(node: Node) -> Signal:
+    node.ignore("momentum")
+    is_training = node.integer("training_mode", 0) or (
+        node.opset < 7 and not node.integer("is_test", 0)
+    )
+    if is_training or len(node.proto.output) > 1:
+        raise InputError("it is in training mode; call model.eval() before exporting")
+    if not node.integer("spatial", 1):
+        raise InputError("spatial=0 is not supported; export with opset 9 or later")
+    recorder, x, epsilon = node.recorder, node.signal(0), node.number("epsilon", 1e-5)
+    scale, bias, mean, variance = (node.per_channel(index, x) for index in range(1, 5))
+    if not (recorder.real(variance) + epsilon > 0).all():
+        raise InputError("a variance plus epsilon is not positive; check the training")
+    x = recorder.activate(recorder.shift(x, -mean), Activation.STANDARDISE, variance, epsilon)
+    return recorder.shift(recorder.scale(x, scale), bias)
+
+
 OPERATORS: dict[str, Operator] = {
+    "BatchNormalization": _batch_normalization,
     "GroupNormalization": _group,
     "InstanceNormalization": _instance,
     "LayerNormalization": _from_axis(is_centred=True),

@@ -7,9 +7,10 @@ import numpy as np
 from netproof.formats.onnx.constants import Constants, Precision
 from netproof.formats.onnx.layers import assemble
 from netproof.formats.onnx.outputs import fresh_prefix
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.schema import AttributeType, Model
 from netproof.formats.onnx.softmax import ALONG_LAST_AXIS
-from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.steps import Signal
 from netproof.model.network import Network
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from netproof.formats.onnx.expressions import Expression
 from netproof.formats.onnx.layers import fixed_values
-from netproof.formats.onnx.steps import Recorder, Signal
+from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array
 from netproof.model.curves import CURVES
 
@@ -40,7 +41,8 @@ def over(recorder: Recorder, a: Signal | Array, b: Signal, extra_roundings: int 
                 inverse = recorder.activate(b, "reciprocal")
         inverse = Signal(inverse.units.reshape(b.shape))
         if isinstance(a, Signal):
-            a, inverse = recorder.factors(a, inverse)
+            # Apart, so that a norm which is recognised later does not keep this inverse alive.
+            (a,), (inverse,) = recorder.factors(a), recorder.factors(inverse)
     if isinstance(a, Signal):
         return _paired(recorder, a, inverse, extra_roundings, scale)
     with recorder.unfolded(extra_roundings):

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from netproof.formats.onnx.node import Node, Operator
-from netproof.formats.onnx.steps import PADDING, Recorder, Signal, Units
+from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.steps import PADDING, Signal, Units
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 from netproof.model.network import Activation

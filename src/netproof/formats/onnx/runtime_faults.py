@@ -5,8 +5,9 @@ float32 verdict. One that was seen in 1.20 and is gone in 1.32 gets a note.
 """
 
 from netproof.formats.onnx.node import Node
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.schema import Message
-from netproof.formats.onnx.steps import PADDING, Recorder, Signal
+from netproof.formats.onnx.steps import PADDING, Signal
 
 _PRODUCTS = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
 _VANISHING = ("Cast", "Dropout", "Identity")

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from netproof.formats.onnx.node import Node, Operator, Value
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.runtime_faults import note_old_fault
-from netproof.formats.onnx.steps import PADDING, Recorder, Signal
+from netproof.formats.onnx.steps import PADDING, Signal
 from netproof.formats.onnx.tensors import Array, element_type
 from netproof.model.errors import InputError
 
@@ -75,7 +76,7 @@ def _mod(node: Node) -> Array:
 def _range(node: Node) -> Array:
     start, stop, stride = (x.item() for x in _on_sizes(node, 3))
     node.recorder.reserve([len(range(start, stop, stride))])
-    return np.arange(start, stop, stride, node.constant(0).dtype)
+    return np.asarray(np.arange(start, stop, stride), node.constant(0).dtype)
 
 
 def _cast_like(node: Node) -> Value:

@@ -12,8 +12,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from netproof.formats.onnx import masks
 from netproof.formats.onnx.node import Node, Operator
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.reductions import over_axes
-from netproof.formats.onnx.steps import PADDING, Recorder, Signal, Units
+from netproof.formats.onnx.steps import PADDING, Signal, Units
 from netproof.model.network import Activation, Floats
 
 _PAIRWISE_UP_TO = 8  # scores

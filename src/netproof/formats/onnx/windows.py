@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.formats.onnx.node import Node
-from netproof.formats.onnx.steps import PADDING, Recorder, Signal, Units
+from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.steps import PADDING, Signal, Units
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 
