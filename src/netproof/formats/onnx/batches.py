@@ -10,6 +10,7 @@ import numpy as np
 
 from netproof.formats.onnx import activations
 from netproof.formats.onnx.node import Comparison, Decision, Node, Value
+from netproof.formats.onnx.outputs import fresh_prefix
 from netproof.formats.onnx.schema import INT64, Message
 from netproof.formats.onnx.steps import Signal
 from netproof.model.errors import InputError
@@ -18,7 +19,7 @@ NOTE = "The model has a fixed batch of {} rows, which it treats alike. This is a
 MAX_BATCH = 2**20
 
 _BY_ELEMENT = {
-    *("Add", "Cast", "Clip", "Div", "Dropout", "Identity", "Max", "Min", "Mul", "Neg", "PRelu"),
+    *("Add", "Cast", "Div", "Dropout", "Identity", "Max", "Min", "Mul", "Neg"),
     *("Imputer", "Mean", "Pow", "Scaler", "Sign", "Sub", "Sum", "Tile", "Where"),
 }
 _BY_ROW = {
@@ -92,6 +93,8 @@ def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> b
             axes = node.listed(1, "axes", 13)
         case "LayerNormalization" | "LpNormalization" | "RMSNormalization":
             axes = [node.integer("axis", -1)]
+        case "ArrayFeatureExtractor":
+            axes = [-1]
         case "CumSum":
             axes = [node.indices(1).item()]
         case _ if name.startswith("Reduce"):
@@ -106,8 +109,7 @@ def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> b
 
 def feed_one_row(graph: Message, inputs: Sequence[Message], batch: int) -> None:
     """Make the graph take one row, run on a full batch of its copies, and give the first."""
-    names = [n for node in graph.node for n in (*node.input, *node.output)]
-    prefix = max(names + [info.name for info in graph.input], key=len) + "/"  # so all are new
+    prefix = fresh_prefix(graph)
     for count in (batch, 1):
         zeros = np.zeros(count, "<i8").tobytes()
         graph.initializer.add(

@@ -12,8 +12,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from netproof.formats.onnx import masks
 from netproof.formats.onnx.node import Node, Operator
+from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.reductions import over_axes
-from netproof.formats.onnx.steps import PADDING, Recorder, Signal, Units
+from netproof.formats.onnx.steps import PADDING, Signal, Units
 from netproof.model.network import Activation, Floats
 
 _PAIRWISE_UP_TO = 8  # scores
@@ -119,8 +120,8 @@ def _along_axis(function: Callable[[Recorder, Signal], Signal]) -> Operator:
     return operator
 
 
+ALONG_LAST_AXIS = {"LogSoftmax": _log_softmax, "Softmax": _softmax}
 OPERATORS: dict[str, Operator] = {
-    "LogSoftmax": _along_axis(_log_softmax),
+    **{name: _along_axis(function) for name, function in ALONG_LAST_AXIS.items()},
     "ReduceLogSumExp": over_axes(_log_sum_exp, 18, may_be_idle=False),
-    "Softmax": _along_axis(_softmax),
 }
