@@ -1,12 +1,15 @@
-"""For many boxes with the same cases: one attack on them all, and the steps of a short proof."""
-
-from dataclasses import replace
+"""For many boxes with the same cases: one attack on them all, and the hints of a short proof."""
 
 import numpy as np
 
 from netproof.checker.claim import Claim
+from netproof.engine.cellwise import units as u
+from netproof.engine.cellwise.claim import FlatClaim
+from netproof.engine.cellwise.rule import new_work
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Numbers
+from netproof.search.cellwise.bounds import tighten_bent_units
+from netproof.search.cellwise.tape import Tape
 from netproof.search.gradients import Slacks
 
 _STEPS = 12
@@ -49,15 +52,31 @@ def _slacks(claim: Claim) -> Slacks:
     return Slacks(claim, range(len(claim.region.cases)))
 
 
-def short_proof(claim: Claim, hints: Numbers, is_by_range: Numbers) -> c.Proof:
-    """What `check_boxes` accepted for one box, as steps that any checker takes."""
-    first_output, variables = claim.network.starts[-2:]
-    padded = np.zeros(4 * c.hint_bytes(variables), np.uint8)
-    padded[:variables] = hints
-    packed = np.bitwise_or.reduce(padded.reshape(-1, 4) << np.uint8([0, 2, 4, 6]), axis=1)
-    steps = [replace(c.one_step(variables, c.TIGHTEN), hints=packed[None])]
-    for case, (row,) in enumerate(claim.region.cases):
-        stopped = [first_output + output for output, _ in row.outputs if is_by_range[case]]
-        numbers = [0.0] * len(stopped) + [1.0]
-        steps.append(c.one_step(variables, c.REFUTE, case, [*stopped, variables], numbers))
-    return c.join(steps)
+@np.errstate(all="ignore")
+def plain_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
+    """[boxes, bytes], for boxes [inputs, boxes]. Each unit takes the line that is exact at the
+    centre, and only outputs that bend are bounded again."""
+    network, z = claim.network, _slacks(claim).by_case(lower / 2 + upper / 2)[1].z
+    first_output, variables = network.starts[-2:]
+    hints = np.zeros((lower.shape[1], 4 * c.hint_bytes(variables)), np.uint8)
+    hints[:, network.inputs : variables] = c.STEEP * (np.vstack(z[1:]).T > 0)
+    hints[:, first_output:variables] |= c.REBOUND * (not network.layers[-1].curve.is_linear)
+    quarters = hints.reshape(len(hints), -1, 4) << np.arange(0, 8, 2, dtype=np.uint8)
+    return np.asarray(np.bitwise_or.reduce(quarters, axis=2))
+
+
+def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
+    """The same, as the cellwise search chooses them: every bent unit is bounded again."""
+    net, inputs = FlatClaim.of(claim).net, claim.network.inputs
+    work, variables = new_work(net), len(net.units)
+    reach, blank = np.zeros((variables, 0)), np.zeros((variables, u.COLUMNS))
+    blank[inputs:, [u.LOWER, u.UPPER, u.ERROR]] = -np.inf, np.inf, np.inf
+    hints = np.zeros((lower.shape[1], c.hint_bytes(variables)), np.uint8)
+    tape = Tape(
+        np.zeros((len(hints), 3), np.int32), np.zeros(0, np.int32), np.zeros(0), hints, np.zeros(3, np.int64)
+    )
+    for low, high in zip(lower.T, upper.T, strict=True):
+        cell = blank.copy()
+        cell[:inputs, u.LOWER], cell[:inputs, u.UPPER] = low, high
+        tighten_bent_units(net, cell, work, reach, tape, 0)
+    return hints

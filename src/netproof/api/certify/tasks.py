@@ -1,7 +1,7 @@
 """The two kinds of work, which can run in any process: a block of rows together, and one alone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -10,23 +10,23 @@ from netproof.api.certify.question import Question
 from netproof.api.certify.rows import Method, Subject, violations
 from netproof.api.check import check
 from netproof.api.runtime_guard import doubts_any_box
-from netproof.checker.boxes import check_boxes, knows
+from netproof.checker.claim import Claim
 from netproof.formats.certificates import encode
-from netproof.model.certificate import Certificate, Part
+from netproof.model.certificate import Certificate, Part, Proof
 from netproof.model.maps import Floats, Integers, Numbers
-from netproof.model.network import Network
 from netproof.model.specification import Point, Region
 from netproof.model.verdict import Arithmetic, Result, Verdict
 from netproof.search.candidates import confirm_near
-from netproof.search.many_boxes import attack_boxes, short_proof, slacks_at
+from netproof.search.many_boxes import attack_boxes, careful_hints, plain_hints, slacks_at
 from netproof.search.options import Options
+from netproof.search.schedule import suits_cellwise
 from netproof.search.strategy import Deadline
+from netproof.verdicts.boxes import BoxChecker, suits_boxes
 from netproof.verdicts.replay import replay
 
 _NOTHING = Fraction(0)
 _HOLDS = Result(Verdict.HOLDS)
 _MOST_NUMBERS = 2**17  # variables times boxes, so that a group of rows stays near the cache
-_SECONDS_A_LAYER = 2e-3  # estimated, that a row may spend on bounding bent units again
 _GRID = 100  # steps across a box, on which a counterexample has few digits
 
 
@@ -67,63 +67,63 @@ class _Group:
         self._question, self._rows, self._values = question, rows, values
         origin = (_NOTHING,) * question.network.inputs
         self._cases = question.claim(question.on_box("rows", origin, origin, rows[0].expected))
-        self._can_bound = knows(self._cases)
+        ways = [False] if question.network.layers[-1].curve.is_linear else [True, False]
+        is_suited = suits_boxes(self._cases)
+        self._checkers = [BoxChecker(self._cases, by_range) for by_range in ways if is_suited]
 
     def screen(self) -> None:
+        """From the cheapest means to the dearest."""
         levels = range(len(self._question.radii))
         margins = slacks_at(self._cases, self._values.T)
         for row, margin in zip(self._rows, margins.tolist(), strict=True):
             row.margin = margin
         for level in reversed(levels):
-            self._bound(level, most_bent=0)
+            self._bound(level, plain_hints)
         self._classify()
         for level in levels:
             self._attack(level)
-        if most_bent := _affordable_bent_units(self._question.network):
+        if self._checkers and suits_cellwise(self._question.network):
             for level in reversed(levels):
-                self._bound(level, most_bent)
+                self._bound(level, careful_hints)
 
     def _untouched(self, level: int) -> Integers:
         return np.flatnonzero([not row.answers[level].results for row in self._rows])
 
-    def _bound(self, level: int, most_bent: int) -> None:
-        question = self._question
-        if not self._can_bound or not len(places := self._untouched(level)):
-            return
-        lower, upper = question.boxes(self._values[places], question.radii[level])
-        holds, hints, is_by_range = check_boxes(self._cases, lower, upper, most_bent)
-        if Arithmetic.FLOAT32 in question.decidable and doubts_any_box(
-            question.network, lower[:, holds], upper[:, holds], question.function_error
-        ):
-            self._can_bound = False  # the search asks onnxruntime about each row
-            return
-        proved = dict.fromkeys(question.decidable, _HOLDS)
-        for box in np.flatnonzero(holds).tolist():
-            row = self._rows[places[box]]
-            if not question.keeps_certificates:
-                row.record(question, level, proved, Method.BOUNDS)
-            elif proof := self._certificate(row, level, hints[:, box], is_by_range[:, box]):
-                row.record(question, level, proved, Method.BOUNDS, proof)
-
-    def _certificate(
-        self, row: Subject, level: int, hints: Numbers, is_by_range: Numbers
-    ) -> bytes | None:
-        """Only if `netproof check` accepts it."""
+    def _bound(self, level: int, choose_hints: Callable[[Claim, Floats, Floats], Numbers]) -> None:
         question, network = self._question, self._question.network
-        claim = row.specification(question, level)
-        part = Part(question.decidable, (short_proof(self._cases, hints, is_by_range),))
-        proof = Certificate(network.digest, claim.digest, (part,), question.function_error)
-        checked = check(
-            network, claim, proof, function_error=question.function_error, reference=True
-        )
-        return encode(proof) if set(checked.arithmetics) == question.decidable else None
+        for checker in self._checkers:
+            if not len(places := self._untouched(level)):
+                return
+            lower, upper = question.boxes(self._values[places], question.radii[level])
+            hints = choose_hints(self._cases, lower, upper)
+            holds = checker.accepts(lower.T, upper.T, hints)
+            if Arithmetic.FLOAT32 in question.decidable and doubts_any_box(
+                network, lower[:, holds], upper[:, holds], question.function_error
+            ):
+                return  # the search asks onnxruntime about each row
+            proved = dict.fromkeys(question.decidable, _HOLDS)
+            for box in np.flatnonzero(holds).tolist():
+                row = self._rows[places[box]]
+                if not question.keeps_certificates:
+                    row.record(question, level, proved, Method.BOUNDS)
+                elif kept := self._certificate(row, level, checker.proof(hints[box])):
+                    row.record(question, level, proved, Method.BOUNDS, kept)
+
+    def _certificate(self, row: Subject, level: int, proof: Proof) -> bytes | None:
+        """Only if `netproof check` accepts it, since the exact box is a little smaller."""
+        question, network = self._question, self._question.network
+        claim, parts = row.specification(question, level), (Part(question.decidable, (proof,)),)
+        certificate = Certificate(network.digest, claim.digest, parts, question.function_error)
+        checked = check(network, claim, certificate, function_error=question.function_error)
+        return encode(certificate) if set(checked.arithmetics) == question.decidable else None
 
     def _classify(self) -> None:
         """A row is right if any box around it is proved. Otherwise it is run exactly."""
         question, places = self._question, self._untouched(0)
-        if self._can_bound and len(places):
-            points = question.boxes(self._values[places], _NOTHING)
-            places = places[~check_boxes(self._cases, *points).holds]
+        if self._checkers and len(places):
+            lower, upper = question.boxes(self._values[places], _NOTHING)
+            hints = plain_hints(self._cases, lower, upper)
+            places = places[~self._checkers[0].accepts(lower.T, upper.T, hints)]
         for row in (self._rows[place] for place in places):
             claim = question.claim(question.on_box("row", row.point, row.point, row.expected))
             if results := violations(replay(claim, row.point), question.decidable):
@@ -154,10 +154,3 @@ def _on_grid(region: Region, steps: Floats) -> Point:
         low if step == 0 else high if step == _GRID else low + (high - low) * step / _GRID
         for low, high, step in ends
     )
-
-
-def _affordable_bent_units(network: Network) -> int:
-    """Past this many in a layer the search is quicker, as it keeps to each unit's field."""
-    if all(layer.curve.is_linear or layer.sources == (0,) for layer in network.layers):
-        return 0
-    return int(_SECONDS_A_LAYER / (2e-8 * network.starts[-1] + 1e-10 * network.products))
