@@ -21,6 +21,14 @@ class Level(Counts):
     radius: Fraction
     arithmetics: Mapping[Arithmetic, Counts]
 
+    def by_arithmetic(self) -> list[tuple[str, Counts]]:
+        """The lines of a table. Arithmetics that agree share one."""
+        together = Counts(self.holds, self.violated, self.unknown)
+        if len(self.arithmetics) == 1:
+            return list(self.arithmetics.items())
+        is_same = all(counts == together for counts in self.arithmetics.values())
+        return [*(() if is_same else self.arithmetics.items()), ("both", together)]
+
 
 @dataclass(frozen=True)
 class ClassFigures(Counts):

@@ -73,7 +73,11 @@ def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
     blank[inputs:, [u.LOWER, u.UPPER, u.ERROR]] = -np.inf, np.inf, np.inf
     hints = np.zeros((lower.shape[1], c.hint_bytes(variables)), np.uint8)
     tape = Tape(
-        np.zeros((len(hints), 3), np.int32), np.zeros(0, np.int32), np.zeros(0), hints, np.zeros(3, np.int64)
+        np.zeros((len(hints), 3), np.int32),
+        np.zeros(0, np.int32),
+        np.zeros(0),
+        hints,
+        np.zeros(3, np.int64),
     )
     for low, high in zip(lower.T, upper.T, strict=True):
         cell = blank.copy()

@@ -1,6 +1,8 @@
 """The rows to certify: matched to the model, and read through once before any work is done."""
 
 import hashlib
+import math
+import re
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -27,6 +29,7 @@ from netproof.model.specification import Point
 
 Table = DataFile | DataArrays
 _DIGITS = 12  # of a standard deviation, so that the order of the rows does not show in it
+_PIXEL = re.compile(r"(pixel|pix|px)[ _-]?[0-9]+([ _-][0-9]+)?|[0-9]+x[0-9]+", re.IGNORECASE)
 
 
 def open_table(
@@ -73,6 +76,22 @@ def moving_columns(table: Table, chosen: Sequence[str | int] | None) -> Numbers:
     if not is_moving.any():
         raise InputError("the list of columns to move is empty")
     return is_moving
+
+
+def image_size(
+    given: Sequence[int] | None, columns: Sequence[str], is_flat: bool
+) -> tuple[int, int] | None:
+    """If the model takes a flat row, columns that are named as pixels are drawn as a square."""
+    if given is None:
+        side = math.isqrt(len(columns))
+        is_square = side * side == len(columns) and all(map(_PIXEL.fullmatch, columns))
+        return (side, side) if is_flat and is_square else None
+    if len(given) != 2 or min(given) < 2 or given[0] * given[1] != len(columns):
+        raise InputError(
+            f"an image of {' by '.join(map(str, given))} does not fit the model's "
+            f"{counted(len(columns), 'input')}; give its height and width"
+        )
+    return given[0], given[1]
 
 
 class Classes:

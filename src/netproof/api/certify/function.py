@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from numpy.typing import ArrayLike
 
 from netproof.api.certify.result import Certified
-from netproof.api.certify.run import Certification, Settings
+from netproof.api.certify.run import Certification
+from netproof.api.certify.settings import Settings
 from netproof.api.loading import FileName, ModelSource
 from netproof.api.settings import Number
 

@@ -37,6 +37,7 @@ class Ledger:
         certificates: Path | None,
     ) -> None:
         self._question, self._classes, self._keys = question, classes, keys
+        self._run = question.digest + repr(classes).encode()
         self._out, self._folder = out, certificates
         self._growing = None if out is None or is_stream(out) else out
         self._spool, self._places = Spool(), np.zeros((len(keys), 2), np.int64)
@@ -108,7 +109,7 @@ class Ledger:
         return lines
 
     def _key(self, number: int) -> bytes:
-        return self._question.digest + self._keys[number - 1].tobytes()
+        return self._run + self._keys[number - 1].tobytes()
 
     def _fingerprint(self, record: Record) -> str:
         """Only an unknown verdict depends on the time allowed. The letter keeps a spreadsheet

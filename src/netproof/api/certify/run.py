@@ -1,26 +1,26 @@
 """One run: reading the settings and the data, handing out the work, and summing up."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from dataclasses import dataclass
 from fractions import Fraction
+from os import PathLike
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from netproof.api.batch.workers import cause_of, is_cluster_gone, workers_for
 from netproof.api.caveats import caveats
 from netproof.api.certify import data, tasks
 from netproof.api.certify.ledger import Ledger
-from netproof.api.certify.question import Domain, Question, threshold_of
+from netproof.api.certify.question import Question, threshold_of
 from netproof.api.certify.result import Certified, summed_up
 from netproof.api.certify.rows import Answer, Subject
+from netproof.api.certify.settings import Settings, domain_of, radii_of
 from netproof.api.cluster import Workers
 from netproof.api.loading import FileName, ModelSource, load, require_inputs_spared
 from netproof.api.runtime_guard import ask_onnxruntime
-from netproof.api.settings import Number, arithmetics_for, exact, search_options
+from netproof.api.settings import arithmetics_for, exact, search_options
 from netproof.formats.data.names import listed
 from netproof.formats.models import fitted_to
 from netproof.formats.numbers import counted, number_text
@@ -31,31 +31,8 @@ from netproof.model.maps import Floats
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic
 
-MOST_RADII = 100
 _BLOCK_CELLS, _BLOCK_PRODUCTS = 2**16, 2**24  # so that a block is small, and soon done
 _NOT_SEARCHED = "bounds alone do not decide it, and the timeout is 0"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """As `certify` describes them."""
-
-    radius: Number | Iterable[Number]
-    relative: bool | Iterable[Number]
-    domain: Sequence[Number] | None
-    columns: Sequence[str | int] | None
-    classes: Sequence[object] | None
-    ignore: Sequence[str]
-    arithmetic: str | None
-    timeout: float | None
-    function_error: Number | None
-    jobs: int
-    scheduler: str | None
-    out: FileName | None
-    certificates: FileName | None
-    html: FileName | None
-    image: Sequence[int] | None
-    fresh: bool
 
 
 class Certification:
@@ -69,16 +46,18 @@ class Certification:
         settings: Settings,
     ) -> None:
         options = search_options(settings.timeout, settings.jobs, settings.function_error)
-        radii, domain = _radii(settings.radius), _domain(settings.domain)
+        radii, domain = radii_of(settings.radius), domain_of(settings.domain)
         network = load(model)
         require_inputs_spared([settings.out, settings.html], model, network, inputs)
         names = labels_of(network)
-        self.model, self.settings = model, settings
+        self._sources, self.settings = (model, inputs), settings
         self.table = table = data.open_table(inputs, labels, names, settings.ignore)
         network = fitted_to(len(table.columns), network)
         with data.blaming(table):
             data.require_fit(table, network)
             self.is_moving = data.moving_columns(table, settings.columns)
+        is_flat = all(len(shape) < 3 for shape in network.input_shapes)
+        self._image = data.image_size(settings.image, table.columns, is_flat)
         given = names.classes if settings.classes is None else settings.classes
         self.classes = data.Classes(network, given)
         self.survey = data.survey(table, self.classes, domain, self.is_moving)
@@ -105,6 +84,26 @@ class Certification:
     def rows(self) -> int:
         return len(self.survey.classes)
 
+    @property
+    def done(self) -> int:
+        return self.ledger.count
+
+    @property
+    def movement(self) -> str:
+        """What the largest radius allows, in words."""
+        names = [name for name, m in zip(self.table.columns, self.is_moving, strict=True) if m]
+        subject = f"each of {listed(names)}" if len(names) > 1 else listed(names)
+        subject = "every input" if self.is_moving.all() else subject
+        words = f"{subject} moves by up to {number_text(self.question.radii[-1])} {self._unit}"
+        ends = " to ".join(map(number_text, self.question.domain or ()))
+        return words.rstrip() + (f", within {ends}" if ends else "")
+
+    @property
+    def _unit(self) -> str:
+        if isinstance(self.settings.relative, Iterable):
+            return "units of its scale"
+        return "standard deviations" if self.settings.relative else ""
+
     def _scales(self) -> Point:
         relative = self.settings.relative
         if not isinstance(relative, Iterable):
@@ -116,35 +115,49 @@ class Certification:
                     raise InputError("give True, or a scale of 0 or more for each input")
         return tuple(s * moves for s, moves in zip(scales, self.is_moving.tolist(), strict=True))
 
-    def run(
-        self,
-        progress: Callable[[int, int], None] = lambda done, rows: None,
-        before_search: Callable[[], None] = lambda: None,
-    ) -> Certified:
+    def run(self, progress: Callable[[int, int], None]) -> Certified:
         """Decide the rows that are left. The file grows as they finish, and is put in order at
-        the end. `before_search` is called before each search on this machine."""
-        if self.ledger.count == self.rows:
+        the end."""
+        if self.done == self.rows:
             self.ledger.save(is_last=True)
         else:
             with workers_for(self.settings.jobs, self.settings.scheduler) as workers:
                 self.ledger.save(is_last=False)
                 try:
-                    for _ in self._work(workers, before_search):
-                        progress(self.ledger.count, self.rows)
+                    for _ in self._work(workers):
+                        progress(self.done, self.rows)
                 finally:
                     self.ledger.save(is_last=True)
         notes = list(self._notes())
-        return summed_up(self.question, self.ledger, self.classes.names, self.survey.classes, notes)
+        found = summed_up(
+            self.question, self.ledger, self.classes.names, self.survey.classes, notes
+        )
+        if self.settings.html is not None:
+            self._write_page(Path(self.settings.html), found)
+        return found
 
-    def _work(self, workers: Workers, before_search: Callable[[], None]) -> Iterator[None]:
+    def _write_page(self, path: Path, found: Certified) -> None:
+        from netproof.api.certify.weakest import worst_rows
+        from netproof.report.rows_page import Inputs, write_rows_page
+
+        write_rows_page(
+            path,
+            found,
+            Inputs(self.question.network, self.table.columns, self._image),
+            *worst_rows(self.table, self.survey, self.ledger, self.classes.names),
+            model=_name(self._sources[0], "the model"),
+            data=_name(self._sources[1], "the data"),
+            movement=self.movement,
+            unit=self._unit,
+        )
+
+    def _work(self, workers: Workers) -> Iterator[None]:
         """A block is read only when no row waits for a search, so memory does not grow."""
         question, blocks, waiting = self.question, self._blocks(), deque[Subject]()
         running: dict[Future[list[Subject]], Subject | None] = {}
         while True:
             while len(running) < workers.threads:
                 if waiting:
-                    if self.settings.scheduler is None:
-                        before_search()
                     row = waiting.popleft()
                     running[workers.executor.submit(tasks.search, question, row)] = row
                 elif block := next(blocks, None):
@@ -215,26 +228,5 @@ class Certification:
             yield from ask_onnxruntime(network, hull, question.function_error).notes
 
 
-def _radii(given: Number | Iterable[Number]) -> tuple[Fraction, ...]:
-    with naming("the radius"):
-        several = given if np.iterable(given) and not isinstance(given, str) else [given]
-        radii = sorted(set(map(exact, several)))
-        if not 0 < len(radii) <= MOST_RADII:
-            raise InputError(f"give from 1 to {MOST_RADII} of them, not {len(radii):,}")
-        if radii[0] < 0:
-            raise InputError(f"{number_text(radii[0])} is negative; it must be 0 or more")
-    return tuple(radii)
-
-
-def _domain(given: Sequence[Number] | None) -> Domain | None:
-    if given is None:
-        return None
-    with naming("the domain"):
-        if np.ndim(given) != 1 or len(given) != 2:
-            raise InputError("give two numbers, the lowest and the highest value of any input")
-        low, high = map(exact, given)
-        if low > high:
-            raise InputError(
-                f"{number_text(low)} is above {number_text(high)}; give LOW, then HIGH"
-            )
-    return low, high
+def _name(source: object, otherwise: str) -> str:
+    return Path(source).name if isinstance(source, str | PathLike) else otherwise

@@ -1,0 +1,184 @@
+"""netproof certify"""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Scheduler
+from netproof.cli.output import print_json, print_table, say, warn
+from netproof.cli.progress import prepare_search, progress
+from netproof.cli.status import Status
+from netproof.formats.numbers import counted, number_text
+from netproof.model.errors import InputError
+from netproof.report.figures import Counts, Figures, percent
+
+
+def certify(
+    model: Model,
+    data: Annotated[Path, Argument(metavar="DATA", help="A CSV file of labelled rows.")],
+    label: Annotated[str, Option(metavar="COLUMN", help="The column that has the classes.")],
+    radius: Annotated[
+        list[str],
+        Option(metavar="R[,R...]", help="How far each input may move. Several give a curve."),
+    ],
+    relative: Annotated[
+        bool, Option("--relative", help="Measure the radius in each column's standard deviations.")
+    ] = False,
+    domain: Annotated[
+        tuple[str, str] | None, Option(metavar="LOW HIGH", help="No input moves out of this range.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The only columns that the radius moves.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Columns that are neither input nor label.")
+    ] = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The labels in the order of the outputs.")
+    ] = None,
+    arithmetic: Arithmetics = None,
+    timeout: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="Of search, for each row and radius.")
+    ] = 10,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    function_error: FunctionError = None,
+    out: Annotated[
+        Path | None, Option(metavar="ROWS.csv", help="Save each row's result, and resume from it.")
+    ] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Replace earlier results: do not resume.")
+    ] = False,
+    certificates: Annotated[
+        Path | None, Option(metavar="DIR", help="Save each row's claim and certificate here.")
+    ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="PAGE", help="Write the curve, classes and weakest rows.")
+    ] = None,
+    image: Annotated[
+        tuple[int, int] | None,
+        Option(metavar="HEIGHT WIDTH", help="Draw a flat row of inputs as a picture this size."),
+    ] = None,
+    as_json: Json = False,
+) -> Status:
+    """Prove that each labelled row keeps its class while its inputs move, or find where it fails.
+
+    \b
+      netproof certify model.onnx test.csv --label kind --radius 0.05 --domain 0 1
+      netproof certify model.onnx test.csv --label kind --radius 0.1,0.2,0.3 --relative
+
+    A misclassified row is violated. The exit status is 0 whatever the verdicts.
+    """
+    from netproof.api.certify.run import Certification
+    from netproof.api.certify.settings import Settings
+
+    settings = Settings(
+        radius=_radii(radius),
+        relative=relative,
+        domain=domain,
+        columns=_names(columns),
+        classes=_names(classes),
+        ignore=_names(ignore) or (),
+        arithmetic=arithmetic,
+        timeout=timeout,
+        function_error=function_error,
+        jobs=jobs,
+        scheduler=scheduler,
+        out=out,
+        certificates=certificates,
+        html=html,
+        image=image,
+        fresh=fresh,
+    )
+    work = Certification(model, data, label, settings)
+    if work.done:
+        warn(f"Keeping {work.done:,} of {work.rows:,} rows from {out}; --fresh would redo them.")
+    if work.done < work.rows and scheduler is None:
+        prepare_search()
+    try:
+        with progress("Certifying") as update:
+            found = work.run(lambda done, rows: update(done / rows, f"{done:,} of {rows:,} rows"))
+    except KeyboardInterrupt:
+        advice = "The same command, without --fresh, resumes." if out else "--out would save them."
+        warn(f"Interrupted with {work.done:,} of {work.rows:,} rows done. {advice}")
+        return Status.INTERRUPTED
+    if as_json:
+        print_json(_figures_json(found))
+        return Status.DONE
+    _print_figures(found, work.movement)
+    for title, path in ("Rows", out), ("Certificates", certificates), ("Page", html):
+        if path:
+            say(f"{title}: {path}")
+    return Status.DONE
+
+
+def _radii(lists: list[str]) -> list[str]:
+    for text in lists:
+        if re.fullmatch(r"[0-9]+,[0-9]+", text.strip()):
+            raise InputError(
+                f"the radius {text} could be one number or two; write {text.replace(',', '.')}, "
+                "or give --radius twice"
+            )
+        if re.search(r"(^|[,\s])0[0-9]", text):
+            raise InputError(f"the radius {text} seems to have decimal commas; write points")
+    return [radius for text in lists for radius in text.replace(",", " ").split()]
+
+
+def _names(lists: list[str] | None) -> list[str] | None:
+    return [name.strip() for names in lists for name in names.split(",")] if lists else None
+
+
+def _print_figures(found: Figures, movement: str) -> None:
+    def share(count: int) -> str:
+        return f"{count:,} ({percent(count, found.rows)})"
+
+    say(
+        f"Accuracy: {percent(found.correct, found.rows)}, {found.correct:,} of {found.rows:,} rows."
+    )
+    say(
+        f"Proved accuracy: {percent(found.holds, found.rows)} "
+        f"({' and '.join(found.arithmetics)}), while {movement}.\n"
+    )
+    print_table(
+        ["Radius", "Arithmetic", "Proved", "Violated", "Unknown"],
+        [
+            (number_text(level.radius), name, *map(share, (c.holds, c.violated, c.unknown)))
+            for level in found.curve
+            for name, c in level.by_arithmetic()
+        ],
+    )
+    say()
+    if wrong := found.rows - found.correct:
+        say(f"The violated rows include the {wrong:,} misclassified.")
+    for reason, count in found.reasons.items():
+        say(f"Unknown, {counted(count, 'row')}: {reason}.")
+    for note in found.notes:
+        say(f"Note: {note}")
+
+
+def _figures_json(found: Figures) -> dict[str, object]:
+    def counts(of: Counts) -> dict[str, int]:
+        return {"holds": of.holds, "violated": of.violated, "unknown": of.unknown}
+
+    curve = [
+        {
+            "radius": level.radius,
+            **counts(level),
+            "arithmetics": {name: counts(apart) for name, apart in level.arithmetics.items()},
+        }
+        for level in found.curve
+    ]
+    return {
+        "rows": found.rows,
+        "correct": found.correct,
+        **curve[-1],
+        "accuracy": found.accuracy,
+        "proved_accuracy": found.proved_accuracy,
+        "curve": curve,
+        "classes": list(map(asdict, found.classes)),
+        "reasons": found.reasons,
+        "notes": found.notes,
+    }

@@ -1,0 +1,105 @@
+"""The page of `certify`: the curve, the classes, and the rows that do worst."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from netproof.formats.numbers import number_text
+from netproof.model.network import Network
+from netproof.model.specification import Point, Region
+from netproof.report.figures import Figures, percent
+from netproof.report.images import Image, images
+from netproof.report.pages import write_page
+
+_PROVED, _VIOLATED, _OPEN = "#1f5fa8", "#c2570c", "#e3e6eb"
+
+
+@dataclass(frozen=True)
+class ShownRow:
+    place: str
+    label: str
+    margin: float
+    point: Point
+    verdict: str
+    radius: Fraction  # the smallest at which it has that verdict; for a proof, the largest
+    rival: str  # the class that it gets instead
+    counterexample: Point
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """How to show a row."""
+
+    network: Network
+    columns: Sequence[str]
+    image: tuple[int, int] | None  # height and width, in place of the model's own shape
+
+    def pictures(self, row: ShownRow) -> list[Image]:
+        network = self.network
+        if self.image:
+            network = replace(network, input_shapes=((1, *self.image),))
+        mark = ("counterexample", row.counterexample) if self.changes(row) else None
+        return images(network, Region(row.place, row.point, row.point, ()), mark)
+
+    def changes(self, row: ShownRow) -> list[tuple[str, Fraction, Fraction]]:
+        cells = zip(self.columns, row.point, row.counterexample or row.point, strict=True)
+        return [(name, before, after) for name, before, after in cells if before != after]
+
+
+def write_rows_page(
+    path: Path,
+    figures: Figures,
+    inputs: Inputs,
+    weakest: Sequence[ShownRow],
+    wrong: Sequence[ShownRow],
+    **words: str,
+) -> None:
+    """`words` are the names of the `model` and the `data`, the `movement` and the radius's `unit`."""
+    write_page(
+        path,
+        "rows.html",
+        figures=figures,
+        inputs=inputs,
+        weakest=weakest,
+        wrong=wrong,
+        curve=_curve(figures, words["unit"]),
+        exact=number_text,
+        percent=percent,
+        **words,
+    )
+
+
+def _curve(figures: Figures, unit: str) -> Figure:
+    """Boxes are nested, so a proof counts to the left of its radius, and a counterexample to the
+    right. Nothing is interpolated."""
+    radii = [0.0, *(float(level.radius) for level in figures.curve)]
+    proved = [level.holds / figures.rows for level in (figures.curve[0], *figures.curve)]
+    possible = [figures.accuracy, *(1 - level.violated / figures.rows for level in figures.curve)]
+    figure = Figure((6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    left, right = radii[:-1], radii[1:]
+    ends = [radius for pair in zip(left, right, strict=True) for radius in pair]
+    below, above = ([y for y in ys for _ in range(2)] for ys in (proved[1:], possible[:-1]))
+    axes.fill_between(
+        ends, below, above, color=_OPEN, linewidth=0, label="between radii, or unknown"
+    )
+    axes.plot(radii, possible, "s-", c=_VIOLATED, ds="steps-post", label="no counterexample")
+    axes.plot(
+        radii,
+        proved,
+        "o-",
+        c=_PROVED,
+        ds="steps-pre",
+        ms=4,
+        markevery=slice(1, None),
+        label="proved",
+    )
+    axes.set(xlabel=f"radius in {unit}" if unit else "radius", ylabel="rows", ylim=(-0.02, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, reverse=True)
+    return figure
