@@ -6,8 +6,10 @@ from numpy.typing import ArrayLike
 
 from netproof.api.loading import FileName, ModelSource, SpecificationSource
 from netproof.api.settings import Number
+from netproof.api.training.job import Job
 from netproof.api.training.result import Training
-from netproof.api.training.run import Run, Settings
+from netproof.api.training.run import run
+from netproof.api.training.settings import Settings
 
 
 def train(
@@ -89,4 +91,4 @@ def train(
         timeout=timeout,
         out=out,
     )
-    return Run(problem, labels, settings).run(progress)
+    return run(Job(problem, labels, settings), progress)

@@ -98,7 +98,9 @@ def train(
 
     With --spec or --until-proved, the exit status is the verdict on the saved network.
     """
-    from netproof.api.training.run import Run, Settings
+    from netproof.api.training.job import Job, require_writable
+    from netproof.api.training.run import run
+    from netproof.api.training.settings import Settings
     from netproof.cli.training_text import print_training, training_json
     from netproof.formats.files import require_distinct, write_atomically
     from netproof.formats.toml.writer import toml_text
@@ -127,15 +129,17 @@ def train(
         timeout=timeout,
         out=out,
     )
-    run = Run(problem, label or None, settings)
-    require_distinct([out, save_spec], run.files)
-    if save_spec and run.claim is None:
+    job = Job(problem, label or None, settings)
+    require_distinct([out, save_spec], job.files)
+    if save_spec:
+        require_writable(save_spec)
+    if save_spec and job.claim is None:
         raise InputError("--save-spec writes the claim, and there is none here")
-    claim_text = toml_text(run.claim) if save_spec and run.claim else ""
-    if run.searches:
+    claim_text = toml_text(job.claim) if save_spec and job.claim else ""
+    if job.searches:
         prepare_search()
     with progress("Training") as update:
-        training = run.run(update)
+        training = run(job, update)
     if save_spec:
         write_atomically(save_spec, claim_text.encode())
     if as_json:

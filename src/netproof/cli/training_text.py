@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from netproof.api.training.result import HeldOut, Training
-from netproof.api.training.run import Settings
+from netproof.api.training.settings import Settings
 from netproof.cli.output import print_table, say, say_verdict
 from netproof.cli.verdicts import print_notes
 from netproof.formats.data.names import listed
@@ -62,7 +62,7 @@ def _what_was_done(training: Training, settings: Settings) -> Iterator[str]:
     if training.moved is not None and training.proved and not training.steps:
         yield f"{settings.start} needs no repair, so its weights are unchanged."
     elif training.moved is not None:
-        share = f"{100 * (training.weights_moved or 0):.2g}%"
+        share = f"{float(f'{100 * (training.weights_moved or 0):.2g}'):g}%"
         yield f"Trained {settings.start}{on_rows} with {effort}. Its weights moved by {share}."
     elif training.rows:
         kind = "classifier" if training.classes else "regressor"
@@ -70,7 +70,9 @@ def _what_was_done(training: Training, settings: Settings) -> Iterator[str]:
         if training.classes:
             yield f"Its outputs are the classes {listed(training.classes)}, in that order."
     else:
-        yield f"Trained a {shape} ReLU network with {effort}. Mean squared error: {training.loss:.3g}."
+        regions = training.specification.regions if training.specification else ()
+        loss = "Mean squared error" if any(r.label is not None for r in regions) else "Loss"
+        yield f"Trained a {shape} ReLU network with {effort}. {loss}: {training.loss:.3g}."
 
 
 def _print_movement(training: Training) -> None:
@@ -102,9 +104,8 @@ def _print_held_out(held: HeldOut, settings: Settings) -> None:
         say("  Give a --radius to train for, and to prove, robustness too.")
         return
     unit = " standard deviations" * settings.relative
-    say(
-        f"  proved accuracy  {share(held.holds)} {right} throughout a radius of {settings.radius}{unit}"
-    )
+    radius = f"a radius of {settings.radius}{unit}"
+    say(f"  proved accuracy  {share(held.holds)} {right} throughout {radius}")
     if held.unknown:
         say(f"  unknown          {share(held.unknown)} neither proved nor refuted; see --timeout")
 
@@ -120,8 +121,6 @@ def _print_verdict(verification: Verification, training: Training) -> None:
         found = next(r.counterexample for r in verification.results.values() if r.counterexample)
         assert training.specification is not None
         region = training.specification.regions[found.region].name
-        say_verdict(
-            "violated", f": no attempt was proved, and the saved network fails in {region}."
-        )
+        say_verdict("violated", f": no attempt was proved; the saved network fails in {region}.")
         advice = "more --steps" + " or --hidden units" * (training.moved is None)
         say(f"See that the claim can be met at all; then try {advice}, or a smaller margin.")

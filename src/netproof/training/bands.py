@@ -1,12 +1,24 @@
 """Two parallel lines around a curve on an interval, and how they move with its ends."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 
-from netproof.model.curve import Logistic
+from netproof.model.curve import Curve, Logistic
 from netproof.model.maps import Numbers
+from netproof.model.network import Activation
+from netproof.model.smooth import Smooth
 from netproof.training.stack import Stage
 
 _NARROW = 1e-5  # below this width, rounding would swamp the slope of a chord
+_HALVINGS = 8
+
+
+def has_band(curve: Curve) -> bool:
+    if isinstance(curve, Smooth):
+        return not curve.has_domain and not curve.period
+    return curve.name in tuple(Activation)
 
 
 class Band:
@@ -52,9 +64,26 @@ class Band:
     def _inner_points(self) -> list[Numbers]:
         """Where else the curve can be furthest from a line of this slope."""
         curve, (low, high) = self._stage.curve, self._ends
-        points = curve.kinks(self._stage.parameters)
+        points = (curve.marks if isinstance(curve, Smooth) else curve.kinks)(self._stage.parameters)
         if isinstance(curve, Logistic) and not self._is_level:
             share = np.clip(self.slope / (curve.height * curve.rate), 1e-30, 0.25)
             tangent = 2 * np.arccosh(0.5 / np.sqrt(share)) / curve.rate
             points = -tangent, tangent
-        return [np.minimum(np.maximum(z, low), high).astype(low.dtype, copy=False) for z in points]
+        inner = [np.minimum(np.maximum(z, low), high).astype(low.dtype, copy=False) for z in points]
+        if isinstance(curve, Smooth) and not self._is_level:
+            inner += [self._tangent_point(*piece) for piece in pairwise([low, *inner, high])]
+        return inner
+
+    def _tangent_point(self, start: Numbers, stop: Numbers) -> Numbers:
+        """By bisection, where a convex or concave piece has the band's slope."""
+        points, is_wide = start.copy(), stop - start > _NARROW
+        units = np.nonzero(is_wide)[-1]
+        stage = replace(self._stage, parameters=self._stage.parameters[:, units])
+        start, stop, slope = start[is_wide], stop[is_wide], self.slope[is_wide]
+        z, reach = (start + stop) / 2, (stop - start) / 4
+        is_convex = stage.derivative(z + reach) > stage.derivative(z - reach)
+        for _ in range(_HALVINGS):
+            z += np.where((stage.derivative(z) < slope) == is_convex, reach, -reach)
+            reach /= 2
+        points[is_wide] = z
+        return points

@@ -5,26 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from netproof.formats.onnx.weights import FIXED, StoredWeights
-from netproof.model.convolution import Convolution
 from netproof.model.errors import InputError
-from netproof.model.maps import Dense, Floats, Numbers, Sparse
-from netproof.model.network import Activation, Network
+from netproof.model.maps import Floats, Numbers
+from netproof.model.network import Network
+from netproof.training.bands import has_band
 from netproof.training.learner import Subject
 from netproof.training.scales import Scale
 from netproof.training.stack import MOST_WEIGHTS, Run, Stack, Stage
 
 
 def require_trainable(network: Network) -> None:
-    for number, layer in enumerate(network.layers, start=1):
-        if not isinstance(layer.map, Dense | Sparse | Convolution):
-            obstacle = "a product of computed values"
-        elif layer.activation not in tuple(Activation):
-            obstacle = f"the function {layer.activation}"
-        else:
-            continue
+    numbered = list(enumerate(network.layers, start=1))
+    obstacles = [(k, x, "a product of computed values") for k, x in numbered if x.is_product]
+    obstacles += [(k, x, x.curve.title) for k, x in numbered if not has_band(x.curve)]
+    for number, layer, obstacle in obstacles[:1]:
         raise InputError(
             f"{layer.node or f'layer {number}'} has {obstacle}, which training cannot bound; it "
-            "takes ReLU, leaky ReLU, abs, clip, sigmoid and tanh between linear layers"
+            "takes linear layers with activations such as ReLU, tanh and GELU between them"
         )
     if network.dense_weights > MOST_WEIGHTS:
         raise InputError(

@@ -49,6 +49,7 @@ class Learner:
     @np.errstate(all="ignore")
     def run(self, steps: int, rate: float, progress: Progress | None = None) -> None:
         """One round, going on from any earlier one."""
+        _keep_freed_memory()
         stack, units, is_first = self.subject.stack, self.subject.units, not self.steps
         self.losses[-1:] = [self._loss(0.0 if is_first else 1.0)]
         for step in range(1, steps + 1):
@@ -78,3 +79,9 @@ class Learner:
         if not math.isfinite(sum(losses)):
             raise InputError(f"training diverged at step {self.steps}: lower the rate")
         return losses[0]
+
+
+def _keep_freed_memory() -> None:
+    """After freeing one large block, glibc stops handing smaller ones back to the kernel at every
+    step (see M_MMAP_THRESHOLD in mallopt(3))."""
+    np.empty(30 * 2**20, np.uint8)

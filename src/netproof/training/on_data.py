@@ -1,15 +1,15 @@
 """Training on rows, from new weights or a user's, and the repair of a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from netproof.formats.onnx.weights import StoredWeights
-from netproof.model.maps import Floats, Integers
+from netproof.model.maps import Floats
 from netproof.model.specification import Specification
 from netproof.training.cases import cases_of
+from netproof.training.examples import Examples, Reach
 from netproof.training.fits import (
     Absolute,
     CrossEntropy,
@@ -29,33 +29,10 @@ from netproof.training.scales import Scale
 
 _BATCH, _REPAIR_BATCH = 64, 512
 _DECAY = 0.1
-_STIFFNESS = 0.5
+_STIFFNESS = 1.5
 _ROOM, _REPAIR_ROOM = 0.02, 0.002  # in standard deviations of the outputs
 _RADII_IN_A_SPAN = 3
 _TYPICAL_POINTS = 2048
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Rows in the user's units, with a class for each, or values, or neither."""
-
-    points: Floats
-    labels: Integers | None = None
-    targets: Floats | None = None  # [rows, outputs]
-    classes: int = 0
-    threshold: float | None = None  # above which a single output means the second class
-
-    def some(self, rows: Integers) -> "Examples":
-        labels, targets = (None if a is None else a[rows] for a in (self.labels, self.targets))
-        return replace(self, points=self.points[rows], labels=labels, targets=targets)
-
-
-class Reach(NamedTuple):
-    """How far each input may move from a row, and where it stops, in the user's units."""
-
-    radii: Floats
-    lowest: Floats
-    highest: Floats
 
 
 def new_learner(

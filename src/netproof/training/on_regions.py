@@ -31,11 +31,11 @@ def train_on_regions(
 ) -> Outcome:
     """With a judge, start again until an attempt is proved. If none is, the outcome is the one of
     least loss."""
-    require_count("attempts", attempts, 1, 1_000_000)
     random = np.random.default_rng(recipe.seed)
     samples = draw_samples(specification, random)
     if judge is None:
         return train_once(_learner(specification, samples, recipe, random), recipe, progress)
+    require_count("attempts", attempts, 1, 1_000_000)
     best, steps, added = None, 0, 0
     for restarts in range(attempts):
         learner = _learner(specification, samples, recipe, random)

@@ -10,13 +10,13 @@ from netproof.model.verification import Verification
 from netproof.training.learner import Learner
 from netproof.training.recipe import Progress, Recipe
 
-Judge = Callable[[bytes, bool], Verification]  # of an ONNX model, and whether it is the last try
+Judge = Callable[[bytes], Verification]  # of an ONNX model
 ROUNDS = 12
 _LATER_RATE = 0.5
 _MOST_LATER_STEPS = 1000
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     onnx: bytes
     losses: list[float]
@@ -54,7 +54,7 @@ def train_for_proof(
             continue
         if report:
             report(1.0, "verifying")
-        verification = judge(subject.onnx(), False)
+        verification = judge(subject.onnx())
         if verification.verdict is Verdict.HOLDS:
             proof = verification
             break

@@ -12,6 +12,7 @@ Progress = Callable[[float, str], None]  # the share done of one round of steps,
 MOST_HIDDEN = 4096
 MOST_LAYERS = 16
 MOST_STEPS = 10_000_000
+MOST_SEED = 2**63 - 1
 FEW_INPUTS = 16
 _FEW_REGIONS = 64
 
@@ -29,7 +30,7 @@ class Recipe:
         for width in self.hidden:
             require_count("hidden", width, 1, MOST_HIDDEN)
         require_count("steps", self.steps, 0, MOST_STEPS)
-        require_count("seed", self.seed, 0, 2**63 - 1)
+        require_count("seed", self.seed, 0, MOST_SEED)
         require_positive("rate", self.rate)
 
 

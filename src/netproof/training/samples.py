@@ -65,16 +65,18 @@ def points_inside(specification: Specification, count: int, random: np.random.Ge
 
 def points_around(
     specification: Specification,
-    domain: tuple[Floats, Floats] | None,
+    domain: Floats | None,
     count: int,
     random: np.random.Generator,
 ) -> Floats:
     """Where a model may be used, if no data says so: in the box that spans the regions, and in
-    the domain. Without a domain, fewer lie in a box three times as wide."""
+    the domain [inputs, 2]. Without a domain, fewer lie in a box three times as wide."""
     lower, upper = boxes(specification)
     low, high = lower.min(axis=0), upper.max(axis=0)
     width = np.where(high > low, high - low, (high - low).max() or 1.0)
-    wide, far = (domain, count // 2) if domain else ((low - width, high + width), count // 16)
+    wide, far = (low - width, high + width), count // 16
+    if domain is not None:
+        wide, far = (domain[:, 0], domain[:, 1]), count // 2
     sizes = (count - far, len(low)), (far, len(low))
     return np.vstack([random.uniform(low, high, sizes[0]), random.uniform(*wide, sizes[1])])
 

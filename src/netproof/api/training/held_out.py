@@ -6,25 +6,38 @@ from fractions import Fraction
 
 import numpy as np
 
-from netproof.api.certify.function import certify
 from netproof.api.settings import exact
+from netproof.api.training.job import Job
+from netproof.api.training.outputs import chosen, outputs_of
 from netproof.api.training.radius import Radius
 from netproof.api.training.result import HeldOut
-from netproof.api.training.start import chosen, outputs_of
 from netproof.api.verify import verify
 from netproof.formats.numbers import approximate
 from netproof.model.maps import Floats
 from netproof.model.network import Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Verdict
-from netproof.training.on_data import Examples
+from netproof.training.examples import Examples
 from netproof.training.recipe import Progress
 
+_ROW_SECONDS = 1.0
 _COVERED = 0.95  # the share of the training rows that the default tolerance is made for
 _PROBED_ROWS, _NUDGED_NUMBERS = 1000, 2**24
 
 
-def of_classifier(
+def measure_held_out(job: Job, network: Network, progress: Progress) -> HeldOut | None:
+    rows, trained, radius, settings = job.held, job.trained, job.radius, job.settings
+    if rows is None or trained is None:
+        return None
+    timeout = _ROW_SECONDS if settings.timeout is None else settings.timeout
+    if rows.targets is None:
+        return _of_classifier(network, rows, trained.classes, radius, timeout, progress)
+    given = settings.tolerance
+    tolerance = _usual_tolerance(network, trained, radius) if given is None else exact(given)
+    return _of_regressor(network, rows, tolerance, radius, timeout, progress)
+
+
+def _of_classifier(
     network: Network,
     rows: Examples,
     classes: int,
@@ -37,6 +50,8 @@ def of_classifier(
         return HeldOut(
             count, int((chosen(network, outputs_of(network, rows.points)) == rows.labels).sum())
         )
+    from netproof.api.certify.function import certify  # slow to import
+
     found = certify(
         network,
         rows.points,
@@ -52,7 +67,7 @@ def of_classifier(
     return HeldOut(count, found.correct, found.holds, found.violated, found.unknown)
 
 
-def of_regressor(
+def _of_regressor(
     network: Network,
     rows: Examples,
     tolerance: Fraction,
@@ -77,7 +92,7 @@ def of_regressor(
     return HeldOut(count, correct, holds, violated, unknown, mean, tolerance)
 
 
-def usual_tolerance(network: Network, trained: Examples, radius: Radius | None) -> Fraction:
+def _usual_tolerance(network: Network, trained: Examples, radius: Radius | None) -> Fraction:
     """About what most training rows stay within: the error, and the effect of each input's move."""
     most = min(_PROBED_ROWS, _NUDGED_NUMBERS // network.inputs**2 + 1)
     rows = trained.some(np.arange(0, len(trained.points), len(trained.points) // most + 1))

@@ -10,12 +10,13 @@ from netproof.api.certify.data import blaming, moving_columns
 from netproof.api.certify.question import Domain
 from netproof.api.settings import Number, exact
 from netproof.api.training.rows import Data
+from netproof.api.training.settings import Settings
 from netproof.formats.numbers import approximate, number_text
 from netproof.formats.reading import naming, quoted
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
 from netproof.model.specification import Point
-from netproof.training.on_data import Reach
+from netproof.training.examples import Reach
 
 _DIGITS = 12  # of a standard deviation
 _LARGEST = 2**60
@@ -55,14 +56,9 @@ class Radius:
                 )
 
 
-def radius_for(
-    data: Data,
-    radius: Number | None,
-    relative: bool,
-    domain: Domain | None,
-    columns: Sequence[str | int] | None,
-) -> Radius | None:
+def radius_for(data: Data, settings: Settings, domain: Domain | None) -> Radius | None:
     """None if nothing moves."""
+    radius, relative, columns = settings.radius, settings.relative, settings.columns
     if radius is None:
         if relative or columns is not None:
             raise InputError("--relative and --columns describe a radius; give one with --radius")

@@ -1,0 +1,42 @@
+"""Rows to train on, in the user's units."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from netproof.model.maps import Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """With a class for each, or values, or neither."""
+
+    points: Floats
+    labels: Integers | None = None
+    targets: Floats | None = None  # [rows, outputs]
+    classes: int = 0
+    threshold: float | None = None  # above which a single output means the second class
+
+    def some(self, rows: Integers) -> Self:
+        labels, targets = (None if a is None else a[rows] for a in (self.labels, self.targets))
+        return replace(self, points=self.points[rows], labels=labels, targets=targets)
+
+    def split(self, count: int, random: np.random.Generator) -> tuple[Self, Self | None]:
+        """Those to train on, and `count` others. Each class gives its share, but keeps a row."""
+        order = random.permutation(len(self.points))
+        labels = np.zeros_like(order) if self.labels is None else self.labels
+        order = order[np.argsort(labels[order], kind="stable")]
+        spare = order[1:][labels[order][1:] == labels[order][:-1]]
+        if not (count := min(count, len(spare))):
+            return self, None
+        held = np.sort(spare[(2 * np.arange(count) + 1) * len(spare) // (2 * count)])
+        return self.some(np.setdiff1d(order, held)), self.some(held)
+
+
+class Reach(NamedTuple):
+    """How far each input may move from a row, and where it stops."""
+
+    radii: Floats
+    lowest: Floats
+    highest: Floats
