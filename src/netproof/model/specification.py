@@ -61,6 +61,20 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Names:
+    """What a claim calls the model's inputs and outputs. Without a list they are numbered."""
+
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+    def input(self, index: int) -> str:
+        return self.inputs[index] if self.inputs else f"x{index}"
+
+    def output(self, index: int) -> str:
+        return self.outputs[index] if self.outputs else f"y{index}"
+
+
+@dataclass(frozen=True)
 class Specification:
     inputs: int
     outputs: int
@@ -70,6 +84,7 @@ class Specification:
     disjuncts: bool = False  # the regions come from multiplying out a formula, so some may be empty
     after_head: bool = False  # VNN-LIB: the outputs are the model's own, after any softmax
     shapes: tuple[Shape, Shape] | None = None  # VNN-LIB 2.0 only: of the input and the output
+    names: Names | None = None  # TOML version 2 only, which may say anything of the scores
 
     def __post_init__(self) -> None:
         """The checker's kernels follow these indices blindly, and read every sequence twice."""
@@ -81,6 +96,10 @@ class Specification:
                 for row in _tuple(rows):
                     _require_rising(row.inputs, self.inputs)
                     _require_rising(row.outputs, outputs)
+
+    @property
+    def naming(self) -> Names:
+        return self.names or Names()
 
     @cached_property
     def digest(self) -> str:

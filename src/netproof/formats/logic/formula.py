@@ -41,6 +41,13 @@ def joined(parts: Iterable[Formula], every: bool) -> Formula:
     return flat[0] if len(flat) == 1 else kind(flat)
 
 
+def is_on_inputs(part: Formula, inputs: int) -> bool:
+    """Whether it is one comparison, of nothing but the first so many inputs."""
+    if isinstance(part, Row):
+        return not part.outputs and part.inputs[-1][0] < inputs
+    return isinstance(part, Bound) and part.input < inputs
+
+
 class Rows:
     """Makes comparisons, so that equal rows are one object and can be told apart by `id`."""
 

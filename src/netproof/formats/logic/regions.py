@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from netproof.formats.logic.disjuncts import Piece, tighten
-from netproof.formats.logic.formula import Bound, Rows
+from netproof.formats.logic.disjuncts import Expansion, Piece, tighten
+from netproof.formats.logic.formula import Bound, Formula, Rows
 from netproof.formats.logic.polytope import Effort, Polytope
 from netproof.formats.numbers import number_text, within_limits
 from netproof.model.errors import InputError
@@ -103,6 +103,15 @@ def _missing_bounds(row: Row, bounds: dict[int, Bound]) -> list[Bound]:
         for i, c in row.inputs
         if without == (i not in least) and (i if c > 0 else ~i) not in bounds
     ]
+
+
+def cases_of(formula: Formula, expansion: Expansion, rows: Rows) -> tuple[Case, ...]:
+    """The ways in which it can be true, with what it says of inputs as rows too."""
+    cases: list[Case] = []
+    for piece in expansion.pieces_of(formula):
+        on_inputs = (*map(rows.of_bound, piece.bounds.values()), *piece.constraints)
+        cases += [case + on_inputs for case in piece.cases]
+    return distinct_cases(cases)
 
 
 def distinct_rows(rows: Iterable[Row]) -> tuple[Row, ...]:

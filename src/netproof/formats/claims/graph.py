@@ -1,0 +1,48 @@
+"""The network that a claim is compiled into, with what is needed to tell its runs by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from netproof.formats.claims.program import Node
+from netproof.formats.claims.statement import Statement
+from netproof.formats.logic.linear import Linear
+from netproof.model.network import Network
+from netproof.model.specification import Row
+
+
+class Premise(Row):
+    """A row from `where` that cannot be a constraint. It comes first in each of its cases."""
+
+    __slots__ = ()
+
+
+class Breach(NamedTuple):
+    """What it means that a case is met."""
+
+    step: int  # the last that it is about; 1 for a pair
+    text: str | None  # the condition that is false; None if a run has not come back to its region
+
+
+Moment = Mapping[str, Linear]  # the named values of one step or one run, as in `Program`
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Graph(Network):
+    """Its inputs are the model's, then the changes that are not always 0; or a loop's first state,
+    then the disturbances step by step. Its outputs are the values that rows read."""
+
+    statement: Statement
+    models: tuple[Network, ...]  # the model, and any other
+    nodes: tuple[Node, ...]
+    output_keys: tuple[int, ...]
+    variables: Mapping[int, int]  # by key, of the nodes that have a unit
+    moments: tuple[Moment, ...]
+    breaches: tuple[tuple[Breach, ...], ...]  # by region and case
+
+    def variable(self, value: Linear) -> int | None:
+        """The variable that holds the value, if one does. One holds each part of a state."""
+        key = next(iter(value), None)
+        if key is None or value != {key: 1}:
+            return None
+        return key if key >= 0 else self.variables.get(key)

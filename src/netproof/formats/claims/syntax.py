@@ -1,0 +1,139 @@
+"""The text of a term or a condition, as an S-expression. Nothing in it is ever executed."""
+
+import re
+from collections.abc import Callable
+
+from netproof.formats.reading import quoted
+from netproof.formats.vnnlib.syntax import Form
+from netproof.model.errors import InputError
+
+MAX_NESTING = 40
+RELATIONS = ("<", "<=", ">", ">=", "=", "==", "!=")
+CONNECTIVES = ("and", "or", "not")
+
+_TOKEN = re.compile(r"[0-9.]+(?:[eE][+-]?[0-9]+)?|[^\W\d]\w*(?:\[[0-9]+\])?'*|[<>=!]=|\S")
+_TYPESET = str.maketrans(
+    {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "×": "*", "·": "*", "′": "'", "’": "'", "²": "^2"}
+)
+_END = "the end"
+
+Tree = Form | str  # a word is a number, or a name with any primes
+
+
+def parse(text: str) -> Tree:
+    """
+    >>> parse("-a^2 / b' <= max(1, c)")
+    ['<=', ['*', ['-', ['^', 'a', '2']], ['/', '1', "b'"]], ['max', '1', 'c']]
+    """
+    return _Parser(text).whole()
+
+
+def is_number(word: str) -> bool:
+    return word[0] in "0123456789."
+
+
+def _form(*items: Tree) -> Form:
+    form = Form(items)
+    form.line = 1
+    return form
+
+
+def _joined(operator: str, parts: list[Tree]) -> Tree:
+    return _form(operator, *parts) if len(parts) > 1 else parts[0]
+
+
+class _Parser:
+    """Recursive descent, loosest first: or, and, not, comparisons, sums, products, signs, powers."""
+
+    def __init__(self, text: str) -> None:
+        words = _TOKEN.findall(text.translate(_TYPESET).replace("**", "^"))
+        self._tokens = [_END, *(w.lower() if w.lower() in CONNECTIVES else w for w in words[::-1])]
+        self._depth = 0
+
+    def whole(self) -> Tree:
+        tree = self._disjunction()
+        self._refuse_stray_mark()
+        if self._tokens != [_END]:
+            raise InputError(
+                f"expected an operator before {quoted(self._tokens[-1])}; write products as 2*y0"
+            )
+        return tree
+
+    def _take(self, *wanted: str) -> str | None:
+        return self._tokens.pop() if self._tokens[-1] in wanted else None
+
+    def _refuse_stray_mark(self) -> None:
+        if self._take(","):
+            raise InputError("it has a comma outside a function; write decimals with a point")
+        if self._take("'"):
+            raise InputError("a prime must follow a name directly; name the term under [define]")
+
+    def _close(self) -> None:
+        self._refuse_stray_mark()
+        if not self._take(")"):
+            raise InputError("a '(' is not closed, or an operator is missing")
+
+    def _nested(self, inner: Callable[[], Tree]) -> Tree:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise InputError(f"nested past the limit of {MAX_NESTING}; flatten it")
+        tree = inner()
+        self._depth -= 1
+        return tree
+
+    def _disjunction(self) -> Tree:
+        parts = [self._conjunction()]
+        while self._take("or"):
+            parts.append(self._conjunction())
+        return _joined("or", parts)
+
+    def _conjunction(self) -> Tree:
+        parts = [self._comparison()]
+        while self._take("and"):
+            parts.append(self._comparison())
+        return _joined("and", parts)
+
+    def _comparison(self) -> Tree:
+        if self._take("not"):
+            return _form("not", self._nested(self._comparison))
+        left = self._sum()
+        links: list[Tree] = []
+        while relation := self._take(*RELATIONS):
+            links.append(_form(relation, left, left := self._sum()))
+        return _joined("and", links or [left])
+
+    def _sum(self) -> Tree:
+        parts = [self._product()]
+        while sign := self._take("+", "-"):
+            parts.append(_form(sign, self._product()))
+        return _joined("+", parts)
+
+    def _product(self) -> Tree:
+        parts = [self._factor()]
+        while operator := self._take("*", "/"):
+            parts.append(self._factor() if operator == "*" else _form("/", "1", self._factor()))
+        return _joined("*", parts)
+
+    def _factor(self) -> Tree:
+        if sign := self._take("+", "-"):
+            return _form(sign, self._nested(self._factor))
+        base = self._base()
+        return _form("^", base, self._nested(self._factor)) if self._take("^") else base
+
+    def _base(self) -> Tree:
+        if self._take("("):
+            tree = self._nested(self._disjunction)
+            self._close()
+            return tree
+        token = self._tokens[-1]
+        if token in (_END, *CONNECTIVES) or not (token[0].isalnum() or token[0] in "._"):
+            found = token if token == _END else quoted(token)
+            raise InputError(f"expected a number or a variable but found {found}")
+        self._tokens.pop()
+        if is_number(token) or not self._take("("):
+            return token
+        operands = [self._nested(self._sum)]
+        while self._take(","):
+            operands.append(self._nested(self._sum))
+        self._close()
+        return _form(token.lower(), *operands)
