@@ -10,7 +10,7 @@ from netproof.api.loading import (
     SpecificationSource,
     Tensor,
     load_certificate,
-    load_pair,
+    load_problem,
 )
 from netproof.api.runtime_guard import Opinion, ask_onnxruntime
 from netproof.api.settings import Number, arithmetics_for, search_options
@@ -63,7 +63,7 @@ def check(
     Raises:
         InputError: a file cannot be read.
     """
-    network, claim = load_pair(model, specification, tensor)
+    network, claim = load_problem(model, specification, tensor)
     proof = load_certificate(certificate)
     is_asked = arithmetic is not None or claim.float32_query is not None
     required = arithmetics_for(arithmetic, network, claim) if is_asked else ()

@@ -65,7 +65,7 @@ def write_lean_proof(
     from netproof.lean.elaborate import elaborate, has_newer_steps
 
     options = search_options(_SEARCH_SECONDS if timeout is None else timeout, jobs)
-    network, claim = load_pair(model, specification)
+    network, claim = load_pair(model, specification, job="lean")
     certificate, tell = load_certificate(certificate), progress or (lambda _: None)
     outcome = LeanProof(Path(directory))
     require_piecewise_linear(network)

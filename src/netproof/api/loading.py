@@ -1,12 +1,14 @@
 """Every job takes its model, specification and certificate as paths or as loaded objects."""
 
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from netproof.formats.files import require_distinct
+from netproof.formats.reading import naming
+from netproof.formats.toml.draft import Draft, not_linear
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -21,7 +23,7 @@ class ModelProto(Protocol):
 FileName = str | PathLike[str]
 ModelSource = Network | FileName | bytes | ModelProto
 Tensor = str | int | None  # the name or the position of the model's output that is meant
-SpecificationSource = Specification | FileName
+SpecificationSource = Specification | Draft | FileName | Mapping[str, Any]
 CertificateSource = Certificate | FileName
 
 
@@ -48,27 +50,86 @@ def load(model: ModelSource, tensor: Tensor = None) -> Network:
 
 def load_specification(
     specification: SpecificationSource, network: Network | None = None
-) -> Specification:
-    """Read a claim from a VNN-LIB or TOML file and, given a network, see that it fits."""
-    from netproof.formats import specifications
+) -> Specification | Draft:
+    """Read a claim from a VNN-LIB or TOML file or a dictionary and, given a network, see that it
+    fits. One that needs its model to become linear rows is only good for passing to a job."""
+    from netproof.formats.claims.compiler import linear_specification
+    from netproof.formats.claims.graph import Graph
 
-    if not isinstance(specification, Specification):
-        return specifications.load_specification(Path(specification), network)
+    claim = read_claim(specification)
+    if isinstance(claim, Specification):
+        if network is not None:
+            _check_fit(claim, network, specification)
+        return claim
     if network is not None:
-        specifications.check_fit(specification, network)
-    return specification
+        graph, fitted = load_problem(network, claim)
+        return claim if isinstance(graph, Graph) or claim.alone.tensor is not None else fitted
+    with claim.naming():
+        return (claim.alone.tensor is None and linear_specification(claim.alone)) or claim
+
+
+def load_linear(specification: SpecificationSource) -> Specification:
+    """For jobs that have no model yet."""
+    claim = read_claim(specification)
+    if isinstance(claim, Specification):
+        return claim
+    with claim.naming():
+        return claim.linear()
+
+
+def read_claim(specification: SpecificationSource) -> Specification | Draft:
+    from netproof.formats import specifications
+    from netproof.formats.toml.reader import read_dictionary
+
+    if isinstance(specification, Specification | Draft):
+        return specification
+    if isinstance(specification, Mapping):
+        return read_dictionary(specification)
+    if not isinstance(specification, str | PathLike):
+        kind = type(specification).__name__
+        raise InputError(f"a {kind} is no claim; give a path, or a dictionary with TOML's keys")
+    return specifications.read_claim(Path(specification))
+
+
+def load_problem(
+    model: ModelSource, specification: SpecificationSource, tensor: Tensor = None
+) -> tuple[Network, Specification]:
+    """Linear rows and the network that they are about: the model, or the claim's `Graph`."""
+    from netproof.formats.models import as_claimed
+
+    claim = read_claim(specification)
+    if isinstance(claim, Specification):
+        network = as_claimed(claim, load(model, tensor))
+        _check_fit(claim, network, specification)
+        return network, claim
+    from netproof.api.claims import bound
+
+    stated = claim.alone.tensor
+    return bound(claim, load(load(model, stated if tensor is None else tensor), stated))
 
 
 def load_pair(
-    model: ModelSource, specification: SpecificationSource, tensor: Tensor = None
+    model: ModelSource, specification: SpecificationSource, tensor: Tensor = None, job: str = "this"
 ) -> tuple[Network, Specification]:
-    from netproof.formats.models import as_claimed
-    from netproof.formats.reading import naming
+    """The same for a job that needs the network to be the model."""
+    from netproof.formats.claims.graph import Graph
 
-    network, claim = load(model, tensor), load_specification(specification)
-    network = as_claimed(claim, network)
-    with nullcontext() if claim is specification else naming(specification):
-        return network, load_specification(claim, network)
+    network, claim = load_problem(model, specification, tensor)
+    if isinstance(network, Graph):
+        with _naming(specification):
+            raise not_linear(network.statement, job)
+    return network, claim
+
+
+def _check_fit(claim: Specification, network: Network, source: SpecificationSource) -> None:
+    from netproof.formats.specifications import check_fit
+
+    with _naming(source):
+        check_fit(claim, network)
+
+
+def _naming(source: SpecificationSource) -> AbstractContextManager[None]:
+    return naming(source) if isinstance(source, str | PathLike) else nullcontext()
 
 
 def require_inputs_spared(outputs: Iterable[FileName | None], *sources: object) -> None:

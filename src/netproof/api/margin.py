@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load_pair
+from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load_problem
 from netproof.api.runtime_guard import Opinion, ask_onnxruntime
 from netproof.api.settings import Number, Progress, search_options
 from netproof.model.errors import InputError
@@ -63,7 +63,7 @@ def margin(
         raise InputError(f"a margin is taken in real or float32 arithmetic, not {arithmetic!r}")
     chosen = Arithmetic(arithmetic)
     options = search_options(timeout, jobs, function_error, progress=progress)
-    network, claim = load_pair(model, specification, tensor)
+    network, claim = load_problem(model, specification, tensor)
     if chosen is Arithmetic.FLOAT32 and network.float32_refusal:
         raise InputError(f"there is no float32 margin: {network.float32_refusal}")
 

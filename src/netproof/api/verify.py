@@ -11,7 +11,7 @@ from netproof.api.loading import (
     ModelSource,
     SpecificationSource,
     Tensor,
-    load_pair,
+    load_problem,
     require_inputs_spared,
 )
 from netproof.api.settings import Number, Progress, arithmetics_for, search_options
@@ -83,7 +83,7 @@ def verify(
         InputError: a file or setting cannot be used.
     """
     options = search_options(timeout, jobs, function_error, executor, progress)
-    network, claim = load_pair(model, specification, tensor)
+    network, claim = load_problem(model, specification, tensor)
     arithmetics = arithmetics_for(arithmetic, network, claim)
     require_inputs_spared([certificate], model, network, specification)
 

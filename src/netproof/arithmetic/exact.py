@@ -27,7 +27,11 @@ def enclose(network: Network, point: Sequence[Fraction]) -> tuple[Interval, ...]
     """
     if len(point) != network.inputs:
         raise ValueError(f"the network has {network.inputs} inputs, not {len(point)}")
-    values = [[(x, x) for x in point]]
+    return enclose_box(network, [(x, x) for x in point])
+
+
+def enclose_box(network: Network, box: Sequence[Interval]) -> tuple[Interval, ...]:
+    values = [list(box)]
     for number, layer in enumerate(network.layers, start=1):
         terms = [interval for source in layer.sources for interval in values[source]]
         try:

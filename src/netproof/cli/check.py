@@ -35,11 +35,11 @@ def check(
     """
     from netproof.api import check as api
     from netproof.api.caveats import caveats
-    from netproof.api.loading import load_certificate, load_pair
+    from netproof.api.loading import load_certificate, load_problem
     from netproof.cli.verdicts import MEANING, print_notes
     from netproof.formats.numbers import counted
 
-    network, claim = load_pair(model, spec, tensor)
+    network, claim = load_problem(model, spec, tensor)
     proof = load_certificate(certificate)
     checked = api.check(
         network,

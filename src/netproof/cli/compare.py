@@ -48,7 +48,7 @@ def compare(
 
     if with_c and compiler is None:
         compiler = f"{os.environ.get('CC') or 'cc'} -std=c99 -O2 -ffp-contract=off"
-    network, claim = load_pair(model, spec, tensor)
+    network, claim = load_pair(model, spec, tensor, "compare")
     prepare_search()
     compared = api.compare(
         network, claim, points=points, compiler=compiler, function_error=function_error

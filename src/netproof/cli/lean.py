@@ -42,7 +42,7 @@ def lean(
     from netproof.lean.project import require_room
     from netproof.lean.words import require_piecewise_linear
 
-    network, claim = load_pair(model, spec, tensor)
+    network, claim = load_pair(model, spec, tensor, "lean")
     require_piecewise_linear(network)
     require_room(out)
     if certificate is not None:

@@ -41,10 +41,10 @@ def margin(
     """
     from netproof.api import margin as api
     from netproof.api.caveats import caveats
-    from netproof.api.loading import load_pair
+    from netproof.api.loading import load_problem
     from netproof.cli.verdicts import print_notes
 
-    network, claim = load_pair(model, spec, tensor)
+    network, claim = load_problem(model, spec, tensor)
     with search_progress() as progress:
         slack = api.margin(
             network,

@@ -60,7 +60,7 @@ def verify(
     """
     from netproof.api import verify as api
     from netproof.api.cluster import dask_workers
-    from netproof.api.loading import load_pair, require_inputs_spared
+    from netproof.api.loading import load_problem, require_inputs_spared
     from netproof.formats.specifications import load_interface
 
     interface = None
@@ -70,7 +70,7 @@ def verify(
         raise InputError("write `verify MODEL SPEC`, or `verify QUERY --network NAME=PATH`")
     if certificate is not None and certificate.is_dir():  # found out now, not after the search
         raise InputError(f"{certificate}: this is a folder; name a file for the certificate")
-    loaded, claim = load_pair(model, spec, tensor)
+    loaded, claim = load_problem(model, spec, tensor)
     require_inputs_spared([certificate, vnncomp_result], model, loaded, spec)
     declared = interface
     if vnncomp_result is not None and claim.shapes is None:

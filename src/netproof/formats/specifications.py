@@ -10,7 +10,8 @@ from netproof.formats.logic.boxes import Box
 from netproof.formats.logic.softmax import row_beyond_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.reading import MEBIBYTE, naming, read_text
-from netproof.formats.toml.reader import parse_domain, parse_toml
+from netproof.formats.toml.draft import Draft
+from netproof.formats.toml.reader import parse_domain, read_toml
 from netproof.formats.vnnlib.declarations import Interface
 from netproof.formats.vnnlib.query import parse_interface, parse_query, specification_of
 from netproof.formats.wording import row_text
@@ -24,13 +25,19 @@ MAX_VNNLIB_BYTES = 64 * MEBIBYTE
 MAX_TOML_BYTES = 16 * MEBIBYTE
 
 
-def load_specification(path: Path, network: "Network | None" = None) -> Specification:
+def read_claim(path: Path) -> Specification | Draft:
     """A file named `.toml` or `.toml.gz` is TOML, and any other VNN-LIB."""
     with naming(path), _without_collection():
         if _is_toml(path):
-            specification = parse_toml(read_text(path, MAX_TOML_BYTES))
-        else:
-            specification = specification_of(parse_query(read_text(path, MAX_VNNLIB_BYTES)))
+            return read_toml(read_text(path, MAX_TOML_BYTES), path)
+        return specification_of(parse_query(read_text(path, MAX_VNNLIB_BYTES)))
+
+
+def load_specification(path: Path, network: "Network | None" = None) -> Specification:
+    """A claim that is linear, about one run, and gives its sizes."""
+    claim = read_claim(path)
+    with naming(path):
+        specification = claim.linear() if isinstance(claim, Draft) else claim
         if network is not None:
             check_fit(specification, network)
     return specification
@@ -42,10 +49,10 @@ def load_interface(path: Path) -> Interface | None:
         return parse_interface(read_text(path, MAX_VNNLIB_BYTES))
 
 
-def load_domain(path: Path) -> Box | None:
+def load_domain(path: Path, inputs: int | None = None) -> Box | None:
     """The `domain` of a TOML file, if it states one."""
     with naming(path):
-        return parse_domain(read_text(path, MAX_TOML_BYTES)) if _is_toml(path) else None
+        return parse_domain(read_text(path, MAX_TOML_BYTES), inputs) if _is_toml(path) else None
 
 
 def _is_toml(path: Path) -> bool:
@@ -74,7 +81,7 @@ def check_fit(specification: Specification, network: "Network") -> None:
         )
     if specification.shapes is not None:
         _check_shapes(specification.shapes, network)
-    if network.head and (row := row_beyond_order(specification)):
+    if network.head and not specification.names and (row := row_beyond_order(specification)):
         raise InputError(
             f"the model ends in {network.head}, so only which output is larger can be proved, "
             f"and '{row_text(row)}' says more; state a class without a margin, or export the "

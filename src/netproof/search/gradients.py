@@ -40,7 +40,7 @@ class Slacks:
 
     def by_case(self, x: Numbers, errors: Sequence[Numbers] = ()) -> tuple[Floats, Run]:
         """The slacks [cases, points], perhaps with errors added to each source's sums."""
-        z, h = _run(self.claim.network, x, errors)
+        z, h = run_layers(self.claim.network, x, errors)
         slacks, values = self.at(x, h[-1])
         return slacks, Run(z, h, values)
 
@@ -65,7 +65,7 @@ class Slacks:
         return _pull_back(network, run, g[: network.inputs], g[network.inputs :])
 
 
-def _run(
+def run_layers(
     network: Network, x: Numbers, errors: Sequence[Numbers]
 ) -> tuple[list[Numbers], list[Numbers]]:
     z, h = [x], [x]

@@ -2,18 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.arithmetic.exact import enclose
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import Claim, claims
+from netproof.formats.claims.graph import Graph
 from netproof.formats.runtime import run_native
 from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
@@ -21,10 +21,9 @@ from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.search.strategy import Findings
+from netproof.verdicts.runs import NotFinite, Runner, Runs
 
-Singles = NDArray[np.float32]
 Ranges = Sequence[tuple[Fraction, Fraction]]
-Runner = Callable[[Network, Singles], Singles]
 _UNNUMBERED = -1  # the caller knows the region's place
 _MOST_EXACT_PRODUCTS = 2**21  # past this, rationals take seconds, so enclosures go first
 
@@ -63,6 +62,8 @@ def _binary64_ranges(network: Network, x: Point) -> Ranges:
 
 def violation_over_the_reals(network: Network, region: Region, x: Point) -> Counterexample | None:
     """A point at which the network is undefined has no outputs to show, so it is not one."""
+    if isinstance(network, Graph):
+        return _violation_in_runs(network, region, x, None)
     with suppress(Undefined):
         return _violation_over_the_reals(network, region, x)
     return None
@@ -85,6 +86,8 @@ def violation_in_binary32(
 ) -> Counterexample | None:
     if network.float32_refusal:
         return None
+    if isinstance(network, Graph):
+        return _violation_in_runs(network, region, x, runner)
     outputs = runner(network, np.array([list(map(nearest_binary32, x))], np.float32))[0].tolist()
     if runner is run_reference and network.onnx and any(map(math.isnan, outputs)):
         # The graph may drop an overflowed value that our dense layer multiplies by 0.
@@ -97,6 +100,23 @@ def violation_in_binary32(
         name = "the reference order" if runner is run_reference else "onnxruntime"
         return Counterexample(_UNNUMBERED, x, y, name)
     return None
+
+
+def _violation_in_runs(
+    graph: Graph, region: Region, x: Point, runner: Runner | None
+) -> Counterexample | None:
+    """A loop is run only as far as its first broken condition, so no outputs are given."""
+    runs = Runs(graph, x, runner)
+    names = {None: "exact arithmetic", run_reference: "the reference order"}
+    found = Counterexample(_UNNUMBERED, x, (), names.get(runner, "onnxruntime"))
+    try:
+        return found if any(map(runs.meets, region.cases)) else None
+    except NotFinite as fault:
+        if runner is run_reference and fault.may_be_dropped:
+            return _violation_in_runs(graph, region, x, run_native)
+        return found
+    except InputError:  # a term is undefined, or onnxruntime does not take the model
+        return None
 
 
 def replay(claim: Claim, x: Point) -> Findings:

@@ -4,6 +4,7 @@ import numpy as np
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.checker.claim import Claim
+from netproof.formats.claims.graph import Graph
 from netproof.formats.runtime import run_native
 from netproof.model.errors import InputError
 from netproof.model.network import Floats
@@ -31,7 +32,8 @@ def hunt(claim: Claim, near: Floats, deadline: Deadline) -> Counterexample | Non
         points = np.vstack([near, box.T, near + pull * (scatter(box, count, random) - near)])
         singles = points.astype(np.float32)
         try:
-            outputs = runner(network, singles)
+            # The layers of a claim's graph only rank the points; its models are what is replayed.
+            outputs = (run_reference if isinstance(network, Graph) else runner)(network, singles)
         except InputError:  # onnxruntime does not take every model that we read
             break
         least = slacks.at(singles.T, outputs.T)[0].min(axis=0, initial=np.inf)

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 
-from netproof.api.loading import SpecificationSource, load_specification
+from netproof.api.loading import SpecificationSource, load_linear
 from netproof.formats.reading import naming
 from netproof.model.errors import InputError
 from netproof.model.specification import Specification
@@ -34,7 +34,7 @@ def specification_of(problem: SpecificationSource) -> Specification:
     path = Path(problem) if isinstance(problem, str | PathLike) else None
     if path and not path.suffix and not path.exists():
         raise InputError(f"{problem}: no such problem; give xor, parity-N, a TOML or a CSV file")
-    specification = load_specification(problem)
+    specification = load_linear(problem)
     with naming(path) if path else nullcontext():
         require_learnable(specification)
     return specification

@@ -33,9 +33,12 @@ class Vocabulary:
         self._definitions: dict[int, Term] = {}
         self._characters = 0
 
-    def declare(self, names: Sequence[str], kind: Kind) -> None:
-        """Names such as x1 and x2 replace the numbered ones, unless they mean the same."""
+    def declare(self, names: Sequence[str], kind: Kind, known: Sequence[str] = ()) -> None:
+        """Names such as x1 and x2 replace the numbered ones, unless they mean the same. Those
+        that are `known` keep the meaning that they have."""
         for number, name in enumerate(names):
+            if name in known:
+                continue
             if not _NAME.fullmatch(name) or name.lower() in CONNECTIVES:
                 raise InputError(
                     f"{quoted(name)} cannot be a name; use letters, digits and _, starting with a "
@@ -70,18 +73,16 @@ class Vocabulary:
     def term(self, key: str, text: str) -> Term:
         return self._term(key, text, *self._read(key, text, False))
 
-    def condition(self, key: str, text: str) -> Term:
-        """One that has a prime is about a step, not a state, so it may not be joined to others."""
-        return self._term(key, text, *self._read(key, text, True))
-
-    def conjuncts(self, condition: Term) -> list[Term]:
-        """The parts that `and` joins at its top. Each keeps the whole text."""
-        key, text, trees, parts = condition.key, condition.text, [condition.tree], []
+    def conditions(self, key: str, text: str) -> list[Term]:
+        """The parts that `and` joins at the top, since in a loop those with a prime are about
+        fewer steps than the others. Each keeps the whole text."""
+        whole, known = self._read(key, text, True)
+        trees, parts = [whole], []
         while trees:
             if (tree := trees.pop())[0] == "and":
                 trees += tree[:0:-1]
             else:
-                uses = {word: condition.uses[word] for word in _words(tree, True)}
+                uses = {word: known[word] for word in _words(tree, True)}
                 parts.append(self._term(key, text, tree, uses))
         return parts
 

@@ -1,5 +1,6 @@
 """Widening a box of inputs inside a domain."""
 
+from collections.abc import Callable
 from fractions import Fraction
 
 from netproof.formats.numbers import number_text, within_limits
@@ -8,11 +9,11 @@ from netproof.model.errors import InputError
 Box = list[tuple[Fraction, Fraction]]  # the lowest and highest value of each input
 
 
-def check_inside(box: Box, domain: Box | None) -> None:
+def check_inside(box: Box, domain: Box | None, name: Callable[[int], str] = "x{}".format) -> None:
     for i, ((low, high), (least, most)) in enumerate(zip(box, domain or box, strict=True)):
         if low < least or high > most:
             raise InputError(
-                f"x{i} = {number_text(low if low < least else high)} is outside the domain "
+                f"{name(i)} = {number_text(low if low < least else high)} is outside the domain "
                 f"[{number_text(least)}, {number_text(most)}]; correct one of them"
             )
 

@@ -2,17 +2,22 @@
 
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from difflib import get_close_matches
 from fractions import Fraction
+from os import PathLike, fspath
 from typing import Any
 
-from netproof.formats.numbers import MAX_CHARACTERS, parse_number, within_limits
+import numpy as np
+
+from netproof.formats.numbers import MAX_CHARACTERS, number_text, parse_number, within_limits
 from netproof.formats.reading import quoted
 from netproof.model.errors import InputError
 
 Table = dict[str, object]
+_DEEPEST = 8
 
 # tomllib needs quadratic memory for a long dotted key, and much of it for a long number.
 _OVERSIZED = re.compile(
@@ -42,6 +47,29 @@ def parse_tables(text: str) -> Table:
         raise InputError(f"this is not valid TOML: {error}{_advice(text, str(error))}") from error
     except RecursionError:
         raise InputError("lists are nested too deeply; a specification needs two levels") from None
+
+
+def table_of(claim: Mapping[str, Any]) -> Table:
+    """Python's values as TOML would give them. A float means its shortest decimal."""
+    return {str(key): _as_parsed(value, str(key), 1) for key, value in claim.items()}
+
+
+def _as_parsed(value: object, key: str, depth: int) -> object:
+    if depth > _DEEPEST:
+        raise InputError(f"{key}: it is nested past the limit of {_DEEPEST}")
+    if isinstance(value, Mapping):
+        return {str(k): _as_parsed(v, key, depth + 1) for k, v in value.items()}
+    if isinstance(value, np.ndarray):
+        value = list(value) if value.ndim else value[()]
+    if isinstance(value, list | tuple):
+        return [_as_parsed(item, key, depth + 1) for item in value]
+    if isinstance(value, float | np.floating | Decimal):
+        return _Float(str(value))
+    if isinstance(value, np.integer):
+        return int(value)
+    if isinstance(value, PathLike | str):
+        return str(fspath(value))
+    return value
 
 
 def _advice(text: str, message: str) -> str:
@@ -75,7 +103,7 @@ def number(value: object) -> Fraction:
         return parse_number(value.text.replace("_", ""))
     if isinstance(value, str):
         return parse_number(value)
-    if type(value) is int:
+    if type(value) is int or isinstance(value, Fraction):
         return within_limits(Fraction(value))
     raise InputError('expected a number, such as 0.2 or "1/5"')
 
@@ -95,10 +123,42 @@ def texts(value: object) -> list[str]:
     return values
 
 
-def entries(value: object, count: int) -> list[object]:
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise InputError("expected text in quotes")
+    return value
+
+
+def term(value: object) -> str:
+    """Text, or a number."""
+    if isinstance(value, _Float | int | Fraction):
+        return number_text(number(value))
+    if not isinstance(value, str):
+        raise InputError('expected a term in quotes, such as "2*x0 + 1"')
+    return value
+
+
+def terms(value: object) -> list[str]:
+    """A list of them, or one alone."""
+    return list(map(term, value if isinstance(value, list) else [value]))
+
+
+def names(value: object) -> tuple[str, ...]:
+    if not (isinstance(value, list) and value and all(isinstance(name, str) for name in value)):
+        raise InputError('expected a list of names in quotes, such as ["height", "speed"]')
+    return tuple(value)
+
+
+def table(value: object) -> Table:
+    if not isinstance(value, dict):
+        raise InputError("expected a table, with an entry for each name")
+    return value
+
+
+def entries(value: object, count: int, noun: str = "inputs") -> list[object]:
     if not isinstance(value, list) or len(value) != count:
         found = f", not {len(value)}" if isinstance(value, list) else ""
-        raise InputError(f"expected a list with one entry for each of the {count} inputs{found}")
+        raise InputError(f"expected a list with one entry for each of the {count} {noun}{found}")
     return value
 
 

@@ -6,14 +6,13 @@ from fractions import Fraction
 
 from netproof.formats.logic.classes import class_claim
 from netproof.formats.numbers import number_text
-from netproof.formats.toml.reader import VERSION
 from netproof.formats.wording import requirement_text, row_text
 from netproof.model.specification import Region, Specification
 
 
 def toml_text(specification: Specification) -> str:
     lines = [
-        f"version = {VERSION}",
+        "version = 1",
         f"inputs = {specification.inputs}",
         f"outputs = {specification.outputs}",
     ]

@@ -1,0 +1,103 @@
+"""Sample points that catch mistakes in a claim before the search does. No verdict rests on them."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from netproof.checker.claim import claims
+from netproof.formats.claims.graph import Graph, Premise
+from netproof.formats.claims.layers import is_partial
+from netproof.formats.claims.program import Node
+from netproof.model.errors import InputError
+from netproof.model.maps import Floats
+from netproof.model.network import Network
+from netproof.model.specification import Point, Region, Specification
+from netproof.model.verdict import Arithmetic
+from netproof.search.candidates import clamp, scatter
+from netproof.search.gradients import run_layers
+
+_MOST_POINTS, _MOST_VALUES = 2048, 2**21
+
+
+def doubts_about(graph: Graph, specification: Specification) -> tuple[str, ...]:
+    """Notes for the verdict. Raises `InputError` for a term that is plainly undefined."""
+    partial = [(~n, node) for n, node in enumerate(graph.nodes) if is_partial(node) and not node.step]
+    notes = []
+    for region in specification.regions:
+        if not (partial or _premises(region) or graph.statement.uses_probabilities):
+            continue
+        x, z, h = _samples(graph, region)
+        for key, node in partial:
+            _require_defined(node, z[graph.variables[key]], region)
+        if _premises(region) and not _is_inside(graph, region, h).any():
+            notes.append(
+                f"None of {len(x):,} sample points of {region.name} meets its `where`. If no point "
+                "does, any claim holds there."
+            )
+    for model in graph.models if graph.statement.uses_probabilities else ():
+        _require_scores(model)
+    return tuple(notes)
+
+
+def points_inside(graph: Graph, region: Region) -> Iterator[Point]:
+    """Those samples that seem to meet all of `where`."""
+    x, _, h = _samples(graph, region)
+    return (clamp(region, point.tolist()) for point in x[_is_inside(graph, region, h)])
+
+
+def _premises(region: Region) -> set[tuple[Premise, ...]]:
+    ways = {tuple(row for row in case if isinstance(row, Premise)) for case in region.cases}
+    return ways - {()}
+
+
+@np.errstate(all="ignore")
+def _samples(graph: Graph, region: Region) -> tuple[Floats, Floats, Floats]:
+    """Points [n, inputs] that meet the constraints, and z and h [variables, n] at them."""
+    alone = Specification(graph.inputs, graph.outputs, (region,))
+    box = next(claims(graph, alone, frozenset([Arithmetic.REAL]), Fraction(0))).box
+    count = min(max(_MOST_VALUES // graph.starts[-1], 8), _MOST_POINTS)
+    x = np.vstack([box.mean(axis=1), scatter(box, count - 1, np.random.default_rng(0))])
+    for row in region.constraints:
+        x = x[sum(float(c) * x[:, i] for i, c in row.inputs) + float(row.constant) < 0]
+    z, h = run_layers(graph, x.T, ()) if len(x) else [[np.zeros((graph.starts[-1], 0))]] * 2
+    return x, np.vstack(z), np.vstack(h)
+
+
+@np.errstate(all="ignore")
+def _is_inside(graph: Graph, region: Region, h: Floats) -> Floats:
+    y, is_inside = h[graph.starts[-2] :], np.zeros(h.shape[1], np.bool_)
+    for rows in _premises(region) or {()}:
+        is_met = np.ones_like(is_inside)
+        for row in rows:
+            terms = [float(c) * h[i] for i, c in row.inputs]
+            terms += [float(c) * y[i] for i, c in row.outputs]
+            is_met &= sum(terms, float(row.constant)) <= 0
+        is_inside |= is_met
+    return is_inside
+
+
+def _require_defined(node: Node, z: Floats, region: Region) -> None:
+    """A divisor with both signs is zero in between, since every term is continuous."""
+    power = {"reciprocal": (-1.0,), "sqrt": (0.5,)}.get(node.kind, node.parameters)[0]
+    z = z[np.isfinite(z)]
+    if power < 0 and len(z) and z.min() <= 0 <= z.max():
+        fault = "a division may be by zero"
+    elif power % 1 and len(z) and z.min() < -1e-9 * max(z.max(), 1):
+        fault = "a root may be of a negative number"
+    else:
+        return
+    raise InputError(
+        f"{node.place}: {fault} within the bounds of {region.name}; every term must be defined "
+        "on the bounds of every region, so narrow them or multiply the term out"
+    )
+
+
+@np.errstate(all="ignore")
+def _require_scores(model: Network) -> None:
+    y = run_layers(model, np.random.default_rng(0).random((model.inputs, 4)), ())[1][-1]
+    if y.min() >= 0 and np.abs(y.sum(axis=0) - 1).max() < 1e-5:
+        raise InputError(
+            "p0, p1, ... are the softmax of the outputs, but this model's outputs are "
+            "probabilities already; write y0, y1, ..."
+        )
