@@ -35,7 +35,10 @@ def main() -> None:
         print(
             f"{suite.name:20} {len(found.names):6} outputs  {time.monotonic() - began:5.1f} s  "
             f"{time.process_time() - cpu:5.1f} CPU s  "
-            + (f"excess: median {statistics.median(excess):.2g}, most {max(excess):.2g}" * bool(found))
+            + (
+                f"excess: median {statistics.median(excess):.2g}, most {max(excess):.2g}"
+                * bool(found)
+            )
             + ("  finished" if found.finished else "")
         )
 

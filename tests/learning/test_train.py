@@ -5,10 +5,10 @@ from fractions import Fraction
 import numpy as np
 import onnxruntime
 import pytest
+from netproof.training.fitting import Learner, Recipe
 
 import netproof
 from netproof.arithmetic.exact import enclose
-from netproof.training.fitting import Learner, Recipe
 from netproof.training.samples import draw_samples
 from netproof.training.xor import reference_network, xor_specification
 

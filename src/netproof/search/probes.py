@@ -22,7 +22,9 @@ _MOST_POINTS, _MOST_VALUES = 2048, 2**21
 
 def doubts_about(graph: Graph, specification: Specification) -> tuple[str, ...]:
     """Notes for the verdict. Raises `InputError` for a term that is plainly undefined."""
-    partial = [(~n, node) for n, node in enumerate(graph.nodes) if is_partial(node) and not node.step]
+    partial = [
+        (~n, node) for n, node in enumerate(graph.nodes) if is_partial(node) and not node.step
+    ]
     notes = []
     for region in specification.regions:
         if not (partial or _premises(region) or graph.statement.uses_probabilities):

@@ -87,7 +87,9 @@ class Cases:
         """`more` bounds the graph's further inputs."""
         if not self._cases:
             with self._naming():
-                raise InputError("it claims nothing; give it a class, or conditions that could fail")
+                raise InputError(
+                    "it claims nothing; give it a class, or conditions that could fail"
+                )
         lower = (*self._area.lower, *(low for low, _ in more))
         upper = (*self._area.upper, *(high for _, high in more))
         name, constraints = self.part.name, self._area.constraints

@@ -107,7 +107,9 @@ class _Reader:
                 raise InputError("expected a term for each of the model's inputs")
         observe = tuple(self._words.term("loop.observe", text) for text in texts)
         _forbid(following + observe, lambda t: t.has_prime, "it cannot have a prime")
-        _forbid(observe, lambda t: t.kinds & _FROM_THE_MODEL, "it can use only state and disturbances")
+        _forbid(
+            observe, lambda t: t.kinds & _FROM_THE_MODEL, "it can use only state and disturbances"
+        )
         for name, term in zip(self.names.inputs, observe, strict=False):
             if name in self._state and term.tree != name:
                 raise InputError(
