@@ -187,7 +187,7 @@ def worst_on_rows(case, stride):
 
 
 def worst_on_numbers(case, stride):
-    """The share is infinite if a value is not finite, or is negative where the curve says it cannot be."""
+    """The share is infinite if a value is not finite, or has a sign that the curve rules out."""
     layer = Layer((0,), np.ones((1, 1)), np.zeros(1), case.curve, np.float32(case.parameters))
     curve, p, claim = layer.curve, layer.parameters.T, float32_claim(Network(1, (layer,)))
     (absolute, by_h, by_z), limit = curve_errors(claim, layer), limit_of(claim, layer)

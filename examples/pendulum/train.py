@@ -10,7 +10,7 @@ from stable_baselines3 import SAC
 
 
 class Actor(torch.nn.Module):
-    """The mean action, between -1 and 1. `SAC.predict` scales it to the torque outside the network."""
+    """The mean action, between -1 and 1. `SAC.predict` scales it to the torque afterwards."""
 
     def __init__(self, agent: SAC) -> None:
         super().__init__()

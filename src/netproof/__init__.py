@@ -7,6 +7,7 @@ command line starts quickly.
 TYPE_CHECKING = False  # importing typing takes long enough for a Ctrl-C to land in it
 
 if TYPE_CHECKING:
+    from netproof.api.asserting import assert_holds as assert_holds
     from netproof.api.certify.function import certify as certify
     from netproof.api.check import check as check
     from netproof.api.export import export as export
@@ -30,6 +31,7 @@ _MODULE_OF = {
     "Arithmetic": "model.verdict",
     "InputError": "model.errors",
     "Verdict": "model.verdict",
+    "assert_holds": "api.asserting",
     "certify": "api.certify.function",
     "check": "api.check",
     "learn": "api.learn",

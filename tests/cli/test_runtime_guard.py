@@ -32,7 +32,7 @@ def misread(offset):
 def misreading(monkeypatch):
     """A certificate is left from when nobody knew."""
     assert netproof.verify(*FILES, certificate="earlier.cert")
-    monkeypatch.setattr(models, "load_network", lambda _: misread(1e-4))
+    monkeypatch.setattr(models, "load_network", lambda *_: misread(1e-4))
 
 
 def test_only_the_real_verdict_and_its_certificate_stay(misreading):

@@ -92,7 +92,7 @@ def test_another_project_is_left_alone(run, tmp_path):
 def test_smooth_activations_are_refused_by_name(run, activation):
     hidden, last = reference_network().layers
     ran = run(network=Network(2, (replace(hidden, activation=activation), last)))
-    assert ran.status == 2 and f"layer 1 uses {activation}" in ran.err
+    assert ran.status == 2 and "layer 1" in ran.err and f"uses {activation}" in ran.err
 
 
 def test_a_certificate_of_another_claim_is_refused(tmp_path):

@@ -158,7 +158,7 @@ def test_operator(name):
 def test_no_operator_goes_untested():
     tested = {node.op_type for case in CASES.values() for node in built(*case)[0].nodes}
     graphs = (
-        make(np.random.default_rng(seed))[0] for make in MAKERS + FUNCTIONS for seed in range(60)
+        make(np.random.default_rng(seed))[0] for make in MAKERS + FUNCTIONS for seed in range(150)
     )
     tested |= {node.op_type for graph in graphs for node in graph.nodes}
     tested |= {node.op_type for case in SPELLINGS.values() for node in spelled(case.build)[0].nodes}

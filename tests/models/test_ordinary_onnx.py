@@ -67,8 +67,9 @@ def test_an_opset_imported_twice_is_read_unless_the_choice_matters(versions):
 
     assert exactly(twice(lambda g: g.Relu(g.x)), [1, -2, 3, 4]) == [1, 0, 3, 4]
     assert exactly(twice(lambda g: g.Clip(g.x, 0.0, 2.0)), [1, -2, 3, 4]) == [1, 0, 2, 2]
-    with pytest.raises(InputError, match="different meanings"):
-        twice(lambda g: g.Softmax(g.x))
+    if versions[1] < versions[0]:  # ONNX means the highest, and onnxruntime takes the last
+        with pytest.raises(InputError, match="different meanings"):
+            twice(lambda g: g.Softmax(g.x))
 
 
 MASK = np.float32([[1, 0], [0, 1], [1, 1]])

@@ -32,7 +32,8 @@ def worst_ulps(truths, values):
     """Where the true value is a finite double; elsewhere the computed one must not be."""
     worst = 0
     for truth, value in zip(truths, values.tolist(), strict=True):
-        assert math.isfinite(value) == math.isfinite(nearest := float(truth)), truth
+        nearest = float(truth)
+        assert math.isfinite(value) == math.isfinite(nearest), truth
         if math.isfinite(value):
             worst = max(worst, abs(value - truth) / math.ulp(nearest))
     return worst

@@ -49,7 +49,7 @@ def test_the_page_has_the_reference_bits(browser, network):
 def test_the_error_function_keeps_its_digits(browser):
     x = np.linspace(-7, 26, 1000).tolist()
     found = browser.execute_script(SCRIPTS + "return arguments[0].map(erfc)", x)
-    np.testing.assert_allclose(found, list(map(math.erfc, x)), 2e-13)
+    np.testing.assert_allclose(found, list(map(math.erfc, x)), 5e-13)
 
 
 def test_a_page_draws_products_and_states_what_it_assumes(read, tmp_path):

@@ -63,7 +63,7 @@ def test_spellings_of_a_condition(condition):
         (HEAD + "Margin = 1\n" + CLASS, "did you mean 'margin'?"),
         (HEAD + CLASS + CLASS.replace("region", "regions"), "unknown key 'regions'"),
         (HEAD + 'conditions = ["y0 < 1"]\n' + CLASS, "'conditions' is in the wrong place"),
-        ("version = 2\nnew = 1\n" + HEAD + CLASS, "only version 1"),
+        ("version = 3\nnew = 1\n" + HEAD + CLASS, "only versions 1 and 2"),
         ("inputs = 2\n" + CLASS, "'outputs' is missing"),
         ("inputs =\N{NO-BREAK SPACE}2", "in 'inputs =\\xa02'"),
         (HEAD, "there is no region"),

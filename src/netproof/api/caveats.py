@@ -4,6 +4,7 @@ from collections.abc import Collection
 from fractions import Fraction
 
 from netproof.api.softmax import softmax_of
+from netproof.formats.claims.graph import Graph
 from netproof.formats.input_limits import notes_on_limits
 from netproof.formats.logic.softmax import DEPTH, GAP
 from netproof.formats.network_wording import assumed_errors
@@ -34,13 +35,18 @@ def caveats(
                 f"A float32 proof assumes that the runtime's {network.head} keeps two scores in "
                 f"order if they are more than {GAP} apart and within {DEPTH} of the highest."
             )
-    elif network.head:
-        notes.append(f"The claim is about the scores before the model's final {network.head}.")
+    elif head := (network.models[0] if isinstance(network, Graph) else network).head:
+        notes.append(f"The claim is about the scores before the model's final {head}.")
     if network.float32_refusal:
         notes.append(f"There is no float32 verdict: {network.float32_refusal}.")
     if specification.float32_query and set(arithmetics) == {Arithmetic.REAL}:
         notes.append("This result is over the reals, so it does not answer the float32 query.")
-    if is_rounded and not specification.float32_query and _names_inputs(specification):
+    if is_rounded and isinstance(network, Graph):
+        notes.append(
+            "In float32, each value is rounded once as it enters the model. What the claim itself "
+            "computes is exact."
+        )
+    elif is_rounded and not specification.float32_query and _names_inputs(specification):
         notes.append(
             "A condition compares outputs with inputs. In float32 it takes the unrounded input, "
             "while the network sees that input rounded."
@@ -50,7 +56,7 @@ def caveats(
             "The float32 result assumes that the runtime computes "
             f"{assumed_errors(network, function_error)} (--function-error)."
         )
-    return notes + notes_on_limits(network, specification)
+    return notes if isinstance(network, Graph) else notes + notes_on_limits(network, specification)
 
 
 def _names_inputs(claim: Specification) -> bool:

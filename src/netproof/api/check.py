@@ -15,6 +15,7 @@ from netproof.api.loading import (
 from netproof.api.runtime_guard import Opinion, ask_onnxruntime
 from netproof.api.settings import Number, arithmetics_for, search_options
 from netproof.api.softmax import certified_claim, softmax_of
+from netproof.formats.claims.graph import Graph
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
@@ -68,6 +69,10 @@ def check(
     is_asked = arithmetic is not None or claim.float32_query is not None
     required = arithmetics_for(arithmetic, network, claim) if is_asked else ()
     options = search_options(jobs=jobs, function_error=function_error)
+    if isinstance(network, Graph) and network.statement.is_forever:
+        from netproof.api.forever import induction_for
+
+        network, claim = induction_for(network, claim, proof)
     certified = certified_claim(network, claim, proof)
 
     from netproof.verdicts import checking as checker

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from netproof.formats.claims.compiler import compiled, linear_specification
-from netproof.formats.claims.graph import Graph
 from netproof.formats.claims.statement import Statement
 from netproof.formats.models import fitted_to, load_network
 from netproof.formats.onnx.outputs import choice_hint
@@ -16,6 +15,18 @@ from netproof.model.specification import Specification
 
 def bound(draft: Draft, model: Network) -> tuple[Network, Specification]:
     """The model itself if the claim is linear and about one run, and otherwise a `Graph`."""
+    from netproof.search.probes import doubts_about
+
+    statement, models = stated(draft, model)
+    with draft.naming():
+        if specification := linear_specification(statement):
+            return models[0], specification
+        graph, specification = compiled(statement, models)
+        return graph, replace(specification, notes=doubts_about(graph, specification))
+
+
+def stated(draft: Draft, model: Network) -> tuple[Statement, tuple[Network, ...]]:
+    """The claim at the model's sizes; and the model, with any other."""
     with draft.naming():
         model = fitted_to(draft.alone.inputs or model.inputs, model)
         if draft.alone.outputs not in (None, model.outputs) and _has_choice(model):
@@ -24,18 +35,7 @@ def bound(draft: Draft, model: Network) -> tuple[Network, Specification]:
                 f"{model.outputs}. {choice_hint(model.tensors)}, or with the key tensor"
             )
         statement = draft.statement(model.inputs, model.outputs)
-        if specification := linear_specification(statement):
-            return model, specification
-        return graph_of(statement, (model, *_other(statement, model)))
-
-
-def graph_of(
-    statement: Statement, models: tuple[Network, ...], horizon: int = 1, must_return: bool = True
-) -> tuple[Graph, Specification]:
-    from netproof.search.probes import doubts_about
-
-    graph, specification = compiled(statement, models, horizon, must_return)
-    return graph, replace(specification, notes=doubts_about(graph, specification))
+        return statement, (model, *_other(statement, model))
 
 
 def _has_choice(model: Network) -> bool:

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from netproof.api.cluster import Cluster
 from netproof.api.runtime_guard import ask_onnxruntime
 from netproof.api.softmax import decide_after_softmax, softmax_of
+from netproof.formats.claims.graph import Graph
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Result, Verdict
@@ -46,6 +48,17 @@ def _without_float32(
     return replace(outcome, results={**outcome.results, _FLOAT32: withheld})
 
 
+def _with_stories(graph: Graph, claim: Specification, outcome: Verification) -> Verification:
+    from netproof.report.runs import story_of
+
+    told = {
+        name: replace(result, counterexample=story_of(graph, claim, result.counterexample))
+        for name, result in outcome.results.items()
+        if result.counterexample
+    }
+    return replace(outcome, results={**outcome.results, **told})
+
+
 class _Searches:
     """Searches that share one timeout, and that one Ctrl-C ends."""
 
@@ -54,9 +67,14 @@ class _Searches:
         self._done: list[Verification] = []
 
     def decide(self, claim: Specification, wanted: Collection[Arithmetic]) -> Verification:
-        if softmax_of(self._network, claim):
-            return decide_after_softmax(self._network, claim, wanted, self._search)
-        return self._search(claim, wanted)
+        network = self._network
+        if softmax_of(network, claim):
+            return decide_after_softmax(network, claim, wanted, partial(self._search, network))
+        if isinstance(network, Graph) and network.statement.is_forever:
+            from netproof.api.forever import decide_forever
+
+            return decide_forever(network, claim, wanted, self._search)
+        return self._search(network, claim, wanted)
 
     def with_totals(self, outcome: Verification) -> Verification:
         return replace(
@@ -67,7 +85,13 @@ class _Searches:
             interrupted=self._done[-1].interrupted,
         )
 
-    def _search(self, claim: Specification, wanted: Collection[Arithmetic]) -> Verification:
+    def _search(
+        self,
+        network: Network,
+        claim: Specification,
+        wanted: Collection[Arithmetic],
+        most_seconds: float | None = None,
+    ) -> Verification:
         options = self._options
         if self._done and (last := self._done[-1]).interrupted:
             stopped = Result(Verdict.UNKNOWN, reason="interrupted")
@@ -75,8 +99,12 @@ class _Searches:
         if self._done and options.timeout is not None:
             left = options.timeout - (time.monotonic() - self._began)
             options = replace(options, timeout=max(left, 0))
-        outcome = verifier.verify(self._network, claim, wanted, options)
+        if most_seconds is not None and (options.timeout is None or options.timeout > most_seconds):
+            options = replace(options, timeout=most_seconds)
+        outcome = verifier.verify(network, claim, wanted, options)
         self._done.append(outcome)
+        if isinstance(network, Graph):
+            outcome = _with_stories(network, claim, outcome)
         return self._with_cause(outcome)
 
     def _with_cause(self, outcome: Verification) -> Verification:

@@ -14,13 +14,16 @@ from netproof.api.loading import (
     SpecificationSource,
     Tensor,
     load,
+    read_claim,
     require_inputs_spared,
 )
 from netproof.api.settings import Number, Progress
 from netproof.api.verify import Verified, verify
+from netproof.formats.claims.graph import Graph
+from netproof.formats.toml.draft import Draft
 from netproof.model.errors import InputError
 from netproof.model.network import Network
-from netproof.model.specification import Specification
+from netproof.model.specification import NUMBERED, Names, Specification
 from netproof.model.verdict import Verdict
 
 _MOST_CLAIM_LINES = 1000
@@ -33,6 +36,11 @@ class Exported:
     files: tuple[Path, ...]  # the source and its header; none if the claim was not proved
     name: str  # the functions are NAME_forward and NAME_in_proved_region
     verified: Verified | None
+
+    @property
+    def has_regions(self) -> bool:
+        """Whether NAME_in_proved_region is there. A loop or a pair has no region of inputs."""
+        return self.verified is not None and not isinstance(self.verified.network, Graph)
 
     def __bool__(self) -> bool:
         """Whether the files were written."""
@@ -63,16 +71,18 @@ def export(
     from netproof.formats.c.source import c_name, to_c
     from netproof.formats.files import write_atomically
 
+    stated = None if specification is None else read_claim(specification)
+    tensor = stated.alone.tensor if tensor is None and isinstance(stated, Draft) else tensor
     network, path = load(model, tensor), Path(out)
     name, verified = c_name(path), None
     header = path.with_suffix(".h")
     require_binary32_weights(network)
     require_inputs_spared([path, header], model, network, specification)
     _refuse_to_replace_foreign(header)
-    if specification is not None:
+    if stated is not None:
         verified = verify(
             network,
-            specification,
+            stated,
             arithmetic="float32",
             timeout=timeout,
             jobs=jobs,
@@ -81,17 +91,19 @@ def export(
         )
         if verified.verdict is not Verdict.HOLDS:
             return Exported((), name, verified)
-        if network.head != verified.network.head:  # the claim is about the softmax's outputs
-            network = verified.network
+        proved = verified.network
+        network = proved.models[0] if isinstance(proved, Graph) else proved
     remarks = [*_about_network(network, model), ""]
     if verified is None or specification is None:
         remarks.append("No claim was verified for this file: see `netproof export --spec`.")
     else:
         remarks += _about_proof(verified, specification)
-    files = to_c(network, path, remarks, None if verified is None else verified.specification)
+    exported = Exported((path, header), name, verified)
+    regions = verified.specification if verified and exported.has_regions else None
+    files = to_c(network, path, remarks, regions, _names(verified))
     write_atomically(path, files.source.encode())
     write_atomically(header, files.header.encode())
-    return Exported((path, header), name, verified)
+    return exported
 
 
 def _refuse_to_replace_foreign(header: Path) -> None:
@@ -120,13 +132,32 @@ def _about_proof(verified: Verified, specification: SpecificationSource) -> Iter
     yield ""
     yield "This claim holds in binary32, for any order of the sums, with or without fused"
     yield "multiply-add, and every value stays finite. The checker accepted its certificate."
-    yield "Inputs are x0, x1, ... and outputs y0, y1, ... Nothing is claimed outside the regions."
+    numbered = "Inputs are x0, x1, ... and outputs y0, y1, ... " * (_names(verified) == NUMBERED)
+    yield f"{numbered}Nothing is claimed outside the regions."
     for note in verified.notes:
         yield from textwrap.wrap(f"Note: {note}", _WIDTH)
-    lines = _claim_lines(claim)
+    network = verified.network
+    lines = _statement_lines(network) if isinstance(network, Graph) else _claim_lines(claim)
     yield from islice(lines, _MOST_CLAIM_LINES)
     if next(lines, None) is not None:
         yield "... `netproof show` prints the rest."
+
+
+def _names(verified: Verified | None) -> Names:
+    if verified is None:
+        return NUMBERED
+    network = verified.network
+    return network.statement.names if isinstance(network, Graph) else verified.specification.naming
+
+
+def _statement_lines(graph: Graph) -> Iterator[str]:
+    from netproof.formats.claims.wording import meaning_of_primes, sections_of
+
+    yield from meaning_of_primes(graph.statement)
+    for title, lists in sections_of(graph.statement):
+        yield from ("", f"{title}:")
+        for heading, lines in lists:
+            yield from (f"  {heading}", *(f"    {line}" for line in lines))
 
 
 def _identity(title: str, digest: str, source: ModelSource | SpecificationSource) -> Iterator[str]:
@@ -143,6 +174,6 @@ def _claim_lines(claim: Specification) -> Iterator[str]:
     for region in claim.regions:
         yield ""
         yield f"In {region.name}, where"
-        yield from (f"    {text}" for text in input_texts(region))
+        yield from (f"    {text}" for text in input_texts(region, claim.naming))
         yield "it is true that"
-        yield from (f"    {requirement_text(case)}" for case in region.cases)
+        yield from (f"    {requirement_text(case, claim.naming)}" for case in region.cases)

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Union, runtime_checkable
 
 from netproof.formats.files import require_distinct
 from netproof.formats.reading import naming
-from netproof.formats.toml.draft import Draft, not_linear
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
+
+if TYPE_CHECKING:
+    from netproof.formats.toml.draft import Draft
 
 
 @runtime_checkable
@@ -23,7 +25,7 @@ class ModelProto(Protocol):
 FileName = str | PathLike[str]
 ModelSource = Network | FileName | bytes | ModelProto
 Tensor = str | int | None  # the name or the position of the model's output that is meant
-SpecificationSource = Specification | Draft | FileName | Mapping[str, Any]
+SpecificationSource = Union[Specification, "Draft", FileName, Mapping[str, Any]]
 CertificateSource = Certificate | FileName
 
 
@@ -50,7 +52,7 @@ def load(model: ModelSource, tensor: Tensor = None) -> Network:
 
 def load_specification(
     specification: SpecificationSource, network: Network | None = None
-) -> Specification | Draft:
+) -> "Specification | Draft":
     """Read a claim from a VNN-LIB or TOML file or a dictionary and, given a network, see that it
     fits. One that needs its model to become linear rows is only good for passing to a job."""
     from netproof.formats.claims.compiler import linear_specification
@@ -77,18 +79,22 @@ def load_linear(specification: SpecificationSource) -> Specification:
         return claim.linear()
 
 
-def read_claim(specification: SpecificationSource) -> Specification | Draft:
+def read_claim(
+    specification: SpecificationSource, needs_claim: bool = True
+) -> "Specification | Draft":
+    """Without `needs_claim`, a region may have no conditions."""
     from netproof.formats import specifications
+    from netproof.formats.toml.draft import Draft
     from netproof.formats.toml.reader import read_dictionary
 
     if isinstance(specification, Specification | Draft):
         return specification
     if isinstance(specification, Mapping):
-        return read_dictionary(specification)
+        return read_dictionary(specification, needs_claim)
     if not isinstance(specification, str | PathLike):
         kind = type(specification).__name__
         raise InputError(f"a {kind} is no claim; give a path, or a dictionary with TOML's keys")
-    return specifications.read_claim(Path(specification))
+    return specifications.read_claim(Path(specification), needs_claim)
 
 
 def load_problem(
@@ -104,8 +110,13 @@ def load_problem(
         return network, claim
     from netproof.api.claims import bound
 
-    stated = claim.alone.tensor
-    return bound(claim, load(load(model, stated if tensor is None else tensor), stated))
+    return bound(claim, load_for(claim, model, tensor))
+
+
+def load_for(draft: "Draft", model: ModelSource, tensor: Tensor) -> Network:
+    """The output that the claim or the caller names; if both do, they must agree."""
+    stated = draft.alone.tensor
+    return load(load(model, stated if tensor is None else tensor), stated)
 
 
 def load_pair(
@@ -113,6 +124,7 @@ def load_pair(
 ) -> tuple[Network, Specification]:
     """The same for a job that needs the network to be the model."""
     from netproof.formats.claims.graph import Graph
+    from netproof.formats.toml.draft import not_linear
 
     network, claim = load_problem(model, specification, tensor)
     if isinstance(network, Graph):

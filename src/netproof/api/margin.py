@@ -7,10 +7,16 @@ from fractions import Fraction
 from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load_problem
 from netproof.api.runtime_guard import Opinion, ask_onnxruntime
 from netproof.api.settings import Number, Progress, search_options
+from netproof.formats.claims.graph import Graph, Premise
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic
+
+_OF_FOREVER = (
+    'For "forever", this is the slack of one step: of the conditions, and of being in the region '
+    "again. A negative one does not break the claim unless a condition fails."
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,8 @@ class LeastSlack:
         if self.lower != 0:
             return self.lower is not None and self.lower > 0
         regions = self.specification.regions
-        return all(row.strict for region in regions for case in region.cases for row in case)
+        rows = (row for region in regions for case in region.cases for row in case)
+        return all(row.strict or isinstance(row, Premise) for row in rows)
 
     def _repr_html_(self) -> str:
         from netproof.report.notebook import slack_html
@@ -75,10 +82,13 @@ def margin(
     lower, errors, (objection, remarks) = found.lower, None, Opinion()
     if chosen is Arithmetic.FLOAT32:
         objection, remarks = ask_onnxruntime(network, claim, options.function_error)
-        errors = _rounding_errors(network, claim, options.function_error)
+        if not isinstance(network, Graph):
+            errors = _rounding_errors(network, claim, options.function_error)
     if objection:
-        lower, errors = None, (math.inf,) * network.outputs
+        lower, errors = None, errors and (math.inf,) * network.outputs
         remarks = (f"No float32 bound is given: {objection}.",)
+    if isinstance(network, Graph) and network.statement.is_forever:
+        remarks += (_OF_FOREVER,)
     return LeastSlack(
         arithmetic=chosen,
         lower=lower,

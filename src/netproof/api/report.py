@@ -9,19 +9,23 @@ from fractions import Fraction
 from pathlib import Path
 
 from netproof.api.caveats import assumes_function_error
-from netproof.api.loading import FileName, ModelSource, SpecificationSource, Tensor, load_pair
+from netproof.api.envelopes import envelopes_of
+from netproof.api.loading import FileName, ModelSource, SpecificationSource, Tensor, load_problem
 from netproof.api.settings import Number, Progress, search_options
 from netproof.api.softmax import certified_claim
 from netproof.api.verify import Verified, verify
+from netproof.formats.claims.graph import Graph
 from netproof.lean.outcome import LeanProof
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
 from netproof.report.claim import hull
+from netproof.report.envelopes import Envelope
 from netproof.report.examples import as_argument, examples
 from netproof.report.explorer import explorer_refusal
 from netproof.report.findings import Findings, Source
 from netproof.report.proof_page import write_proof_page
+from netproof.report.runs_page import write_runs_page
 from netproof.search.cells import proof_cells
 from netproof.search.options import Options
 from netproof.verdicts.budget import rounding_budget
@@ -62,7 +66,7 @@ def write_report(
     most 5 more seconds.
     """
     options = search_options(timeout, jobs, function_error)
-    network, claim = load_pair(model, specification, tensor)
+    network, claim = load_problem(model, specification, tensor)
     sources = _source(model, "the network", out), _source(specification, "The specification", out)
     side_sources = _side_sources(model, network, out)
     verified = verify(
@@ -75,13 +79,15 @@ def write_report(
         progress=progress,
     )
     most_cells = max(_MOST_CELL_BOUNDS // (2 * network.inputs), 1)
-    certificate = None if explorer_refusal(network, claim) else verified.certificate
+    has_explorer = not isinstance(network, Graph) and not explorer_refusal(network, claim)
+    certificate = verified.certificate if has_explorer else None
     cells = []
     if certificate is not None:
         certified = certified_claim(network, claim, certificate)
         cells = proof_cells(network, certified, certificate, most_cells)
     error = verified.function_error
-    slacks = {} if verified.interrupted else _slacks(verified, options)
+    has_margin = not (isinstance(network, Graph) and network.statement.is_forever)
+    slacks = _slacks(verified, options) if has_margin and not verified.interrupted else {}
     proof = None if lean is None else _ask_lean(verified, Path(lean), options, lean_progress)
     findings = Findings(
         network=network,
@@ -100,8 +106,18 @@ def write_report(
         commands=_commands(verified, sources, options, with_lean=lean is not None),
         lean=None if proof is None else _without_folders(proof),
     )
-    write_proof_page(findings, Path(out))
+    if isinstance(network, Graph):
+        write_runs_page(findings, network, _envelopes(verified, network, options), Path(out))
+    else:
+        write_proof_page(findings, Path(out))
     return Reported(**vars(verified), lean=proof)
+
+
+def _envelopes(verified: Verified, graph: Graph, options: Options) -> list[Envelope]:
+    if not graph.statement.loop or verified.interrupted:
+        return []
+    arithmetics = [Arithmetic.REAL] if graph.float32_refusal else list(Arithmetic)
+    return list(envelopes_of(graph, verified.specification, arithmetics, options))
 
 
 def _source(given: ModelSource | SpecificationSource, unnamed: str, out: FileName) -> Source:
@@ -128,7 +144,7 @@ def _hashed(path: Path, name: str, out: FileName) -> Source:
 def _has_budget(network: Network) -> bool:
     """It follows every output back to every unit."""
     return (
-        not network.float32_refusal
+        not (network.float32_refusal or isinstance(network, Graph))
         and network.outputs * network.starts[-1] <= _MOST_BUDGET_NUMBERS
         and network.outputs * network.products <= _MOST_BUDGET_PRODUCTS
     )
@@ -160,6 +176,8 @@ def _slack_at(
     verified: Verified, arithmetic: Arithmetic, example: Counterexample
 ) -> Fraction | None:
     """None if an output is not finite, or a case has no condition to measure."""
+    if isinstance(verified.network, Graph):
+        return None
     if verified.network.head and arithmetic is Arithmetic.FLOAT32:
         return None  # the outputs may be those after the head, and a margin is about the scores
     cases = verified.specification.regions[example.region].cases

@@ -1,17 +1,23 @@
 """A second opinion on how a model was read, before anything is said to hold in float32."""
 
+from collections import defaultdict
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from netproof.arithmetic.binary32 import Singles, run_reference
+from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.program import RUN, TWINS
 from netproof.formats.runtime import run_native
+from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats, Network
 from netproof.model.specification import Specification
+from netproof.verdicts.runs import Runs
 
-_POINTS = 4
+_POINTS, _RUNS = 4, 2
 _LARGEST = float(np.finfo(np.float32).max)
 _LONGEST_CAUSE = 200
 
@@ -23,9 +29,29 @@ class Opinion(NamedTuple):
 
 def ask_onnxruntime(network: Network, claim: Specification, function_error: Fraction) -> Opinion:
     """Run a few points, always the same for the same regions, there and in the reference order."""
-    if network.onnx is None or not claim.regions:
+    if isinstance(network, Graph):
+        entered = _points_entering(network, claim).items()
+        opinions = [_ask_at(model, np.array(x, np.float32), function_error) for model, x in entered]
+        return max(opinions, key=lambda o: (bool(o.objection), o.notes), default=Opinion())
+    return _ask_at(network, _points(claim), function_error) if claim.regions else Opinion()
+
+
+def _points_entering(graph: Graph, claim: Specification) -> dict[Network, list[list[float]]]:
+    """The inputs of each model in the first few runs that such points lead to."""
+    entered = defaultdict(list)
+    keys = [~n for n, node in enumerate(graph.nodes) if node.kind in (RUN, TWINS)][:_RUNS]
+    for x in _points(claim).tolist():
+        runs = Runs(graph, tuple(map(Fraction, x)), run_reference)
+        with suppress(Undefined):
+            runs.value(dict.fromkeys(keys, Fraction(1)))
+        for model, inputs in runs.entered:
+            entered[model].append(inputs)
+    return entered
+
+
+def _ask_at(network: Network, points: Singles, function_error: Fraction) -> Opinion:
+    if network.onnx is None:
         return Opinion()
-    points = _points(claim)
     try:
         native = run_native(network, points)
     except InputError as error:

@@ -20,12 +20,14 @@ from netproof.model.smooth import MOST_PARAMETERS, erfc
 _OPERANDS = types.float64, types.UniTuple(types.float64, MOST_PARAMETERS)
 
 
-@overload(erfc)
 def _erfc(z: Any) -> Callable[[Any], Any]:
     def compiled(z: Any) -> Any:
         return math.erfc(z)
 
     return compiled
+
+
+overload(erfc)(_erfc)
 
 
 @functools.cache  # which also keeps the code in memory

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Scheduler
+from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Scheduler, names_in
 from netproof.cli.output import print_json, print_table, say, warn
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status
@@ -79,9 +79,9 @@ def certify(
         radius=_radii(radius),
         relative=relative,
         domain=domain,
-        columns=_names(columns),
-        classes=_names(classes),
-        ignore=_names(ignore) or (),
+        columns=names_in(columns),
+        classes=names_in(classes),
+        ignore=names_in(ignore) or (),
         arithmetic=arithmetic,
         timeout=timeout,
         function_error=function_error,
@@ -125,10 +125,6 @@ def _radii(lists: list[str]) -> list[str]:
         if re.search(r"(^|[,\s])0[0-9]", text):
             raise InputError(f"the radius {text} seems to have decimal commas; write points")
     return [radius for text in lists for radius in text.replace(",", " ").split()]
-
-
-def _names(lists: list[str] | None) -> list[str] | None:
-    return [name.strip() for names in lists for name in names.split(",")] if lists else None
 
 
 def _print_figures(found: Figures, movement: str) -> None:

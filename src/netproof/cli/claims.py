@@ -1,10 +1,11 @@
-"""A specification in plain words."""
+"""A claim in plain words."""
 
 import re
 from collections.abc import Sequence
 from fractions import Fraction
 
 from netproof.cli.output import say
+from netproof.formats.claims.wording import Section
 from netproof.formats.numbers import approximate
 from netproof.formats.wording import claim_texts, input_texts
 from netproof.model.specification import Specification
@@ -14,20 +15,35 @@ _LONG_RATIO = re.compile(r"-?\b[0-9]+/[0-9]{5,}")
 
 
 def print_regions(specification: Specification, everything: bool = False) -> None:
-    most = None if everything else _MOST_SHOWN
+    most, names = None if everything else _MOST_SHOWN, specification.naming
     for region in specification.regions[:most]:
-        say(f"{region.name}:")
-        _print_list("wherever", list(input_texts(region)), most)
-        _print_list("always", claim_texts(region, specification.outputs), most)
-    if most and (hidden := len(specification.regions) - most) > 0:
-        say(f"and {hidden:,} more regions")
+        claimed = claim_texts(region, specification.outputs, names)
+        lists = [("wherever", list(input_texts(region, names))), ("always", claimed)]
+        _print_section(Section(region.name, lists), most)
+    _count_hidden(len(specification.regions), most)
 
 
-def _print_list(heading: str, lines: Sequence[str], most: int | None) -> None:
-    for number, line in enumerate(lines[:most]):
-        say(f"  {'and' if number else heading:>8}  {_LONG_RATIO.sub(_with_decimal, line)}")
-    if most and len(lines) > most:
-        say(f"  {'and':>8}  {len(lines) - most:,} more")
+def print_sections(sections: Sequence[Section], everything: bool) -> None:
+    most = None if everything else _MOST_SHOWN
+    for section in sections[:most]:
+        _print_section(section, most)
+    _count_hidden(len(sections), most)
+
+
+def _count_hidden(count: int, most: int | None) -> None:
+    if most and count > most:
+        say(f"and {count - most:,} more regions")
+
+
+def _print_section(section: Section, most: int | None) -> None:
+    say(f"{section.title}:")
+    width = max(8, *(len(heading) for heading, _ in section.lists))
+    for heading, lines in section.lists:
+        for number, line in enumerate(lines[:most]):
+            text = _LONG_RATIO.sub(_with_decimal, line)
+            say(f"  {'and' if number else heading:>{width}}  {text}")
+        if most and len(lines) > most:
+            say(f"  {'and':>{width}}  {len(lines) - most:,} more")
 
 
 def _with_decimal(ratio: re.Match[str]) -> str:

@@ -50,6 +50,7 @@ def export(
         if not exported.files:
             say(f"The claim was not proved, so {out} was not written.")
             return status_of(exported.verified.verdict)
+    if exported.has_regions:
         functions += f" and {exported.name}_in_proved_region"
     say(f"Wrote {' and '.join(map(str, exported.files))}, with {functions}.")
     return Status.DONE

@@ -67,16 +67,23 @@ def margin(
 
 def print_slack(slack: "LeastSlack") -> None:
     from netproof.cli.verdicts import point_text
+    from netproof.formats.claims.graph import Graph
+    from netproof.formats.claims.wording import input_names
+    from netproof.model.specification import Names
 
     say(f"Least slack ({slack.arithmetic}): {_interval_text(slack.lower, slack.upper)}")
     say(f"  least found in {slack.specification.regions[slack.region].name}")
-    say(f"  at input {point_text(_as_printed(slack))}")
+    names = slack.specification.naming
+    if isinstance(slack.network, Graph):
+        say(f"  at {point_text(_as_printed(slack), Names(input_names(slack.network)))}")
+    else:
+        say(f"  at input {point_text(_as_printed(slack), names)}")
     if slack.rounding_errors is not None:
         say()
         errors = [approximate(error, 3, ROUND_CEILING) for error in slack.rounding_errors]
         print_table(
             ["Output", "Rounding error at most"],
-            [(f"y{output}", error) for output, error in enumerate(errors)],
+            [(names.output(output), error) for output, error in enumerate(errors)],
         )
 
 

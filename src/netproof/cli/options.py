@@ -37,3 +37,8 @@ FunctionError = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]
+
+
+def names_in(lists: list[str] | None) -> list[str] | None:
+    """An option may be repeated, and each time may have commas."""
+    return [name.strip() for names in lists for name in names.split(",")] if lists else None

@@ -103,7 +103,7 @@ def _print_radius(found: "Radius") -> None:
     if found.refuted is not None and (example := found.attempts[found.refuted].counterexample):
         name = found.as_stated.specification.regions[example.region].name
         point = as_printed(found.attempts[found.refuted], example).input
-        where = f"in {name}, at {point_text(point)}"
+        where = f"in {name}, at {point_text(point, found.as_stated.specification.naming)}"
         say(f"Radius {number_text(found.refuted)} is violated {where}.")
     if found.proved is not None:
         say()

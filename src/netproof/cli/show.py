@@ -65,18 +65,25 @@ def _show_model(path: Path, tensor: str | None) -> None:
 
 
 def _show_claim(path: Path, everything: bool, as_toml: bool) -> None:
-    from netproof.api.loading import load_specification
-    from netproof.cli.claims import print_regions
+    from netproof.api.loading import load_linear, read_claim
+    from netproof.cli.claims import print_regions, print_sections
     from netproof.cli.verdicts import print_notes
+    from netproof.formats.claims.wording import meaning_of_primes, sections_of, topic_of
     from netproof.formats.numbers import counted
+    from netproof.formats.toml.draft import Draft
     from netproof.formats.toml.writer import toml_text
 
-    claim = load_specification(path)
+    claim = read_claim(path)
     if as_toml:
-        say(toml_text(claim).rstrip("\n"))
-        return
-    regions = counted(len(claim.regions), "region")
-    say(f"{path}: a claim about {_sizes(claim.inputs, claim.outputs)}, on {regions}")
-    say()
-    print_regions(claim, everything)
-    print_notes(claim.notes)
+        say(toml_text(load_linear(claim)).rstrip("\n"))
+    elif isinstance(claim, Draft):
+        statement = claim.alone
+        regions = counted(len(statement.parts), "region")
+        say(f"{path}: a claim about {topic_of(statement)}, on {regions}\n")
+        print_sections(list(sections_of(statement)), everything)
+        print_notes(meaning_of_primes(statement))
+    else:
+        regions = counted(len(claim.regions), "region")
+        say(f"{path}: a claim about {_sizes(claim.inputs, claim.outputs)}, on {regions}\n")
+        print_regions(claim, everything)
+        print_notes(claim.notes)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Json
+from netproof.cli.options import Json, names_in
 from netproof.cli.output import print_json, say
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status, status_of
@@ -111,12 +111,12 @@ def train(
         radius=radius,
         relative=relative,
         domain=domain,
-        columns=_names(columns),
+        columns=names_in(columns),
         specification=spec,
         start=start,
         task=task,
-        classes=_names(classes),
-        ignore=_names(ignore) or (),
+        classes=names_in(classes),
+        ignore=names_in(ignore) or (),
         holdout=holdout,
         test=test,
         tolerance=tolerance,
@@ -149,10 +149,6 @@ def train(
         say(f"Saved {out}" + (f" and {save_spec}." if save_spec else "."))
     verification = training.verification
     return Status.DONE if verification is None else status_of(verification.verdict)
-
-
-def _names(lists: list[str] | None) -> list[str] | None:
-    return [name.strip() for names in lists for name in names.split(",")] if lists else None
 
 
 def _widths(text: str) -> list[int]:

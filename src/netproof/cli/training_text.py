@@ -60,10 +60,10 @@ def _what_was_done(training: Training, settings: Settings) -> Iterator[str]:
         effort += f" and {counted(training.counterexamples, 'counterexample')} added"
     on_rows = f" on {counted(training.rows, 'row')}" if training.rows else ""
     if training.moved is not None and training.proved and not training.steps:
-        yield f"{settings.start} needs no repair, so its weights are unchanged."
+        yield f"{settings.start!s} needs no repair, so its weights are unchanged."
     elif training.moved is not None:
         share = f"{float(f'{100 * (training.weights_moved or 0):.2g}'):g}%"
-        yield f"Trained {settings.start}{on_rows} with {effort}. Its weights moved by {share}."
+        yield f"Trained {settings.start!s}{on_rows} with {effort}. Its weights moved by {share}."
     elif training.rows:
         kind = "classifier" if training.classes else "regressor"
         yield f"Trained a {shape} ReLU {kind}{on_rows} with {effort}."

@@ -8,16 +8,17 @@ from netproof.api.caveats import assumes_function_error
 from netproof.api.verify import Verified
 from netproof.cli.output import print_table, say, say_verdict
 from netproof.formats.numbers import approximate, counted
-from netproof.model.specification import Point, Specification
+from netproof.model.specification import NUMBERED, Names, Point, Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.report.digits import evaluation, exact_text, output_texts, short_counterexample
+from netproof.report.runs import Story, abridged, as_story, table_of
 
 MEANING = {
     Arithmetic.REAL: "at every real point of every region, in exact arithmetic",
     Arithmetic.FLOAT32: "in binary32, for any order of the sums, and every value stays finite",
 }
 MOST_INPUTS_SHOWN = 100
-_MOST_VALUES_SHOWN = 12
+_MOST_VALUES_SHOWN, _MOST_ROWS_SHOWN = 12, 200
 
 
 def values_text(values: Sequence[Fraction | float]) -> str:
@@ -29,11 +30,12 @@ def _first_few(texts: Sequence[str]) -> str:
     return f"{shown} and {hidden} more (see --json)" if hidden > 0 else shown
 
 
-def point_text(point: Point) -> str:
+def point_text(point: Point, names: Names = NUMBERED) -> str:
     """All of the point, exactly, or none of it: a part could not be typed into `infer`."""
     if len(point) > MOST_INPUTS_SHOWN:
         return f"the {len(point):,} numbers that --json gives"
-    return ", ".join(map(exact_text, point))
+    labels = [f"{name} = " for name in names.inputs] or [""] * len(point)
+    return ", ".join(label + exact_text(x) for label, x in zip(labels, point, strict=True))
 
 
 def as_printed(verified: Verified, example: Counterexample) -> Counterexample:
@@ -76,11 +78,27 @@ def _explanation(arithmetic: Arithmetic, result: Result) -> str:
     return f"{result.reason}; {percent:g}% of the regions proved"
 
 
+def _story(verified: Verified, found: Counterexample) -> Story | None:
+    claim = verified.specification
+    if isinstance(found, Story) or (claim.has_names and len(found.input) <= MOST_INPUTS_SHOWN):
+        return as_story(verified.network, claim, found)
+    return None
+
+
 def _print_counterexample(
     arithmetic: Arithmetic, found: Counterexample, verified: Verified
 ) -> None:
-    example, region = as_printed(verified, found), verified.specification.regions[found.region]
+    region = verified.specification.regions[found.region]
     say()
+    if story := _story(verified, found):
+        say(f"Counterexample ({arithmetic}), in {region.name}: {story.summary}.")
+        header, rows = table_of(story)
+        print_table(header, abridged(rows, _MOST_ROWS_SHOWN))
+        if story is not found:
+            numbers = " ".join(map(exact_text, story.input))
+            say(f"Replay: netproof infer MODEL {numbers} --arithmetic {evaluation(story)}")
+        return
+    example = as_printed(verified, found)
     say(f"Counterexample ({arithmetic}), in {region.name}:")
     say(f"  input   {point_text(example.input)}")
     say(f"  output  {_first_few(output_texts(region, example, 9))}")
@@ -104,10 +122,22 @@ def verification_json(verified: Verified) -> dict[str, object]:
     }
 
 
+def _by_name(example: Counterexample, claim: Specification) -> dict[str, object]:
+    if isinstance(example, Story):
+        run = [{name: str(value) for name, value in step.items()} for step in example.run]
+        return {"condition": example.condition, "run": run}
+    if not claim.has_names:
+        return {}
+    inputs = {claim.naming.input(i): str(x) for i, x in enumerate(example.input)}
+    return {
+        "run": [inputs | {claim.naming.output(i): str(y) for i, y in enumerate(example.output)}]
+    }
+
+
 def _result_json(result: Result, claim: Specification) -> dict[str, object]:
     entry: dict[str, object] = {"verdict": result.verdict}
     if example := result.counterexample:
-        entry["counterexample"] = {
+        entry["counterexample"] = _by_name(example, claim) | {
             "input": [str(value) for value in example.input],
             "output": [str(value) for value in example.output],
             "region": claim.regions[example.region].name,

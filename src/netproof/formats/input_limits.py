@@ -21,8 +21,9 @@ def notes_on_limits(network: Network, specification: Specification) -> list[str]
         if wholly.any() or (partly.any() and not notes):
             i = int(np.argmax(wholly if wholly.any() else partly))
             notes = [
-                f"In '{region.name}', x{i} runs from {number_text(region.lower[i])} to "
-                f"{number_text(region.upper[i])}, {'wholly' if wholly.any() else 'partly'} outside "
+                f"In '{region.name}', {specification.naming.input(i)} runs from "
+                f"{number_text(region.lower[i])} to {number_text(region.upper[i])}, "
+                f"{'wholly' if wholly.any() else 'partly'} outside "
                 f"the model's limits of {limits[i, 0]:g} to {limits[i, 1]:g}, to which it is "
                 "clamped. Claims about a .nnet file are in raw units; this one "
                 f"{'is probably' if wholly.any() else 'may be'} in normalised units."

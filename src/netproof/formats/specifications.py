@@ -25,11 +25,11 @@ MAX_VNNLIB_BYTES = 64 * MEBIBYTE
 MAX_TOML_BYTES = 16 * MEBIBYTE
 
 
-def read_claim(path: Path) -> Specification | Draft:
+def read_claim(path: Path, needs_claim: bool = True) -> Specification | Draft:
     """A file named `.toml` or `.toml.gz` is TOML, and any other VNN-LIB."""
     with naming(path), _without_collection():
         if _is_toml(path):
-            return read_toml(read_text(path, MAX_TOML_BYTES), path)
+            return read_toml(read_text(path, MAX_TOML_BYTES), path, needs_claim)
         return specification_of(parse_query(read_text(path, MAX_VNNLIB_BYTES)))
 
 

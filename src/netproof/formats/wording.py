@@ -4,20 +4,21 @@ Rows and cases state what is unsafe. `row_text` and `case_text` say that; `requi
 the opposite, which is what users want to be true, in the syntax of TOML conditions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 
 from netproof.formats.logic.classes import class_claim
 from netproof.formats.numbers import number_text
-from netproof.model.specification import Case, Region, Row
+from netproof.model.specification import NUMBERED, Case, Names, Region, Row
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def row_text(row: Row, *, negated: bool = False) -> str:
+def row_text(row: Row, names: Names = NUMBERED, *, negated: bool = False) -> str:
     """The row, or its negation, as in `y1 - y0 < 0.25`."""
     relation = (">=" if row.strict else ">") if negated else ("<" if row.strict else "<=")
-    terms = [(f"y{i}", c) for i, c in row.outputs] + [(f"x{i}", c) for i, c in row.inputs]
+    terms = [(names.output(i), c) for i, c in row.outputs]
+    terms += [(names.input(i), c) for i, c in row.inputs]
     limit = -row.constant
     if all(c < 0 for _, c in terms):
         terms, limit, relation = [(n, -c) for n, c in terms], -limit, _MIRRORED[relation]
@@ -37,29 +38,40 @@ def case_text(case: Case) -> str:
     return " and ".join(map(row_text, case)) or "true"
 
 
-def requirement_text(case: Case) -> str:
+def requirement_text(case: Case, names: Names = NUMBERED) -> str:
     """What must be true for the case not to occur, as in `y0 < y1 or y0 < y2`."""
-    return " or ".join(row_text(row, negated=True) for row in case) or "false"
+    return " or ".join(row_text(row, names, negated=True) for row in case) or "false"
 
 
-def claim_texts(region: Region, outputs: int) -> list[str]:
+def claim_texts(region: Region, outputs: int, names: Names = NUMBERED) -> list[str]:
     """Everything that must be true in the region, with a class put in words."""
     texts, cases = [], region.cases
     if claim := class_claim(region, outputs):
         margin, cases = claim
-        lead = "is above every other output"
-        if margin is not None:
-            lead = f"minus any other output is at least {number_text(margin)}"
-        texts.append(f"class {region.label}: y{region.label} {lead}")
+        texts.append(class_text(region.label or 0, margin, names))
     impossible = "false (nothing is said of the outputs, so every point here counts as unsafe)"
-    return texts + [requirement_text(case) if case else impossible for case in cases]
+    return texts + [requirement_text(case, names) if case else impossible for case in cases]
 
 
-def input_texts(region: Region) -> Iterator[str]:
-    """Each input's range, as in `0 <= x0 <= 0.2`, then each constraint."""
-    for i, (low, high) in enumerate(zip(region.lower, region.upper, strict=True)):
+def class_text(label: int, margin: Fraction | None, names: Names) -> str:
+    lead = "is above every other output"
+    if margin is not None:
+        lead = f"minus any other output is at least {number_text(margin)}"
+    return f"class {label}: {names.output(label)} {lead}"
+
+
+def input_texts(region: Region, names: Names = NUMBERED) -> Iterator[str]:
+    """Each input's range, then each constraint."""
+    yield from box_texts(zip(region.lower, region.upper, strict=True), names.input)
+    yield from (row_text(row, names) for row in region.constraints)
+
+
+def box_texts(
+    box: Iterable[tuple[Fraction, Fraction]], name: Callable[[int], str]
+) -> Iterator[str]:
+    """As in `0 <= x0 <= 0.2`."""
+    for i, (low, high) in enumerate(box):
         if low == high:
-            yield f"x{i} = {number_text(low)}"
+            yield f"{name(i)} = {number_text(low)}"
         else:
-            yield f"{number_text(low)} <= x{i} <= {number_text(high)}"
-    yield from map(row_text, region.constraints)
+            yield f"{number_text(low)} <= {name(i)} <= {number_text(high)}"

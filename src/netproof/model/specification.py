@@ -74,6 +74,9 @@ class Names:
         return self.outputs[index] if self.outputs else f"y{index}"
 
 
+NUMBERED = Names()
+
+
 @dataclass(frozen=True)
 class Specification:
     inputs: int
@@ -99,7 +102,11 @@ class Specification:
 
     @property
     def naming(self) -> Names:
-        return self.names or Names()
+        return self.names or NUMBERED
+
+    @property
+    def has_names(self) -> bool:
+        return self.naming != NUMBERED
 
     @cached_property
     def digest(self) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from netproof.formats.numbers import counted, number_text
 from netproof.formats.wording import input_texts, requirement_text
-from netproof.model.specification import Point, Region, Row, Specification
+from netproof.model.specification import Names, Point, Region, Row, Specification
 from netproof.report.phrases import typeset
 
 MOST_REGIONS = 16
@@ -32,9 +32,9 @@ class Ranking:
     sign: int
     must: bool
 
-    def __str__(self) -> str:
+    def text(self, names: Names) -> str:
         rank = "largest" if self.sign > 0 else "smallest"
-        return f"y{self.index} is {'' if self.must else 'not '}the {rank} score"
+        return f"{names.output(self.index)} is {'' if self.must else 'not '}the {rank} score"
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ def claim_sentence(specification: Specification) -> str:
     if len(demands) > 1 or (lead := leads.pop()) is None or lead.margin < 0:
         rankings = {required_ranking(region, specification.outputs) for region in regions}
         ranking = rankings.pop() if len(rankings) == 1 else None
-        what = ranking or "the outputs meet the region's conditions"
+        what = "the outputs meet the region's conditions"
+        what = ranking.text(specification.naming) if ranking else what
         return f"for every input in {where} below, {what}."
     which = f"class {lead.label}" if one else "the region's class"
     if lead.margin:
@@ -106,12 +107,12 @@ def claim_sentence(specification: Specification) -> str:
     return f"for every input in {where} below, the score of {which} {relation}."
 
 
-def input_listing(region: Region) -> Listing:
-    return _listing(input_texts(region), len(region.lower) + len(region.constraints))
+def input_listing(region: Region, names: Names) -> Listing:
+    return _listing(input_texts(region, names), len(region.lower) + len(region.constraints))
 
 
-def condition_listing(region: Region) -> Listing:
-    return _listing(map(requirement_text, region.cases), len(region.cases))
+def condition_listing(region: Region, names: Names) -> Listing:
+    return _listing((requirement_text(case, names) for case in region.cases), len(region.cases))
 
 
 def _listing(formulas: Iterable[str], count: int) -> Listing:

@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from fractions import Fraction
 
 from netproof.arithmetic.binary32 import run_reference
+from netproof.formats.claims.graph import Graph, Premise
 from netproof.formats.numbers import number_text
 from netproof.formats.runtime import run_native
 from netproof.model.network import Network
@@ -58,7 +59,12 @@ def short_point(
 ) -> Point:
     """The point in the fewest digits at which the slack is still at most the one given."""
     cases = tuple(
-        tuple(replace(row, constant=row.constant - slack, strict=False) for row in case)
+        tuple(
+            row
+            if isinstance(row, Premise)
+            else replace(row, constant=row.constant - slack, strict=False)
+            for row in case
+        )
         for case in region.cases
     )
     how = "real" if arithmetic is Arithmetic.REAL else "ieee"
@@ -104,7 +110,9 @@ def _shortest(network: Network, region: Region, point: Point, how: str) -> Count
     if network.inputs > MOST_INPUTS:
         return None
     is_quick = network.products + _PRODUCTS_PER_INPUT * network.inputs <= _QUICK_REPLAY
-    lengths = range(1, _MOST_DIGITS + 1) if is_quick else [9]
+    lengths: Sequence[int] = range(1, _MOST_DIGITS + 1) if is_quick else [9]
+    if isinstance(network, Graph):  # each replay may be of many steps
+        lengths = 3, 6, 9
     points = filter(region.contains, _shorter_points(region, point, lengths))
     return next(filter(None, (_replay(network, region, x, how) for x in points)), None)
 

@@ -14,6 +14,7 @@ from netproof.report.digits import (
     output_texts,
     short_counterexample,
 )
+from netproof.report.runs import Story, as_story
 
 _OUTPUT_DIGITS = 6
 
@@ -26,6 +27,12 @@ class Example:
     outputs: list[str]
     replayed_by: str
     command: str
+    story: Story | None = None  # which says it all, if the claim names anything
+
+    @property
+    def named(self) -> list[tuple[str, str]]:
+        names = self.story.run[0] if self.story else ()
+        return list(zip(names, self.inputs + self.outputs, strict=False))
 
 
 def examples(
@@ -37,7 +44,11 @@ def examples(
     """`model` is the name of the model's file, if it has one."""
     shown = {}
     for arithmetic, result in verification.results.items():
-        if result.counterexample:
+        if isinstance(story := result.counterexample, Story):
+            shown[arithmetic] = Example(
+                story.region, story.input, [], [], story.replayed_by, "", story
+            )
+        elif result.counterexample:
             short = short_counterexample(network, specification, result.counterexample)
             inputs = list(map(exact_text, short.input)) if network.inputs <= MOST_INPUTS else []
             words = [as_argument(model or "MODEL"), *inputs, "--arithmetic", evaluation(short)]
@@ -48,6 +59,7 @@ def examples(
                 outputs=output_texts(specification.regions[short.region], short, _OUTPUT_DIGITS),
                 replayed_by=short.replayed_by,
                 command=f"netproof infer {' '.join(words)}",
+                story=as_story(network, specification, short) if specification.has_names else None,
             )
     return shown
 

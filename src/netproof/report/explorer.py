@@ -8,7 +8,7 @@ import numpy as np
 from netproof.formats.numbers import number_text
 from netproof.formats.wording import row_text
 from netproof.model.network import Network
-from netproof.model.specification import Region, Row, Specification, Terms
+from netproof.model.specification import Names, Region, Row, Specification, Terms
 from netproof.model.verdict import Arithmetic
 from netproof.report.claim import (
     centre,
@@ -54,6 +54,7 @@ def explorer_data(findings: Findings, marks: Sequence[Mark]) -> Data:
     )
     return {
         "inputs": network.inputs,
+        "names": {"x": specification.naming.inputs, "y": specification.naming.outputs},
         "layers": layers_data(network),
         "binary32": network.float32_refusal is None,
         "claim": _claim_data(specification),
@@ -100,10 +101,11 @@ def _claim_data(specification: Specification) -> Data:
         }
 
     regions = [region_data(region) for region in specification.regions]
-    return {"regions": regions, "demands": demands, "rows": [_row_data(row) for row in rows]}
+    described = [_row_data(row, specification.naming) for row in rows]
+    return {"regions": regions, "demands": demands, "rows": described}
 
 
-def _row_data(row: Row) -> Data:
+def _row_data(row: Row, names: Names) -> Data:
     def texts(terms: Terms) -> list[tuple[int, str]]:
         return [(index, number_text(coefficient)) for index, coefficient in terms]
 
@@ -112,7 +114,7 @@ def _row_data(row: Row) -> Data:
         "inputs": texts(row.inputs),
         "constant": number_text(row.constant),
         "strict": row.strict,
-        "text": typeset(row_text(row, negated=True)),
+        "text": typeset(row_text(row, names, negated=True)),
     }
 
 

@@ -85,8 +85,8 @@ def _layer_data(layer: Layer) -> Data:
         tables["shape"] = _indices(np.array([len(linear.columns), *linear.values.shape]))
     else:
         tables["values"] = packed(linear.dense().T)
-    activation = {"activation": layer.activation, "formula": _formula(layer.curve)}
-    return {"form": form, "tables": tables} | activation
+    formula = _formula(layer.curve)
+    return {"form": form, "tables": tables, "activation": layer.activation, "formula": formula}
 
 
 def packed(values: Floats) -> Data:

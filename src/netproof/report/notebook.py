@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from netproof.experiments import plots
 from netproof.experiments.results import Learning
+from netproof.formats.claims.graph import Graph
 from netproof.formats.network_wording import assumed_errors
 from netproof.model.network import Network
 from netproof.model.specification import Point, Specification
@@ -16,6 +17,7 @@ from netproof.report.examples import examples
 from netproof.report.images import images
 from netproof.report.pages import render
 from netproof.report.picture import slack_picture
+from netproof.report.runs import table_of
 from netproof.verdicts.margin import Margin
 
 
@@ -36,6 +38,7 @@ def verification_html(
         examples=shown,
         assumed=network.is_smooth and assumed_errors(network, function_error),
         notes=notes,
+        tables={name: table_of(e.story) for name, e in shown.items() if e.story and not e.inputs},
         **_pictures(network, specification, *place),
     )
 
@@ -62,6 +65,8 @@ def _pictures(
     region: int,
     mark: tuple[str, Point] | None,
 ) -> dict[str, object]:
+    if isinstance(network, Graph):
+        return {"picture": False}
     if row := images(network, specification.regions[region], mark):
         return {"images": row}
     return {"picture": slack_picture(network, specification, arithmetic, mark)}

@@ -45,7 +45,7 @@ def slack_picture(
     regions = list(islice(cut, min(_MOST_REGIONS_DRAWN, runs // _LEAST_PER_SIDE**2)))
     side = min(math.isqrt(runs // max(len(regions), 1)), _MOST_PER_SIDE)
     figure = Figure(figsize=(5.2, 4), layout="constrained")
-    plot = figure.add_subplot(facecolor=_UNCLAIMED, xlabel=f"x{axes[0]}")
+    plot = figure.add_subplot(facecolor=_UNCLAIMED, xlabel=specification.naming.input(axes[0]))
     patches = [_sample(network, region, arithmetic, point, axes, side) for region in regions]
     if len(axes) == 1:
         for (x,), slack in patches:
@@ -58,7 +58,7 @@ def slack_picture(
             _outline(plot, region, axes, named=len(regions) <= MOST_REGIONS)
         plot.use_sticky_edges = False
         plot.margins(0.06)
-        plot.set_ylabel(f"x{axes[1]}")
+        plot.set_ylabel(specification.naming.input(axes[1]))
     if next(cut, None):
         plot.set_title(f"Only the first {len(regions)} regions are drawn", fontsize="medium")
     if mark:

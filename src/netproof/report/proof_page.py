@@ -21,6 +21,7 @@ def write_proof_page(findings: Findings, path: Path) -> None:
         "proof.html",
         **vars(findings),
         claim=claim,
+        sentence=claim.claim_sentence(findings.specification),
         assumed=error is not None and assumed_errors(network, error),
         required=claim.shared_margin(findings.specification),
         image_rows=list(filter(None, rows or [images(network, regions[0], None)])),

@@ -58,7 +58,7 @@ def write_rows_page(
     wrong: Sequence[ShownRow],
     **words: str,
 ) -> None:
-    """`words` are the names of the `model` and the `data`, the `movement` and the radius's `unit`."""
+    """`words` name the `model`, the `data`, the `movement` and the radius's `unit`."""
     write_page(
         path,
         "rows.html",

@@ -1,18 +1,18 @@
 """Sample points that catch mistakes in a claim before the search does. No verdict rests on them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
 
 from netproof.checker.claim import claims
-from netproof.formats.claims.graph import Graph, Premise
+from netproof.formats.claims.graph import Graph, premises_of
 from netproof.formats.claims.layers import is_partial
 from netproof.formats.claims.program import Node
 from netproof.model.errors import InputError
-from netproof.model.maps import Floats
+from netproof.model.maps import Floats, Numbers
 from netproof.model.network import Network
-from netproof.model.specification import Point, Region, Specification
+from netproof.model.specification import Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.search.candidates import clamp, scatter
 from netproof.search.gradients import run_layers
@@ -27,12 +27,12 @@ def doubts_about(graph: Graph, specification: Specification) -> tuple[str, ...]:
     ]
     notes = []
     for region in specification.regions:
-        if not (partial or _premises(region) or graph.statement.uses_probabilities):
+        if not (partial or premises_of(region) or graph.statement.uses_probabilities):
             continue
         x, z, h = _samples(graph, region)
         for key, node in partial:
             _require_defined(node, z[graph.variables[key]], region)
-        if _premises(region) and not _is_inside(graph, region, h).any():
+        if premises_of(region) and not _is_inside(graph, region, h).any():
             notes.append(
                 f"None of {len(x):,} sample points of {region.name} meets its `where`. If no point "
                 "does, any claim holds there."
@@ -48,13 +48,15 @@ def points_inside(graph: Graph, region: Region) -> Iterator[Point]:
     return (clamp(region, point.tolist()) for point in x[_is_inside(graph, region, h)])
 
 
-def _premises(region: Region) -> set[tuple[Premise, ...]]:
-    ways = {tuple(row for row in case if isinstance(row, Premise)) for case in region.cases}
-    return ways - {()}
+@np.errstate(all="ignore")
+def rows_at_samples(graph: Network, region: Region, rows: Sequence[Row]) -> Floats:
+    """[rows, points], at those same samples."""
+    _, _, h = _samples(graph, region)
+    return np.array([_value(graph, row, h) for row in rows])[:, _is_inside(graph, region, h)]
 
 
 @np.errstate(all="ignore")
-def _samples(graph: Graph, region: Region) -> tuple[Floats, Floats, Floats]:
+def _samples(graph: Network, region: Region) -> tuple[Floats, Floats, Floats]:
     """Points [n, inputs] that meet the constraints, and z and h [variables, n] at them."""
     alone = Specification(graph.inputs, graph.outputs, (region,))
     box = next(claims(graph, alone, frozenset([Arithmetic.REAL]), Fraction(0))).box
@@ -67,16 +69,20 @@ def _samples(graph: Graph, region: Region) -> tuple[Floats, Floats, Floats]:
 
 
 @np.errstate(all="ignore")
-def _is_inside(graph: Graph, region: Region, h: Floats) -> Floats:
-    y, is_inside = h[graph.starts[-2] :], np.zeros(h.shape[1], np.bool_)
-    for rows in _premises(region) or {()}:
+def _is_inside(graph: Network, region: Region, h: Floats) -> Numbers:
+    is_inside = np.zeros(h.shape[1], np.bool_)
+    for rows in premises_of(region) or [()]:
         is_met = np.ones_like(is_inside)
         for row in rows:
-            terms = [float(c) * h[i] for i, c in row.inputs]
-            terms += [float(c) * y[i] for i, c in row.outputs]
-            is_met &= sum(terms, float(row.constant)) <= 0
+            is_met &= _value(graph, row, h) <= 0
         is_inside |= is_met
     return is_inside
+
+
+def _value(graph: Network, row: Row, h: Floats) -> Floats:
+    terms = [float(c) * h[i] for i, c in row.inputs]
+    terms += [float(c) * h[graph.starts[-2] + i] for i, c in row.outputs]
+    return sum(terms, np.full(h.shape[1], float(row.constant)))
 
 
 def _require_defined(node: Node, z: Floats, region: Region) -> None:

@@ -5,6 +5,7 @@ each unit, and one backward pass through a band around each curve bounds the row
 that pass is one forward pass, from the corner at which the bound is least.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ class Intervals:
                 pairs.append(self._bands[number].pull_back(0.0, *at_values))
             if not pairs:
                 continue
-            at_low, at_high = map(sum, zip(*pairs, strict=True))
+            at_low, at_high = (reduce(np.add, parts) for parts in zip(*pairs, strict=True))
             at_centre, at_spread = at_high + at_low, at_high - at_low
             stack.add_gradient(number, at_centre, stack.gather(stage, self.centres))
             stack.add_spread_gradient(number, at_spread, stack.gather(stage, self.spreads))

@@ -51,7 +51,7 @@ class Cases:
 
 
 def cases_of(
-    specification: Specification, inputs: Scale, outputs: Scale, spread: Floats, dtype: type
+    specification: Specification, inputs: Scale, outputs: Scale, spread: Numbers, dtype: type
 ) -> Cases:
     """Each row is measured in `spread`, the usual size of the scaled outputs.
 
@@ -77,11 +77,11 @@ def cases_of(
     _, normals, offsets = _tables(constraints, inputs, outputs)
     length = np.linalg.norm(normals, axis=2)
     length[length == 0] = 1
-    lower, upper = (inputs.scaled(ends)[owners].astype(dtype) for ends in boxes(specification))
+    lower, upper = (inputs.scaled(ends)[owners] for ends in boxes(specification))
     return Cases(
         np.array(owners),
-        lower,
-        upper,
+        lower.astype(dtype),
+        upper.astype(dtype),
         (on_y / size[..., None]).astype(dtype),
         (on_x / size[..., None]).astype(dtype) if on_x.any() else None,
         (constant / size).astype(dtype),

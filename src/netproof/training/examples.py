@@ -19,7 +19,8 @@ class Examples:
     threshold: float | None = None  # above which a single output means the second class
 
     def some(self, rows: Integers) -> Self:
-        labels, targets = (None if a is None else a[rows] for a in (self.labels, self.targets))
+        labels = None if self.labels is None else self.labels[rows]
+        targets = None if self.targets is None else self.targets[rows]
         return replace(self, points=self.points[rows], labels=labels, targets=targets)
 
     def split(self, count: int, random: np.random.Generator) -> tuple[Self, Self | None]:

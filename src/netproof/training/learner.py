@@ -51,6 +51,7 @@ class Learner:
         """One round, going on from any earlier one."""
         _keep_freed_memory()
         stack, units, is_first = self.subject.stack, self.subject.units, not self.steps
+        mean, square = self._moments
         self.losses[-1:] = [self._loss(0.0 if is_first else 1.0)]
         for step in range(1, steps + 1):
             self.steps += 1
@@ -59,13 +60,13 @@ class Learner:
             )
             stack.weights *= 1 - min(pace * self.decay, 1)
             stack.weights += units * adam_step(
-                units * stack.gradient, *self._moments, self.steps, pace
+                units * stack.gradient, mean, square, self.steps, pace
             )
             self.losses.append(self._loss(step / steps if is_first else 1.0))
             if step % 50 == 1:
-                for values in stack.weights, self._moments[0]:
+                for values in stack.weights, mean:
                     values[np.abs(values) < _NEGLIGIBLE] = 0
-                np.maximum(self._moments[1], _NEGLIGIBLE**2, out=self._moments[1])
+                np.maximum(square, _NEGLIGIBLE**2, out=square)
                 if progress:
                     progress(step / steps, f"loss {self.losses[-1]:.3g}")
         if self.fit and self.fit.neighbourhood is None:

@@ -113,10 +113,10 @@ def require_learnable(specification: Specification) -> None:
             raise InputError(f"region {region.name!r} has a number beyond 2^60: rescale it")
     labels = np.array([-1 if region.label is None else region.label for region in regions])
     lower, upper = boxes(specification)
-    for index, region in enumerate(regions):
+    for index in range(len(regions)):
         touching = ((lower <= upper[index]) & (lower[index] <= upper)).all(axis=1)
         for other in np.flatnonzero(touching & (labels > labels[index]) & (labels[index] >= 0)):
-            _require_apart(*(regions[k] for k in sorted([index, other])))
+            _require_apart(*(regions[k] for k in sorted([index, int(other)])))
 
 
 def _require_apart(first: Region, second: Region) -> None:

@@ -8,23 +8,27 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from netproof.arithmetic.binary32 import first_fault, run_reference
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.claim import claims
+from netproof.formats.claims.graph import Graph, Premise
 from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
 from netproof.model.network import Network
-from netproof.model.specification import Point, Region, Row, Specification
+from netproof.model.specification import Case, Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic, Verdict
 from netproof.search.inner_points import point_within
 from netproof.search.low_points import least_by_ranges, lowest_in_piece, points_downhill
 from netproof.search.options import Options
+from netproof.search.probes import points_inside
 from netproof.search.schedule import suits_cellwise
 from netproof.search.strategy import Deadline
 from netproof.verdicts.replay import largest_value, output_ranges
+from netproof.verdicts.runs import Runs
 from netproof.verdicts.verifier import find_empty_regions, verify
 
 _EXACT_UP_TO = 100  # units; beyond, rational linear programmes take too long
@@ -52,7 +56,7 @@ def margin(
     if arithmetic is Arithmetic.FLOAT32 and network.float32_refusal:
         raise InputError(f"there is no float32 margin: {network.float32_refusal}")
     cases = [case for region in specification.regions for case in region.cases]
-    if not cases or not all(cases):
+    if not cases or not all(map(_measured, cases)):
         raise InputError("a margin needs a condition on the outputs in every unsafe case")
     try:
         search = _Bisection(network, specification, arithmetic, options)
@@ -70,13 +74,20 @@ def margin(
     return dataclasses.replace(search.known, lower=lower, interrupted=interrupted)
 
 
+def _measured(case: Case) -> list[Row]:
+    return [row for row in case if not isinstance(row, Premise)]
+
+
 def suits_exact_descent(network: Network) -> bool:
     units = network.starts[-1] - network.inputs
-    return suits_cellwise(network) and network.is_rational and units <= _EXACT_UP_TO
+    is_plain = network.is_rational and not isinstance(network, Graph)
+    return suits_cellwise(network) and is_plain and units <= _EXACT_UP_TO
 
 
 def shifted(row: Row, level: Fraction) -> Row:
-    """The row that is met where this one's value is below the level."""
+    """The row that is met where this one's value is below the level. A premise has no slack."""
+    if isinstance(row, Premise):
+        return row
     return dataclasses.replace(row, constant=row.constant - level, strict=True)
 
 
@@ -106,7 +117,12 @@ class _Bisection:
         point = point_within(region, region.lower, region.upper, allowed)
         assert point is not None
         self.rough_lower: Fraction | None = None
-        self.known = Margin(None, self._slack(region, point), point, number)
+        others = points_inside(network, region) if isinstance(network, Graph) else ()
+        for x in filter(region.contains, chain([point], others)):
+            if (slack := self._slack(region, x)) is not None:
+                self.known = Margin(None, slack, x, number)
+                return
+        raise InputError(f"there is no margin: no point of {region.name} was found to meet `where`")
 
     def narrow_down(self) -> None:
         if (level := least_by_ranges(self._claims)) is not None:  # in case time runs out
@@ -163,7 +179,10 @@ class _Bisection:
             return self.known.upper < level
         return verification.verdict is Verdict.HOLDS
 
-    def _slack(self, region: Region, x: Point) -> Fraction:
+    def _slack(self, region: Region, x: Point) -> Fraction | None:
+        """None at a point that does not meet the premises."""
+        if isinstance(self._network, Graph):
+            return self._slack_in_runs(self._network, region, x)
         if self._arithmetic is Arithmetic.REAL:
             try:
                 ranges = output_ranges(self._network, x)
@@ -178,9 +197,22 @@ class _Bisection:
             ranges = tuple((Fraction(y), Fraction(y)) for y in outputs)
         return min(max(largest_value(row, x, ranges) for row in case) for case in region.cases)
 
+    def _slack_in_runs(self, graph: Graph, region: Region, x: Point) -> Fraction | None:
+        runs = Runs(graph, x, None if self._arithmetic is Arithmetic.REAL else run_reference)
+        try:
+            slacks = [
+                max(runs.row(row)[1] for row in _measured(case))
+                for case in region.cases
+                if runs.meets(tuple(row for row in case if isinstance(row, Premise)))
+            ]
+        except Undefined as error:
+            raise InputError(f"there is no margin: in {region.name}, {error}") from None
+        return min(slacks, default=None)
+
     def _consider(self, number: int, x: Point) -> None:
         region = self._specification.regions[number]
-        if region.contains(x) and (slack := self._slack(region, x)) < self.known.upper:
+        slack = self._slack(region, x) if region.contains(x) else None
+        if slack is not None and slack < self.known.upper:
             self.known = Margin(self.known.lower, slack, x, number)
 
     def _descend(self, number: int, start: Point | None) -> None:

@@ -107,7 +107,10 @@ def _violation_in_runs(
 ) -> Counterexample | None:
     """A loop is run only as far as its first broken condition, so no outputs are given."""
     runs = Runs(graph, x, runner)
-    names = {None: "exact arithmetic", run_reference: "the reference order"}
+    names: dict[Runner | None, str] = {
+        None: "exact arithmetic",
+        run_reference: "the reference order",
+    }
     found = Counterexample(_UNNUMBERED, x, (), names.get(runner, "onnxruntime"))
     try:
         return found if any(map(runs.meets, region.cases)) else None

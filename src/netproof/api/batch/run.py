@@ -21,14 +21,15 @@ from netproof.api.batch.results import (
 from netproof.api.batch.task import Solved, Task, solve
 from netproof.api.batch.workers import cause_of, is_cluster_gone, workers_for
 from netproof.api.cluster import Workers
-from netproof.api.loading import load, load_specification
+from netproof.api.loading import load, load_problem, read_claim
 from netproof.api.settings import Number, search_options
 from netproof.formats.files import is_stream, require_distinct, write_atomically
 from netproof.formats.instances import Instance, locate, read_instances
-from netproof.formats.models import as_claimed
 from netproof.formats.reading import MEBIBYTE, naming
-from netproof.formats.specifications import check_fit
+from netproof.formats.toml.draft import Draft
 from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Specification
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Batch:
         self._source, self._out, self._settings = instances, out, settings
         self._function_error = options.function_error
         self._load_network = lru_cache(maxsize=64)(load)
-        self._load_specification = lru_cache(maxsize=4)(load_specification)
+        self._read_claim = lru_cache(maxsize=4)(read_claim)
         self._is_stream = is_stream(out)  # which gets the whole table once, at the end
         if not self._is_stream and out.exists():
             if not is_results_file(out):
@@ -63,7 +64,9 @@ class Batch:
         folder = self._source.parent
         for instance in self.instances:
             with suppress(InputError):
-                yield locate(instance.vnnlib, folder)
+                yield (spec := locate(instance.vnnlib, folder))
+                if isinstance(claim := self._read_claim(spec), Draft) and claim.alone.other:
+                    yield claim.alone.other
             with suppress(InputError):
                 yield (model := locate(instance.onnx, folder))
                 yield from self._load_network(model).side_files
@@ -101,6 +104,14 @@ class Batch:
         folder = self._settings.certificates
         return not (folder and row.certificate_bytes) or (folder / row.certificate).is_file()
 
+    def _problem(self, model: Path, spec: Path) -> tuple[Network, Specification]:
+        claim = self._read_claim(spec)
+        if isinstance(claim, Draft):
+            return load_problem(self._load_network(model, claim.alone.tensor), claim)
+        network = self._load_network(model)
+        with naming(spec):
+            return load_problem(network, claim)
+
     def _task(self, instance: Instance) -> Task | Solved:
         """The row's task, or its result if it cannot be read."""
         started = time.perf_counter()
@@ -109,10 +120,7 @@ class Batch:
                 raise InputError(f"{self._source}: {instance.error}")
             folder = self._source.parent
             model, spec = locate(instance.onnx, folder), locate(instance.vnnlib, folder)
-            network, claim = self._load_network(model), self._load_specification(spec)
-            network = as_claimed(claim, network)
-            with naming(spec):
-                check_fit(claim, network)
+            network, claim = self._problem(model, spec)
         except Exception as error:
             return _failed(instance, error)
         limits = [

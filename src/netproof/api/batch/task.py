@@ -14,10 +14,12 @@ from netproof.api.batch.results import ResultRow, text_cell
 from netproof.api.softmax import softmax_of
 from netproof.api.verify import verify
 from netproof.formats.certificates import save_certificate
+from netproof.formats.claims.graph import Graph
 from netproof.model.certificate import Certificate
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
+from netproof.report.runs import Story
 
 
 class Solved(NamedTuple):
@@ -55,6 +57,8 @@ class Task:
         settings = [claim.float32_query, self.arithmetic, self.timeout, self.function_error]
         if operator := softmax_of(network, claim):
             facts.append(f"after {operator}")
+        if isinstance(network, Graph):  # which cases are only about coming back
+            facts.append(str([part.steps for part in network.statement.parts]))
         text = "\n".join(map(str, [*facts, claim.digest, *settings]))
         # The letter keeps a spreadsheet from reading it as a number.
         return "f" + hashlib.sha256(text.encode()).hexdigest()[:20]
@@ -78,12 +82,13 @@ def solve(task: Task) -> Solved:
     results, example = verified.results, verified.counterexample
     verdicts = {name: str(result.verdict) for name, result in results.items()}
     reasons = [f"{name}: {result.reason}" for name, result in results.items() if result.reason]
+    point = example.choices if isinstance(example, Story) else example.input if example else ()
     row = ResultRow(
         onnx=task.onnx,
         vnnlib=task.vnnlib,
         verdict=str(verified.verdict),
         seconds=f"{task.reading_seconds + time.perf_counter() - started:.4f}",
-        counterexample=" ".join(map(str, example.input)) if example else "",
+        counterexample=" ".join(map(str, point)),
         real=verdicts.get(Arithmetic.REAL, ""),
         float32=verdicts.get(Arithmetic.FLOAT32, ""),
         reason=text_cell("; ".join(reasons)),

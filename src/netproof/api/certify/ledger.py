@@ -109,7 +109,7 @@ class Ledger:
         return lines
 
     def _key(self, number: int) -> bytes:
-        return self._run + self._keys[number - 1].tobytes()
+        return self._run + self._keys[number - 1 : number].tobytes()
 
     def _fingerprint(self, record: Record) -> str:
         """Only an unknown verdict depends on the time allowed. The letter keeps a spreadsheet

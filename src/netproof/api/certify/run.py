@@ -221,8 +221,9 @@ class Certification:
         pairs = zip(columns, self.is_moving, question.scales, strict=True)
         if still := [name for name, moves, scale in pairs if moves and not scale]:
             yield f"A relative radius does not move a column that is constant: {listed(still)}."
-        ends = (tuple(map(Fraction, e.tolist())) for e in (self.survey.least, self.survey.greatest))
-        hull = question.on_box("the data", *ends, 0)
+        ends = self.survey.least, self.survey.greatest
+        lower, upper = (tuple(map(Fraction, end.tolist())) for end in ends)
+        hull = question.on_box("the data", lower, upper, 0)
         yield from caveats(network, hull, question.arithmetics, question.function_error)
         if Arithmetic.FLOAT32 in question.decidable:
             yield from ask_onnxruntime(network, hull, question.function_error).notes

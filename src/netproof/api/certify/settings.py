@@ -53,7 +53,7 @@ def domain_of(given: Sequence[Number] | None) -> Domain | None:
     if given is None:
         return None
     with naming("the domain"):
-        if np.ndim(given) != 1 or len(given) != 2:
+        if np.asarray(given, object).shape != (2,):
             raise InputError("give two numbers, the lowest and the highest value of any input")
         low, high = map(exact, given)
         if low > high:

@@ -56,7 +56,8 @@ def search(question: Question, row: Subject) -> list[Subject]:
             if outcome.interrupted:
                 raise KeyboardInterrupt
             proof = outcome.certificate if question.keeps_certificates else None
-            row.record(question, level, outcome.results, Method.SEARCH, proof and encode(proof))
+            kept = encode(proof) if proof else None
+            row.record(question, level, outcome.results, Method.SEARCH, kept)
     return [row]
 
 

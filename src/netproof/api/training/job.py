@@ -3,13 +3,13 @@
 import os
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from netproof.api.loading import load_pair, require_inputs_spared
+from netproof.api.loading import FileName, load_pair, require_inputs_spared
 from netproof.api.training.problems import is_table, specification_of
-from netproof.api.training.radius import Radius, domain_of, radius_for
+from netproof.api.training.radius import Radius, modest_domain, radius_for
 from netproof.api.training.rows import Data, read_data, read_like, read_points
 from netproof.api.training.settings import Settings
 from netproof.api.training.start import Start
@@ -42,14 +42,14 @@ class Job:
         self.start = start = None if settings.start is None else Start(settings.start)
         if start and self.claim:
             with naming(source if _is_file(source) else "the claim"):
-                start.network, self.claim = load_pair(start.network, self.claim)
+                start.network, self.claim = load_pair(start.network, self.claim, job="train")
         given = problem, source, settings.test, settings.start
         self.files = [Path(path) for path in given if _is_file(path)]
         self.files += start.network.side_files if start else ()
         require_inputs_spared([settings.out], *self.files)
         if settings.out is not None:
             require_writable(Path(settings.out))
-        self._domain = domain_of(settings.domain)
+        self._domain = modest_domain(settings.domain)
         if labels is not None:
             self._read(problem, labels)
         elif has_data and start:
@@ -117,7 +117,7 @@ def require_writable(path: Path) -> None:
         raise InputError(f"{path}: cannot be written: {cause}")
 
 
-def _is_file(source: Any) -> bool:
+def _is_file(source: Any) -> TypeGuard[FileName]:
     return isinstance(source, str | PathLike) and os.path.exists(source)  # noqa: PTH110
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from netproof.api.certify.data import blaming, moving_columns
 from netproof.api.certify.question import Domain
+from netproof.api.certify.settings import domain_of
 from netproof.api.settings import Number, exact
 from netproof.api.training.rows import Data
 from netproof.api.training.settings import Settings
@@ -75,13 +76,7 @@ def radius_for(data: Data, settings: Settings, domain: Domain | None) -> Radius 
     return chosen if chosen.reach.radii.any() else None
 
 
-def domain_of(given: Sequence[Number] | None) -> Domain | None:
-    if given is None:
-        return None
-    with naming("the domain"):
-        if np.ndim(given) != 1 or len(given) != 2:
-            raise InputError("give two numbers, the lowest and the highest value of any input")
-        low, high = map(exact, given)
-        if not -_LARGEST <= low <= high <= _LARGEST:
-            raise InputError(f"give LOW, then HIGH, within ±2^60, not {given[0]} and {given[1]}")
-    return low, high
+def modest_domain(given: Sequence[Number] | None) -> Domain | None:
+    if (domain := domain_of(given)) and max(map(abs, domain)) > _LARGEST:
+        raise InputError("the domain: it must lie within ±2^60; rescale the columns")
+    return domain

@@ -55,7 +55,7 @@ def run(job: Job, progress: Progress | None) -> Training:
 
 
 def _train(job: Job, progress: Progress | None) -> Outcome:
-    claim, recipe, reach = job.claim, job.recipe, job.radius and job.radius.reach
+    claim, recipe, reach = job.claim, job.recipe, job.radius.reach if job.radius else None
     judge = partial(_judge, job, _EARLY_SHARE)
     if job.stored:
         examples = job.trained or Examples(job.points_around(stream=2))

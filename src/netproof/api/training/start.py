@@ -3,8 +3,9 @@
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
-from netproof.api.loading import ModelSource, load
+from netproof.api.loading import ModelProto, ModelSource, load
 from netproof.formats.models import MAX_ONNX_BYTES, fitted_to, to_onnx
 from netproof.formats.onnx.reader import read_onnx
 from netproof.formats.onnx.weights import StoredWeights
@@ -34,5 +35,6 @@ class Start:
                 return StoredWeights(read_bytes(path, MAX_ONNX_BYTES), path.parent, self.read)
             if isinstance(self._source, Network) or path:
                 return StoredWeights(network.onnx or to_onnx(network), Path(), self.read)
-            serialised = getattr(self._source, "SerializeToString", lambda: self._source)()
-            return StoredWeights(bytes(serialised), Path(), self.read)
+            source = self._source
+            content = source.SerializeToString() if isinstance(source, ModelProto) else source
+            return StoredWeights(bytes(cast(bytes, content)), Path(), self.read)

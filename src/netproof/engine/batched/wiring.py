@@ -72,9 +72,9 @@ def _places(weights: Map) -> _Places:
             0 * units, units * width, np.array([width]), columns, columns, weights.values
         )
     if isinstance(weights, Products):
-        reads = weights.pairs.transpose(1, 2, 0).ravel()
-        counts = np.full(count, len(reads) // count)
-        return _Places(units, 0 * units, counts, reads, 0 * reads, np.zeros(0))
+        factors = weights.pairs.transpose(1, 2, 0).ravel()
+        counts = np.full(count, len(factors) // count)
+        return _Places(units, 0 * units, counts, factors, 0 * factors, np.zeros(0))
     if not isinstance(weights, Convolution):
         rows = weights.rows(units)
         entries = np.arange(len(rows.columns))

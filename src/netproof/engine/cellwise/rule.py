@@ -41,7 +41,7 @@ def new_work(net: Net) -> Work:
     count = len(net.units)
     live, place, group = (np.zeros(size, dtype=np.int64) for size in (count, count + 1, WIDTH))
     g, m = np.zeros((2, (count + 4) * WIDTH))
-    sides = np.kron(np.eye(WIDTH // 2), [1.0, -1.0]).ravel()
+    sides = np.kron(np.eye(WIDTH // 2), [1.0, -1.0]).ravel().astype(np.float64)
     return Work(live, place, np.full(count, np.nan), g, m, np.zeros(WIDTH), group, sides)
 
 

@@ -15,7 +15,7 @@ from netproof.formats.c.membership import membership_function
 from netproof.formats.formulas import LIBRARY
 from netproof.model.errors import InputError
 from netproof.model.network import Network
-from netproof.model.specification import Specification
+from netproof.model.specification import NUMBERED, Names, Specification
 
 _GUARDS = """\
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) \\
@@ -51,6 +51,7 @@ def to_c(
     path: Path,
     remarks: Sequence[str] = (),
     proved: Specification | None = None,
+    names: Names = NUMBERED,
 ) -> Files:
     """The text for `path` and for its header. `remarks` are the lines of a comment in both."""
     require_binary32_weights(network)
@@ -58,6 +59,8 @@ def to_c(
     forward = f"void {name}_forward(const float *input, float *output)"
     forward_in = f"void {name}_forward_in(const float *input, float *output, float *work)"
     declarations = [
+        *_places(f"{name.upper()}_INPUT", names.inputs),
+        *_places(f"{name.upper()}_OUTPUT", names.outputs),
         "/* The arrays must not overlap. There is no state, so threads may share it. */",
         f"{forward};",
         "",
@@ -84,6 +87,17 @@ def to_c(
     guards = _GUARDS.replace("DOUBLE_BITS", "53" if uses_doubles else "24")
     header = _header(name, network, max(steps.room, 1), declarations)
     return Files(top + header, f"{top}{includes}\n{guards}\n{body}")
+
+
+def _places(prefix: str, names: Sequence[str]) -> list[str]:
+    """A macro for the index of each name. One that C cannot spell is told in a comment."""
+    lines = [
+        f"#define {prefix}_{name} {place}"
+        if re.fullmatch("[A-Za-z0-9_]+", name)
+        else comment([f"{prefix} {place} is {name}"]).rstrip()
+        for place, name in enumerate(names)
+    ]
+    return [*lines, ""] if lines else []
 
 
 def _about_library(steps: Forward) -> list[str]:

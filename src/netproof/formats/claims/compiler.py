@@ -1,6 +1,6 @@
 """From a statement to a network and a specification with linear rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -31,8 +31,8 @@ def linear_specification(statement: Statement) -> Specification | None:
     is_linear = all(nodes[n].kind == OUTPUT for n in read) and not any(map(is_partial, nodes))
     if not is_linear or any(cases.has_premise for cases in work.cases):
         return None
-    regions = _renumbered(regions, {n: int(nodes[n].parameters[0]) for n in read})
-    return Specification(statement.inputs, statement.outputs, regions, names=statement.names)
+    on_outputs = _renumbered(regions, {n: int(nodes[n].parameters[0]) for n in read})
+    return Specification(statement.inputs, statement.outputs, on_outputs, names=statement.names)
 
 
 def compiled(
@@ -68,8 +68,9 @@ def compiled(
         moments=tuple(work.moments()),
         breaches=tuple(tuple(cases.breaches) for cases in work.cases),
     )
-    regions = _renumbered(regions, {n: number for number, n in enumerate(read)})
-    return graph, Specification(inputs, len(keys), tuple(replace(r, label=None) for r in regions))
+    unlabelled = [replace(region, label=None) for region in regions]
+    on_outputs = _renumbered(unlabelled, {n: number for number, n in enumerate(read)})
+    return graph, Specification(inputs, len(keys), on_outputs)
 
 
 class _Compilation:
@@ -164,7 +165,7 @@ class _Compilation:
     def moments(self) -> Iterator[Moment]:
         """What each step or run worked out, in the order of the columns of a table."""
         statement, loop = self._statement, self._statement.loop
-        names = {
+        names: dict[Kind, Callable[[int], str]] = {
             Kind.STATE: (loop.state if loop else ()).__getitem__,
             Kind.DISTURBANCE: (loop.disturbances if loop else ()).__getitem__,
             Kind.INPUT: statement.names.input,

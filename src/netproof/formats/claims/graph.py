@@ -8,13 +8,19 @@ from netproof.formats.claims.program import Node
 from netproof.formats.claims.statement import Statement
 from netproof.formats.logic.linear import Linear
 from netproof.model.network import Network
-from netproof.model.specification import Row
+from netproof.model.specification import Case, Region, Row
 
 
 class Premise(Row):
     """A row from `where` that cannot be a constraint. It comes first in each of its cases."""
 
     __slots__ = ()
+
+
+def premises_of(region: Region) -> list[Case]:
+    """The ways of meeting its `where`; none if its box and constraints say it all."""
+    ways = (tuple(row for row in case if isinstance(row, Premise)) for case in region.cases)
+    return list(filter(None, dict.fromkeys(ways)))
 
 
 class Breach(NamedTuple):
@@ -39,10 +45,3 @@ class Graph(Network):
     variables: Mapping[int, int]  # by key, of the nodes that have a unit
     moments: tuple[Moment, ...]
     breaches: tuple[tuple[Breach, ...], ...]  # by region and case
-
-    def variable(self, value: Linear) -> int | None:
-        """The variable that holds the value, if one does. One holds each part of a state."""
-        key = next(iter(value), None)
-        if key is None or value != {key: 1}:
-            return None
-        return key if key >= 0 else self.variables.get(key)

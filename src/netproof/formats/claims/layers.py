@@ -58,7 +58,8 @@ class Layout:
             if state:
                 live = [key for key in live + inner if last_read[key] > step]
                 forms = [self._nodes[~key].stored[0] for key in state]
-                waist = self._sums([*forms, *({key: ONE} for key in live)], "factor")
+                forms += ({key: ONE} for key in live)
+                waist = self._sums(forms, "factor")
                 self.homes |= {key: Place(waist, unit) for unit, key in enumerate(state)}
                 self._carried = {key: Place(waist, n) for n, key in enumerate(state + live)}
                 live = state + live

@@ -43,7 +43,7 @@ def _joined(operator: str, parts: list[Tree]) -> Tree:
 
 
 class _Parser:
-    """Recursive descent, loosest first: or, and, not, comparisons, sums, products, signs, powers."""
+    """From the loosest: or, and, not, comparisons, sums, products, signs, powers."""
 
     def __init__(self, text: str) -> None:
         words = _TOKEN.findall(text.translate(_TYPESET).replace("**", "^"))

@@ -24,7 +24,7 @@ def row_beyond_order(claim: Specification) -> Row | None:
     """The first that says more than which of two outputs is larger."""
     for row in (row for region in claim.regions for case in region.cases for row in case):
         factors = [factor for _, factor in row.outputs]
-        if len(factors) != 2 or sum(factors) or row.inputs or row.constant:
+        if len(factors) != 2 or factors[0] != -factors[1] or row.inputs or row.constant:
             return row
     return None
 

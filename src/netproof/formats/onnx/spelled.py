@@ -32,12 +32,16 @@ class _Scale(NamedTuple):
     divides: bool
 
 
+def _is_raised(y: Expression) -> bool:
+    return y.step is not None and y.recorder.spelled.get(y.step) == _RAISED
+
+
 def as_one_curve(y: Expression) -> Signal | None:
     outer, product = _unscaled(y)
     match product.parts:
         case ("product", a, b):
             return _gated(a, b, outer) or _gated(b, a, outer)
-        case ("times", curve, height) if outer and y.recorder.spelled.get(product.step) == _RAISED:
+        case ("times", curve, height) if outer and _is_raised(product):
             name, x, *parameters = curve.parts  # it was read before its last factor was known
             return _recorded(x, _Gate(name, tuple(parameters), int(height[0])), outer)
     return None

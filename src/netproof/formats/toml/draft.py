@@ -13,14 +13,14 @@ from netproof.model.specification import Specification
 
 
 class Draft:
-    def __init__(self, document: Table, path: Path | None) -> None:
-        self._document, self._path = document, path
+    def __init__(self, document: Table, path: Path | None, needs_claim: bool = True) -> None:
+        self._document, self._path, self._needs_claim = document, path, needs_claim
         self.alone = self.statement()  # so that mistakes are found before a model is read
 
     def statement(self, inputs: int | None = None, outputs: int | None = None) -> Statement:
         """For a model of these sizes."""
         folder = self._path.parent if self._path else Path()
-        return read_statement(self._document, folder.absolute(), inputs, outputs)
+        return read_statement(self._document, folder.absolute(), inputs, outputs, self._needs_claim)
 
     def naming(self) -> AbstractContextManager[None]:
         return naming(self._path) if self._path else nullcontext()
@@ -38,5 +38,5 @@ class Draft:
 def not_linear(statement: Statement, job: str) -> InputError:
     return InputError(
         f"the claim {statement.subject}, and {job} takes only linear claims about one run of the "
-        "model; use verify, check, margin or batch"
+        "model; use verify, check, margin, range, report, export or batch"
     )

@@ -13,16 +13,18 @@ from netproof.model.errors import InputError
 from netproof.model.specification import Specification
 
 
-def read_toml(text: str, path: Path | None = None) -> Specification | Draft:
+def read_toml(
+    text: str, path: Path | None = None, needs_claim: bool = True
+) -> Specification | Draft:
     """Version 2 means something only together with a model, so it comes as a draft."""
     document = values.parse_tables(text)
     if not document:
         raise InputError("the file is empty; it needs inputs, outputs and a [[region]]")
-    return _read(document, 1, path)
+    return _read(document, 1, path, needs_claim)
 
 
-def read_dictionary(claim: Mapping[str, Any]) -> Specification | Draft:
-    return _read(values.table_of(claim), 2, None)
+def read_dictionary(claim: Mapping[str, Any], needs_claim: bool = True) -> Specification | Draft:
+    return _read(values.table_of(claim), 2, None, needs_claim)
 
 
 def parse_toml(text: str) -> Specification:
@@ -39,10 +41,12 @@ def parse_domain(text: str, inputs: int | None = None) -> Box | None:
     return Draft(document, None).statement(inputs).domain
 
 
-def _read(document: Table, default: int, path: Path | None) -> Specification | Draft:
+def _read(
+    document: Table, default: int, path: Path | None, needs_claim: bool
+) -> Specification | Draft:
     if _version(document, default) == 1:
-        return version1.specification_of(document)
-    return Draft(document, path)
+        return version1.specification_of(document, needs_claim)
+    return Draft(document, path, needs_claim)
 
 
 def _version(document: Table, default: int) -> int:

@@ -11,6 +11,7 @@ from netproof.formats.toml.values import Table
 from netproof.model.errors import InputError
 
 KEYS = ("name", "bounds", "point", "radius", "where", "class", "margin", "conditions")
+CLAIMS_NOTHING = "it claims nothing; give it a class, or conditions that could fail"
 
 Entry = Callable[[object], tuple[Fraction, Fraction]]  # reads what is said of one input
 

@@ -23,12 +23,14 @@ _VARIABLE = re.compile(r"([xy])[_\[]?([0-9]{1,9})\]?")
 _CURE = "put version = 2 at the top of the file"
 
 
-def specification_of(document: Table) -> Specification:
+def specification_of(document: Table, needs_claim: bool) -> Specification:
     _refuse_other_keys(document, _FILE_KEYS, regions.KEYS, version2.FILE_KEYS)
     reader, found = _Regions(document), []
     for name, place, table in regions.tables_of(document):
         with naming(place):
             found.append(reader.region(name, table))
+            if needs_claim and not found[-1].cases:
+                raise InputError(regions.CLAIMS_NOTHING)
     return Specification(reader.inputs, reader.outputs, tuple(found))
 
 
@@ -83,8 +85,6 @@ class _Regions:
         with naming("conditions"):
             broken = [self._formula(c, False) for c in values.texts(table.get("conditions", []))]
             cases += cases_of(joined(broken, every=False), self._expansion, self._rows)
-        if not cases:
-            raise InputError("it claims nothing; give it a class, or conditions that could fail")
         return Region(name, area.lower, area.upper, cases, area.constraints, label)
 
     def _area(self, table: Table) -> Area:

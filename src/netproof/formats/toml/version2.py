@@ -30,7 +30,7 @@ Value = TypeVar("Value")
 
 
 def read_statement(
-    document: Table, folder: Path, inputs: int | None, outputs: int | None
+    document: Table, folder: Path, inputs: int | None, outputs: int | None, needs_claim: bool
 ) -> Statement:
     """`inputs` and `outputs` are the model's sizes, if there is one yet."""
     values.refuse_unknown_keys(document, FILE_KEYS, REGION_KEYS + _LOOP_KEYS)
@@ -45,9 +45,20 @@ def read_statement(
     parts = []
     for name, place, table in regions.tables_of(document):
         with naming(place):
-            parts.append(reader.part(name, table, other is not None))
+            parts.append(part := reader.part(name, table, other is not None))
+            if needs_claim:
+                _require_claim(part, bool(other or part.change))
     sizes, terms = (reader.inputs, reader.outputs, reader.names), (reader.definitions, reader.loop)
     return Statement(*sizes, *terms, other, tensor, tuple(parts), reader.domain)
+
+
+def _require_claim(part: Part, has_second_run: bool) -> None:
+    if part.label is not None:
+        return
+    if not (part.conditions or part.at_last):
+        raise InputError(regions.CLAIMS_NOTHING)
+    if has_second_run and not any(term.has_prime for term in part.where + part.conditions):
+        raise InputError("nothing is said of the second run; write its values as y0'")
 
 
 class _Reader:
@@ -127,8 +138,6 @@ class _Reader:
         if (stated := table.get("class")) in self.names.outputs:
             table = table | {"class": self.names.outputs.index(str(stated))}
         label = regions.label_of(table, self.outputs or MAX_VARIABLES)
-        if label is None and not (conditions or at_last):
-            raise InputError("it claims nothing; give it a class, or conditions that could fail")
         steps, change = self._steps(table), self._change(table)
         if self.loop:
             _forbid(at_last, lambda t: t.has_prime, "there is no step after the last")
@@ -136,8 +145,6 @@ class _Reader:
         elif not (change or has_other):
             cause = "a prime needs a second run or a next step; add change, other or a [loop]"
             _forbid(where + conditions, lambda t: t.has_prime, cause)
-        elif label is None and not any(term.has_prime for term in where + conditions):
-            raise InputError("nothing is said of the second run; write its values as y0'")
         margin = regions.margin_of(table, self._margin)
         return Part(name, box, where, conditions, label, margin, change, steps, at_last)
 

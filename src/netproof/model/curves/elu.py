@@ -14,7 +14,8 @@ from netproof.model.smooth import Smooth
 
 class Elu(Smooth):
     name, parameters, roundings, error_scale = "elu", 1, 2, (1.0, 1.0, 0.0)
-    onnx_operator, onnx_attributes = "Elu", (("alpha", 1.0),)
+    onnx_operator = "Elu"
+    onnx_attributes: tuple[tuple[str, float], ...] = (("alpha", 1.0),)
     short_name, wording = "ELU", "ELU with alpha {0}"
 
     @staticmethod

@@ -39,7 +39,7 @@ class HardGate(Smooth):
         return 0.0
 
     def at(self, z: Fraction, p: Sequence[float]) -> Interval:
-        h = z * min(max(Fraction(p[0]) * z + Fraction(p[1]), 0), 1)
+        h = z * min(max(Fraction(p[0]) * z + Fraction(p[1]), Fraction(0)), Fraction(1))
         return h, h
 
 

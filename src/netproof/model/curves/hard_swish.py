@@ -30,7 +30,7 @@ class HardSwish(Smooth):
         return 0.0
 
     def at(self, z: Fraction, p: Sequence[float]) -> Interval:
-        h = z * min(max(z + 3, 0), 6) / 6
+        h = z * min(max(z + 3, Fraction(0)), Fraction(6)) / 6
         return h, h
 
 

@@ -38,8 +38,10 @@ function axisMarks(view) {
         ? [svg("path", { d: `M${left} ${y}h-4` }), label(left - 7, y, "tick end", text)]
         : [svg("path", { d: `M${x} ${bottom}v4` }), label(middle, bottom + 14, "tick", text)];
     });
-    const title = label(0, 0, "axis", `x${input}${axis.title}`);
-    const [x, y] = a ? [9, top + height / 2] : [left + width / 2, bottom + 34];
+    const words = nameOf("x", input) + axis.title;
+    const title = label(0, 0, "axis", words);
+    title.style.fontSize = `${Math.min(14, (a ? height : width) / (0.66 * words.length))}px`;
+    const [x, y] = a ? [11, top + height / 2] : [left + width / 2, bottom + 34];
     title.setAttribute("transform", `translate(${x} ${y}) rotate(${-90 * a})`);
     return [...marks, title];
   });
@@ -99,7 +101,7 @@ function pointMarks(view, marks, base) {
 
 function drawAnnotations(view, patches, areas, model, base) {
   const className = (index) =>
-    model.classifies ? `class ${index}` : `y${index} ${view.sign > 0 ? "largest" : "smallest"}`;
+    model.classifies ? `class ${index}` : `${nameOf("y", index)} ${view.sign > 0 ? "largest" : "smallest"}`;
   byId("map-notes").setAttribute("viewBox", `0 0 ${view.width} ${view.height}`);
   byId("map-notes").replaceChildren(
     ...axisMarks(view),

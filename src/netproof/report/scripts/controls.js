@@ -5,7 +5,7 @@ const SLIDER_STEPS = 200;
 const LONGEST_BESIDE_A_SLIDER = 12;
 
 function inputRow(index, interval, change) {
-  const name = `x${index}`;
+  const [id, name] = [`x${index}`, nameOf("x", index)];
   const { low, high } = interval;
   const slider = html("input", {
     type: "range",
@@ -13,7 +13,7 @@ function inputRow(index, interval, change) {
     autocomplete: "off",
     "aria-label": `${name} slider`,
   });
-  const field = html("input", { id: name, type: "text", autocomplete: "off", spellcheck: "false" });
+  const field = html("input", { id, type: "text", autocomplete: "off", spellcheck: "false" });
   const problem = html("p", { class: "problem", role: "alert" });
   slider.disabled = low === high;
   slider.oninput = () =>
@@ -35,7 +35,7 @@ function inputRow(index, interval, change) {
     node: html(
       "div",
       { class: "input" },
-      html("label", { for: name }, name),
+      html("label", { for: id }, name),
       slider,
       field,
       problem,

@@ -12,7 +12,7 @@ function boxColumn({ x, middle, units, prefix }) {
     svg(
       "g",
       { transform: `translate(${x} ${y})` },
-      svg("title", {}, `${prefix}${i}`),
+      svg("title", {}, nameOf(prefix, i)),
       svg("rect", { ...size, rx: 12 }),
       svg("text"),
     ),

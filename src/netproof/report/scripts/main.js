@@ -1,6 +1,7 @@
 // Reads the page's data, keeps the one state, and redraws at most once a frame.
 
 const data = JSON.parse(byId("data").textContent);
+const nameOf = (prefix, index) => data.names[prefix]?.[index] ?? `${prefix}${index}`;
 const model = {
   ...data,
   network: { inputs: data.inputs, layers: data.layers.map(decodeLayer) },
@@ -26,6 +27,7 @@ const state = {
   another: indices(data.inputs).find((i) => !data.axes.includes(i)) ?? 0,
 };
 
+if (data.names.x.length) document.body.style.setProperty("--label", "6.5em");
 const map = createMap(model);
 const views = [map.show, createReadout(model), createInputs(data.inputs, move), showChoices];
 let pending = 0;

@@ -90,7 +90,7 @@ function createReadout(model) {
       "predicted-title",
       model.classifies ? "Predicted" : sign < 0 ? "Smallest score" : "Largest score",
     );
-    say("predicted", model.classifies ? `class ${best}` : `y${best}`);
+    say("predicted", model.classifies ? `class ${best}` : nameOf("y", best));
     say("expected", expected === null ? "" : `expected class ${expected}`);
     byId("prediction").hidden = best === null;
     showMargin(results, chosen);

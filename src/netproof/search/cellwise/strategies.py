@@ -76,7 +76,13 @@ class _Cellwise(Strategy[Goal]):
             return 0.0
         starts, random, work = nearest.point[None], np.random.default_rng(task.seed), 0.0
         if task.seed == 1:
-            starts = np.vstack([starts, box.mean(axis=1), scatter(box, _FIRST_STARTS, random)])
+            starts = np.vstack(
+                [
+                    starts,
+                    np.clip(box, -1e300, 1e300).mean(axis=1),
+                    scatter(box, _FIRST_STARTS, random),
+                ]
+            )
         while True:
             nearest.findings = self._try_starts(task, starts, random)
             runs = len(starts) + 2 * _ATTACK_STEPS * min(len(starts), 4)

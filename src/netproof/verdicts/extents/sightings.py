@@ -1,14 +1,16 @@
 """The least value that each row has been seen to take. These guide a search, and prove nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
 import numpy as np
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.checker.claim import Claim
-from netproof.model.network import Floats
-from netproof.model.specification import Point
+from netproof.formats.claims.graph import Graph
+from netproof.model.curve import Undefined
+from netproof.model.network import Floats, Network
+from netproof.model.specification import Point, Row
 from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.search.candidates import scatter
 from netproof.search.extremes import Rows
@@ -16,6 +18,7 @@ from netproof.search.inner_points import point_within
 from netproof.search.strategy import Deadline
 from netproof.verdicts.budget import rounding_budget
 from netproof.verdicts.extents.gauges import Gauge
+from netproof.verdicts.runs import Runs
 
 _LANES, _STEPS = 64, 40
 _SAMPLING_WORK, _MOST_SAMPLES = 0.1, 512
@@ -42,12 +45,13 @@ class Sightings:
     def learn(self, example: Counterexample, places: Iterable[int]) -> bool:
         """Take in a counterexample, whose values count even if floats place it outside the region.
         Returns whether its outputs are finite."""
-        y = [value for value in example.output if isinstance(value, Fraction)]
-        if len(y) < len(example.output):
+        try:
+            value_of = _values_at(self._claims[0].network, example)
+            values = {place: value_of(self._gauges[example.region].rows[place]) for place in places}
+        except Undefined:
             return False
         self.look(example.region, point := _doubles(example.input))
-        for place in places:
-            value = self._gauges[example.region].rows[place].value(example.input, y)
+        for place, value in values.items():
             if value < self.least[place]:
                 self.least[place], self.places[place] = float(value), (example.region, point[0])
         return True
@@ -92,6 +96,17 @@ class Sightings:
                     return
                 targets, points = map(np.array, zip(*own[first : first + _LANES], strict=True))
                 self.look(region, rows.descend(points, targets, _STEPS, deadline))
+
+
+def _values_at(network: Network, example: Counterexample) -> Callable[[Row], Fraction]:
+    if isinstance(network, Graph):
+        is_real = example.replayed_by.endswith("arithmetic")
+        runs = Runs(network, example.input, None if is_real else run_reference)
+        return lambda row: runs.row(row)[1]
+    y = [value for value in example.output if isinstance(value, Fraction)]
+    if len(y) < len(example.output):
+        raise Undefined("an output is not finite")
+    return lambda row: row.value(example.input, y)
 
 
 def _doubles(point: Point) -> Floats:

@@ -1,0 +1,133 @@
+"""A point of a claim's graph, told as runs of the model with every value by name."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from netproof.arithmetic.binary32 import run_reference
+from netproof.formats.claims.graph import Breach, Graph, Moment
+from netproof.formats.logic.linear import Linear
+from netproof.formats.numbers import approximate
+from netproof.formats.runtime import run_native
+from netproof.formats.wording import requirement_text
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Point, Specification
+from netproof.model.verdict import Counterexample
+from netproof.report.digits import evaluation, exact_text, rounded, short_counterexample
+from netproof.verdicts.runs import NotFinite, Runs
+
+Value = Fraction | float  # a float only where it is NaN or infinite
+_RUNNERS = {"real": None, "ieee": run_reference, "native": run_native}
+_NOT_FINITE = "every output of the model is finite"
+_LONGEST_EXACT, _DIGITS = 256, 20  # bits of a value that is kept as it is; digits of any other
+
+
+@dataclass(frozen=True)
+class Story(Counterexample):
+    """`input` is a loop's first state or the first run's point, and `output` the model's there."""
+
+    condition: str | None  # the one that is false; None if a run only fails to come back
+    run: tuple[Mapping[str, Value], ...]  # for each step from 0, or for each run
+    choices: Point  # the first state and then each step's disturbances, or each run's point
+    is_loop: bool
+
+    @property
+    def summary(self) -> str:
+        when = f" at step {len(self.run) - 1:,}" * self.is_loop
+        return f"{self.condition} is false{when}"
+
+
+def story_of(graph: Graph, specification: Specification, found: Counterexample) -> Story:
+    """In the fewest digits that still break the claim."""
+    short = short_counterexample(graph, specification, found)
+    breaches = [_breach(graph, specification, example) for example in (short, found)]
+    place = int(breaches[0].text is None)
+    return story_at(graph, (short, found)[place], breaches[place])
+
+
+def as_story(network: Network, specification: Specification, found: Counterexample) -> Story:
+    """Any counterexample in this form."""
+    if isinstance(found, Story):
+        return found
+    short, names = short_counterexample(network, specification, found), specification.naming
+    run: dict[str, Value] = {names.input(i): x for i, x in enumerate(short.input)}
+    run |= {names.output(i): y for i, y in enumerate(short.output)}
+    condition, y = _NOT_FINITE, [y for y in short.output if isinstance(y, Fraction)]
+    if len(y) == len(short.output):
+        cases = specification.regions[short.region].cases
+        broken = min(
+            cases, key=lambda case: max((r.value(short.input, y) for r in case), default=0)
+        )
+        condition = requirement_text(broken, names)
+    return Story(**vars(short), condition=condition, run=(run,), choices=short.input, is_loop=False)
+
+
+def story_at(graph: Graph, point: Counterexample, breach: Breach) -> Story:
+    runs, statement = _runs(graph, point), graph.statement
+    count = breach.step + 1 if statement.loop else len(graph.moments)
+    run = tuple(_values(runs, moment) for moment in graph.moments[:count])
+    if loop := statement.loop:
+        width = len(loop.state)
+        choices = point.input[: width + count * len(loop.disturbances)]
+    else:
+        names = list(map(statement.names.input, range(width := graph.models[0].inputs)))
+        choices = tuple(runs.value(moment[name])[0] for moment in graph.moments for name in names)
+    outputs = map(statement.names.output, range(graph.models[0].outputs))
+    output = tuple(run[0][name] for name in outputs if name in run[0])
+    first = point.region, point.input[:width], output, point.replayed_by
+    return Story(*first, breach.text, run, choices, bool(loop))
+
+
+def table_of(story: Story) -> tuple[list[str], list[list[str]]]:
+    """A header and rows. What was chosen is exact, and what follows from it has nine digits."""
+    chosen, names = set(story.choices), list({name: 0 for run in story.run for name in run})
+
+    def text(value: Value | None) -> str:
+        if isinstance(value, Fraction):
+            return exact_text(value if value in chosen else rounded(value, 9))
+        return "" if value is None else approximate(value, 9)
+
+    if story.is_loop:
+        rows = [[str(n), *(text(run.get(x)) for x in names)] for n, run in enumerate(story.run)]
+        return ["step", *names], rows
+    header = ["", "first run", "second run"] if story.run[1:] else ["", "value"]
+    return header, [[name, *(text(run.get(name)) for run in story.run)] for name in names]
+
+
+def abridged(rows: Sequence[list[str]], most: int) -> list[list[str]]:
+    """The first and the last rows, with one between that says how many are left out."""
+    if len(rows) <= most + 1:
+        return list(rows)
+    gap = ["...", f"{len(rows) - most:,} more", *[""] * (len(rows[0]) - 2)]
+    return [*rows[: most // 2], gap, *rows[-(most // 2) :]]
+
+
+def _runs(graph: Graph, point: Counterexample) -> Runs:
+    return Runs(graph, point.input, _RUNNERS[evaluation(point)])
+
+
+def _breach(graph: Graph, specification: Specification, found: Counterexample) -> Breach:
+    """Cases are in the order of their steps."""
+    runs, cases = _runs(graph, found), specification.regions[found.region].cases
+    for case, breach in zip(cases, graph.breaches[found.region], strict=True):
+        try:
+            if runs.meets(case):
+                return breach
+        except NotFinite:
+            return Breach(min(len(runs.entered) - 1, breach.step), _NOT_FINITE)
+    raise AssertionError("a counterexample meets no case")
+
+
+def _values(runs: Runs, moment: Moment) -> dict[str, Value]:
+    return {name: _value(runs, form) for name, form in moment.items()}
+
+
+def _value(runs: Runs, form: Linear) -> Value:
+    try:
+        low, high = runs.value(form)
+    except InputError:
+        return math.nan
+    is_short = low == high and low.denominator.bit_length() <= _LONGEST_EXACT
+    return low if is_short else rounded((low + high) / 2, _DIGITS)
