@@ -21,7 +21,7 @@ from netproof.model.specification import Shape, Specification
 if TYPE_CHECKING:
     from netproof.model.network import Network
 
-MAX_VNNLIB_BYTES = 64 * MEBIBYTE
+MAX_VNNLIB_BYTES = 128 * MEBIBYTE
 MAX_TOML_BYTES = 16 * MEBIBYTE
 
 

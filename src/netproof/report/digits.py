@@ -112,7 +112,7 @@ def _shortest(network: Network, region: Region, point: Point, how: str) -> Count
     is_quick = network.products + _PRODUCTS_PER_INPUT * network.inputs <= _QUICK_REPLAY
     lengths: Sequence[int] = range(1, _MOST_DIGITS + 1) if is_quick else [9]
     if isinstance(network, Graph):  # each replay may be of many steps
-        lengths = 3, 6, 9
+        lengths = 3, 6, 9, 12
     points = filter(region.contains, _shorter_points(region, point, lengths))
     return next(filter(None, (_replay(network, region, x, how) for x in points)), None)
 

@@ -10,12 +10,24 @@ from netproof.model.maps import Floats, Integers
 from netproof.model.specification import Point, Region
 from netproof.search.strategy import Deadline, Findings, Replay
 
+TIE = 1e-12  # a slack this near 0 may be exactly 0, as for a second run with no change
+
 
 def scatter(box: Floats, count: int, random: np.random.Generator) -> Floats:
     """Random points, many of them on faces of the box, where extremes tend to lie."""
     shares = np.clip(random.uniform(-0.25, 1.25, (count, len(box))), 0, 1)
     box = np.clip(box, -1e300, 1e300)
     return box[:, 0] * (1 - shares) + box[:, 1] * shares
+
+
+def away_from_zero(box: Floats, point: Floats) -> Floats:
+    """The box, with each input that the point has at an end of 0 held at its other end."""
+    is_held = (point == 0) & (box == 0).any(axis=1)
+    return np.where(is_held[:, None], box.sum(axis=1, keepdims=True), box)
+
+
+def replay_work(claim: Claim) -> float:
+    return 1e-3 + 4e-5 * claim.network.starts[-1] + 3e-7 * claim.network.products
 
 
 def wide_inputs(box: Floats) -> Integers:

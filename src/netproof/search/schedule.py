@@ -13,7 +13,7 @@ import numpy as np
 
 from netproof.checker.claim import Claim
 from netproof.engine.cellwise.claim import FlatClaim
-from netproof.engine.cellwise.tables import flat_size, knows
+from netproof.engine.cellwise.tables import fits_tables, flat_size, knows
 from netproof.model.certificate import Proof
 from netproof.model.network import Network
 from netproof.search.attack import Attack
@@ -26,6 +26,8 @@ _FEW_INPUTS = 12  # up to here, splitting inputs is tried first
 _SOME_INPUTS = 32  # and up to here, at all on a large network
 _FEW_WEIGHTS = 20_000  # that are not zero. Up to here, a linear programme repays its cost
 _PATIENCE, _MOST_PATIENCE = 0.1, 2.0  # work, after which the first choice gets rivals
+_WINDOWS = 96, 384, 1536, 6144  # in layers. The first is for loops that can afford no other
+_MOST_CELL_PRODUCTS = 4e11  # if every unit were bent
 
 
 @dataclass
@@ -47,9 +49,26 @@ def suits_cellwise(network: Network) -> bool:
     )
 
 
+def windows_for(network: Network) -> list[int]:
+    """How many layers back the bounds of a long loop should reach, with 0 for all the way. A stable
+    loop forgets its past, so a window loses little, and keeps the cost linear in the steps."""
+    layers = len(network.layers)
+    if layers < _WINDOWS[0] or not (network.has_factors and network.waists and fits_tables(network)):
+        return []
+    work = flat_size(network) * network.starts[-1]
+    windows = [w for w in _WINDOWS if 2 * w <= layers and work * w / layers <= _MOST_CELL_PRODUCTS]
+    windows = windows[1:] or windows
+    return windows + [0] * (work <= _MOST_CELL_PRODUCTS)
+
+
 def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
     """The first is the one that takes the first look."""
     network, wide = claim.network, len(wide_inputs(claim.box))
+    if not for_lean and (windows := windows_for(network)):
+        flat = FlatClaim.of(claim)
+        if flat.has_modest_rows:
+            rivals = [Rival(partial(CellwiseInputs, flat, window), 4) for window in windows]
+            return [*rivals, Rival(partial(_batched, claim, spare, False), 0.5, _MOST_PATIENCE)]
     by_tuning = partial(_batched, claim, spare, splits_inputs=False)
     is_small = suits_cellwise(network) and len(claim.region.cases) * flat_size(network) <= 2**30
     if not (is_small and (flat := FlatClaim.of(claim)).has_modest_rows):
@@ -70,6 +89,8 @@ def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
         return [Rival(by_inputs, 8), Rival(by_programme, 1, patience)]
     if for_lean:
         return [Rival(by_programme, 8), Rival(by_inputs, 1, patience)]
+    if network.has_factors and is_smooth:  # splitting a unit does not narrow the factors after it
+        return [Rival(by_inputs, 4), Rival(by_tuning, 0.1)]
     if is_smooth:
         return [Rival(by_inputs, 0.5), Rival(by_tuning, 4)]
     if is_dense:

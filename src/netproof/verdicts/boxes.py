@@ -15,10 +15,9 @@ from netproof.engine.cellwise.check import lay_out
 from netproof.engine.cellwise.claim import FlatClaim
 from netproof.engine.cellwise.rule import new_work
 from netproof.engine.cellwise.steps import confirm
-from netproof.engine.cellwise.tables import flat_size, knows
+from netproof.engine.cellwise.tables import fits_tables
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Numbers
-from netproof.model.network import MOST_DENSE_WEIGHTS
 
 
 def suits_boxes(claim: Claim) -> bool:
@@ -26,8 +25,7 @@ def suits_boxes(claim: Claim) -> bool:
     network, region = claim.network, claim.region
     has_verdict = not network.float32_refusal and has_binary32_weights(network)
     return (
-        knows(network)
-        and flat_size(network) <= MOST_DENSE_WEIGHTS
+        fits_tables(network)
         and (has_verdict or not claim.is_rounded)
         and not region.constraints
         and len(region.cases) > 0

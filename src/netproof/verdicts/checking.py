@@ -10,7 +10,7 @@ from netproof.checker import walk
 from netproof.checker.claim import Claim, obligations
 from netproof.checker.claim import Rejected as Rejected
 from netproof.model.certificate import Certificate, Steps
-from netproof.model.network import MOST_DENSE_WEIGHTS, Network
+from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
 
@@ -44,9 +44,9 @@ def _check_quickly(
         return False
     from netproof.engine.cellwise import check as fast
     from netproof.engine.cellwise.claim import FlatClaim
-    from netproof.engine.cellwise.tables import flat_size, knows
+    from netproof.engine.cellwise.tables import fits_tables
 
-    if knows(claim.network) and flat_size(claim.network) <= MOST_DENSE_WEIGHTS:
+    if fits_tables(claim.network):
         announce()
         with suppress(fast.NotCellwise):
             fast.check_proof(FlatClaim.of(claim), proof, jobs, deadline)

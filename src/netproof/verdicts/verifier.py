@@ -17,6 +17,7 @@ from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.model.verification import Verification
 from netproof.search.blocking import is_blocked
+from netproof.search.candidates import TIE
 from netproof.search.inner_points import point_within
 from netproof.search.options import Options
 from netproof.search.prover import ROUNDING, TIME_RAN_OUT, Impasse, Outcome, Prover
@@ -176,7 +177,7 @@ class _Session:
                 return Outcome()
             if _FLOAT32 in arithmetics and prover.work > doubt and prover.nearest:
                 doubt, (slack, place) = 4 * prover.work, prover.nearest
-                if slack > 0 and is_blocked(place.claim, place.point):
+                if slack > -TIE and is_blocked(place.claim, place.point):
                     prover.stop()
                     return Outcome(reason=ROUNDING, impasse=place)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from netproof.arithmetic.compiled import subroutine
+from netproof.arithmetic.compiled import inlined, subroutine
 from netproof.arithmetic.lanes import WIDTH, load, magnitude, multiply_add, splat, store
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
@@ -66,7 +66,7 @@ def _sum_block(net: Net, cell: Floats, work: Work, k: int, block: int) -> None:
     store(work.m, 2 * WIDTH, masses)
 
 
-@subroutine
+@inlined
 def _sum_entries(net: Net, cell: Floats, i: int, are_pairs: bool) -> tuple[float, float, float]:
     middle = radius = mass = 0.0
     for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):

@@ -137,7 +137,11 @@ def _pull(net: Net, cell: Floats, work: Work, k: int) -> None:
     begin, end = work.place[start], work.place[stop]
     if net.layers[k, t.FORM] != t.BLOCK:
         for place in range(begin, end):
-            _pull_unit(net, cell, work, k, work.live[place], load(work.m, (place - begin) * WIDTH))
+            at, is_used = (place - begin) * WIDTH, False
+            for lane in range(WIDTH):
+                is_used |= work.m[np.uint64(at + lane)] != 0
+            if is_used:
+                _pull_unit(net, cell, work, k, work.live[place], load(work.m, at))
         return
     first, offset = net.layers[k, t.FIRST], net.layers[k, t.OFFSET] - start
     last_place = work.place[net.layers[k, t.LAST]] - 1
@@ -181,7 +185,7 @@ def _add_to(work: Work, j: int, weight: float, m: Lanes) -> None:
         store(work.g, place * WIDTH, multiply_add(splat(weight), m, load(work.g, place * WIDTH)))
 
 
-@subroutine
+@inlined
 def midpoint(cell: Floats, i: int) -> tuple[float, float]:
     """Of the range of h, and how far that reaches from it."""
     middle = (cell[i, u.LOWEST] + cell[i, u.HIGHEST]) / 2
@@ -211,7 +215,10 @@ def rebound_group(net: Net, cell: Floats, work: Work, k: int, count: int, window
     else:
         for n in range(count):
             _pull_unit(net, cell, work, k, work.group[n], load(work.sides, n * WIDTH))
-    substitute(net, cell, work, k, waist)
+    read = k  # layers after the last that it reads have no part
+    while read > waist and net.layers[read - 1, t.START] >= net.layers[k, t.LAST]:
+        read -= 1
+    substitute(net, cell, work, read, waist)
     for n in range(count):
         i = work.group[n]
         cell[i, u.LOWER] = max(cell[i, u.LOWER], work.totals[2 * n])

@@ -1,7 +1,7 @@
 """A network and a region as flat arrays, for the kernels."""
 
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from netproof.model.certificate import EVERY_CASE
 from netproof.model.curve import TINY as TINY
 from netproof.model.curve import Hinge
 from netproof.model.maps import Integers as Integers
-from netproof.model.network import Activation, Floats, Layer, Network
+from netproof.model.maps import Map, Sparse
+from netproof.model.network import MOST_DENSE_WEIGHTS, Activation, Floats, Layer, Network
 from netproof.model.products import Products
 from netproof.model.smooth import MOST_MARKS, MOST_PARAMETERS, Smooth
 from netproof.model.specification import Region
@@ -83,38 +84,51 @@ def flatten_network(
     units[:, [LEFT, RIGHT, FLOOR, CEILING, LARGEST_ARGUMENT]] = 1, 1, -np.inf, np.inf, np.inf
     units[:, LIMIT] = 2.0**126 if is_rounded else LARGEST
     counts, reads = np.zeros(len(units) + 1, np.int64), [np.zeros((0, 2), np.int64)]
-    layers, blocks, entry_weights, offset, waist, waists = (
-        [],
-        [],
-        [np.zeros(0)],
-        0,
-        0,
-        network.waists,
-    )
-    is_waist = np.isin(np.arange(len(network.widths)), waists)
+    layers, blocks, entry_weights = [], [], [np.zeros(0)]
+    is_waist, waist, size = np.isin(np.arange(len(network.widths)), network.waists), 0, 0
+    offsets, described, rows_of = dict[object, int](), dict[object, int](), cache(_all_rows)
     for number, layer in enumerate(network.layers, start=1):
         (start, stop), columns = network.starts[number : number + 2], network.columns(layer)
         form, waist = _form(network, layer), number if is_waist[number] else waist
-        twins = [network.starts[source] for source in (layer.sector or (0, 0, 0))[:3]]
-        layers.append((start, stop, columns.min(), columns.max() + 1, offset, form, waist, *twins))
+        first, last, key = columns.min(), columns.max() + 1, _placed_map(network, layer)
         if isinstance(layer.map, Products):
             counts[start + 1 : stop + 1] = layer.map.values.shape[1]
             reads.append(columns[layer.map.pairs].reshape(2, -1).T)
             entry_weights.append(layer.map.values.ravel())
-        elif form == BLOCK:
-            block = np.zeros((columns.max() + 1 - columns.min(), layer.units))
-            block[columns - columns.min()] = layer.weights.T
-            blocks.append(block.ravel())
-            offset += block.size
-        else:
-            rows = layer.map.rows(np.arange(layer.units))
+        elif form != BLOCK:
+            rows = rows_of(layer.map)
             counts[start + 1 : stop + 1] = np.diff(rows.starts)
             reads.append(np.repeat(columns[rows.columns, None], 2, axis=1))
             entry_weights.append(rows.values)
-        _describe(units[start:stop], claim, layer)
+        elif key not in offsets:
+            blocks.append(block := np.zeros((last - first) * layer.units))
+            block.reshape(-1, layer.units)[columns - first] = layer.weights.T
+            offsets[key], size = size, size + len(block)
+        twins = [network.starts[source] for source in (layer.sector or (0, 0, 0))[:3]]
+        layers.append((start, stop, first, last, offsets.get(key, 0), form, waist, *twins))
+        if (earlier := described.setdefault(_kind(layer), start)) == start:
+            _describe(units[start:stop], claim, layer)
+        else:
+            units[start:stop] = units[earlier : earlier + layer.units]
     weights = np.concatenate([*blocks, np.zeros(WIDTH)])  # the last load may run past the end
     listed = counts.cumsum(), np.array(np.vstack(reads), order="C"), np.concatenate(entry_weights)
     return Net(np.array(layers, np.int64), weights, *listed, units, 2.0**-24 * is_rounded, slack)
+
+
+def _all_rows(weights: Map) -> Sparse:
+    return weights.rows(np.arange(weights.shape[0]))
+
+
+def _placed_map(network: Network, layer: Layer) -> object:
+    """Equal for layers that can share a block, as the steps of a loop do."""
+    first = network.starts[min(layer.sources)]
+    return id(layer.map), *((network.starts[s] - first, network.widths[s]) for s in layer.sources)
+
+
+def _kind(layer: Layer) -> object:
+    """All that `_describe` reads."""
+    numbers = layer.bias.tobytes(), layer.parameters.tobytes(), layer.sector and layer.sector.slope
+    return id(layer.map), layer.activation, layer.extra_roundings, layer.is_exact, *numbers
 
 
 @np.errstate(all="ignore")
@@ -165,6 +179,18 @@ def flat_size(network: Network) -> int:
         _block_size(network, a) if _form(network, a) == BLOCK else _LISTED_COST * a.map.products
         for a in network.layers
     )
+
+
+@lru_cache(maxsize=3)
+def fits_tables(network: Network) -> bool:
+    """Whether the kernels can take it, in tables of a modest size."""
+    blocks = {
+        _placed_map(network, layer): _block_size(network, layer)
+        for layer in network.layers
+        if _form(network, layer) == BLOCK
+    }
+    listed = sum(a.map.products for a in network.layers if _form(network, a) != BLOCK)
+    return knows(network) and sum(blocks.values()) + 3 * listed <= MOST_DENSE_WEIGHTS
 
 
 def flatten_rows(claim: Claim) -> Rows:

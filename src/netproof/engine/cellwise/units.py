@@ -2,7 +2,7 @@
 
 import math
 
-from netproof.arithmetic.compiled import subroutine
+from netproof.arithmetic.compiled import inlined, subroutine
 from netproof.engine.cellwise import formulas
 from netproof.engine.cellwise import tables as t
 from netproof.model.network import Floats
@@ -35,12 +35,20 @@ def logistic(z: float) -> float:
     return power / (1 + power) if z >= 0 else 1 / (1 + power)
 
 
-@subroutine
+@inlined
 def activate(units: Floats, i: int, z: float) -> float:
-    if units[i, t.SMOOTH]:
-        if units[i, t.SMOOTH] == t.FORMULA:
-            return formulas.evaluate(units, i, z, False)
-        return logistic(z) if units[i, t.SMOOTH] == 1 else 2 * logistic(2 * z) - 1
+    return _smooth(units, i, z) if units[i, t.SMOOTH] else _broken_line(units, i, z)
+
+
+@subroutine
+def _smooth(units: Floats, i: int, z: float) -> float:
+    if units[i, t.SMOOTH] == t.FORMULA:
+        return formulas.evaluate(units, i, z, False)
+    return logistic(z) if units[i, t.SMOOTH] == 1 else 2 * logistic(2 * z) - 1
+
+
+@inlined
+def _broken_line(units: Floats, i: int, z: float) -> float:
     z = min(max(z, units[i, t.FLOOR]), units[i, t.CEILING])
     slope: float = units[i, t.LEFT] if z < 0 else units[i, t.RIGHT]
     return z * slope
@@ -50,11 +58,11 @@ def activate(units: Floats, i: int, z: float) -> float:
 def _least_smooth(units: Floats, i: int, low: float, high: float, g: float, m: float) -> float:
     """On each piece take the better of two bounds: by monotonicity, and by curvature."""
     curvature = 0.1 if units[i, t.SMOOTH] == 1 else 0.8  # above |act''|: 0.0963 and 0.7699
-    a, at_a = low, g * activate(units, i, low)
+    a, at_a = low, g * _smooth(units, i, low)
     least = at_a - m * a
     for piece in range(1, _PIECES + 1):
         b = high if piece == _PIECES else low + (high - low) * piece / _PIECES
-        at_b = g * activate(units, i, b)
+        at_b = g * _smooth(units, i, b)
         by_order = min(at_a, at_b) - max(m * a, m * b)
         by_curvature = min(at_a - m * a, at_b - m * b) - abs(g) * curvature * (b - a) * (b - a) / 8
         least = min(least, max(by_order, by_curvature))
@@ -62,13 +70,13 @@ def _least_smooth(units: Floats, i: int, low: float, high: float, g: float, m: f
     return least
 
 
-@subroutine
+@inlined
 def own_error(units: Floats, i: int, low: float, high: float, size: float) -> float:
     delta: float = units[i, t.ABSOLUTE] + units[i, t.BY_H] * size
     return delta + units[i, t.BY_Z] * max(-low, high) if units[i, t.BY_Z] else delta
 
 
-@subroutine
+@inlined
 def unit_term(
     units: Floats, slack: float, cell: Floats, i: int, g: float, m: float, is_line: bool
 ) -> float:
@@ -79,10 +87,11 @@ def unit_term(
     elif units[i, t.SMOOTH]:
         least = _least_smooth(units, i, low, high, g, m)
     else:
-        least = min(g * activate(units, i, low) - m * low, g * activate(units, i, high) - m * high)
+        at_low, at_high = _broken_line(units, i, low), _broken_line(units, i, high)
+        least = min(g * at_low - m * low, g * at_high - m * high)
         for corner in (0.0, units[i, t.FLOOR], units[i, t.CEILING]):
             if low < corner < high:
-                least = min(least, g * activate(units, i, corner) - m * corner)
+                least = min(least, g * _broken_line(units, i, corner) - m * corner)
     size = max(-cell[i, LOWEST], cell[i, HIGHEST])
     delta = own_error(units, i, low, high, size) + slack * size + t.TINY
     term: float = least + m * units[i, t.BIAS] - abs(m) * cell[i, ERROR] - abs(g) * delta
@@ -117,7 +126,7 @@ def _span_formula(units: Floats, cell: Floats, i: int) -> tuple[float, float]:
     return formulas.slopes(units, i, low, high)
 
 
-@subroutine
+@inlined
 def _span_others(units: Floats, cell: Floats, i: int, is_input: bool) -> tuple[float, float]:
     low, high = cell[i, LOWER], cell[i, UPPER]
     at_low, at_high = activate(units, i, low), activate(units, i, high)

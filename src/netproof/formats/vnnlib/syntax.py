@@ -7,8 +7,8 @@ from netproof.formats.reading import quoted
 from netproof.model.errors import InputError
 
 MAX_NESTING = 200
-MAX_PARENTHESES = 3_000_000
-MAX_TOKENS = 8_000_000  # a plain comparison counts as one
+MAX_PARENTHESES = 8_000_000
+MAX_TOKENS = 16_000_000  # a plain comparison counts as one
 
 _TOKEN = re.compile(
     r"""\( [<>]=?+ [ ] \w++ (?:\[[0-9,]++\])? [ ] [\w.+-]++ \)  # a plain comparison, for speed

@@ -21,6 +21,7 @@ from netproof.search.ranges import close_by_range
 from netproof.search.strategy import Deadline
 
 CASE_RATES = np.geomspace(0.4, 0.01, 40)
+_LEAST_GAIN = 0.05  # of its width, for a bound on a smooth unit to be worth the check
 _PLAIN_LANES = 64  # in one BOUND step: more would widen the checker's receptive field
 
 
@@ -131,11 +132,13 @@ class Narrower:
     def _bound(self, source: int, sides: Integers, rates: Floats) -> None:
         """Side 2·i is a lower bound on z_i, and side 2·i + 1 one on -z_i."""
         cell, bounder, plain = self.ground.cell, self.bounder, list[tuple[Integers, Floats]]()
+        least_gain = 0 if self._claim.network.layers[source - 1].curve.is_rational else _LEAST_GAIN
         for start in range(0, len(sides), LANES):
             some = sides[start : start + LANES]
             bounds = self._bounds(source, some, rates)
             known = np.where(some % 2, -cell.upper[some // 2], cell.lower[some // 2])
-            lanes = np.flatnonzero(bounds > known)
+            widths = cell.upper[some // 2] - cell.lower[some // 2]
+            lanes = np.flatnonzero(bounds > known + least_gain * widths)
             some, bounds = some[lanes], bounds[lanes]
             cell.lower[some[some % 2 == 0] // 2] = bounds[some % 2 == 0]
             cell.upper[some[some % 2 == 1] // 2] = -bounds[some % 2 == 1]

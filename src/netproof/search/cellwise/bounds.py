@@ -20,6 +20,7 @@ from netproof.search.cellwise.tape import HINTS, Tape, record_entry, record_step
 # Interval arithmetic swells along a chain of linear units, and rounding errors grow with it. So a
 # unit is bounded again once it reaches this many times the width of any that were before it.
 SWELLING = 8.0
+_THIN = 2.0**-24  # of its mass: a factor that is this narrow is as good as constant
 _MOST_REACHES = 2**22  # past this, the later inputs are never split
 
 
@@ -41,7 +42,7 @@ def new_insight(net: Net, rows: Rows) -> Insight:
     return Insight(reach, mixtures, np.ones(len(rows.constants)), np.zeros(inputs))
 
 
-@subroutine
+@inlined
 def is_bent(units: Floats, cell: Floats, i: int) -> bool:
     """Whether the unit is not linear on its interval."""
     low, high = cell[i, u.LOWER], cell[i, u.UPPER]
@@ -93,7 +94,8 @@ def tighten_bent_units(
         for i in range(start, stop):
             low, high = cell[i, u.LOWER], cell[i, u.UPPER]
             is_swollen = (min(-low, high) > swelling * widest) & (0 < k < len(net.layers) - 1)
-            if is_bent(net.units, cell, i) | is_swollen:
+            is_thin = (net.units[i, t.ROLE] == t.FACTOR) & (high - low <= _THIN * cell[i, u.MASS])
+            if (is_bent(net.units, cell, i) & ~is_thin) | is_swollen:
                 hints[i // 4] |= c.REBOUND << (i % 4 * 2)
                 work.group[count] = i
                 count += 1

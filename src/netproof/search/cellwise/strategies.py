@@ -9,7 +9,7 @@ from netproof.engine.cellwise import units as u
 from netproof.engine.cellwise.claim import FlatClaim, is_in_range
 from netproof.model import certificate as c
 from netproof.model.network import Floats
-from netproof.search.candidates import confirm_near, scatter, wide_inputs
+from netproof.search.candidates import TIE, away_from_zero, confirm_near, replay_work, scatter, wide_inputs
 from netproof.search.cellwise.attack import attack
 from netproof.search.cellwise.goals import Goal, Method
 from netproof.search.cellwise.input_splitting import InputSplitter
@@ -84,7 +84,9 @@ class _Cellwise(Strategy[Goal]):
                 ]
             )
         while True:
-            nearest.findings = self._try_starts(task, starts, random)
+            if (point := self._unsafe_point(starts, random)) is not None:
+                nearest.findings = confirm_near(self.claim, point, task.replay, task.deadline)
+                work += replay_work(self.claim)
             runs = len(starts) + 2 * _ATTACK_STEPS * min(len(starts), 4)
             work += 5e-5 + runs * 1.5e-10 * (self.claim.size + 20 * len(self.claim.table.constants))
             if nearest.findings or work > allowed:
@@ -95,16 +97,17 @@ class _Cellwise(Strategy[Goal]):
                     1 - 2.0 ** random.uniform(-6, 0, (_STARTS, 1))
                 )
 
-    def _try_starts(
-        self, task: Task[Goal], starts: Floats, random: np.random.Generator
-    ) -> Findings:
-        claim = self.claim
-        point, slack = attack(claim.net, claim.table, claim.box, starts, _ATTACK_STEPS, random)
+    def _unsafe_point(self, starts: Floats, random: np.random.Generator) -> Floats | None:
+        net, rows, box = self.claim.net, self.claim.table, self.claim.box
+        point, slack = attack(net, rows, box, starts, _ATTACK_STEPS, random)
+        if abs(slack) < TIE and not np.array_equal(far := away_from_zero(box, point), box):
+            # A tie draws every descent to it, and hides the slopes elsewhere.
+            other, lower = attack(net, rows, far, starts.clip(*far.T), _ATTACK_STEPS, random)
+            point, slack = (other, lower) if lower < slack else (point, slack)
         if slack > 0:
-            return {}
+            return None
         # A deeper point is likelier to survive rounding.
-        deeper, _ = attack(claim.net, claim.table, claim.box, point[None], _POLISH_STEPS, random)
-        return confirm_near(claim, deeper, task.replay, task.deadline)
+        return attack(net, rows, box, point[None], _POLISH_STEPS, random)[0]
 
 
 class CellwiseInputs(_Cellwise):
