@@ -25,6 +25,7 @@ from netproof.search.strategy import Strategy
 _FEW_INPUTS = 12  # up to here, splitting inputs is tried first
 _SOME_INPUTS = 32  # and up to here, at all on a large network
 _FEW_WEIGHTS = 20_000  # that are not zero. Up to here, a linear programme repays its cost
+_MANY_UNITS = 1000  # past this, it does not, however few the weights
 _PATIENCE, _MOST_PATIENCE = 0.1, 2.0  # work, after which the first choice gets rivals
 _WINDOWS = 96, 384, 1536, 6144  # in layers. The first is for loops that can afford no other
 _MOST_CELL_PRODUCTS = 4e11  # if every unit were bent
@@ -95,6 +96,8 @@ def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
         return [Rival(by_inputs, 0.5), Rival(by_tuning, 4)]
     if is_dense:
         return [Rival(by_programme, 0.1), Rival(by_tuning, 8)]
+    if network.starts[-1] - network.inputs > _MANY_UNITS:
+        return [Rival(by_inputs, 0.01), Rival(by_tuning, 8)]
     return [Rival(by_programme, 8), Rival(by_tuning, 8, _PATIENCE), Rival(by_inputs, 0.2, patience)]
 
 

@@ -18,6 +18,7 @@ from netproof.model.maps import Floats, Integers
 SLOPE_BELOW, SHIFT_BELOW, SLOPE_ABOVE, SHIFT_ABOVE, BIAS, ERROR, MIDDLE, RADIUS = range(8)
 CORNER, BELOW, ABOVE = range(3)  # ABOVE is negated, so that both sides are lower bounds
 _SMOOTH_CORNERS, _FACTOR_CORNERS = 14, 9
+_NEGLIGIBLE = 2.0**-200  # all that is left of the larger of two units that are off
 
 
 class Outlines(NamedTuple):
@@ -62,7 +63,7 @@ def draw_lines(claim: Claim, cell: Cell, outlines: Outlines, source: int, spare:
         layer = claim.network.layers[source - 1]
         lines[:, BIAS] = layer.bias
         is_bent = layer.curve.is_bent(cell.lower[own], cell.upper[own], layer.parameters.T)
-        outlines.is_bent[own] = is_bent & (size != 0)
+        outlines.is_bent[own] = is_bent & (size > _NEGLIGIBLE)
 
 
 @np.errstate(all="ignore")

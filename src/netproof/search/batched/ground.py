@@ -22,6 +22,7 @@ from netproof.search.strategy import Deadline
 
 CASE_RATES = np.geomspace(0.4, 0.01, 40)
 _LEAST_GAIN = 0.05  # of its width, for a bound on a smooth unit to be worth the check
+_UNDERFLOW = 2.0**-120
 _PLAIN_LANES = 64  # in one BOUND step: more would widen the checker's receptive field
 
 
@@ -223,6 +224,6 @@ def _gaps_between_lines(cell: Cell, units: Integers) -> Floats:
 
 
 def _short_below(values: Floats) -> Floats:
-    """Short numbers compress well."""
-    fractions, exponents = np.frexp(values)
+    """Short numbers compress well. A checker allows for underflow even where all values are 0."""
+    fractions, exponents = np.frexp(values - _UNDERFLOW)
     return np.asarray(np.ldexp(np.floor(fractions * 2**20), exponents - 20))

@@ -11,6 +11,7 @@ import numpy as np
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
 from netproof.engine.cellwise.claim import FlatClaim
+from netproof.model.maps import Integers, Sparse
 from netproof.model.network import Floats
 from netproof.search.cellwise.goals import Entries
 from netproof.search.cellwise.hull import activate_all, hull_of
@@ -33,6 +34,12 @@ class Answer(NamedTuple):
     inputs: Floats
     z: Floats  # of the bent units
     gaps: Floats  # how far each bent unit is from its true value
+
+
+def _by_variable(variable: Integers, count: int) -> Sparse:
+    """Row i lists the columns of variable i."""
+    starts = np.r_[0, np.bincount(variable, minlength=count).cumsum()]
+    return Sparse(np.ones(len(variable)), starts, np.argsort(variable, kind="stable"), len(variable))
 
 
 class Programme:
@@ -68,16 +75,21 @@ class Programme:
         self._highs.changeColCost(len(variable), 1.0)
 
         self._units = np.unique(variable)[claim.network.inputs :]
-        middles = []
+        columns, middles = _by_variable(variable, len(cell)), []
         for number, layer in enumerate(claim.network.layers, start=1):
             start, stop = claim.network.starts[number : number + 2]
             units = self._units[(start <= self._units) & (self._units < stop)]
-            weights, own = np.zeros((len(units), len(cell))), layer.map.rows(units - start)
-            weights[own.owners, claim.network.columns(layer)[own.columns]] = own.values
-            middle = net.units[units, t.BIAS] + (weights * offsets).sum(axis=1)
-            matrix = (units[:, None] == variable) * z - weights[:, variable] * h
-            self._add_rows(matrix, middle, middle)
-            middles.append(middle)
+            own = layer.map.rows(units - start)
+            reads = claim.network.columns(layer)[own.columns]
+            middle = np.bincount(own.owners, own.values * offsets[reads], len(units))
+            middles.append(middle := middle + net.units[units, t.BIAS])
+            sums, terms = columns.rows(units), columns.rows(reads)
+            self._add_entries(
+                np.concatenate([sums.owners, own.owners[terms.owners]]),
+                np.concatenate([sums.columns, terms.columns]),
+                np.concatenate([z[sums.columns], -own.values[terms.owners] * h[terms.columns]]),
+                (middle, middle),
+            )
         self._middles = np.concatenate(middles)
         self._errors = cell[self._units, u.ERROR] * claim.is_rounded
 
@@ -89,20 +101,23 @@ class Programme:
         is_soft = np.arange(stop - first) >= len(claim.region.constraints)
         limits = -rows.constants[first:stop] - (coefficients * offsets).sum(axis=1)
         matrix = np.column_stack([coefficients[:, variable] * h, -1.0 * is_soft])
-        self._add_rows(matrix, np.full(len(limits), -np.inf), limits)
-        ones = np.ones(len(hull.bent))
-        self._add_rows((hull.bent[:, None] == variable) * 1.0, ones, ones)
+        across, down = np.nonzero(matrix)
+        self._add_entries(across, down, matrix[across, down], (np.full(len(limits), -np.inf), limits))
+        shares, ones = columns.rows(hull.bent), np.ones(len(hull.bent))
+        self._add_entries(shares.owners, shares.columns, shares.values, (ones, ones))
 
         row_names = len(cell) + np.arange(stop - first)
         self._indices = np.concatenate([self._units, row_names]).astype(np.int32)
         self._is_row = self._indices >= len(cell)
 
-    def _add_rows(self, matrix: Floats, lows: Floats, highs: Floats) -> None:
-        rows, columns = np.nonzero(matrix)
-        starts = np.searchsorted(rows, np.arange(len(matrix))).astype(np.int32)
-        values = matrix[rows, columns]
+    def _add_entries(
+        self, rows: Integers, columns: Integers, values: Floats, limits: tuple[Floats, Floats]
+    ) -> None:
+        kept = np.flatnonzero(values)
+        kept = kept[np.lexsort((columns[kept], rows[kept]))]
+        starts = np.searchsorted(rows[kept], np.arange(len(limits[0]))).astype(np.int32)
         self._highs.addRows(
-            len(matrix), lows, highs, len(values), starts, columns.astype(np.int32), values
+            len(starts), *limits, len(kept), starts, columns[kept].astype(np.int32), values[kept]
         )
 
     def restrict(self, cell: Floats) -> None:

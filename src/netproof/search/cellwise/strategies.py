@@ -43,7 +43,9 @@ class _Cellwise(Strategy[Goal]):
         return Cell(*cell.T) if is_in_range(cell) else None
 
     def longest_slice(self, goal: Goal, is_shared: bool) -> float:
-        return 0.5 if goal.method is Method.UNITS else 0.3 if is_shared else 0.03
+        if goal.method is Method.UNITS:  # each goal that a slice leaves needs an LP of its own
+            return 0.5 if is_shared else 1.5
+        return 0.3 if is_shared else 0.03
 
     def advance(self, task: Task[Goal]) -> list[Progress]:
         if not self.claim.region.cases and is_in_range(task.goals[0].cell):
