@@ -12,6 +12,7 @@ from netproof.model.verdict import Arithmetic
 from netproof.report.envelopes import Envelope, Trace
 from netproof.search.options import Options
 from netproof.search.probes import rows_at_samples
+from netproof.verdicts.extents.gaps import Aim
 from netproof.verdicts.extents.narrowing import extents
 from netproof.verdicts.extents.watches import watch
 
@@ -30,7 +31,7 @@ def envelopes_of(
         own, gauges, labels = watch(graph.statement, part, graph.models, _STEPS_OF_FOREVER)
         names = list(dict.fromkeys(name for name, _ in labels))
         kinds = [names.index(name) for name, _ in labels]
-        found = extents(own, gauges, frozenset(arithmetics), limited, _PRECISION, kinds).rows
+        found = extents(own, gauges, frozenset(arithmetics), limited, Aim(_PRECISION, kinds)).rows
         bounds = np.array([row[:2] for row in found], np.float64)  # NaN where there is none
         samples = rows_at_samples(own, gauges[0].region, gauges[0].rows)[:, :_MOST_RUNS]
         limits = _limits(graph, claim.regions[number], number, part.steps is None)

@@ -22,8 +22,9 @@ from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
 from netproof.search.options import Options
+from netproof.verdicts.extents.gaps import PRECISION, Aim
 from netproof.verdicts.extents.gauges import Gauge
-from netproof.verdicts.extents.narrowing import PRECISION, Extent, Extents, extents
+from netproof.verdicts.extents.narrowing import Extent, Extents, extents
 from netproof.verdicts.extents.watches import Watch, watch, watch_outputs, watching
 from netproof.verdicts.warming import warm_up
 
@@ -127,8 +128,8 @@ def _extents(
     """Only the extremes over all steps are asked for, so a loop's steps need less precision."""
     names = {name: kind for kind, name in enumerate(dict(labels))}
     precision = PRECISION if len(names) == len(labels) else _OVER_STEPS
-    kinds = [names[name] for name, _ in labels]
-    return extents(network, gauges, frozenset(wanted), options, precision, kinds)
+    aim = Aim(precision, [names[name] for name, _ in labels], is_joint=True)
+    return extents(network, gauges, frozenset(wanted), options, aim)
 
 
 def _hull(rows: list[Extent]) -> Extent:

@@ -228,6 +228,8 @@ def _commands(
     if not all(source.sha256 for source in sources):
         return []
     files = " ".join(as_argument(source.name) for source in sources)
+    model = verified.network.models[0] if isinstance(verified.network, Graph) else verified.network
+    files += "" if model.tensor is None else f" --tensor {model.tensor}"
     settings = ""
     if options.timeout is not None:
         settings += f" --timeout {str(float(options.timeout)).removesuffix('.0')}"

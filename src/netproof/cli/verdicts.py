@@ -96,13 +96,18 @@ def _print_counterexample(
         print_table(header, abridged(rows, _MOST_ROWS_SHOWN))
         if story is not found:
             numbers = " ".join(map(exact_text, story.input))
-            say(f"Replay: netproof infer MODEL {numbers} --arithmetic {evaluation(story)}")
+            say(f"Replay: netproof infer MODEL {numbers} {_replay_options(verified, story)}")
         return
     example = as_printed(verified, found)
     say(f"Counterexample ({arithmetic}), in {region.name}:")
     say(f"  input   {point_text(example.input)}")
     say(f"  output  {_first_few(output_texts(region, example, 9))}")
-    say(f"  replay  netproof infer MODEL INPUT --arithmetic {evaluation(example)}")
+    say(f"  replay  netproof infer MODEL INPUT {_replay_options(verified, example)}")
+
+
+def _replay_options(verified: Verified, example: Counterexample) -> str:
+    tensor = verified.network.tensor
+    return f"--arithmetic {evaluation(example)}" + f" --tensor {tensor}" * (tensor is not None)
 
 
 def verification_json(verified: Verified) -> dict[str, object]:

@@ -48,7 +48,9 @@ def envelope_figure(envelope: Envelope, state: int, story: Story | None) -> "Fig
         _draw(axes, trace, story if story and story.region == envelope.region else None)
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    figure.legend([*entries.values()], [*entries], loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(
+        [*entries.values()], [*entries], loc="outside upper center", ncols=4, frameon=False
+    )
     return figure
 
 

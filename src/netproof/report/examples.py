@@ -52,6 +52,7 @@ def examples(
             short = short_counterexample(network, specification, result.counterexample)
             inputs = list(map(exact_text, short.input)) if network.inputs <= MOST_INPUTS else []
             words = [as_argument(model or "MODEL"), *inputs, "--arithmetic", evaluation(short)]
+            words += [] if network.tensor is None else ["--tensor", str(network.tensor)]
             shown[arithmetic] = Example(
                 region=short.region,
                 point=short.input,

@@ -82,5 +82,5 @@ def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
     for low, high in zip(lower.T, upper.T, strict=True):
         cell = blank.copy()
         cell[:inputs, u.LOWER], cell[:inputs, u.UPPER] = low, high
-        tighten_bent_units(net, cell, work, reach, tape, 0)
+        tighten_bent_units(net, cell, work, reach, tape, 0, np.inf)
     return hints

@@ -54,11 +54,13 @@ def windows_for(network: Network) -> list[int]:
     """How many layers back the bounds of a long loop should reach, with 0 for all the way. A stable
     loop forgets its past, so a window loses little, and keeps the cost linear in the steps."""
     layers = len(network.layers)
-    if layers < _WINDOWS[0] or not (network.has_factors and network.waists and fits_tables(network)):
+    if layers < _WINDOWS[0] or not (
+        network.has_factors and network.waists and fits_tables(network)
+    ):
         return []
     work = flat_size(network) * network.starts[-1]
     windows = [w for w in _WINDOWS if 2 * w <= layers and work * w / layers <= _MOST_CELL_PRODUCTS]
-    windows = windows[1:] or windows
+    windows = windows[1:] or windows * (work > _MOST_CELL_PRODUCTS)
     return windows + [0] * (work <= _MOST_CELL_PRODUCTS)
 
 
@@ -68,7 +70,11 @@ def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
     if not for_lean and (windows := windows_for(network)):
         flat = FlatClaim.of(claim)
         if flat.has_modest_rows:
-            rivals = [Rival(partial(CellwiseInputs, flat, window), 4) for window in windows]
+            weights = 8, *[1] * (len(windows) - 1)
+            rivals = [
+                Rival(partial(CellwiseInputs, flat, window), weight)
+                for window, weight in zip(windows, weights, strict=True)
+            ]
             return [*rivals, Rival(partial(_batched, claim, spare, False), 0.5, _MOST_PATIENCE)]
     by_tuning = partial(_batched, claim, spare, splits_inputs=False)
     is_small = suits_cellwise(network) and len(claim.region.cases) * flat_size(network) <= 2**30

@@ -193,9 +193,9 @@ def midpoint(cell: Floats, i: int) -> tuple[float, float]:
 
 
 @subroutine
-def rebound_group(net: Net, cell: Floats, work: Work, k: int, count: int, window: int) -> None:
-    """Narrow the first `count` units of `work.group`, all in layer k: z in the even lanes and -z
-    in the odd ones."""
+def bound_group(net: Net, cell: Floats, work: Work, k: int, count: int, window: int) -> None:
+    """Bound the first `count` units of `work.group`, all in layer k: z in the even lanes of
+    `work.totals`, and -z in the odd ones."""
     start, stop = net.layers[k, t.START], net.layers[k, t.STOP]
     has_waist = 0 < window <= k and k + 1 < len(net.layers)
     waist = net.layers[k - window, t.WAIST] if has_waist else 0
@@ -219,7 +219,3 @@ def rebound_group(net: Net, cell: Floats, work: Work, k: int, count: int, window
     while read > waist and net.layers[read - 1, t.START] >= net.layers[k, t.LAST]:
         read -= 1
     substitute(net, cell, work, read, waist)
-    for n in range(count):
-        i = work.group[n]
-        cell[i, u.LOWER] = max(cell[i, u.LOWER], work.totals[2 * n])
-        cell[i, u.UPPER] = min(cell[i, u.UPPER], -work.totals[2 * n + 1])

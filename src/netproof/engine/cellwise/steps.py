@@ -45,7 +45,11 @@ def tighten(net: Net, cell: Floats, work: Work, hints: NDArray[np.uint8], window
                 work.group[count] = i
                 count += 1
             if count == WIDTH // 2 or (count and i == stop - 1):
-                rule.rebound_group(net, cell, work, k, count, window)
+                rule.bound_group(net, cell, work, k, count, window)
+                for n in range(count):
+                    j = work.group[n]
+                    cell[j, u.LOWER] = max(cell[j, u.LOWER], work.totals[2 * n])
+                    cell[j, u.UPPER] = min(cell[j, u.UPPER], -work.totals[2 * n + 1])
                 count = 0
         if not relax_source(net, cell, work, start, stop):
             return

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netproof.arithmetic.compiled import inlined, kernel, subroutine
 from netproof.arithmetic.lanes import WIDTH
@@ -21,6 +22,8 @@ from netproof.search.cellwise.tape import HINTS, Tape, record_entry, record_step
 # unit is bounded again once it reaches this many times the width of any that were before it.
 SWELLING = 8.0
 _THIN = 2.0**-24  # of its mass: a factor that is this narrow is as good as constant
+_STRAIGHT = 2.0**-11  # of its height: a curve whose lines are this close needs no narrowing
+_LEAST_GAIN = 2.0**-10  # of its width
 _MOST_REACHES = 2**22  # past this, the later inputs are never split
 
 
@@ -74,49 +77,85 @@ def _is_best_cut(net: Net, cell: Floats, k: int, i: int) -> bool:
 
 @kernel
 def tighten_bent_units(
-    net: Net, cell: Floats, work: Work, reach: Floats, tape: Tape, window: int
-) -> int:
-    """Take and record a TIGHTEN step, choosing its hints on the way. Returns how many sources
-    are in range."""
+    net: Net, cell: Floats, work: Work, reach: Floats, tape: Tape, window: int, blown: float
+) -> tuple[int, int]:
+    """Take and record a TIGHTEN step, choosing its hints on the way. It bounds no more units once
+    a factor is as wide as `blown`. Returns how many sources are in range, and how many it bounded.
+    """
     record_step(tape, c.TIGHTEN, window)
     hints, inputs = tape.hints[tape.used[HINTS]], net.layers[0, t.START]
     tape.used[HINTS] += 1
     for n in range(len(hints)):
         hints[n] = 0
     if not relax_source(net, cell, work, 0, inputs):
-        return 0
+        return 0, 0
     widest, swelling = 0.0, SWELLING if net.roundoff else SWELLING * 2**16
+    bounded = len(net.layers) + 1
     for k in range(len(net.layers)):
         start, stop = net.layers[k, t.START], net.layers[k, t.STOP]
         if not enclose_layer(net, cell, work, k):
-            return k + 1
-        count = 0
-        for i in range(start, stop):
-            low, high = cell[i, u.LOWER], cell[i, u.UPPER]
-            is_swollen = (min(-low, high) > swelling * widest) & (0 < k < len(net.layers) - 1)
-            is_thin = (net.units[i, t.ROLE] == t.FACTOR) & (high - low <= _THIN * cell[i, u.MASS])
-            if (is_bent(net.units, cell, i) & ~is_thin) | is_swollen:
-                hints[i // 4] |= c.REBOUND << (i % 4 * 2)
+            return k + 1, min(bounded, k + 1)
+        count, is_inner = 0, 0 < k < len(net.layers) - 1
+        for i in range(start, stop if k < bounded else start):
+            is_swollen = is_inner & (min(-cell[i, u.LOWER], cell[i, u.UPPER]) > swelling * widest)
+            if is_swollen or _is_worth_bounding(net, cell, i, blown < math.inf):
                 work.group[count] = i
                 count += 1
             if count == WIDTH // 2 or (count and i == stop - 1):
-                rule.rebound_group(net, cell, work, k, count, window)
-                for n in range(count):
-                    for place in range(min(work.place[inputs], reach.shape[1])):
-                        at = place * WIDTH + 2 * n
-                        reach[work.group[n], place] = abs(work.g[at]) + abs(work.g[at + 1])
+                widest = max(widest, _bound_group(net, cell, work, reach, hints, k, count, window))
                 count = 0
         for i in range(start, stop):
+            width = cell[i, u.UPPER] - cell[i, u.LOWER]
             is_steep = cell[i, u.UPPER] > -cell[i, u.LOWER]  # the line that leaves less area
             if net.units[i, t.ROLE] == t.BRIDGE:
                 is_steep = net.units[i, t.SECTOR_SLOPE] != 0 and _is_best_cut(net, cell, k, i)
-            cell[i, u.IS_STEEP] = is_steep
-            if (k == 0) | (hints[i // 4] >> (i % 4 * 2) & c.REBOUND != 0):
-                widest = max(widest, cell[i, u.UPPER] - cell[i, u.LOWER])
+            elif net.units[i, t.ROLE] == t.FACTOR and width > blown:
+                bounded = min(bounded, k + 1)
+            cell[i, u.IS_STEEP], widest = is_steep, max(widest, width) if k == 0 else widest
             hints[i // 4] |= (c.STEEP * is_steep) << (i % 4 * 2)
         if not relax_source(net, cell, work, start, stop):
-            return k + 1
-    return len(net.layers) + 1
+            return k + 1, min(bounded, k + 1)
+    return len(net.layers) + 1, bounded
+
+
+@inlined
+def _is_worth_bounding(net: Net, cell: Floats, i: int, is_in_loop: bool) -> bool:
+    width = cell[i, u.UPPER] - cell[i, u.LOWER]
+    if net.units[i, t.ROLE] == t.FACTOR:
+        return bool(width > _THIN * cell[i, u.MASS])
+    if is_in_loop and net.units[i, t.SMOOTH]:  # where a bound costs a pass through many steps
+        u.relax(net.units, net.slack, cell, i, False)
+        return not _gap(net.units, cell, i) < _STRAIGHT * (cell[i, u.HIGHEST] - cell[i, u.LOWEST])
+    return is_bent(net.units, cell, i)
+
+
+@subroutine
+def _bound_group(
+    net: Net,
+    cell: Floats,
+    work: Work,
+    reach: Floats,
+    hints: NDArray[np.uint8],
+    k: int,
+    count: int,
+    window: int,
+) -> float:
+    """Returns the widest interval. A checker is spared smooth units that gain next to nothing."""
+    rule.bound_group(net, cell, work, k, count, window)
+    widest = 0.0
+    for n in range(count):
+        i = work.group[n]
+        low, high = cell[i, u.LOWER], cell[i, u.UPPER]
+        lower, upper = max(low, work.totals[2 * n]), min(high, -work.totals[2 * n + 1])
+        is_smooth = net.units[i, t.SMOOTH] != 0 or net.units[i, t.ROLE] == t.FACTOR
+        if not is_smooth or upper - lower < (1 - _LEAST_GAIN) * (high - low):
+            cell[i, u.LOWER], cell[i, u.UPPER] = lower, upper
+            hints[i // 4] |= c.REBOUND << (i % 4 * 2)
+        widest = max(widest, upper - lower)
+        for place in range(min(work.place[net.layers[0, t.START]], reach.shape[1])):
+            at = place * WIDTH + 2 * n
+            reach[i, place] = abs(work.g[at]) + abs(work.g[at + 1])
+    return widest
 
 
 @subroutine

@@ -48,6 +48,7 @@ class _Plan(NamedTuple):
     most_splits: int
     least_cost: float  # of bends, below which a cell goes to the linear programme
     window: int
+    blown: float  # the width of a factor past which an unsplit cell is given up
     by_range: bool  # whether to try each row on the ranges, and only a few cases by the rule
     first_curve: int
     curves_end: int
@@ -167,14 +168,18 @@ def explore(
         if top < 0 or top == len(stack.cells) - 1 or is_full:
             return _PAUSED, top + 1, seen
         cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
-        sources = bounds.tighten_bent_units(net, cell, work, insight.reach, tape, plan.window)
+        blown = plan.blown * (1 + facts[_SPLITS]) if facts[_SPLITS] < plan.most_splits else math.inf
+        sources, bounded = bounds.tighten_bent_units(
+            net, cell, work, insight.reach, tape, plan.window, blown
+        )
         for i in range(inputs):
             insight.scores[i] = 1e-100
         facts[_SLACK], facts[_BOUND] = math.inf, 0.0
-        if sources <= len(net.layers):
-            if _is_hopeless(net, cell, work, trace) or facts[_SPLITS] >= plan.most_splits:
+        if min(sources, bounded) <= len(net.layers):
+            is_over = _is_hopeless(net, cell, work, trace) or facts[_SPLITS] >= plan.most_splits
+            if is_over and sources <= len(net.layers):
                 return _OUT_OF_RANGE + sources, top + 1, seen + 1
-            bounds.score_by_widths(net, cell, work, insight, max(sources, 1))
+            bounds.score_by_widths(net, cell, work, insight, max(min(sources, bounded), 1))
         else:
             slots, cost = _bound_cases(
                 net, rows, stack, top, work, insight, cuts, trace, tape, plan
@@ -217,10 +222,10 @@ def explore(
 class InputSplitter:
     """The kernel's scratch space for one claim. It is not to be shared between threads."""
 
-    def __init__(self, claim: FlatClaim, window: int) -> None:
+    def __init__(self, claim: FlatClaim, window: int, blown: float) -> None:
         net, rows, inputs = claim.net, claim.table, claim.network.inputs
         variables, cases = len(net.units), len(claim.region.cases)
-        self._claim, self._window = claim, window
+        self._claim, self._window, self._blown = claim, window, blown
         self._most_cells = max(2**24 // (claim.size + 20 * len(rows.constants) + 4000), 1)
         depth = min(_STACK, self._most_cells + 3)
         self._stack = _Stack(
@@ -260,7 +265,13 @@ class InputSplitter:
         least_cost = 1e-3 * claim.network.is_piecewise_linear
         by_range = claim.network.has_factors
         plan = _Plan(
-            most_cells, most_splits, least_cost, self._window, by_range, *self._last_curves
+            most_cells,
+            most_splits,
+            least_cost,
+            self._window,
+            self._blown,
+            by_range,
+            *self._last_curves,
         )
         reason, left, seen = explore(
             claim.net, claim.wary_table, stack, *self._scratch, self._tape, plan

@@ -39,7 +39,9 @@ class Answer(NamedTuple):
 def _by_variable(variable: Integers, count: int) -> Sparse:
     """Row i lists the columns of variable i."""
     starts = np.r_[0, np.bincount(variable, minlength=count).cumsum()]
-    return Sparse(np.ones(len(variable)), starts, np.argsort(variable, kind="stable"), len(variable))
+    return Sparse(
+        np.ones(len(variable)), starts, np.argsort(variable, kind="stable"), len(variable)
+    )
 
 
 class Programme:
@@ -102,7 +104,9 @@ class Programme:
         limits = -rows.constants[first:stop] - (coefficients * offsets).sum(axis=1)
         matrix = np.column_stack([coefficients[:, variable] * h, -1.0 * is_soft])
         across, down = np.nonzero(matrix)
-        self._add_entries(across, down, matrix[across, down], (np.full(len(limits), -np.inf), limits))
+        self._add_entries(
+            across, down, matrix[across, down], (np.full(len(limits), -np.inf), limits)
+        )
         shares, ones = columns.rows(hull.bent), np.ones(len(hull.bent))
         self._add_entries(shares.owners, shares.columns, shares.values, (ones, ones))
 

@@ -1,24 +1,34 @@
 """The two cellwise strategies. Either hands a cell to the other's method where that suits it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from netproof.checker.cell import Cell
+from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
 from netproof.engine.cellwise.claim import FlatClaim, is_in_range
 from netproof.model import certificate as c
 from netproof.model.network import Floats
-from netproof.search.candidates import TIE, away_from_zero, confirm_near, replay_work, scatter, wide_inputs
-from netproof.search.cellwise.attack import attack
+from netproof.search.candidates import (
+    TIE,
+    away_from_zero,
+    confirm_near,
+    replay_work,
+    scatter,
+    wide_inputs,
+)
+from netproof.search.cellwise.attack import attack, new_trace, slack_at
 from netproof.search.cellwise.goals import Goal, Method
 from netproof.search.cellwise.input_splitting import InputSplitter
-from netproof.search.strategy import Findings, Progress, Strategy, Task
+from netproof.search.strategy import Progress, Strategy, Task
 
 _ATTACK_SHARE = 0.06  # of the work
 _FIRST_STARTS, _STARTS = 32, 128
 _ATTACK_STEPS, _POLISH_STEPS = 24, 40
 _CELL_BYTES_KEPT = 2**26
+_BLOWN = 4.0  # times as wide as sampled runs are: bounds like that only grow from step to step
 _FEW_INPUTS = 16  # up to here, the deepest cells are as good as points
 
 
@@ -26,9 +36,11 @@ class _Cellwise(Strategy[Goal]):
     claim: FlatClaim
     method: Method
 
-    def __init__(self, claim: FlatClaim, window: int = 0) -> None:
+    def __init__(self, claim: FlatClaim, window: int | None = None) -> None:
+        """A long loop has a `window`, which may be 0 for all of it."""
         super().__init__(claim)
-        self.window = window
+        self.window = window or 0
+        self.blown = np.inf if window is None else _BLOWN * _widest_factor(claim)
         has_few_inputs = len(wide_inputs(claim.box)) <= _FEW_INPUTS
         self.is_complete = not window and (claim.network.is_piecewise_linear or has_few_inputs)
         self.most_waiting = _CELL_BYTES_KEPT // (8 * u.COLUMNS * claim.network.starts[-1])
@@ -51,7 +63,7 @@ class _Cellwise(Strategy[Goal]):
         if not self.claim.region.cases and is_in_range(task.goals[0].cell):
             return [Progress(c.no_steps(self.claim.network.starts[-1]))]
         splitter, done, lessons, work = (
-            InputSplitter(self.claim, self.window),
+            InputSplitter(self.claim, self.window, self.blown),
             list[Progress](),
             task.memory,
             1e-4,
@@ -110,6 +122,18 @@ class _Cellwise(Strategy[Goal]):
             return None
         # A deeper point is likelier to survive rounding.
         return attack(net, rows, box, point[None], _POLISH_STEPS, random)[0]
+
+
+@lru_cache(maxsize=2)
+@np.errstate(all="ignore")
+def _widest_factor(claim: FlatClaim) -> float:
+    box, trace = np.clip(claim.box, -1e300, 1e300), new_trace(claim.net)
+    is_factor, values = claim.net.units[:, t.ROLE] == t.FACTOR, []
+    for x in np.vstack([box.T, scatter(box, 14, np.random.default_rng(0))]):
+        trace.h[: len(x)] = x
+        slack_at(claim.net, claim.table, trace, 0)
+        values.append(trace.h[: len(is_factor)][is_factor])
+    return float(np.nan_to_num(np.ptp(values, axis=0).max(initial=0), nan=1e300)) or 1e300
 
 
 class CellwiseInputs(_Cellwise):

@@ -82,7 +82,7 @@ class _Diver:
     def _tightened(self, cell: Floats) -> Floats:
         net, tighter, record = self._claim.net, cell.copy(), tape.new_tape(len(cell), 1, 0, 1)
         reach = new_insight(net, self._claim.table).reach
-        tighten_bent_units(net, tighter, new_work(net), reach, record, 0)
+        tighten_bent_units(net, tighter, new_work(net), reach, record, 0, math.inf)
         # How much each unit shares its inputs with other bent units, which its split may narrow.
         bent = inner_kinks(self._kinks, tighter).any(axis=1)
         shares = reach[bent] / (reach[bent].sum(axis=1, keepdims=True) + t.TINY)

@@ -2,21 +2,33 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from netproof.model.maps import Floats, Integers
+from netproof.model.maps import Floats
 from netproof.verdicts.extents.gauges import Levels
 from netproof.verdicts.margin import short_below
 
+PRECISION = 2.0**-20  # of a row's width: sides that are this close have met
 FARTHEST = 2.0**210  # past every value that the checker allows
+
+
+class Aim(NamedTuple):
+    """Rows of one kind, such as a state at every step, are narrowed against their joint width."""
+
+    precision: float = PRECISION
+    kinds: Sequence[int] = ()  # by default each row is its own
+    is_joint: bool = False  # whether only the extremes of each kind are wanted
 
 
 class Gaps:
     """Arrays by side. Others keep `floors` and `seen` up to date, in place."""
 
-    def __init__(self, floors: Floats, seen: Floats, kinds: Integers, precision: float) -> None:
-        self._floors, self._seen, self._kinds, self._precision = floors, seen, kinds, precision
+    def __init__(self, floors: Floats, seen: Floats, aim: Aim) -> None:
+        self._floors, self._seen, self._precision = floors, seen, aim.precision
+        self._kinds = np.array(aim.kinds or range(len(floors) // 2))
+        self._is_joint, self._has_steps = aim.is_joint, self._kinds.max() + 1 < len(self._kinds)
         self.ceilings = np.full(len(floors), np.inf)  # levels that no time would prove
         self.noise: Floats = np.zeros(len(floors))  # how far rounding keeps a proof from the truth
 
@@ -24,7 +36,7 @@ class Gaps:
     def open(self, sides: Sequence[int] | None = None) -> list[int]:
         """Those that have not met the values seen, or come close to a ceiling."""
         tops = self._tops()
-        lost = np.where(self._seen < np.inf, self._seen - tops, 0)
+        lost = np.where(self._seen < np.inf, self._least_seen() - tops, 0)
         enough = np.maximum(self._precision * self._scales() + 2 * self.noise, lost / 4)
         is_open = (tops - self._floors > enough) & (tops > -np.inf)
         return [side for side in (range(len(tops)) if sides is None else sides) if is_open[side]]
@@ -35,7 +47,8 @@ class Gaps:
         tops, scales = self._tops()[sides], self._scales()[sides]
         rooms = tops - self._floors[sides]
         widest = float((rooms / scales).max())
-        aim = reach if widest > 256 * reach else widest / stride
+        # A loop's bounds either stay close or blow up, so a loose level is no easier to prove.
+        aim = reach if widest > (stride if self._has_steps else 256) * reach else widest / stride
         gaps = np.maximum(aim, self._precision / 2) * scales + self.noise[sides]
         return {
             side: short_below(Fraction(top - gap), Fraction(min(gap, room - gap) / 8))
@@ -56,8 +69,15 @@ class Gaps:
         widths = np.maximum(-ends.sum(axis=1), 2.0**-10 * np.abs(ends).max(axis=1))[self._kinds]
         return np.repeat(np.where(widths > 0, widths, 2.0**-10 * (widths.max() or 1)), 2)
 
+    def _least_seen(self) -> Floats:
+        if not self._is_joint:
+            return self._seen
+        ends = np.full((self._kinds.max() + 1, 2), np.inf)
+        np.minimum.at(ends, self._kinds, self._seen.reshape(-1, 2))
+        return np.asarray(ends[self._kinds].ravel())
+
     def _tops(self) -> Floats:
         """The highest level that is worth trying. With no point seen, it is a guess."""
-        tops = np.minimum(self._seen, self.ceilings)
+        tops = np.minimum(self._least_seen(), self.ceilings)
         opposite = -self._floors.reshape(-1, 2)[:, ::-1].ravel()
         return np.where(tops < np.inf, tops, np.where(opposite < np.inf, opposite, 0))

@@ -14,17 +14,17 @@ from netproof.model.network import Network
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
 from netproof.search.options import Options
 from netproof.search.prover import TIME_RAN_OUT
+from netproof.search.schedule import windows_for
 from netproof.search.strategy import Deadline
 from netproof.verdicts.extents.floors import Floors
-from netproof.verdicts.extents.gaps import FARTHEST, Gaps
+from netproof.verdicts.extents.gaps import FARTHEST, PRECISION, Aim, Gaps
 from netproof.verdicts.extents.gauges import Gauge, Levels
 from netproof.verdicts.extents.sightings import Sightings
 from netproof.verdicts.margin import suits_exact_descent
 from netproof.verdicts.verifier import is_interrupt
 
-PRECISION = 2.0**-20  # of a row's width: sides that are this close have met
 _FIRST_PATIENCE = 0.5  # seconds for one verification
-_EXACT_PATIENCE = 2.0
+_EXACT_PATIENCE, _LOOP_PATIENCE = 2.0, 30.0
 _MOST_FIRST_GROUPS = 64
 
 
@@ -47,14 +47,10 @@ def extents(
     gauges: Sequence[Gauge],
     arithmetics: frozenset[Arithmetic],
     options: Options,
-    precision: float = PRECISION,
-    kinds: Sequence[int] | None = None,
+    aim: Aim,
 ) -> Extents:
-    """Bounds that hold in all of these arithmetics, on the union of the regions.
-
-    Rows of one kind, such as a state at every step, are narrowed against their joint width.
-    """
-    search = _Narrowing(network, gauges, arithmetics, options, precision, kinds)
+    """Bounds that hold in all of these arithmetics, on the union of the regions."""
+    search = _Narrowing(network, gauges, arithmetics, options, aim)
     is_finished = interrupted = False
     try:
         search.run()
@@ -90,20 +86,19 @@ class _Narrowing:
         gauges: Sequence[Gauge],
         arithmetics: frozenset[Arithmetic],
         options: Options,
-        precision: float,
-        kinds: Sequence[int] | None,
+        aim: Aim,
     ) -> None:
         sides = [gauge.with_sides() for gauge in gauges]
         self._deadline = Deadline(math.inf if options.timeout is None else options.timeout)
         self._floors = Floors(network, sides, arithmetics, replace(options, progress=None))
         self._seen = Sightings(self._floors.claims, sides)
-        by_row = np.arange(len(gauges[0].rows)) if kinds is None else np.array(kinds)
-        self._gaps = Gaps(self._floors.floats, self._seen.least, by_row, precision)
+        self._gaps = Gaps(self._floors.floats, self._seen.least, aim)
+        self._is_long_loop = bool(windows_for(network))
         self._progress, self._cells, self._count = options.progress, 0, len(sides[0].rows)
         self._attained: dict[int, Fraction] = {}  # values seen that are known exactly
         self._can_be_exact = (
             arithmetics == {Arithmetic.REAL}
-            and precision <= PRECISION
+            and aim.precision <= PRECISION
             and suits_exact_descent(network)
             and not any(gauge.premises for gauge in gauges)
         )
@@ -121,6 +116,9 @@ class _Narrowing:
     def run(self) -> None:
         self._floors.raise_by_intervals()  # this much is done whatever the timeout
         self._seen.sample(self._deadline)
+        if self._is_long_loop:  # its steps share all the work, which only the search does quickly
+            self._try_together()
+            return
         cost = self._at_the_root(is_tuned=False)
         self._seen.descend(range(self._count), Deadline(min(self._deadline.left / 8, 30)))
         self._deadline.notice()
@@ -144,7 +142,14 @@ class _Narrowing:
         sides = self._gaps.open()
         count = int(min(self._deadline.left / (16 * cost + 1e-9), len(sides), _MOST_FIRST_GROUPS))
         parts = np.array_split(np.array(sides, np.int64), max(count, 1))
-        waiting = [_Group(0.0, part.tolist(), max(_FIRST_PATIENCE, 3 * cost)) for part in parts]
+        patience = max(_FIRST_PATIENCE, 3 * cost)
+        self._take_turns([_Group(0.0, part.tolist(), patience) for part in parts])
+
+    def _try_together(self) -> None:
+        patience = min(self._deadline.left / 2, _LOOP_PATIENCE)
+        self._take_turns([_Group(0.0, self._gaps.open(), patience, reach=0.125)])
+
+    def _take_turns(self, waiting: list[_Group]) -> None:
         while waiting:
             group = heapq.heappop(waiting)
             group.sides = self._gaps.open(group.sides)
@@ -183,7 +188,8 @@ class _Narrowing:
         self._seen.descend(group.sides, Deadline(min(taken + 0.05, self._deadline.left)))
         group.stride = max(math.sqrt(group.stride), 2)
         group.seconds += time.monotonic() - began
-        return group.halves() if taken < group.patience / 8 else [group]
+        is_cheap = taken < group.patience / 8 and not self._is_long_loop
+        return group.halves() if is_cheap else [group]
 
     def _undecided(self, group: _Group, levels: Levels, reasons: list[str]) -> list[_Group]:
         self.obstacle = reasons[0]
