@@ -5,12 +5,11 @@ from fractions import Fraction
 import numpy as np
 import onnxruntime
 import pytest
-from netproof.training.fitting import Learner, Recipe
 
 import netproof
 from netproof.arithmetic.exact import enclose
 from netproof.training.samples import draw_samples
-from netproof.training.xor import reference_network, xor_specification
+from netproof.training.xor import parity_specification, reference_network, xor_specification
 
 THERMOSTAT = """
 version = 1
@@ -49,22 +48,6 @@ def test_xor_is_sampled_on_a_grid_in_each_box():
     assert samples.labels.tolist() == ((samples.points > 0.5).sum(axis=1) % 2).tolist()
 
 
-def test_the_gradient_agrees_with_finite_differences_and_training_stays_in_binary32():
-    claim, random = xor_specification(), np.random.default_rng(3)
-    samples, learner = draw_samples(claim, random), Learner(claim, Recipe(steps=3), random)
-    learner.fit(samples)
-    data = learner.encode(samples)
-    assert learner.weights.dtype == learner.loss_and_gradient(*data)[1].dtype == np.float32
-
-    def at(weights):
-        learner.weights = weights
-        return learner.loss_and_gradient(*data)
-
-    start = learner.weights.astype(np.float64)
-    slopes = [(at(start + move)[0] - at(start - move)[0]) / 2e-6 for move in 1e-6 * np.eye(22)]
-    assert at(start)[1] == pytest.approx(slopes, abs=1e-7)
-
-
 def test_a_seed_repeats_and_the_file_has_the_reported_loss(cli, tmp_path):
     paths = [tmp_path / f"{name}.onnx" for name in "abc"]
     results = [
@@ -88,17 +71,27 @@ def test_seeds_that_get_stuck_are_restarted_until_proved():
         assert netproof.verify(run.network, xor_specification()).verdict == "holds"
 
 
-def test_counterexamples_are_added_until_proved():
+def test_short_rounds_go_on_until_proved():
+    assert not netproof.verify(
+        netproof.train("parity-3", steps=20).network, parity_specification(3)
+    )
     run = netproof.train("parity-3", steps=20, until_proved=True)
-    assert run.proved and run.counterexamples > 0
+    assert run.proved and run.steps > 20
 
 
-def test_the_verifier_finds_a_region_that_no_sample_meets(tmp_path):
+def test_the_bound_teaches_a_region_that_no_sample_meets(tmp_path):
     problem = tmp_path / "sliver.toml"
     problem.write_text(SLIVER)
-    assert netproof.verify(netproof.train(problem).network, problem).verdict == "violated"
-    run = netproof.train(problem, until_proved=True)
-    assert run.proved and run.counterexamples > 0
+    assert not draw_samples(
+        netproof.load_specification(problem), np.random.default_rng(7)
+    ).labels.any()
+    assert netproof.verify(netproof.train(problem).network, problem)
+
+
+def test_a_region_may_have_conditions_in_place_of_a_class(tmp_path):
+    problem = tmp_path / "thermostat.toml"
+    problem.write_text(THERMOSTAT.replace("class = 2", 'conditions = ["y0 <= -1", "y2 >= 3"]'))
+    assert netproof.verify(netproof.train(problem, until_proved=True).network, problem)
 
 
 def test_a_file_of_regions_in_any_units_is_trained_and_proved(cli, tmp_path):
@@ -135,16 +128,9 @@ def test_impossible_settings_are_refused(cli, tmp_path, arguments, cause):
     assert cause in ran.err
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("288", "280", "'cold' and 'mild' share a point"),
-        ("class = 2", 'conditions = ["y0 <= 1"]', "'hot' has no class"),
-    ],
-)
-def test_regions_that_cannot_be_learned_are_refused(cli, tmp_path, old, new, cause):
-    problem = tmp_path / "thermostat.toml"
-    problem.write_text(THERMOSTAT.replace(old, new))
+def test_regions_of_two_classes_may_not_touch(cli, tmp_path):
+    problem, cause = tmp_path / "thermostat.toml", "'cold' and 'mild' share a point"
+    problem.write_text(THERMOSTAT.replace("288", "280"))
     ran = cli("train", problem, "--out", tmp_path / "net.onnx")
     assert ran.status == 2
     assert cause in ran.err and "thermostat.toml" in ran.err

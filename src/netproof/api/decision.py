@@ -1,5 +1,6 @@
 """From what the search proves about the scores of our reading, to what users are told."""
 
+import math
 import time
 from collections.abc import Collection
 from dataclasses import replace
@@ -73,7 +74,7 @@ class _Searches:
         if isinstance(network, Graph) and network.statement.is_forever:
             from netproof.api.forever import decide_forever
 
-            return decide_forever(network, claim, wanted, self._search)
+            return decide_forever(network, claim, wanted, self._search, self._seconds_left)
         return self._search(network, claim, wanted)
 
     def with_totals(self, outcome: Verification) -> Verification:
@@ -84,6 +85,10 @@ class _Searches:
             check_seconds=sum(done.check_seconds for done in self._done),
             interrupted=self._done[-1].interrupted,
         )
+
+    def _seconds_left(self) -> float:
+        timeout = math.inf if self._options.timeout is None else self._options.timeout
+        return max(timeout - (time.monotonic() - self._began), 0)
 
     def _search(
         self,
@@ -97,8 +102,7 @@ class _Searches:
             stopped = Result(Verdict.UNKNOWN, reason="interrupted")
             return replace(last, results=dict.fromkeys(wanted, stopped), certificate=None)
         if self._done and options.timeout is not None:
-            left = options.timeout - (time.monotonic() - self._began)
-            options = replace(options, timeout=max(left, 0))
+            options = replace(options, timeout=self._seconds_left())
         if most_seconds is not None and (options.timeout is None or options.timeout > most_seconds):
             options = replace(options, timeout=most_seconds)
         outcome = verifier.verify(network, claim, wanted, options)

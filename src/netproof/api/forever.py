@@ -36,7 +36,11 @@ def induction_for(
 
 
 def decide_forever(
-    graph: Graph, claim: Specification, wanted: Collection[Arithmetic], search: Search
+    graph: Graph,
+    claim: Specification,
+    wanted: Collection[Arithmetic],
+    search: Search,
+    seconds_left: Callable[[], float],
 ) -> Verification:
     broken: dict[Arithmetic, Result] = {}
     undecided: dict[Arithmetic, Result] = {}
@@ -55,13 +59,12 @@ def decide_forever(
             elif not result and not (result.reason == TIME_RAN_OUT and name in undecided):
                 undecided[name] = result
         left = [a for a in _decidable(graph, wanted) if a not in broken and not best.results.get(a)]
-        is_late = any(result.reason == TIME_RAN_OUT for result in outcome.results.values())
-        if not left or is_late or outcome.interrupted:
+        if not left or not seconds_left() or outcome.interrupted:
             break
         plain = compiled(graph.statement, graph.models, horizon, must_return=False)
         hunt = search(*plain, left, _HUNTING_SECONDS)
         broken |= {name: result for name, result in hunt.results.items() if result.counterexample}
-        if broken.keys() >= set(left):
+        if broken.keys() >= set(left) or not seconds_left():
             break
     assert best is not None
     apart = Result(Verdict.UNKNOWN, reason="it needs a certificate of its own: give --arithmetic")

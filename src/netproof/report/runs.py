@@ -41,10 +41,12 @@ class Story(Counterexample):
 
 def story_of(graph: Graph, specification: Specification, found: Counterexample) -> Story:
     """In the fewest digits that still break the claim."""
+    breach = _breach(graph, specification, found)
+    if breach.text is None and breach.step > 1:  # only its start is of any use
+        return story_at(graph, found, Breach(0, None))
     short = short_counterexample(graph, specification, found)
-    breaches = [_breach(graph, specification, example) for example in (short, found)]
-    place = int(breaches[0].text is None)
-    return story_at(graph, (short, found)[place], breaches[place])
+    own = _breach(graph, specification, short)
+    return story_at(graph, *((short, own) if own.text or not breach.text else (found, breach)))
 
 
 def as_story(network: Network, specification: Specification, found: Counterexample) -> Story:

@@ -54,9 +54,11 @@ def _refutation(claim: Claim, cell: Cell, case: int, r: int, row: Row) -> c.Proo
     entries = {variables + r: Fraction(1)}
     if refutes_exactly(claim, loosened(claim, cell), case, entries):  # which Lean can take too
         return c.exact_step(variables, case, entries)
-    first = _earliest_affordable(claim, len(terms))
-    if refutes_by_range(claim, cell, case, r, first):
-        return c.one_step(variables, c.REFUTE_BY_RANGE, case, [variables + r], first)
+    # Twins of one model differ by nothing over the reals, which the last two layers say.
+    last_two = [len(claim.network.layers) - 1] * claim.network.has_factors
+    for first in *last_two, _earliest_affordable(claim, len(terms)):
+        if refutes_by_range(claim, cell, case, r, first):
+            return c.one_step(variables, c.REFUTE_BY_RANGE, case, [variables + r], first)
     return None
 
 

@@ -7,13 +7,12 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from netproof.api.loading import FileName, load_pair, require_inputs_spared
+from netproof.api.loading import FileName, require_inputs_spared
 from netproof.api.training.problems import is_table, specification_of
 from netproof.api.training.radius import Radius, modest_domain, radius_for
 from netproof.api.training.rows import Data, read_data, read_like, read_points
 from netproof.api.training.settings import Settings
 from netproof.api.training.start import Start
-from netproof.formats.reading import naming
 from netproof.formats.specifications import load_domain
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
@@ -38,11 +37,8 @@ class Job:
         has_data = labels is not None or is_table(problem)
         self._claim_source = source = _claim_source(problem, has_data, settings)
         settings.require_all_used(has_data, labels is not None, source is not None)
-        self.claim = None if source is None else specification_of(source)
         self.start = start = None if settings.start is None else Start(settings.start)
-        if start and self.claim:
-            with naming(source if _is_file(source) else "the claim"):
-                start.network, self.claim = load_pair(start.network, self.claim, job="train")
+        self.claim = None if source is None else specification_of(source, start)
         given = problem, source, settings.test, settings.start
         self.files = [Path(path) for path in given if _is_file(path)]
         self.files += start.network.side_files if start else ()
@@ -76,7 +72,7 @@ class Job:
         inputs, source, box = self.claim.inputs, self._claim_source, None
         if self._domain:
             box = np.array([self._domain] * inputs, np.float64)
-        elif _is_file(source) and (stated := load_domain(Path(source))):
+        elif _is_file(source) and (stated := load_domain(Path(source), inputs)):
             box = np.array(stated, np.float64)
         count = max(min(_MOST_POINTS, _MOST_NUMBERS // inputs), 64)
         return points_around(self.claim, box, count, self.settings.random(stream))

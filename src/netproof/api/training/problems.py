@@ -5,7 +5,8 @@ from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 
-from netproof.api.loading import SpecificationSource, load_linear
+from netproof.api.loading import SpecificationSource, load_linear, load_pair
+from netproof.api.training.start import Start
 from netproof.formats.reading import naming
 from netproof.model.errors import InputError
 from netproof.model.specification import Specification
@@ -23,7 +24,22 @@ def is_table(problem: object) -> bool:
     return not isinstance(problem, Specification | dict | None)
 
 
-def specification_of(problem: SpecificationSource) -> Specification:
+def specification_of(problem: SpecificationSource, start: Start | None) -> Specification:
+    """A model to start from gives the claim its sizes, and is then read as the claim means it."""
+    claim = _built_in(problem) or problem
+    path = Path(claim) if isinstance(claim, str | PathLike) else None
+    if path and not path.suffix and not path.exists():
+        raise InputError(f"{problem}: no such problem; give xor, parity-N, a TOML or a CSV file")
+    if start:
+        start.network, specification = load_pair(start.network, claim, job="train")
+    else:
+        specification = load_linear(claim)
+    with naming(path) if path else nullcontext():
+        require_learnable(specification)
+    return specification
+
+
+def _built_in(problem: SpecificationSource) -> Specification | None:
     name = problem.strip().lower() if isinstance(problem, str) else ""
     if name == "xor":
         return xor_specification()
@@ -31,10 +47,4 @@ def specification_of(problem: SpecificationSource) -> Specification:
         if not 1 <= int(match[1]) <= MOST_BITS:
             raise InputError(f"{problem}: parity is trained for 1 to {MOST_BITS} bits")
         return parity_specification(int(match[1]))
-    path = Path(problem) if isinstance(problem, str | PathLike) else None
-    if path and not path.suffix and not path.exists():
-        raise InputError(f"{problem}: no such problem; give xor, parity-N, a TOML or a CSV file")
-    specification = load_linear(problem)
-    with naming(path) if path else nullcontext():
-        require_learnable(specification)
-    return specification
+    return None

@@ -24,7 +24,7 @@ class Start:
 
     def read(self, content: bytes) -> Network:
         """A version of the model, read as the model was."""
-        return fitted_to(self.network.inputs, read_onnx(content, Path()))
+        return fitted_to(self.network.inputs, read_onnx(content, Path(), self.network.tensor))
 
     def stored_weights(self) -> StoredWeights:
         """A loaded network has lost any softmax, so the file is read again if there is one."""
