@@ -16,17 +16,24 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["netproof", "tomllib"], enable_loader_override=False):
+    from netproof.api.claims import stated
     from netproof.formats import certificates
+    from netproof.formats.claims.compiler import compiled
+    from netproof.formats.data.reader import DataFile
     from netproof.formats.instances import parse_instances
+    from netproof.formats.models import load_network
     from netproof.formats.nnet import read_nnet
-    from netproof.formats.toml.reader import parse_toml
+    from netproof.formats.toml.draft import Draft
+    from netproof.formats.toml.reader import parse_toml, read_dictionary, read_toml
     from netproof.formats.toml.writer import toml_text
     from netproof.formats.vnnlib.query import parse_query, specification_of
     from netproof.model.errors import InputError
     from netproof.model.specification import Specification
 
 HERE = Path(__file__).parent
-SAMPLES = HERE.parent / "tests" / "specs" / "samples"
+TESTS = HERE.parent / "tests"
+CONTROLLER = load_network(TESTS / "claims/samples/controller.onnx")
+MOST_STEPS = 20  # a longer loop only repeats them
 SECTION_BREAK = b"\xfe\xfe"
 
 
@@ -43,6 +50,30 @@ def use(specification: Specification) -> None:
 
 def text_of(data: bytes) -> str:
     return data.decode(errors="replace").replace("\r", "\n")
+
+
+def compile_claim(claim: Specification | Draft) -> None:
+    if isinstance(claim, Draft):
+        statement, models = stated(claim, CONTROLLER)
+        if all((part.steps or 0) <= MOST_STEPS for part in statement.parts):
+            graph, rows = compiled(statement, models)
+            assert graph.digest and rows.digest and graph.outputs == rows.outputs
+
+
+def read_claim(data: bytes) -> None:
+    compile_claim(read_toml(text_of(data), TESTS / "claims/samples/claim.toml"))
+
+
+def read_term(data: bytes) -> None:
+    region = {"bounds": [-1, 1], "change": [0, 1], "conditions": [text_of(data)]}
+    compile_claim(read_dictionary({"define": {"e": "x0^2 + y0"}, "region": [region]}))
+
+
+def read_rows(data: bytes) -> None:
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        Path(file.name).write_bytes(data)
+        rows = DataFile(Path(file.name), "kind").read()
+    assert len(rows.labels) == len(rows.values) and all(map(rows.exact, range(len(rows))))
 
 
 def read_certificate(data: bytes) -> None:
@@ -70,26 +101,32 @@ def bare_sections(certificate: bytes) -> bytes:
     return SECTION_BREAK.join(sections)
 
 
-# Each reader, and the suffix of its seeds.
+# Each reader, and its seeds.
 READERS = {
-    "vnnlib": (lambda data: use(specification_of(parse_query(text_of(data)))), "vnnlib"),
-    "toml": (lambda data: use(parse_toml(text_of(data))), "toml"),
-    "instances": (lambda data: parse_instances(text_of(data)), "csv"),
-    "nnet": (lambda data: read_nnet(text_of(data)), "nnet"),
-    "certificate": (read_certificate, "cert"),
+    "vnnlib": (
+        lambda data: use(specification_of(parse_query(text_of(data)))),
+        "tests/specs/samples/*.vnnlib",
+    ),
+    "toml": (lambda data: use(parse_toml(text_of(data))), "tests/specs/samples/*.toml"),
+    "claim": (read_claim, "tests/claims/samples/*.toml"),
+    "term": (read_term, "fuzz/*.term"),
+    "rows": (read_rows, "tests/data/samples/rows.csv"),
+    "instances": (lambda data: parse_instances(text_of(data)), "tests/specs/samples/*.csv"),
+    "nnet": (lambda data: read_nnet(text_of(data)), "fuzz/*.nnet"),
+    "certificate": (read_certificate, "tests/specs/samples/*.cert"),
 }
 
 
 def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1] not in READERS:
         sys.exit(f"usage: {sys.argv[0]} {'|'.join(READERS)} [libFuzzer options]")
-    read, suffix = READERS[sys.argv[1]]
+    read, pattern = READERS[sys.argv[1]]
 
     def try_input(data: bytes) -> None:
         with contextlib.suppress(InputError):
             read(data)
 
-    seeds = [path.read_bytes() for folder in (SAMPLES, HERE) for path in folder.glob(f"*.{suffix}")]
+    seeds = [path.read_bytes() for path in HERE.parent.glob(pattern)]
     if read is read_certificate:
         seeds += [bare_sections(seed) for seed in seeds]
     corpus = Path(tempfile.mkdtemp(prefix="netproof-corpus-"))
