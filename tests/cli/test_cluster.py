@@ -7,12 +7,15 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import pytest
 from cli.cases import endless, twins
+from data.tables import NETWORK, labelled
 from distributed import Client, LocalCluster
 
+import netproof
 from netproof.api.batch.results import read_results
 
 
@@ -68,6 +71,18 @@ def test_batch_survives_a_killed_worker(cli, client, xor):
     rows = read_results(xor / "results.csv")
     assert (ran.status, [row.verdict for row in rows]) == (0, ["holds", "violated"] * 20)
     assert cli("check", "xor.onnx", "holds.vnnlib", f"proofs/{rows[-2].certificate}").status == 0
+
+
+def test_a_loop_with_a_smooth_plant_is_proved_on_the_workers(cli, client):
+    pendulum = Path(__file__).parents[2] / "examples/pendulum"
+    files = pendulum / "policy.onnx", pendulum / "upright.toml"
+    assert cli("verify", *files, "--scheduler", client.scheduler.address).status == 0
+
+
+def test_rows_are_certified_as_in_one_process(client):
+    problem = NETWORK, *labelled(), 0.15
+    far = netproof.certify(*problem, scheduler=client.scheduler.address)
+    assert far.verdicts == netproof.certify(*problem).verdicts and far.holds and far.violated
 
 
 @pytest.mark.parametrize("command", ["verify", "batch"])

@@ -1,4 +1,4 @@
-"""Runs the tutorial's console blocks in order. In their output, `...` stands for any text."""
+"""Runs the console blocks of the worked examples. In their output, `...` stands for any text."""
 
 import re
 import shlex
@@ -9,12 +9,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TUTORIAL = (ROOT / "docs/tutorial.md").read_text("utf-8")
-STEPS = [
-    step.split("\n", 1)
-    for block in re.findall(r"```console\n(.*?)```", TUTORIAL, re.DOTALL)
-    for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]
-]
+PAGES = {"cruise": "tutorial.md", "pendulum": "pendulum.md"}
+
+
+def blocks_of(example, language):
+    text = (ROOT / "docs" / PAGES[example]).read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def steps_of(example):
+    return [
+        step.split("\n", 1)
+        for block in blocks_of(example, "console")
+        for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]
+    ]
 
 
 def uses_lean(command):
@@ -23,8 +31,6 @@ def uses_lean(command):
 
 @pytest.fixture
 def follow(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(ROOT / "examples/cruise", tmp_path / "cruise"))
-
     def run(command):
         program, *arguments = shlex.split(command)
         if program == "netproof":
@@ -33,7 +39,9 @@ def follow(cli, tmp_path, monkeypatch):
         ran = subprocess.run([program, *arguments], capture_output=True, text=True)
         return ran.returncode, ran.stdout
 
-    def follow_steps(steps):
+    def follow_steps(example, with_lean=False):
+        monkeypatch.chdir(shutil.copytree(ROOT / "examples" / example, tmp_path / example))
+        steps = [step for step in steps_of(example) if uses_lean(step[0]) == with_lean]
         assert steps
         for command, shown in steps:
             status, output = run(command)
@@ -45,15 +53,17 @@ def follow(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(shutil.which("cc") is None, reason="there is no C compiler")
-def test_the_steps_print_what_the_tutorial_shows(follow):
-    follow([step for step in STEPS if not uses_lean(step[0])])
+@pytest.mark.parametrize("example", PAGES)
+def test_the_steps_print_what_the_page_shows(follow, example):
+    follow(example)
 
 
 @pytest.mark.skipif(shutil.which("lake") is None, reason="Lean is not installed")
 def test_the_lean_step(follow):
-    follow([step for step in STEPS if uses_lean(step[0])])
+    follow("cruise", with_lean=True)
 
 
-def test_the_quoted_claim_is_the_stored_one():
-    quoted = re.search(r"```toml\n(.*?)```", TUTORIAL, re.DOTALL)[1]
-    assert quoted in (ROOT / "examples/cruise/cruise.toml").read_text("utf-8")
+@pytest.mark.parametrize(("example", "claim"), [("cruise", "cruise"), ("pendulum", "upright")])
+def test_the_quoted_claim_is_the_stored_one(example, claim):
+    stored = (ROOT / "examples" / example / f"{claim}.toml").read_text("utf-8")
+    assert blocks_of(example, "toml")[0] in stored

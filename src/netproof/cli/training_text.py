@@ -11,6 +11,7 @@ from netproof.formats.data.names import listed
 from netproof.formats.numbers import counted, number_text
 from netproof.model.verdict import Arithmetic, Verdict
 from netproof.model.verification import Verification
+from netproof.report.figures import percent
 
 _ARITHMETICS = {Arithmetic.REAL: "over the reals", Arithmetic.FLOAT32: "in binary32"}
 _PLACES = {"data": "On the data", "outside": "Around the regions", "inside": "In the regions"}
@@ -57,7 +58,8 @@ def _what_was_done(training: Training, settings: Settings) -> Iterator[str]:
     if training.verification is not None:
         if not training.rows and training.moved is None:
             effort += f", {counted(training.restarts, 'restart')}"
-        effort += f" and {counted(training.counterexamples, 'counterexample')} added"
+        if training.counterexamples:
+            effort += f" and {counted(training.counterexamples, 'counterexample')} added"
     on_rows = f" on {counted(training.rows, 'row')}" if training.rows else ""
     if training.moved is not None and training.proved and not training.steps:
         yield f"{settings.start!s} needs no repair, so its weights are unchanged."
@@ -89,8 +91,8 @@ def _print_movement(training: Training) -> None:
 
 
 def _print_held_out(held: HeldOut, settings: Settings) -> None:
-    def share(count: int) -> str:  # rounded down, so that 100% is never a rounding
-        return f"{count * 1000 // held.rows / 10:5.1f}%  {count:{len(f'{held.rows:,}')},}"
+    def share(count: int) -> str:
+        return f"{percent(count, held.rows):>6}  {count:{len(f'{held.rows:,}')},}"
 
     source = f" of {settings.test}" if settings.test else ""
     say(f"On {counted(held.rows, 'row')}{source} that it did not train on:")

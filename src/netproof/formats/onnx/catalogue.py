@@ -86,7 +86,7 @@ def jobs() -> list[Job]:
         (
             "Choosing",
             "And Equal Greater GreaterOrEqual IsNaN Less LessOrEqual Not Or Sign Trilu Where",
-            "By constants, or in a [spelled-out activation](#spelled-out-formulas)",
+            "By constants, or in a [spelled-out activation](functions.md#spelled-out-formulas)",
         ),
         (
             "Rearranging",

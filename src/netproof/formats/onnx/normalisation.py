@@ -1,7 +1,7 @@
 """Normalisation by stored statistics, or by those of the values themselves.
 
 The budget covers a variance that is found in two passes, in one as `mean(x²) - mean(x)²`, or by
-Welford's method; docs/models.md has the argument. Certificates hash these steps.
+Welford's method; docs/functions.md has the argument. Certificates hash these steps.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Softmax, LogSoftmax and ReduceLogSumExp as computed values.
 
 Exact steps define the function, in a form that bounds well, and one last step adds a runtime's
-error; docs/models.md has the argument. Certificates hash these forms, so they must not change.
+error; docs/functions.md has the argument. Certificates hash these forms, so they must not change.
 """
 
 import math
