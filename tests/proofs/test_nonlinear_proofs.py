@@ -169,3 +169,16 @@ def test_all_twins_can_have_their_whole_rounding_error_at_once():
         z = layer.weights @ np.concatenate([h[source] for source in layer.sources]) + layer.bias
         h.append(np.abs(z) / 2**24 if layer.activation == "noise" else z)
     assert (h[-1] >= 2 * 3 * 2 / 2**24).all()
+
+
+@pytest.mark.parametrize("lanes", [1, 3])
+def test_the_gradient_of_products_counts_every_term(lanes):
+    random = np.random.default_rng(0)
+    left, right = random.integers(9, size=(2, 5, 4))
+    x, m = random.integers(-9, 9, (12, lanes)) / 1, random.integers(-9, 9, (5, 3)) / 1
+    expected = np.zeros((12, 3))
+    for (unit, _), a, b in zip(np.ndindex(5, 4), left.flat, right.flat, strict=True):
+        expected[a] += m[unit] * x[b]
+        expected[b] += m[unit] * x[a]
+    columns, g = Products.of(left, right, 12).transposed_at(x, m)
+    assert columns.tolist() == sorted({*left.flat, *right.flat}) and (g == expected[columns]).all()

@@ -71,7 +71,7 @@ class Claim:
         return constant
 
     def require(self, condition: object, fault: str = "the proof is malformed") -> None:
-        if not (condition is True or np.all(np.asarray(condition))):
+        if not (condition is True or np.asarray(condition).all()):
             raise Rejected(f"{fault} in region {self.region.name}")
 
 

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from netproof.model.errors import InputError
-from netproof.model.maps import Floats, Integers, Map, Numbers, distinct, frozen, sums_by
+from netproof.model.maps import Floats, Integers, Map, Numbers, distinct, frozen
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,5 +64,14 @@ class Products(Map):
     def transposed_at(self, x: Numbers, m: Numbers) -> tuple[Integers, Numbers]:
         """The gradient of `m·apply(x)`: the columns that it can reach, and those rows."""
         columns, places = distinct(self.pairs.ravel(), self.width)
-        terms = x[self.pairs[::-1]] * m[:, None]
-        return columns, sums_by(places, terms.reshape(len(places), -1), len(columns))
+        order, counts = np.argsort(places, kind="stable"), np.bincount(places)
+        partners, units = (
+            self.pairs[::-1].ravel()[order],
+            np.indices(self.pairs.shape)[1].ravel()[order],
+        )
+        g = np.empty((len(columns), max(x.shape[1], m.shape[1])), np.result_type(x, m))
+        for count in np.unique(counts):  # columns that are in equally many terms make one table
+            alike = np.flatnonzero(counts == count)
+            terms = counts.cumsum()[alike, None] - count + np.arange(count)
+            g[alike] = np.einsum("ctn,ctn->cn", x[partners[terms]], m[units[terms]])
+        return columns, g

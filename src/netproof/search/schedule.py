@@ -97,7 +97,7 @@ def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
     if for_lean:
         return [Rival(by_programme, 8), Rival(by_inputs, 1, patience)]
     if network.has_factors and is_smooth:  # splitting a unit does not narrow the factors after it
-        return [Rival(by_inputs, 4), Rival(by_tuning, 0.1)]
+        return [Rival(by_inputs, 4), Rival(by_tuning, 0.1 if wide <= _SOME_INPUTS else 2)]
     if is_smooth:
         return [Rival(by_inputs, 0.5), Rival(by_tuning, 4)]
     if is_dense:

@@ -14,7 +14,7 @@ from netproof.model.maps import Floats, Numbers
 from netproof.search.batched.branching import Branch, branch
 from netproof.search.batched.ground import Ground, Narrower, refutation
 from netproof.search.batched.narrowing import Batched, Narrowed, Narrowing
-from netproof.search.candidates import confirm_near
+from netproof.search.candidates import TIE, confirm_near
 from netproof.search.gradients import Slacks
 from netproof.search.strategy import Goal, Progress, Task
 
@@ -68,9 +68,16 @@ class BatchedUnits(Batched):
         bound, stuck.point = settle(bounder, goal.splits, self.claim.box, task.deadline)
         if bound > 0:
             return Progress(refutation(bounder, goal.case, 0, rows, goal.splits[:, 0]), cells=1)
-        if stuck.point is not None:
+        if stuck.point is not None and self._is_worth_replay(goal.case, stuck.point):
             stuck.findings = confirm_near(self.claim, stuck.point, task.replay, task.deadline)
         return stuck
+
+    @np.errstate(all="ignore")
+    def _is_worth_replay(self, case: int, point: Floats) -> bool:
+        """With smooth units the programme is only a relaxation, and a replay can take long."""
+        if self.claim.network.is_piecewise_linear:
+            return True
+        return not Slacks(self.claim, [case]).by_case(point[:, None])[0].min() > TIE
 
     def follow(self, narrowed: Narrowed, progress: Progress) -> Sequence[Goal]:
         goal, narrower, left, work = narrowed
