@@ -49,7 +49,7 @@ def certify(
         ignore: columns that are neither an input nor the label.
         arithmetic: "real", "float32" or "both", which is the default for a float32 model.
         timeout: seconds of search for each row and radius that bounds leave open.
-        function_error: the assumed absolute error of a binary32 sigmoid or the like.
+        function_error: the assumed error of a binary32 sigmoid or the like.
         jobs: how many processes to use.
         scheduler: the address of a Dask cluster to use instead.
         out: a CSV file for the result of each row. An earlier run's is resumed, unless `fresh`.
