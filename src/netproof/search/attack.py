@@ -31,12 +31,13 @@ def descend(
     deadline: Deadline,
     is_hasty: bool = False,
     floor: float = 0.0,
+    stride: float = 0.25,
 ) -> Descent:
     """Start n pursues the case that is at first the `ranks[n]`th nearest. An input's stride grows
     while its gradient keeps its sign and shrinks when it flips, which settles into valleys."""
     low, high = np.clip(slacks.claim.box.T[..., None], -3e38, 3e38).astype(np.float32)
     x, lanes = np.clip(starts.T.astype(np.float32), low, high), np.arange(len(starts))
-    strides, drift = np.full(x.shape, 0.25, np.float32), np.zeros_like(x)
+    strides, drift = np.full(x.shape, stride, np.float32), np.zeros_like(x)
     best, history, cases = Descent(starts[0], np.inf, 0.0), list[float](), ranks
     while True:
         deadline.notice()

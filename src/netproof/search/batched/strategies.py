@@ -11,6 +11,7 @@ from netproof.engine.batched.tuning import PULL
 from netproof.engine.batched.vectors import LANES
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Numbers
+from netproof.search.attack import confirm, descend
 from netproof.search.batched.branching import Branch, branch
 from netproof.search.batched.ground import Ground, Narrower, refutation
 from netproof.search.batched.narrowing import Batched, Narrowed, Narrowing
@@ -23,6 +24,7 @@ _CHEAP_ROUND = 0.5  # work, up to which a round of tuning may be followed by a t
 _WORTHWHILE = 0.85  # of what a bound lacked, to which a round must bring it for there to be another
 _FLAT = 0.002  # of what a bound lacks: a split that gains less has done nothing
 _STALL = 4  # how many stalls a slice of such splits counts as
+_EDGE_STEPS, _EDGE_STRIDE = 30, 2.0**-14
 _UNTUNED_SHARE = 0.01  # of the cost of bends, that a quick round leaves alone
 
 
@@ -133,7 +135,13 @@ class BatchedInputs(Batched):
     most_goals, most_waiting = 1, 16
 
     def advance(self, task: Task[Narrowing]) -> list[Progress]:
-        return [self.narrow(task, task.goals[0])]
+        progress = self.narrow(task, goal := task.goals[0])
+        if progress.is_stuck and progress.point is not None and not progress.findings:
+            # The smallest cells lie where the slack is 0, which may be the edge of a plain fault.
+            start = Slacks(self.claim, goal.cases), progress.point[None], np.zeros(1, np.int64)
+            found = descend(*start, _EDGE_STEPS, task.deadline, stride=_EDGE_STRIDE)
+            progress.findings = confirm(self.claim, found, task.replay, task.deadline)
+        return [progress]
 
     def follow(self, narrowed: Narrowed, progress: Progress) -> Sequence[Goal]:
         goal, narrower, left, _ = narrowed
