@@ -55,6 +55,10 @@ FORMULAS = {
     "divide": Formula(lambda z, a: z / a, singles(-3, 1e-5)),
     "standardise": Formula(lambda z, a, b: z / mp.sqrt(a + b), singles([0.3, 1e-5], [4, 0])),
     "floor": Formula(mp.floor),
+    "quantise": Formula(
+        lambda z, step, least, greatest, *_: min(max(mp.rint(z / step), least), greatest) * step,
+        [(0.125, -9, 20, 0, 0), (0.375, 0, 255, 0, 0)],
+    ),
     "sigmoid": Formula(sigmoid),
     "tanh": Formula(mp.tanh),
     "elu": Formula(elu, singles(1, 0.1, 3, 0, 1e6)),

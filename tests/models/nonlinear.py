@@ -16,7 +16,7 @@ def singles(values):
 def every_curve(is_exact=False):
     """One input. Each curve reads it with each of its parameters, and each unit is an output."""
     layers = []
-    for name in sorted(CURVES):
+    for name in sorted(CURVES.keys() - {"quantise"}):  # which is exported as integers
         p = np.array(FORMULAS[name].choices)
         weights = np.full((len(p), 1), 0.9 if is_exact else singles(0.9))
         layers.append(Layer((0,), weights, np.zeros(len(p)), name, p, is_exact=is_exact))

@@ -47,7 +47,7 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 
         (lambda g: g.MatMul(g.x, np.full((4, 1), np.inf, np.float32)), "infinite"),
         (lambda g: g.MatMul(g.x, g.random(1, 3)), r"\[1, 4\] cannot be multiplied by \[1, 3\]"),
         (lambda g: g.Add(g.x, 1), "computes with int64"),
-        (lambda g: g.Add(g.x, np.int8(1)), "int8 is not supported"),
+        (lambda g: g.Add(g.x, np.int8(1)), "computes with int8"),
         (lambda g: g.Cast(g.x, to=TensorProto.FLOAT16), "float16 is not supported"),
         (lambda g: g.Cast(g.x, to=TensorProto.INT64), "int64 is not supported"),
         (lambda g: g.Dropout(g.x, 0.5, True), "training mode"),

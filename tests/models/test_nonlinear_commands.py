@@ -105,17 +105,10 @@ def test_onnx_is_not_written_for_a_product_or_an_exact_layer(number):
         to_onnx(Network(layer.map.shape[1], (layer,)))
 
 
-@pytest.mark.parametrize(
-    ("build", "words"),
-    [
-        (lambda g: g.Elu(g.x), "'my_elu' (Elu), uses elu"),
-        (lambda g: g.Mul(g.x, g.Relu(g.x)), "is part of a product"),
-    ],
-)
-def test_lean_refuses_by_name(cli, build, words):
-    saved(build, 0, 1)
+def test_lean_refuses_by_name(cli):
+    saved(lambda g: g.Elu(g.x), 0, 1)
     ran = cli("lean", "m.onnx", "c.toml", "--out", "proof")
-    assert ran.status == 2 and words in flat(ran.err)
+    assert ran.status == 2 and "'my_elu' (Elu), uses elu" in flat(ran.err)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from netproof.formats.onnx.catalogue import jobs, operators, short_name
+from netproof.formats.onnx.catalogue import jobs, short_name, supported
 
 
 def test_the_manual_has_the_table_of_the_code():
@@ -16,4 +16,4 @@ def test_the_manual_has_the_table_of_the_code():
 
 def test_supports_lists_the_same(cli):
     listed = cli("supports", "--onnx-operators").out.split()
-    assert set(map(short_name, listed)) == set(map(short_name, operators()))
+    assert set(map(short_name, listed)) == set(map(short_name, supported()))

@@ -18,7 +18,8 @@ from netproof.model.curves import CURVES
 from netproof.model.smooth import DOUBT, MOST_MARKS, MOST_PARAMETERS, Smooth
 
 SMOOTH = sorted(name for name, curve in CURVES.items() if isinstance(curve, Smooth))
-every_curve = pytest.mark.parametrize("name", sorted(CURVES))
+# The quantiser has tests of its own, since an interval that ends at a tie leaves the tie out.
+every_curve = pytest.mark.parametrize("name", sorted(CURVES.keys() - {"quantise"}))
 every_smooth_curve = pytest.mark.parametrize("name", SMOOTH)
 
 

@@ -106,7 +106,7 @@ def exact_output(network, x):
     return Fraction(*map(int, h[-1].as_integer_ratio()))
 
 
-@pytest.mark.parametrize("name", sorted(CURVES.keys() - {"floor"}))
+@pytest.mark.parametrize("name", sorted(CURVES.keys() - {"floor", "quantise"}))
 def test_the_rule_stays_below_every_run_and_closes_in_on_a_small_box(name):
     for seed, width in enumerate([1, 2**-4, 2**-20, 0]):
         network, random = gated(name, seed), np.random.default_rng(seed)

@@ -46,6 +46,13 @@ def test_the_page_has_the_reference_bits(browser, network):
     np.testing.assert_allclose(in_browser(browser, network, x, "binary64"), real, 1e-10, 1e-10)
 
 
+@pytest.mark.parametrize("name", ["int8", "shortcut", "pools"])
+def test_the_page_rounds_to_the_same_codes(browser, name):
+    network = netproof.load(Path(__file__).parents[1] / f"quantised/samples/{name}.onnx")
+    x = np.float32(np.random.default_rng(0).normal(0, 0.7, (300, 2)))
+    assert bits(in_browser(browser, network, x, "binary32")) == bits(run_reference(network, x))
+
+
 def test_the_error_function_keeps_its_digits(browser):
     x = np.linspace(-7, 26, 1000).tolist()
     found = browser.execute_script(SCRIPTS + "return arguments[0].map(erfc)", x)

@@ -7,14 +7,19 @@ from netproof.api.softmax import softmax_of
 from netproof.formats.claims.graph import Graph
 from netproof.formats.input_limits import notes_on_limits
 from netproof.formats.logic.softmax import DEPTH, GAP
-from netproof.formats.network_wording import assumed_errors
+from netproof.formats.network_wording import assumed_errors, assumed_kernels
 from netproof.model.network import Network
 from netproof.model.specification import Specification
-from netproof.model.verdict import Arithmetic
+from netproof.model.verdict import Arithmetic, Assumption
 
 
 def assumes_function_error(network: Network, arithmetics: Collection[Arithmetic]) -> bool:
     return network.is_smooth and Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
+
+
+def assumptions_of(network: Network, arithmetics: Collection[Arithmetic]) -> frozenset[Assumption]:
+    is_rounded = Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
+    return network.assumptions if is_rounded else frozenset()
 
 
 def caveats(
@@ -56,6 +61,7 @@ def caveats(
             "The float32 result assumes that the runtime computes "
             f"{assumed_errors(network, function_error)} (--function-error)."
         )
+    notes += assumed_kernels(assumptions_of(network, arithmetics))
     return notes if isinstance(network, Graph) else notes + notes_on_limits(network, specification)
 
 

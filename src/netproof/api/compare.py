@@ -1,6 +1,7 @@
 """Test real implementations against the reference order and the proved rounding budget."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from netproof.api.loading import ModelSource, SpecificationSource, load_pair
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 MOST_BOXES = 100
 MOST_NUMBERS = 10**8  # in all the points together
+_MOST_POINT_BUDGETS = 200  # for each implementation, at its largest differences
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Compared:
     all_boxes: int
     budget_is_finite: bool  # False if overflow could not be ruled out
     agreements: dict[str, Agreement]  # for "native" and, if asked, "c"
+    by_default: Agreement | None = None  # of onnxruntime without the settings that float32 assumes
 
 
 def compare(
@@ -61,7 +64,7 @@ def compare(
     from netproof.arithmetic.binary32 import run_reference
     from netproof.arithmetic.grid import grid
     from netproof.formats.c.program import run_compiled
-    from netproof.formats.runtime import run_native
+    from netproof.formats.runtime import run_by_default, run_native
     from netproof.verdicts.budget import rounding_budget
 
     assumed = search_options(function_error=function_error).function_error
@@ -81,9 +84,17 @@ def compare(
     if compiler is not None:
         outputs["c"] = run_compiled(network, inputs, compiler)
     reference = run_reference(network, inputs)
+    by_default = run_by_default(network, inputs) if network.assumptions else None
+    if network.is_quantised:  # on a box any code may be at a tie, but at a point few are
+        for y in [*outputs.values(), reference if by_default is None else by_default]:
+            gaps = np.abs(y - reference).max(axis=1)
+            for n in np.argsort(-gaps)[: min(np.count_nonzero(gaps), _MOST_POINT_BUDGETS)]:
+                x = tuple(map(Fraction, inputs[n].tolist()))
+                allowed[n] = 2 * np.array(rounding_budget(network, x, x, assumed).outputs)
     agreements = {name: _agreement(inputs, reference, y, allowed) for name, y in outputs.items()}
+    unset = None if by_default is None else _agreement(inputs, reference, by_default, allowed)
     is_finite = bool(np.isfinite(budgets).all())
-    return Compared(len(inputs), len(boxes), len(all_boxes), is_finite, agreements)
+    return Compared(len(inputs), len(boxes), len(all_boxes), is_finite, agreements, unset)
 
 
 def _agreement(

@@ -36,6 +36,7 @@ class Exported:
     files: tuple[Path, ...]  # the source and its header; none if the claim was not proved
     name: str  # the functions are NAME_forward and NAME_in_proved_region
     verified: Verified | None
+    has_integers: bool = False  # so that there is NAME_forward_codes too
 
     @property
     def has_regions(self) -> bool:
@@ -58,7 +59,8 @@ def export(
     function_error: Number | None = None,
     progress: Progress | None = None,
 ) -> Exported:
-    """Write `out`, a C99 file that computes in the reference order, and a header beside it.
+    """Write `out`, a C99 file that computes in the reference order, and a header beside it. A
+    quantised model computes in integers, between a function for each end.
 
     With a specification, nothing is written unless it holds in float32. The files then record the
     claim, and have a function that tells whether an input lies in a proved region. The other
@@ -98,7 +100,7 @@ def export(
         remarks.append("No claim was verified for this file: see `netproof export --spec`.")
     else:
         remarks += _about_proof(verified, specification)
-    exported = Exported((path, header), name, verified)
+    exported = Exported((path, header), name, verified, network.is_quantised)
     regions = verified.specification if verified and exported.has_regions else None
     files = to_c(network, path, remarks, regions, _names(verified))
     write_atomically(path, files.source.encode())
@@ -118,8 +120,12 @@ def _refuse_to_replace_foreign(header: Path) -> None:
 
 
 def _about_network(network: Network, model: ModelSource) -> Iterator[str]:
-    yield f"{_SIGNATURE} With contraction off (-ffp-contract=off), the outputs have the bits"
-    yield "of `netproof infer --arithmetic ieee`. Subnormals must not be flushed to zero."
+    if network.is_quantised:
+        yield f"{_SIGNATURE} Its outputs are among those that a float32 verdict covers. Near a tie"
+        yield "its integers may give the code beside that of `netproof infer`. They never saturate."
+    else:
+        yield f"{_SIGNATURE} With contraction off (-ffp-contract=off), the outputs have the bits"
+        yield "of `netproof infer --arithmetic ieee`. Subnormals must not be flushed to zero."
     if network.head:
         yield f"The outputs are the scores before the model's final {network.head}."
     yield ""

@@ -4,6 +4,7 @@ Layers that are exact run in binary64, and a layer that reads one rounds its sum
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -25,7 +26,7 @@ def has_binary32_weights(network: Network) -> bool:
         return all(
             (values.astype(np.float32) == values).all()
             for layer in network.layers
-            if not layer.is_exact
+            if not (layer.is_exact or layer.rounds_weights)
             for values in (layer.map.values, layer.bias, layer.parameters)
         )
 
@@ -35,6 +36,14 @@ def require_binary32_weights(network: Network) -> None:
         raise InputError(
             "the model has float64 weights; export it in float32 to run it in binary32"
         )
+
+
+def with_rounded_weights(layer: Layer) -> Layer:
+    """As a runtime has it, once it has dequantised the constants."""
+    if not layer.rounds_weights:
+        return layer
+    weights = layer.map.changed(lambda values: values.astype(np.float32).astype(np.float64))
+    return replace(layer, weights=weights, bias=layer.bias.astype(np.float32).astype(np.float64))
 
 
 def run_reference(network: Network, inputs: Singles) -> Singles:
@@ -75,6 +84,7 @@ def _run_layer(layer: Layer, terms: Numbers) -> Numbers:
         a, b = terms[layer.larger_of.T]
         return np.asarray(np.where((a > b) | np.isnan(a), a, b))
     terms = terms.astype(np.float64) if layer.is_exact else terms
+    layer = with_rounded_weights(layer) if terms.dtype == np.float64 else layer
     sums = layer.map.apply_in_order(terms) + layer.bias.astype(terms.dtype)[:, None]
     p = layer.parameters.T[:, :, None]
     if layer.is_exact:

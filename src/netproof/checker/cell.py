@@ -66,6 +66,8 @@ def curve_errors(claim: Claim, layer: Layer) -> tuple[float, float, float]:
         absolute, by_h, by_z = curve.binary32_error(share, layer.parameters.T)
     else:
         absolute, by_h, by_z = (share * part for part in curve.error_scale)
+    if curve.is_stepped:  # no multiple of a step underflows, so the code 0 stays exact
+        return 0.0, by_h, by_z
     return absolute + least + TINY * bool(share), by_h, by_z
 
 
@@ -88,7 +90,7 @@ def limit_of(claim: Claim, layer: Layer) -> float:
 def span(units: Units, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """The range of h. It is NaN or infinite if the interval leaves the curve's domain."""
     lowest, highest = units.curve.span(low, high, units.p)
-    if not isinstance(units.curve, Smooth):
+    if not (isinstance(units.curve, Smooth) or units.curve.is_stepped):
         delta = own_error(units, low, high, np.maximum(-lowest, highest))
         return lowest - delta, highest + delta
     lowest = lowest - own_error(units, low, high, np.abs(lowest))
@@ -157,6 +159,7 @@ def enclose_layer(claim: Claim, cell: Cell, source: int) -> bool:
     terms = layer.map.terms if layer.is_product else np.minimum(layer.map.terms, live)
     count = (terms + 1 + layer.extra_roundings) * (not layer.is_exact)
     share, lost = _gamma(claim, count) + claim.slack, 2 * count * underflow(claim, layer) + TINY
+    lost += layer.curve.argument_error(layer.parameters.T, claim.is_rounded and not layer.is_exact)
     cell.error[own] = error = share * mass + lost
     cell.lower[own] = np.fmax(cell.lower[own], middle - (radius + error))
     cell.upper[own] = np.fmin(cell.upper[own], middle + (radius + error))

@@ -62,7 +62,8 @@ def refutes_exactly(claim: Claim, cell: Cell, case: int, entries: Mapping[int, F
             if m and layer.is_product:
                 return False
             if m:
-                eps = Fraction(cell.error[i] if claim.is_rounded and not layer.is_exact else 0)
+                errs = layer.curve.is_stepped or (claim.is_rounded and not layer.is_exact)
+                eps = Fraction(cell.error[i] if errs else 0)
                 total += m * Fraction(layer.bias[unit]) - abs(m) * eps
                 for j, weight in _reads(claim, layer, unit):
                     g[j] += m * weight
@@ -129,7 +130,8 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
     ranges = {i: (Fraction(cell.lowest[i]), Fraction(cell.highest[i])) for i in needed}
     ranges |= {i: input_interval(claim, cell, i) for i in needed if i < network.inputs}
     for i, layer, unit, reads in reversed(units):
-        low, high = Fraction(cell.lower[i]), Fraction(cell.upper[i])
+        moved = Fraction(cell.error[i] * layer.curve.is_stepped)  # see `curves/quantise.py`
+        low, high = Fraction(cell.lower[i]) - moved, Fraction(cell.upper[i]) + moved
         if not (claim.is_rounded and layer.extra_roundings):
             bias, is_rounded = Fraction(layer.bias[unit]), claim.is_rounded and not layer.is_exact
             products = [(bias, bias), *([w * h for w in ws for h in ranges[j]] for j, ws in reads)]
@@ -138,6 +140,11 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
         if not _curve_rounds(claim, layer):
             with suppress(Undefined):  # only where intervals have crossed
                 ranges[i] = layer.curve.enclose(low, high, layer.parameters[unit].tolist())
+        if layer.curve.is_stepped:  # only the cell knows which side of a tie a split has kept
+            ends = Fraction(cell.lowest[i]), Fraction(cell.highest[i])
+            ranges[i] = max(ranges[i][0], ends[0]), min(ranges[i][1], ends[1])
+            if ranges[i][0] > ranges[i][1]:
+                return True
     terms = (min(c * end for end in ranges[i]) for i, c in claim.terms(row))
     least = sum(terms, claim.constant(row))
     return least > 0 or (least == 0 and row.strict)

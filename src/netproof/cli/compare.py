@@ -14,7 +14,7 @@ from netproof.cli.status import Status
 if TYPE_CHECKING:
     from netproof.api.compare import Agreement, Compared
 
-_NAMES = {"native": "onnxruntime", "c": "exported C"}
+_NAMES = {"native": "onnxruntime", "c": "exported C", "default": "onnxruntime, default settings"}
 _CONCLUSIONS = {
     Status.DONE: "Every difference is within the proved budget.",
     Status.REFUTED: "A difference exceeds the proved budget: float32 verdicts do not cover it.",
@@ -63,6 +63,7 @@ def compare(
                 "points": compared.points,
                 "results": {name: _json(a) for name, a in compared.agreements.items()},
             }
+            | ({"by_default": _json(compared.by_default)} if compared.by_default else {})
         )
     else:
         _print_compared(compared, status)
@@ -89,6 +90,7 @@ def _print_compared(compared: "Compared", status: Status) -> None:
     title = f"Against the reference order, at {counted(compared.points, 'point')}"
     if compared.boxes < compared.all_boxes:
         title += f" in {compared.boxes} of the {compared.all_boxes:,} boxes"
+    unset = {"default": compared.by_default} if compared.by_default else {}
     print_table(
         ["Run by", "Outputs with other bits", "Worst difference", "Allowed there"],
         [
@@ -98,10 +100,16 @@ def _print_compared(compared: "Compared", status: Status) -> None:
                 f"{a.difference:.3g}",
                 f"{a.allowed:.3g}",
             )
-            for n, a in compared.agreements.items()
+            for n, a in (compared.agreements | unset).items()
         ],
         title=f"{title}:",
     )
+    if compared.by_default and compared.by_default.exceeding:
+        say(
+            "\nWith its default settings, onnxruntime on this machine does not meet the assumption "
+            f"of the float32 verdict: see the input {values_text(compared.by_default.point)}. "
+            "`netproof show` names the setting, and what follows is with it."
+        )
     say(f"\n{_CONCLUSIONS[status]}")
     for name, agreement in compared.agreements.items():
         if agreement.exceeding:

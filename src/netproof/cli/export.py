@@ -29,6 +29,7 @@ def export(
 
     It defines void NAME_forward(const float *input, float *output). With --spec, the files are
     written only if the claim holds in float32, and add int NAME_in_proved_region(const float *).
+    A quantised model runs in integers alone, as NAME_forward_codes, between float conversions.
     """
     from netproof.api import export as api
     from netproof.cli.verdicts import print_verification
@@ -50,6 +51,9 @@ def export(
         if not exported.files:
             say(f"The claim was not proved, so {out} was not written.")
             return status_of(exported.verified.verdict)
+    if exported.has_integers:
+        joint = "," if exported.has_regions else " and"
+        functions = f"{exported.name}_forward_codes in integers{joint} {functions}"
     if exported.has_regions:
         functions += f" and {exported.name}_in_proved_region"
     say(f"Wrote {' and '.join(map(str, exported.files))}, with {functions}.")

@@ -27,13 +27,13 @@ def supports(context: typer.Context) -> None:
 
 
 def _capabilities() -> dict[str, list[str]]:
-    from netproof.formats.onnx.catalogue import operators, short_name
+    from netproof.formats.onnx.catalogue import short_name, supported
     from netproof.formats.onnx.reader import NEWEST_OPSET, OLDEST_OPSET
 
     return {
         "--onnx-opset-versions": [str(OLDEST_OPSET), str(NEWEST_OPSET)],
         "--onnx-element-types": ["float32", "real"],
-        "--onnx-operators": sorted(set(map(short_name, operators()))),
+        "--onnx-operators": sorted(set(map(short_name, supported()))),
         "--vnnlib-versions": ["1.0", "2.0"],
         "--hidden-node-theories": ["NH"],
         "--multiple-input-output-theories": ["SIO"],

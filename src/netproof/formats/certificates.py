@@ -18,7 +18,7 @@ from netproof.formats.reading import MEBIBYTE, naming, quoted, read_pieces
 from netproof.formats.spool import Spool
 from netproof.model.certificate import Certificate, Part, Steps
 from netproof.model.errors import InputError
-from netproof.model.verdict import Arithmetic
+from netproof.model.verdict import Arithmetic, Assumption
 
 VERSION = 2
 MAX_BYTES = 8192 * MEBIBYTE
@@ -53,12 +53,14 @@ def decode(content: bytes) -> Certificate:
 def _content(certificate: Certificate) -> Iterator[bytes]:
     if sum(len(part.proofs) for part in certificate.parts) > MAX_PROOFS:
         raise too_large()
-    header = {
+    header: dict[str, object] = {
         "network": certificate.network_digest,
         "specification": certificate.specification_digest,
         "function_error": str(certificate.function_error),
         "parts": [[sorted(part.arithmetics), len(part.proofs)] for part in certificate.parts],
     }
+    if certificate.assumptions:
+        header["assumptions"] = sorted(certificate.assumptions)
     yield _MAGIC + f"{VERSION}\n{json.dumps(header)}\n".encode()
     for part in certificate.parts:
         for proof in part.proofs:
@@ -101,7 +103,14 @@ def _read(spool: Spool, name: object) -> Certificate:
         body = spool.read((front.end(), spool.size - front.end()))
         proofs = iter(version1.read_proofs(body, header.get("sections"), count))
     filled = tuple(Part(arithmetics, tuple(islice(proofs, count))) for arithmetics, count in parts)
-    return Certificate(network, specification, filled, assumed)
+    return Certificate(network, specification, filled, assumed, _assumptions(header))
+
+
+def _assumptions(header: dict[str, object]) -> frozenset[Assumption]:
+    listed = header.get("assumptions", [])
+    if not isinstance(listed, list) or not all(name in tuple(Assumption) for name in listed):
+        raise damaged("it states an assumption that this netproof does not know")
+    return frozenset(map(Assumption, listed))
 
 
 def _part_entry(entry: object) -> tuple[frozenset[Arithmetic], int]:

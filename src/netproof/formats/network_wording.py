@@ -1,5 +1,6 @@
 """A network in plain words."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -8,10 +9,19 @@ import numpy as np
 from netproof.arithmetic.order import running_layers
 from netproof.formats.numbers import counted
 from netproof.formats.onnx.outputs import choice_hint
+from netproof.formats.runtime import SETTINGS
 from netproof.model.convolution import Convolution
 from netproof.model.network import Floats, Layer, Network
+from netproof.model.verdict import Assumption
 
 _EXCESS = "compare pairs: the excess of the first over the second"
+_ASSUMED = {
+    Assumption.EXACT_INTEGER_SUMS: "The float32 result assumes exact integer sums. On x86 without "
+    "VNNI, onnxruntime can saturate pairs of this model's products at 16 bits: set {} to 1 there, "
+    "with graph optimisations on, or quantise with reduce_range.",
+    Assumption.FLOAT_ACTIVATIONS: "The float32 result assumes float activations. By default, "
+    "onnxruntime may quantise them too where it multiplies them by 8-bit weights: set {} to 1.",
+}
 
 
 class LayerWords(NamedTuple):
@@ -42,10 +52,16 @@ def network_notes(network: Network) -> list[str]:
         notes.append(f"The final {network.head} is cut off: the outputs are the scores before it.")
     if network.float32_refusal:
         notes.append(f"There is no float32 verdict: {network.float32_refusal}.")
+    elif network.is_quantised or network.assumptions:
+        notes += assumed_kernels(network.assumptions)
     elif folded := [str(n) for n, a in enumerate(network.layers, start=1) if a.extra_roundings]:
         layers = f"layer{'s' if folded[1:] else ''} {', '.join(folded)}"
         notes.append(f"The float32 verdict also covers a runtime that folds the steps of {layers}.")
     return notes
+
+
+def assumed_kernels(assumptions: Iterable[Assumption]) -> list[str]:
+    return [_ASSUMED[name].format(SETTINGS[name]) for name in sorted(assumptions)]
 
 
 def assumed_errors(network: Network, function_error: Fraction) -> str:

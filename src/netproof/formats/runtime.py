@@ -1,6 +1,10 @@
-"""Running a network on onnxruntime, with the optimisations that users get by default."""
+"""Running a network on onnxruntime, with the optimisations that users get by default.
+
+It gets the settings that a quantised model's verdict assumes, and no others.
+"""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,9 +17,15 @@ from netproof.formats.onnx.schema import DOUBLE, FLOAT, Model
 from netproof.formats.onnx.writer import to_onnx
 from netproof.model.errors import InputError
 from netproof.model.network import Network
+from netproof.model.verdict import Assumption
 
 Numbers = NDArray[np.floating[Any]]
 _FATAL_ONLY = 4  # errors reach us as exceptions, so they need not be logged as well
+# Set to 1, each of these makes onnxruntime meet the assumption.
+SETTINGS = {
+    Assumption.EXACT_INTEGER_SUMS: "session.x64quantprecision",
+    Assumption.FLOAT_ACTIVATIONS: "session.qdq_matmulnbits_accuracy_level",
+}
 
 
 class _Feed(NamedTuple):
@@ -39,9 +49,22 @@ def run_native(network: Network, inputs: Singles) -> Singles:
     return outputs
 
 
+def run_by_default(network: Network, inputs: Singles) -> Singles:
+    """The same without the settings that its verdict assumes."""
+    return run_native(replace(network, assumptions=frozenset()), inputs)
+
+
+def can_run(network: Network) -> bool:
+    try:
+        run_native(network, np.zeros((1, network.inputs), np.float32))
+    except InputError:
+        return False
+    return True
+
+
 def run_as_stored(network: Network, row: Numbers) -> tuple[Numbers, Numbers]:
     """One input as the model takes it, in float32 or float64, and its outputs before any head."""
-    taken, outputs = _run(_model_of(network), row)
+    taken, outputs = _run(_model_of(network), row, network.assumptions)
     if len(outputs) != network.outputs:
         raise InputError(f"onnxruntime gives {len(outputs)} outputs, not {network.outputs}")
     return taken, outputs
@@ -59,8 +82,12 @@ def run_softmax(operator: str, scores: Numbers) -> Numbers:
     return _run(model.SerializeToString(), scores)[1]
 
 
-def _run(model: bytes, row: Numbers) -> tuple[Numbers, Numbers]:
-    loaded = _load(model)
+def _run(
+    model: bytes, row: Numbers, assumptions: frozenset[Assumption] = frozenset()
+) -> tuple[Numbers, Numbers]:
+    loaded = _load(model, assumptions)
+    if isinstance(loaded, str) and assumptions:  # its rewrites fail on weights that nodes share
+        loaded = _load(model, assumptions, optimises=False)
     if isinstance(loaded, str):
         raise InputError(f"onnxruntime cannot load the model: {loaded}")
     session, feeds = loaded
@@ -81,7 +108,9 @@ def _model_of(network: Network) -> bytes:
 
 
 @lru_cache(maxsize=4)
-def _load(model: bytes) -> tuple[Any, list[_Feed]] | str:
+def _load(
+    model: bytes, assumptions: frozenset[Assumption], optimises: bool = True
+) -> tuple[Any, list[_Feed]] | str:
     """The session and its inputs, or why there is none.
 
     It goes by the model's bytes, since each row of a batch brings its own copy of the network.
@@ -91,6 +120,10 @@ def _load(model: bytes) -> tuple[Any, list[_Feed]] | str:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
+    for assumption in assumptions:
+        options.add_session_config_entry(SETTINGS[assumption], "1")
+    if not optimises:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(
             model, options, providers=["CPUExecutionProvider"], enable_fallback=False

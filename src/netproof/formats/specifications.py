@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from netproof.formats.logic.boxes import Box
 from netproof.formats.logic.softmax import row_beyond_order
+from netproof.formats.onnx.heads import QUANTISED_SOFTMAX
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.reading import MEBIBYTE, naming, read_text
 from netproof.formats.toml.draft import Draft
@@ -81,6 +82,11 @@ def check_fit(specification: Specification, network: "Network") -> None:
         )
     if specification.shapes is not None:
         _check_shapes(specification.shapes, network)
+    if network.head == QUANTISED_SOFTMAX and specification.after_head:
+        raise InputError(
+            "the model ends in a quantised Softmax, under which different scores may tie; "
+            "export it without that, or state the claim in TOML, where y is the scores"
+        )
     if network.head and not specification.names and (row := row_beyond_order(specification)):
         raise InputError(
             f"the model ends in {network.head}, so only which output is larger can be proved, "

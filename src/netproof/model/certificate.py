@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from netproof.model.verdict import Arithmetic
+from netproof.model.verdict import Arithmetic, Assumption
 
 TIGHTEN, SPLIT_BELOW_FIRST, SPLIT_ABOVE_FIRST, REFUTE, REFUTE_EXACTLY, FOCUS = range(6)
 REFUTE_BY_RANGE, RENEW, CHOOSE, BOUND, REFUTE_BY_SLOPES = range(6, 11)  # since version 2
@@ -168,3 +168,4 @@ class Certificate:
     specification_digest: str
     parts: tuple[Part, ...]
     function_error: Fraction  # assumed of the functions that runtimes approximate
+    assumptions: frozenset[Assumption] = frozenset()  # of the integer kernels

@@ -34,6 +34,7 @@ class Curve:
     is_linear = False
     is_factor = False  # the identity, as an operand of products
     is_bridge = False  # the identity, where the rule may stop
+    is_stepped = False  # a quantiser, whose values are exact multiples of its step
     has_domain = False  # whether it is undefined somewhere
     largest_argument = math.inf  # in size, for which its binary32 budget holds
     error = 0.0  # of `values`
@@ -73,6 +74,10 @@ class Curve:
         """That share of its `error_scale`, with what these parameters add in a runtime."""
         absolute, by_h, by_z = (share * part for part in self.error_scale)
         return absolute, by_h, by_z
+
+    def argument_error(self, p: Floats, is_rounded: bool) -> Any:
+        """What it adds to the error of each unit's sum."""
+        return 0.0
 
     def nonnegative_from(self, p: Any) -> Any:
         """The least z from which neither its exact nor its computed value is ever negative."""

@@ -19,6 +19,7 @@ from netproof.model.errors import InputError
 from netproof.model.maps import Dense, Integers, Map, Numbers, Sparse, frozen
 from netproof.model.maps import Floats as Floats
 from netproof.model.products import Products
+from netproof.model.verdict import Assumption
 
 MOST_DENSE_WEIGHTS = 2**26  # that a version 1 certificate can be about
 
@@ -67,7 +68,8 @@ class Layer:
     Every number is the exact rational that its bits denote; binary32 widens without loss.
     `extra_roundings` is how many more roundings each term of a sum may meet because a runtime
     can fold this layer into a neighbour. A layer that `is_exact` does not round at all, and nor
-    does its activation.
+    does its activation. One that `rounds_weights` has dequantised constants, which are exact over
+    the reals and which a runtime rounds; `extra_roundings` counts that too.
     """
 
     sources: tuple[int, ...]
@@ -80,6 +82,7 @@ class Layer:
     larger_of: Integers | None = None  # [units, 2]: see `maximum_layers`
     node: str = ""  # what it was read from, for messages
     sector: Sector | None = None
+    rounds_weights: bool = False
     map: Map = field(init=False)
 
     def __post_init__(self) -> None:
@@ -157,6 +160,7 @@ class Network:
     side_files: tuple[Path, ...] = ()  # where weights outside the model's own file were read
     notes: tuple[str, ...] = ()  # what the reader wants users to know with every verdict
     rounds_inputs: bool = True  # in binary32. The graph of a claim does so where they enter a model
+    assumptions: frozenset[Assumption] = frozenset()  # of the runtime, for a float32 verdict
 
     def __post_init__(self) -> None:
         if not self.layers or min(self.widths) < 1:
@@ -187,6 +191,11 @@ class Network:
     def is_rational(self) -> bool:
         """Whether it is piecewise linear, with rational slopes."""
         return all(layer.curve.is_rational and not layer.is_product for layer in self.layers)
+
+    @cached_property
+    def is_quantised(self) -> bool:
+        """Whether it rounds computed values to codes. Quantised weights alone do not count."""
+        return any(layer.curve.is_stepped for layer in self.layers)
 
     @cached_property
     def has_factors(self) -> bool:

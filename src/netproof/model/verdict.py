@@ -12,6 +12,13 @@ class Arithmetic(StrEnum):
     FLOAT32 = "float32"
 
 
+class Assumption(StrEnum):
+    """What a float32 verdict on a quantised model may need of the runtime's kernels."""
+
+    EXACT_INTEGER_SUMS = "exact integer sums"  # no pair of products saturates at 16 bits
+    FLOAT_ACTIVATIONS = "float activations"  # a product with 8-bit weights quantises nothing else
+
+
 class Verdict(StrEnum):
     HOLDS = "holds"
     VIOLATED = "violated"

@@ -17,6 +17,7 @@ Data = dict[str, object]
 # Those that scripts/forward.js knows by name. It computes others from their formulas.
 BROWSER_ACTIVATIONS = {
     "relu", "leaky_relu", "abs", "clip", "divide", "standardise", "sigmoid", "tanh", "floor",
+    "quantise",
 }  # fmt: skip
 _PLAIN_FORMULAS: dict[str | None, Tree] = {"z": "z", "0.0f": 0.0}  # by their C
 
@@ -59,6 +60,7 @@ def layers_data(network: Network) -> list[Data]:
             "sources": [places[source] for source in run.sources],
             "sumsDoubles": run.sums_doubles,
             "givesDoubles": run.gives_doubles,
+            "roundsWeights": run.layer.rounds_weights,
         }
         | _layer_data(run.layer)
         for number, run in running.items()

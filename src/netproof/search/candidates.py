@@ -8,6 +8,7 @@ import numpy as np
 from netproof.checker.claim import Claim
 from netproof.model.maps import Floats, Integers
 from netproof.model.specification import Point, Region
+from netproof.search.entries import centred
 from netproof.search.strategy import Deadline, Findings, Replay
 
 TIE = 1e-12  # a slack this near 0 may be exactly 0, as for a second run with no change
@@ -67,7 +68,9 @@ def exact_points_near(region: Region, point: Floats, deadline: Deadline) -> Iter
 def confirm_near(claim: Claim, point: Floats, replay: Replay, deadline: Deadline) -> Findings:
     """Counterexamples at or beside the point; empty unless one is in a claimed arithmetic."""
     best: Findings = {}
-    for x in exact_points_near(claim.region, point, deadline):
+    # A point that is far from ties has the same codes in every runtime.
+    middles = [centred(claim.network, claim.box, point)] if claim.network.is_quantised else []
+    for x in (x for p in (*middles, point) for x in exact_points_near(claim.region, p, deadline)):
         found = replay(claim, x)
         if claim.arithmetics <= found.keys():
             return found

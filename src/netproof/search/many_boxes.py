@@ -10,6 +10,7 @@ from netproof.model import certificate as c
 from netproof.model.maps import Floats, Numbers
 from netproof.search.cellwise.bounds import tighten_bent_units
 from netproof.search.cellwise.tape import Tape
+from netproof.search.entries import stopping_places
 from netproof.search.gradients import Slacks
 
 _STEPS = 12
@@ -60,6 +61,9 @@ def plain_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
     first_output, variables = network.starts[-2:]
     hints = np.zeros((lower.shape[1], 4 * c.hint_bytes(variables)), np.uint8)
     hints[:, network.inputs : variables] = c.STEEP * (np.vstack(z[1:]).T > 0)
+    is_stepped = np.repeat([False, *(a.curve.is_stepped for a in network.layers)], network.widths)
+    hints[:, np.flatnonzero(is_stepped)] = 0
+    hints[:, stopping_places(network)] = c.STEEP
     hints[:, first_output:variables] |= c.REBOUND * (not network.layers[-1].curve.is_linear)
     quarters = hints.reshape(len(hints), -1, 4) << np.arange(0, 8, 2, dtype=np.uint8)
     return np.asarray(np.bitwise_or.reduce(quarters, axis=2))
@@ -83,4 +87,6 @@ def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
         cell = blank.copy()
         cell[:inputs, u.LOWER], cell[:inputs, u.UPPER] = low, high
         tighten_bent_units(net, cell, work, reach, tape, 0, np.inf)
+    for i in stopping_places(claim.network).tolist():
+        hints[:, i // 4] |= c.STEEP << (i % 4 * 2)
     return hints

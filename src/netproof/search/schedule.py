@@ -20,6 +20,7 @@ from netproof.search.attack import Attack
 from netproof.search.candidates import wide_inputs
 from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits
 from netproof.search.frontier import Frontier
+from netproof.search.grid_attack import GridAttack
 from netproof.search.strategy import Strategy
 
 _FEW_INPUTS = 12  # up to here, splitting inputs is tried first
@@ -66,6 +67,16 @@ def windows_for(network: Network) -> list[int]:
 
 def rivals_for(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
     """The first is the one that takes the first look."""
+    rivals = _by_shape(claim, spare, for_lean)
+    if claim.network.is_quantised:
+        has_many_inputs = len(wide_inputs(claim.box)) > _FEW_INPUTS
+        rivals.append(
+            Rival(partial(GridAttack, claim), 4 if has_many_inputs else 0.2, _PATIENCE / 4)
+        )
+    return rivals
+
+
+def _by_shape(claim: Claim, spare: float, for_lean: bool) -> list[Rival]:
     network, wide = claim.network, len(wide_inputs(claim.box))
     if not for_lean and (windows := windows_for(network)):
         flat = FlatClaim.of(claim)

@@ -11,6 +11,7 @@ from netproof.checker.cell import Cell, first_cell, is_in_range, own_error, rela
 from netproof.checker.claim import Claim, claims
 from netproof.checker.rule import rebound
 from netproof.model.curve import TINY
+from netproof.model.curves.quantise import STEP
 from netproof.model.network import Floats, Network
 from netproof.model.products import Products
 from netproof.model.specification import Point, Region, Specification
@@ -48,6 +49,9 @@ def rounding_budget(
         units = units_of(claim, source, own)
         size = np.maximum(-cell.lowest[own], cell.highest[own])
         deltas[own] = own_error(units, cell.lower[own], cell.upper[own], size)
+        if layer.curve.is_stepped:
+            is_bent = layer.curve.is_bent(cell.lower[own], cell.upper[own], layer.parameters.T)
+            deltas[own] += is_bent * layer.parameters[:, STEP]
     slope, slope_radius = (most + least) / 2, (most - least) / 2
     added = (np.abs(slope) + slope_radius) * cell.error + deltas
     is_small = network.outputs * len(added) <= _MOST_SENSITIVITIES

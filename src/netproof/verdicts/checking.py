@@ -1,7 +1,7 @@
 """The one place where a certificate is accepted."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
@@ -9,10 +9,19 @@ from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.checker import walk
 from netproof.checker.claim import Claim, obligations
 from netproof.checker.claim import Rejected as Rejected
-from netproof.model.certificate import Certificate, Steps
+from netproof.model.certificate import Certificate, Part, Steps
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
+
+
+def certificate_of(
+    network: Network, specification: Specification, parts: Sequence[Part], function_error: Fraction
+) -> Certificate:
+    """These proofs, with what they are about and what they assume."""
+    is_rounded = any(Arithmetic.FLOAT32 in part.arithmetics for part in parts)
+    assumed = function_error, network.assumptions if is_rounded else frozenset()
+    return Certificate(network.digest, specification.digest, tuple(parts), *assumed)
 
 
 def check(

@@ -14,7 +14,7 @@ from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import Claim, claims
 from netproof.formats.claims.graph import Graph
-from netproof.formats.runtime import run_native
+from netproof.formats.runtime import can_run, run_native
 from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -84,15 +84,30 @@ def _violation_over_the_reals(network: Network, region: Region, x: Point) -> Cou
 def violation_in_binary32(
     network: Network, region: Region, x: Point, runner: Runner = run_reference
 ) -> Counterexample | None:
+    """Integer kernels need not follow the reference order near a tie, so they get a say."""
     if network.float32_refusal:
         return None
+    found = _violation_in_binary32(network, region, x, runner)
+    if found and runner is run_reference and _runs_on_codes(network):
+        return _violation_in_binary32(network, region, x, run_native) and found
+    return found
+
+
+def _runs_on_codes(network: Network) -> bool:
+    models = network.models if isinstance(network, Graph) else (network,)
+    return network.is_quantised and all(map(can_run, models))
+
+
+def _violation_in_binary32(
+    network: Network, region: Region, x: Point, runner: Runner
+) -> Counterexample | None:
     if isinstance(network, Graph):
         return _violation_in_runs(network, region, x, runner)
     outputs = runner(network, np.array([list(map(nearest_binary32, x))], np.float32))[0].tolist()
     if runner is run_reference and network.onnx and any(map(math.isnan, outputs)):
         # The graph may drop an overflowed value that our dense layer multiplies by 0.
         with suppress(InputError):
-            return violation_in_binary32(network, region, x, run_native)
+            return _violation_in_binary32(network, region, x, run_native)
         return None
     y = tuple(Fraction(value) if math.isfinite(value) else value for value in outputs)
     exact = [value for value in y if isinstance(value, Fraction)]

@@ -22,7 +22,7 @@ from netproof.search.inner_points import point_within
 from netproof.search.options import Options
 from netproof.search.prover import ROUNDING, TIME_RAN_OUT, Impasse, Outcome, Prover
 from netproof.search.strategy import Deadline, Findings
-from netproof.verdicts.checking import Rejected, check
+from netproof.verdicts.checking import Rejected, certificate_of, check
 from netproof.verdicts.replay import replay
 
 _REAL, _FLOAT32 = Arithmetic.REAL, Arithmetic.FLOAT32
@@ -123,8 +123,8 @@ class _Session:
             self.results[arithmetic] = Result(Verdict.UNKNOWN, reason=reason, proved_share=share)
 
     def certificate(self, parts: list[Part]) -> Certificate:
-        digests = self._network.digest, self._specification.digest
-        return Certificate(*digests, tuple(parts), self._options.function_error)
+        error = self._options.function_error
+        return certificate_of(self._network, self._specification, parts, error)
 
     def _attempt(self, arithmetics: frozenset[Arithmetic], wants_proof: bool = True) -> str:
         """Record what can be decided. Returns the reason for what cannot."""

@@ -12,7 +12,7 @@ from netproof.api.check import check
 from netproof.api.runtime_guard import doubts_any_box
 from netproof.checker.claim import Claim
 from netproof.formats.certificates import encode
-from netproof.model.certificate import Certificate, Part, Proof
+from netproof.model.certificate import Part, Proof
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.specification import Point, Region
 from netproof.model.verdict import Arithmetic, Result, Verdict
@@ -22,6 +22,7 @@ from netproof.search.options import Options
 from netproof.search.schedule import suits_cellwise
 from netproof.search.strategy import Deadline
 from netproof.verdicts.boxes import BoxChecker, suits_boxes
+from netproof.verdicts.checking import certificate_of
 from netproof.verdicts.replay import replay
 
 _NOTHING = Fraction(0)
@@ -114,7 +115,7 @@ class _Group:
         """Only if `netproof check` accepts it, since the exact box is a little smaller."""
         question, network = self._question, self._question.network
         claim, parts = row.specification(question, level), (Part(question.decidable, (proof,)),)
-        certificate = Certificate(network.digest, claim.digest, parts, question.function_error)
+        certificate = certificate_of(network, claim, parts, question.function_error)
         checked = check(network, claim, certificate, function_error=question.function_error)
         return encode(certificate) if set(checked.arithmetics) == question.decidable else None
 

@@ -15,6 +15,7 @@ from netproof.engine.batched.sweep import ENTRIES, PRODUCTS, ROWS, new_sweep, tr
 from netproof.engine.batched.trials import choose_splits, new_trials
 from netproof.engine.batched.vectors import LANES, Singles, new_table
 from netproof.engine.batched.wiring import Wiring, wiring_of
+from netproof.model.curves.quantise import STEP
 from netproof.model.maps import Floats, Integers
 
 NO_STEPS = np.zeros(0)
@@ -134,10 +135,15 @@ class Bounder:
         """How many each tuned unit has."""
         return self._outlines.band_starts[self.tuned + 1] - self._outlines.band_starts[self.tuned]
 
-    def corner(self, place: int, number: int) -> float:
-        return float(
-            self._outlines.bands[self._outlines.band_starts[self.tuned[place]] + number, CORNER]
-        )
+    def split_at(self, place: int, corner: int) -> tuple[float, int]:
+        """The value at which to split a tuned unit, and the first corner of the upper half."""
+        network, outlines, i = self._claim.network, self._outlines, self.tuned[place]
+        z = float(outlines.bands[outlines.band_starts[i] + corner, CORNER])
+        if not outlines.is_stepped[i]:
+            return z, corner
+        source = self.wiring.source_of[i]
+        step = network.layers[source - 1].parameters[i - network.starts[source], STEP]
+        return float((z // step + 0.5) * step), corner + 1
 
     @property
     def pass_work(self) -> float:

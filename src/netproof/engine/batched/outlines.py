@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from netproof.checker.cell import Cell, Units, allowance, units_of
 from netproof.checker.claim import Claim
 from netproof.engine.batched.vectors import Singles
+from netproof.model.curves.quantise import STEP
 from netproof.model.maps import Floats, Integers
 
 SLOPE_BELOW, SHIFT_BELOW, SLOPE_ABOVE, SHIFT_ABOVE, BIAS, ERROR, MIDDLE, RADIUS = range(8)
 CORNER, BELOW, ABOVE = range(3)  # ABOVE is negated, so that both sides are lower bounds
 _SMOOTH_CORNERS, _FACTOR_CORNERS = 14, 9
+_JUMPS, _LAST_JUMPS = 2, 24  # of a quantiser, at which it can be split; the outputs' matter most
 _NEGLIGIBLE = 2.0**-200  # all that is left of the larger of two units that are off
 
 
@@ -27,6 +29,7 @@ class Outlines(NamedTuple):
     is_bent: NDArray[np.bool_]
     is_factor: NDArray[np.bool_]
     is_bridge: NDArray[np.bool_]
+    is_stepped: NDArray[np.bool_]
     band_starts: Integers  # [variables + 1], into the next
     bands: Singles  # [corners, 3]
 
@@ -36,14 +39,17 @@ def new_outlines(claim: Claim) -> Outlines:
     for layer in network.layers:
         curve, kinks = layer.curve, len(layer.curve.kinks(layer.parameters.T))
         bent = kinks + 2 if kinks else _SMOOTH_CORNERS
+        if curve.is_stepped:
+            bent = 2 + 2 * (_LAST_JUMPS if layer is network.layers[-1] else _JUMPS)
         straight = _FACTOR_CORNERS * curve.is_factor + 4 * curve.is_bridge
         counts.append(straight if curve.is_linear else bent)
     starts = np.r_[0, np.repeat(counts, network.widths).cumsum()]
     is_live, is_bent = np.zeros((2, network.starts[-1]), np.bool_)
     lines, bands = np.zeros((len(is_live), 8), np.float32), np.zeros((starts[-1], 3), np.float32)
-    roles = [(False, False), *((a.curve.is_factor, a.curve.is_bridge) for a in network.layers)]
-    is_factor, is_bridge = np.repeat(roles, network.widths, axis=0).T.copy()
-    return Outlines(lines, is_live, is_bent, is_factor, is_bridge, starts, bands)
+    curves = [layer.curve for layer in network.layers]
+    roles = [(False,) * 3, *((c.is_factor, c.is_bridge, c.is_stepped) for c in curves)]
+    is_factor, is_bridge, is_stepped = np.repeat(roles, network.widths, axis=0).T.copy()
+    return Outlines(lines, is_live, is_bent, is_factor, is_bridge, is_stepped, starts, bands)
 
 
 @np.errstate(all="ignore")
@@ -81,6 +87,9 @@ def draw_bands(claim: Claim, cell: Cell, outlines: Outlines, source: int, spare:
     elif units.curve.is_bridge:  # held at its ends outside its interval, so that slopes of 0 touch
         z = np.hstack([2 * low - high, low, high, 2 * high - low])
         dips, bulges = np.minimum(z - low, 0), np.minimum(high - z, 0)
+    elif units.curve.is_stepped:
+        count = outlines.band_starts[start + 1] - outlines.band_starts[start]
+        z, dips, bulges = _stepped_band(units, low, high, count)
     elif units.curve.is_factor:
         inner = np.linspace(low[:, 0], high[:, 0], _FACTOR_CORNERS, axis=1)[:, 1:-1]
         z = np.hstack([low, np.clip(inner.astype(np.float32), low, high), high])
@@ -93,6 +102,30 @@ def draw_bands(claim: Claim, cell: Cell, outlines: Outlines, source: int, spare:
     h = units.curve.values(z, units.p)
     corners = outlines.band_starts[at] + np.arange(z.shape[1])
     outlines.bands[corners] = np.stack([z, h - dips - delta, -h - bulges - delta], axis=-1)
+
+
+def _stepped_band(
+    units: Units, low: Floats, high: Floats, count: int
+) -> tuple[Floats, Floats, Floats]:
+    """The ends, and between them a foot and a top for a few jumps, one float either side of the
+    tie. The first jump and the last are among them. Where others lie between two, the band is a
+    step wider there. Jumps that it does not have are put at the upper end."""
+    (bottom, top), step = units.curve.span(low, high, units.p), units.p[STEP]
+    jumps, places = np.rint((top - bottom) / step), np.arange(count // 2 - 1)
+    chosen = np.rint(places * np.maximum((jumps - 1) / places[-1], 1))
+    is_real, is_apart = chosen < jumps, np.diff(np.minimum(chosen, jumps)) > 1
+    feet = np.where(is_real, bottom + chosen * step, top)
+    ties, rise = (feet + step / 2).astype(np.float32), step * is_real
+    sides = [np.nextafter(ties, np.float32(end)) for end in (-np.inf, np.inf)]
+    pairs = [np.where(is_real, np.clip(side, low, high), high) for side in sides]
+    lows = [feet, feet + rise * ~np.pad(is_apart, ((0, 0), (0, 1)))]
+    highs = [feet + rise * np.pad(is_apart, ((0, 0), (1, 0))), feet + rise]
+    z, below, above = (
+        np.hstack([start, np.stack(pair, axis=-1).reshape(len(low), -1), end])
+        for start, pair, end in ((low, pairs, high), (bottom, lows, top), (bottom, highs, top))
+    )
+    h = units.curve.values(z, units.p)
+    return z, h - below, above - h
 
 
 def _stray(units: Units, low: Floats, high: Floats, g: int) -> Floats:

@@ -77,7 +77,8 @@ def _score(outlines: Outlines, tuning: Tuning, tuned: Integers, notes: Singles) 
             if outlines.is_factor[i]:  # so that its middle is the furthest
                 gap = smaller(z - low, high - z)
             gap = if_below(low, z, if_below(z, high, gap, splat(-HUGE)), splat(-HUGE))
-            corner = if_below(widest, gap, splat(k - first), corner)
+            foot = k - first - (outlines.is_stepped[i] and (k - first) % 2 == 0)
+            corner = if_below(widest, gap, splat(foot), corner)
             middle, widest = if_below(widest, gap, z, middle), larger(gap, widest)
         cost = larger(widest, zero) * magnitude(g) + splat(1e-30)
         if outlines.is_factor[i]:
@@ -145,7 +146,8 @@ def choose_splits(
                 t = int(places[lane])
                 if t >= 0:
                     corner = int(notes[t * NOTES + _CORNER, lane])
-                    first = corner if side == 1 else int(trials.ends[t, lane, 0])
+                    top = corner + outlines.is_stepped[tuned[t]]
+                    first = top if side == 1 else int(trials.ends[t, lane, 0])
                     last = corner if side == 0 else int(trials.ends[t, lane, 1])
                     narrow_lane(outlines, tuning, tuned[t], lane, first, last)
             if side < 2:

@@ -32,6 +32,8 @@ def enclose_layer(net: Net, cell: Floats, work: Work, k: int) -> bool:
             count = (terms if form == t.PAIRS else min(terms, live)) + 1 + net.units[i, t.EXTRA]
             share = count * net.roundoff / (1 - count * net.roundoff) + net.slack
             lost = 2 * count * net.units[i, t.UNDERFLOW] + t.TINY
+            if net.units[i, t.SMOOTH] == t.STAIRS:
+                lost += net.units[i, t.ARGUMENT_ERROR]
             error = share * mass + lost
             cell[i, u.MASS], cell[i, u.ERROR] = mass, error
             cell[i, u.LOWER] = max(cell[i, u.LOWER], middle - (radius + error))

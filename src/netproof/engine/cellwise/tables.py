@@ -16,6 +16,7 @@ from netproof.checker.claim import Claim
 from netproof.model.certificate import EVERY_CASE
 from netproof.model.curve import TINY as TINY
 from netproof.model.curve import Hinge
+from netproof.model.curves import quantise
 from netproof.model.maps import Integers as Integers
 from netproof.model.maps import Map, Sparse
 from netproof.model.network import MOST_DENSE_WEIGHTS, Activation, Floats, Layer, Network
@@ -25,15 +26,16 @@ from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic
 
 # Columns of `Net.units`. A piecewise-linear unit clamps z to [FLOOR, CEILING], then multiplies by
-# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, and else FORMULA.
+# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, or FORMULA or STAIRS.
 # The activation's error is delta = ABSOLUTE + BY_H·|h| + BY_Z·|z|.
 BIAS, LEFT, RIGHT, FLOOR, CEILING, SMOOTH, ABSOLUTE, BY_H, BY_Z = range(9)
 PRODUCTS, EXTRA, UNDERFLOW, LIMIT, LARGEST_ARGUMENT, ROLE, SECTOR_SLOPE = range(9, 16)
 FACTOR, BRIDGE = 1, 2  # roles
-# Only in a network with formulas. ADDRESSES are those of the compiled formula and slope.
+# Only in a network with those last two. ADDRESSES are those of the compiled formula and slope.
 NONNEGATIVE_FROM, PERIOD, ADDRESSES, PARAMETERS = 16, 17, 18, 20
 MARKS = PARAMETERS + MOST_PARAMETERS
-FORMULA = 3
+FORMULA, STAIRS = 3, 4
+STEP, ARGUMENT_ERROR = PARAMETERS, PARAMETERS + 1  # of STAIRS, which end at FLOOR and CEILING
 # Columns of `Net.layers`: its units are START..STOP, and it reads variables within FIRST..LAST.
 # WAIST is the last one up to this layer. From TWINS on are the first variables of its sector, or 0.
 START, STOP, FIRST, LAST, OFFSET, FORM, WAIST, TWINS = range(8)
@@ -67,6 +69,7 @@ def knows(network: Network) -> bool:
     """Whether the kernels have all of its activations. Others are left to the batched engine."""
     return all(
         a.curve.is_linear
+        or a.curve.is_stepped
         or isinstance(a.curve, Hinge | Smooth)
         or a.activation in tuple(Activation)
         for a in network.layers
@@ -79,8 +82,8 @@ def flatten_network(
 ) -> Net:
     arithmetic = Arithmetic.FLOAT32 if is_rounded else Arithmetic.REAL
     claim = Claim(network, Region("", (), (), ()), frozenset([arithmetic]), function_error, slack)
-    has_formulas = any(isinstance(layer.curve, Smooth) for layer in network.layers)
-    units = np.zeros((network.starts[-1], MARKS + MOST_MARKS if has_formulas else NONNEGATIVE_FROM))
+    is_wide = network.is_quantised or any(isinstance(a.curve, Smooth) for a in network.layers)
+    units = np.zeros((network.starts[-1], MARKS + MOST_MARKS if is_wide else NONNEGATIVE_FROM))
     units[:, [LEFT, RIGHT, FLOOR, CEILING, LARGEST_ARGUMENT]] = 1, 1, -np.inf, np.inf, np.inf
     units[:, LIMIT] = 2.0**126 if is_rounded else LARGEST
     counts, reads = np.zeros(len(units) + 1, np.int64), [np.zeros((0, 2), np.int64)]
@@ -157,6 +160,10 @@ def _describe(units: Floats, claim: Claim, layer: Layer) -> None:
         units[:, LEFT] = units[:, RIGHT] = curve.derivative(np.zeros(layer.units), p)
     elif layer.activation is Activation.CLIP:
         units[:, [FLOOR, CEILING]] = layer.parameters
+    elif curve.is_stepped:
+        units[:, SMOOTH], units[:, STEP] = STAIRS, p[quantise.STEP]
+        units[:, [FLOOR, CEILING]] = (p[[quantise.LEAST, quantise.GREATEST]] * p[quantise.STEP]).T
+        units[:, ARGUMENT_ERROR] = curve.argument_error(p, claim.is_rounded and not layer.is_exact)
     else:
         units[:, SMOOTH] = {"sigmoid": 1, "tanh": 2}[layer.activation]
 

@@ -3,7 +3,7 @@
 import math
 
 from netproof.arithmetic.compiled import inlined, subroutine
-from netproof.engine.cellwise import formulas
+from netproof.engine.cellwise import formulas, stairs
 from netproof.engine.cellwise import tables as t
 from netproof.model.network import Floats
 from netproof.model.smooth import HALVINGS, LINE_HALVINGS
@@ -44,6 +44,8 @@ def activate(units: Floats, i: int, z: float) -> float:
 def _smooth(units: Floats, i: int, z: float) -> float:
     if units[i, t.SMOOTH] == t.FORMULA:
         return formulas.evaluate(units, i, z, False)
+    if units[i, t.SMOOTH] == t.STAIRS:
+        return stairs.height(units, i, z)
     return logistic(z) if units[i, t.SMOOTH] == 1 else 2 * logistic(2 * z) - 1
 
 
@@ -84,6 +86,8 @@ def unit_term(
     low, high = cell[i, LOWER], cell[i, UPPER]
     if units[i, t.SMOOTH] == t.FORMULA:
         least = formulas.least(units, i, low, high, g, m, LINE_HALVINGS if is_line else HALVINGS)
+    elif units[i, t.SMOOTH] == t.STAIRS:
+        least = stairs.least(units, i, low, high, g, m)
     elif units[i, t.SMOOTH]:
         least = _least_smooth(units, i, low, high, g, m)
     else:
@@ -104,6 +108,8 @@ def relax(units: Floats, slack: float, cell: Floats, i: int, is_input: bool) -> 
     slopes are sound, because the shifts are worked out for them."""
     if units[i, t.SMOOTH] == t.FORMULA:
         below, above = _span_formula(units, cell, i)
+    elif units[i, t.SMOOTH] == t.STAIRS:
+        below, above = _span_stairs(units, cell, i)
     else:
         below, above = _span_others(units, cell, i, is_input)
     if cell[i, LOWEST] == 0 == cell[i, HIGHEST]:
@@ -124,6 +130,15 @@ def _span_formula(units: Floats, cell: Floats, i: int) -> tuple[float, float]:
     cell[i, LOWEST] = 0.0 if low >= units[i, t.NONNEGATIVE_FROM] and lowest < 0 else lowest
     cell[i, HIGHEST] = highest + own_error(units, i, low, high, abs(highest))
     return formulas.slopes(units, i, low, high)
+
+
+@subroutine
+def _span_stairs(units: Floats, cell: Floats, i: int) -> tuple[float, float]:
+    low, high = cell[i, LOWER], cell[i, UPPER]
+    bottom, top = stairs.span(units, i, low, high)
+    cell[i, LOWEST] = bottom - own_error(units, i, low, high, abs(bottom))
+    cell[i, HIGHEST] = top + own_error(units, i, low, high, abs(top))
+    return (0.0, 0.0) if cell[i, IS_STEEP] else stairs.slopes(units, i, low, high)
 
 
 @inlined
@@ -153,6 +168,8 @@ def slope_range(units: Floats, i: int, low: float, high: float) -> tuple[float, 
     """Bounds on the slope of any chord within the interval."""
     if units[i, t.SMOOTH] == t.FORMULA:
         return formulas.slope_range(units, i, low, high)
+    if units[i, t.SMOOTH] == t.STAIRS:
+        return 0.0, math.inf
     if units[i, t.SMOOTH]:
         rate = units[i, t.SMOOTH]
         far, near = logistic(rate * max(-low, high)), logistic(rate * min(max(low, 0.0), high))

@@ -1,5 +1,9 @@
 """The small functions that exported code may call. A file gets those that it needs."""
 
+from collections.abc import Iterable
+
+from netproof.formats.c.activations import calls_in
+
 _ADD_PRODUCT = """\
 /* The product is a statement of its own, so standard C rounds it before the sum. */
 static {0} {1}({0} sum, {0} weight, {0} value)
@@ -27,6 +31,25 @@ static float narrowed(double value)
     return rounded;
 }
 """,
+    "nearest_code": """\
+/* Adding 1.5 * 2^23 leaves no bits for a fraction, so the sum rounds it, with ties to even. */
+static float nearest_code(float x, float least, float greatest)
+{
+    const volatile float raised = (x < least ? least : x > greatest ? greatest : x) + 0x1.8p+23f;
+    return raised - 0x1.8p+23f;
+}
+""",
+    "requantised": """\
+/* total / 2^shift, clamped, then rounded with ties to even. */
+static int requantised(int64_t total, int shift, int least, int greatest)
+{
+    const int64_t one = (int64_t)1 << shift;
+    if (total <= least * one) return least;
+    if (total >= greatest * one) return greatest;
+    total += 256 * one;  /* so that no negative number is shifted */
+    return (int)((total + one / 2 - 1 + (total >> shift & 1)) >> shift) - 256;
+}
+""",
     "larger": _EXTREME.format("larger", ">", "fmax"),
     "smaller": _EXTREME.format("smaller", "<", "fmin"),
     "load_double": """\
@@ -45,3 +68,8 @@ static void store_double(float *doubles, long index, double value)
 }
 """,
 }
+
+
+def helpers_for(lines: Iterable[str]) -> list[str]:
+    calls = calls_in("\n".join(lines))
+    return [text for name, text in HELPERS.items() if name in calls]

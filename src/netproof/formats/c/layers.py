@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.arithmetic.order import Running, running_layers
+from netproof.arithmetic.binary32 import with_rounded_weights
+from netproof.arithmetic.order import running_layers
 from netproof.formats.c.activations import activation, calls_in
 from netproof.formats.c.tables import Tables
 from netproof.model.convolution import Convolution
-from netproof.model.maps import NOTHING, Dense, Integers, Sparse
+from netproof.model.maps import NOTHING, Dense, Integers, Numbers, Sparse
 from netproof.model.network import Layer, Network
 from netproof.model.products import Products
 
@@ -35,8 +36,8 @@ class _Array(NamedTuple):
 class Forward:
     """`lines` read `input`, write `output`, and keep hidden units in `room` floats at `work`."""
 
-    def __init__(self, network: Network) -> None:
-        self._network, self.tables, self.room = network, Tables(), 0
+    def __init__(self, network: Network, tables: Tables) -> None:
+        self._network, self.tables, self.room = network, tables, 0
         self._arrays = {0: _Array("input")}
         self._taken: dict[int, range] = {}  # of `work`, by layer; copies have negative numbers
         self.lines: list[str] = []
@@ -49,7 +50,8 @@ class Forward:
                 if number == len(network.layers)
                 else self._reserve(number, run.layer.units, run.gives_doubles)
             )
-            self.lines += [f"/* Layer {number} */", *self._layer(number, run)]
+            body = self._layer(number, with_rounded_weights(run.layer), *run[2:])
+            self.lines += [f"/* Layer {number} */", *body]
             self._taken = {n: r for n, r in self._taken.items() if last_reader.get(n, 0) > number}
 
     def _reserve(self, owner: int, values: int, has_doubles: bool) -> _Array:
@@ -62,17 +64,30 @@ class Forward:
         self._taken[owner], self.room = range(start, start + size), max(self.room, start + size)
         return _Array(f"(work + {start})" if start else "work", has_doubles)
 
-    def _layer(self, number: int, run: Running) -> Iterator[str]:
-        layer, kind, body = run.layer, "double" if run.sums_doubles else "float", []
+    def _weight(self, name: str, values: Numbers, index: str) -> str:
+        return f"{self.tables.stored(name, values)}[{index}]"
+
+    def _listed_weight(self, name: str, values: Numbers, index: str) -> str:
+        return self.tables.number(name, values, index)
+
+    def _pair(self, number: int, layer: Layer, kind: str) -> Generator[str, None, list[str]]:
+        """Yields what must run first, and returns the statements that fetch `a` and `b`."""
+        assert layer.larger_of is not None
+        x, pairs = yield from self._operand(number, layer, layer.larger_of)
+        return [
+            f"const {kind} {name} = {x.at(self.tables.position(f'{name}{number}', columns, 'i'))};"
+            for name, columns in zip("ab", pairs.T, strict=True)
+        ]
+
+    def _layer(
+        self, number: int, layer: Layer, sums_doubles: bool, gives_doubles: bool, /
+    ) -> Iterator[str]:
+        kind = "double" if sums_doubles else "float"
         if layer.larger_of is not None:
-            x, pairs = yield from self._operand(number, layer, layer.larger_of)
-            for name, columns in zip("ab", pairs.T, strict=True):
-                place = self.tables.position(f"{name}{number}", columns, "i")
-                body.append(f"const {kind} {name} = {x.at(place)};")
-            result = "a > b || a != a ? a : b"
+            body, result = (yield from self._pair(number, layer, kind)), "a > b || a != a ? a : b"
         else:
-            z = "z" if run.sums_doubles == run.gives_doubles else "sum"
-            add = f"{z} = add_{'double_' * run.sums_doubles}product({z}, {{}}, {{}});".format
+            z = "z" if sums_doubles == gives_doubles else "sum"
+            add = f"{z} = add_{'double_' * sums_doubles}product({z}, {{}}, {{}});".format
             sums = yield from self._sums(number, layer, add)
             bias = self.tables.number(f"bias{number}", layer.bias, "i")
             body = [f"{kind} {z} = 0.0f;", *sums, f"{z} += {bias};"]
@@ -80,9 +95,9 @@ class Forward:
             result = self._activation(number, layer)
             body += ["(void)z;"] * ("z" not in result)
         target = self._arrays[number]
-        if not target.has_doubles and (run.gives_doubles or "(double)" in result):
+        if not target.has_doubles and (gives_doubles or "(double)" in result):
             result = f"narrowed({result})"
-        yield from _loop("i", layer.units, *body, target.store("i", result))
+        yield from loop("i", layer.units, *body, target.store("i", result))
 
     def _sums(self, number: int, layer: Layer, add: _Add) -> Generator[str, None, list[str]]:
         """Yields what must run first, and returns the statements that add unit i's terms."""
@@ -115,15 +130,16 @@ class Forward:
         parts, sizes = [self._arrays[source] for source in sources], widths[is_read].tolist()
         joined = self._reserve(-number, sum(sizes), any(part.has_doubles for part in parts))
         for part, start, size in zip(parts, accumulate([0, *sizes]), sizes, strict=False):
-            yield from _loop("i", size, joined.store(f"{start} + i", part.at("i")))
+            yield from loop("i", size, joined.store(f"{start} + i", part.at("i")))
         return joined, places
 
     def _dense(self, number: int, layer: Layer, add: _Add) -> Iterator[str]:
-        weights, first = self.tables.stored(f"weights{number}", layer.map.values), 0
+        first = 0
         for source in layer.sources:
-            weight = f"{weights}[i * {layer.map.shape[1]}{f' + {first}' * (first > 0)} + j]"
+            index = f"i * {layer.map.shape[1]}{f' + {first}' * (first > 0)} + j"
+            weight = self._weight(f"weights{number}", layer.map.values, index)
             width, x = self._network.widths[source], self._arrays[source]
-            yield from _loop("j", width, add(weight, x.at("j")))
+            yield from loop("j", width, add(weight, x.at("j")))
             first += width
 
     def _products(self, number: int, x: _Array, pairs: Integers, add: _Add) -> Iterator[str]:
@@ -132,16 +148,16 @@ class Forward:
             x.at(self.tables.position(f"{name}{number}", side, f"i * {terms} + j"))
             for name, side in zip(("left", "right"), pairs, strict=True)
         )
-        yield from _loop("j", terms, add(left, right))
+        yield from loop("j", terms, add(left, right))
 
     def _sparse(
         self, number: int, rows: Sparse, x: _Array, columns: Integers, add: _Add
     ) -> Iterator[str]:
         start = self.tables.position(f"starts{number}", rows.starts, "i")
         stop = self.tables.position(f"starts{number}", rows.starts, "i + 1")
-        weight = self.tables.number(f"weights{number}", rows.values, "j")
+        weight = self._listed_weight(f"weights{number}", rows.values, "j")
         column = self.tables.position(f"columns{number}", columns, "j")
-        yield from _loop("j", stop, add(weight, x.at(column)), start=start)
+        yield from loop("j", stop, add(weight, x.at(column)), start=start)
 
     def _convolution(
         self, number: int, form: Convolution, x: _Array, columns: Integers, add: _Add
@@ -154,11 +170,10 @@ class Forward:
         offset = tables.position(f"offsets{number}", form.term_order[:, 1], "j")
         spot = tables.position(f"windows{number}", form.windows, f"offset * {places} + place")
         column = tables.position(f"columns{number}", columns, f"plane * {spots} + spot")
-        weights = tables.stored(f"weights{number}", form.values)
-        weight = f"{weights}[(kernel * {channels} + channel) * {offsets} + offset]"
-        term = add(weight, x.at(column))
+        index = f"(kernel * {channels} + channel) * {offsets} + offset"
+        term = add(self._weight(f"weights{number}", form.values, index), x.at(column))
         yield f"const long kernel = i / {places} % {groups * outputs}, place = i % {places};"
-        yield from _loop(
+        yield from loop(
             "j",
             channels * offsets,
             f"const long channel = {channel}, offset = {offset};",
@@ -180,7 +195,7 @@ def _as_sparse(layer: Layer) -> Sparse:
     return layer.map if isinstance(layer.map, Sparse) else layer.map.rows(np.arange(layer.units))
 
 
-def _loop(index: str, stop: int | str, *body: str, start: str = "0") -> Iterator[str]:
+def loop(index: str, stop: int | str, *body: str, start: str = "0") -> Iterator[str]:
     yield f"for (long {index} = {start}; {index} < {stop}; {index}++) {{"
     yield from (f"    {line}" for line in body)
     yield "}"

@@ -27,8 +27,11 @@ def float_literal(value: float) -> str:
 def table(name: str, values: Numbers) -> str:
     """The definition of a vector of integers, or a vector or matrix of floats or else doubles."""
     if values.dtype.kind == "i":
-        kind = "short" if abs(values).max() < 2**15 else "long"
-        body = _lines(list(map(str, values.tolist())), _INTEGERS_PER_LINE, "    ")
+        size = int(np.abs(values.astype(np.int64)).max())
+        kind = "short" if size < 2**15 else "long" if size < 2**31 else "long long"
+        kind = "signed char" if values.dtype == np.int8 else kind
+        per_line = _INTEGERS_PER_LINE if size < 2**31 else _PER_LINE
+        body = _lines(list(map(str, values.tolist())), per_line, "    ")
         return f"static const {kind} {name}[{len(values)}] = {{\n    {body}\n}};\n"
     with np.errstate(over="ignore"):
         is_single = (values.astype(np.float32) == values).all()
@@ -48,6 +51,10 @@ def table(name: str, values: Numbers) -> str:
 def _lines(words: list[str], per_line: int, indent: str) -> str:
     lines = (", ".join(words[at : at + per_line]) for at in range(0, len(words), per_line))
     return f",\n{indent}".join(lines)
+
+
+def function(signature: str, lines: Iterable[str]) -> str:
+    return f"{signature}\n{{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
 
 
 def comment(lines: Iterable[str]) -> str:

@@ -2,16 +2,17 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from netproof.arithmetic.binary32 import require_binary32_weights
-from netproof.formats.c.activations import calls_in
-from netproof.formats.c.helpers import HELPERS
+from netproof.formats.c.helpers import helpers_for
 from netproof.formats.c.layers import Forward
-from netproof.formats.c.literals import comment
+from netproof.formats.c.literals import comment, function
 from netproof.formats.c.membership import membership_function
+from netproof.formats.c.quantised import QuantisedFunctions
+from netproof.formats.c.tables import Tables
 from netproof.formats.formulas import LIBRARY
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -56,37 +57,36 @@ def to_c(
     """The text for `path` and for its header. `remarks` are the lines of a comment in both."""
     require_binary32_weights(network)
     name = c_name(path)
-    forward = f"void {name}_forward(const float *input, float *output)"
-    forward_in = f"void {name}_forward_in(const float *input, float *output, float *work)"
+    functions = (QuantisedFunctions if network.is_quantised else _FloatFunctions)(name, network)
     declarations = [
         *_places(f"{name.upper()}_INPUT", names.inputs),
         *_places(f"{name.upper()}_OUTPUT", names.outputs),
-        "/* The arrays must not overlap. There is no state, so threads may share it. */",
-        f"{forward};",
-        "",
-        f"/* The same, with its {name.upper()}_WORK floats at work and not on the stack. */",
-        f"{forward_in};",
+        *functions.declarations,
     ]
-    steps = Forward(network)
-    definitions = list(_forward_functions(name, forward, forward_in, steps))
+    definitions = list(functions.floats)
     if proved is not None:
         membership = f"int {name}_in_proved_region(const float *input)"
         declarations += ["", "/* 1 if the claim is proved at this input, else 0. */"]
         declarations += [f"{membership};"]
         definitions.append(membership_function(membership, proved))
     body = "\n".join(definitions)
-    remarks = [*remarks, *_about_library(steps)]
+    calls = {title: names for steps in functions.ends for title, names in steps.calls.items()}
+    remarks = [*remarks, *_about_library(calls)]
     top = comment(remarks) + "\n" if remarks else ""
-    includes = f'#include "{path.stem}.h"\n\n#include <float.h>\n'
-    if any(steps.calls.values()) or re.search(r"\bINFINITY\b", body):
+    includes = "#include <float.h>\n"
+    if set().union(*calls.values()) - {"nearest_code"} or re.search(r"\bINFINITY\b", body):
         includes += "#include <math.h>\n"
     if "memcpy(" in body:
         includes += "#include <string.h>\n"
     # Some small targets have 32-bit doubles, which matters only to code that has doubles in it.
     uses_doubles = re.search(r"[ (]double[ )]", body) or "switch (region)" in body
-    guards = _GUARDS.replace("DOUBLE_BITS", "53" if uses_doubles else "24")
-    header = _header(name, network, max(steps.room, 1), declarations)
-    return Files(top + header, f"{top}{includes}\n{guards}\n{body}")
+    body = f"{includes}\n{_GUARDS.replace('DOUBLE_BITS', '53' if uses_doubles else '24')}\n{body}"
+    if functions.integers:
+        body = "\n".join(
+            [*functions.integers, f"#ifndef {name.upper()}_NO_FLOAT", body, "#endif\n"]
+        )
+    header = _header(name, network, max(functions.room, 1), declarations)
+    return Files(top + header, f'{top}#include "{path.stem}.h"\n\n{body}')
 
 
 def _places(prefix: str, names: Sequence[str]) -> list[str]:
@@ -100,9 +100,9 @@ def _places(prefix: str, names: Sequence[str]) -> list[str]:
     return [*lines, ""] if lines else []
 
 
-def _about_library(steps: Forward) -> list[str]:
+def _about_library(by_title: dict[str, set[str]]) -> list[str]:
     """IEEE 754 fixes the result of a root, but not those of these functions."""
-    inexact = {title: calls & {*LIBRARY.values()} for title, calls in steps.calls.items()}
+    inexact = {title: calls & {*LIBRARY.values()} for title, calls in by_title.items()}
     parts = [
         ", ".join(sorted(calls)) + f" (in {title})" * (calls != {title})
         for title, calls in sorted(inexact.items())
@@ -116,11 +116,11 @@ def _about_library(steps: Forward) -> list[str]:
 
 
 def _header(name: str, network: Network, room: int, declarations: list[str]) -> str:
-    functions = "\n".join(declarations)
+    functions, types = "\n".join(declarations), "\n#include <stdint.h>\n" * network.is_quantised
     return f"""\
 #ifndef NETPROOF_{name}_H
 #define NETPROOF_{name}_H
-
+{types}
 #define {name.upper()}_INPUTS {network.inputs}
 #define {name.upper()}_OUTPUTS {network.outputs}
 #define {name.upper()}_WORK {room}
@@ -139,13 +139,24 @@ extern "C" {{
 """
 
 
-def _forward_functions(name: str, forward: str, forward_in: str, steps: Forward) -> Iterator[str]:
-    yield from steps.tables.definitions
-    calls = calls_in("\n".join(steps.lines))
-    yield from (text for helper, text in HELPERS.items() if helper in calls)
-    lines = ["(void)input, (void)work;  /* not every network needs both */", *steps.lines]
-    yield f"{forward_in}\n{{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
-    yield (
-        f"{forward}\n{{\n    float work[{name.upper()}_WORK];\n"
-        f"    {name}_forward_in(input, output, work);\n}}\n"
-    )
+class _FloatFunctions:
+    def __init__(self, name: str, network: Network) -> None:
+        forward = f"void {name}_forward(const float *input, float *output)"
+        forward_in = f"void {name}_forward_in(const float *input, float *output, float *work)"
+        steps = Forward(network, Tables())
+        self.ends, self.room, self.integers = [steps], steps.room, list[str]()
+        self.declarations = [
+            "/* The arrays must not overlap. There is no state, so threads may share it. */",
+            f"{forward};",
+            "",
+            f"/* The same, with its {name.upper()}_WORK floats at work and not on the stack. */",
+            f"{forward_in};",
+        ]
+        unused = "(void)input, (void)work;  /* not every network needs both */"
+        on_stack = f"float work[{name.upper()}_WORK];", f"{name}_forward_in(input, output, work);"
+        self.floats = [
+            *steps.tables.definitions,
+            *helpers_for(steps.lines),
+            function(forward_in, [unused, *steps.lines]),
+            function(forward, on_stack),
+        ]

@@ -13,25 +13,30 @@ _MOST_AXES = 6  # of a pattern of indices
 class Tables:
     """Gathers the definitions that its expressions read. Equal tables are stored once."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
         self.definitions: list[str] = []
         self._names: dict[tuple[str, bytes], str] = {}
 
     def stored(self, name: str, values: Numbers) -> str:
         """The name of a table with all of the values, in row-major order."""
-        key = values.dtype.kind, values.tobytes()
+        key, name = (values.dtype.str, values.tobytes()), self._prefix + name
         if key not in self._names:
+            while name in self._names.values():  # two parts of a network have layers of one number
+                name += "_"
             self._names[key] = name
             self.definitions.append(table(name, values.ravel()))
         return self._names[key]
 
     def number(self, name: str, values: Numbers, index: str) -> str:
         """`values[index]`. A channel's bias, say, is stored once and not for each of its units."""
-        bits = np.ascontiguousarray(values, np.float64).ravel().view(np.int64)
+        is_whole = values.dtype.kind == "i"
+        bits = values if is_whole else np.ascontiguousarray(values, np.float64).view(np.int64)
+        bits = bits.ravel()
         run = math.gcd(len(bits), *(np.flatnonzero(bits[1:] != bits[:-1]) + 1).tolist())
         bits = bits[::run]
         period = next(n for n in _divisors(len(bits)) if np.array_equal(bits[n:], bits[:-n]))
-        stored = self.stored(name, bits[:period].view(np.float64))
+        stored = self.stored(name, bits[:period] if is_whole else bits[:period].view(np.float64))
         return f"{stored}[{_digit(index, run, period, period == len(bits))}]"
 
     def position(self, name: str, values: Numbers, index: str) -> str:

@@ -60,6 +60,7 @@ def compiled(
         side_files=(*filter(None, [statement.other]), *(p for m in models for p in m.side_files)),
         notes=tuple(dict.fromkeys(note for m in models for note in m.notes)),
         rounds_inputs=False,
+        assumptions=frozenset(one for m in models for one in m.assumptions),
         statement=statement,
         models=tuple(models),
         nodes=tuple(work.program.nodes),

@@ -40,6 +40,10 @@ def require_rows(values: Sequence[Value]) -> None:
 
 
 def require_rows_apart(node: Node, results: Sequence[Value]) -> None:
+    if node.proto.op_type in ("QuantizeLinear", "DequantizeLinear"):
+        if not isinstance(node.operands[0], np.ndarray) and node.tensor(1).shape not in ((), (1,)):
+            raise InputError("its scales may differ between the rows of the batch")
+        return
     compared = [x for x in node.operands if isinstance(x, Comparison)]
     inner = [side for x in compared for side in (x.larger, x.smaller, x.times)]
     signals = [x for x in (*node.operands, *inner) if isinstance(x, Signal)]

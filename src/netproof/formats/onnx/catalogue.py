@@ -19,7 +19,9 @@ from netproof.formats.onnx import (
     softmax,
 )
 from netproof.formats.onnx.node import Operator
+from netproof.formats.onnx.quantised.expansion import QLINEAR
 
+QUANTISED = {"QuantizeLinear", "DequantizeLinear", *QLINEAR}
 _MODULES = (
     *(arithmetic_operators, conditions, convolutions, einsum, features, heads),
     *(attention, normalisation, pools, reductions, resizing, shape_operators, softmax),
@@ -106,6 +108,11 @@ def jobs() -> list[Job]:
             "The imputer replaces NaN; verdicts are about inputs that are present",
         ),
         (
+            "Quantisation",
+            " ".join(sorted(QUANTISED, key=short_name)),
+            "Static, to int8 or uint8: see [int8.md](int8.md)",
+        ),
+        (
             "A classifier's end",
             "ArgMax ai.onnx.ml.ZipMap",
             "Over one row of scores, with no arithmetic after it, and no cast that makes values "
@@ -120,6 +127,11 @@ def short_name(operator: str) -> str:
 
 
 def operators() -> dict[str, Operator]:
+    """Those on floats. `quantised/` reads the others."""
     readers = {name: read for module in _MODULES for name, read in module.OPERATORS.items()}
     readers |= activations.operators()
-    return {name: readers[name] for job in jobs() for name in job.operators}
+    return {name: readers[name] for name in supported() if name not in QUANTISED}
+
+
+def supported() -> list[str]:
+    return [name for job in jobs() for name in job.operators]

@@ -27,6 +27,7 @@ class Constants:
         self.wanted_product = False
         self.left_unfolded = False  # so more precision might let the graph be read
         self.widened = False  # a float32 tensor is held as float64, and must not be rounded
+        self.has_dequantised = False  # likewise, and in binary32 a runtime does round it
 
     def require_product(self) -> None:
         """Before a product with constants that are still unfolded, which is the last resort."""
@@ -48,7 +49,7 @@ class Constants:
                 return result.astype(np.float32)
             if self._precision is Precision.BINARY64:
                 result = operation(*wide, Precision.BINARY64)
-                self.widened |= is_single and result is not None
+                self.widened |= (is_single or self.has_dequantised) and result is not None
                 return result
         self.left_unfolded = True
         return None

@@ -11,6 +11,7 @@ from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message
 from netproof.formats.onnx.steps import Signal
 from netproof.model.errors import InputError
 
+QUANTISED_SOFTMAX = "quantised Softmax"  # under which different scores may tie
 _CLASS_TYPES = (FLOAT, DOUBLE, 6, 7, 8)  # and int32, int64 and string: classes stay apart in these
 
 
@@ -31,7 +32,7 @@ def final_softmaxes(graph: Message, order: Sequence[int]) -> set[int]:
     for position in reversed(order):
         node = graph.node[position]
         is_last = computed_with.isdisjoint(node.output)
-        if is_last and node.op_type in ("Softmax", "LogSoftmax"):
+        if is_last and node.op_type in ("Softmax", "LogSoftmax", "QLinearSoftmax"):
             found.add(position)
         if is_last and node.op_type == "ArrayFeatureExtractor":
             computed_with.update(node.input[:1])
@@ -90,10 +91,16 @@ def repackage(node: Node) -> Decision | None:
             f"it casts the result of {decision.head} to a type in which different values become "
             "equal; export the model without the cast"
         )
-    return decision if node.proto.op_type == "Identity" else replace(decision, shape=None)
+    if node.proto.op_type == "QuantizeLinear":
+        return replace(decision, head=QUANTISED_SOFTMAX)
+    is_idle = node.proto.op_type in ("DequantizeLinear", "Identity")
+    return decision if is_idle else replace(decision, shape=None)
 
 
-_REPACKAGING = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"}
+_REPACKAGING = {
+    *("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"),
+    *("DequantizeLinear", "QuantizeLinear"),
+}
 
 OPERATORS: dict[str, Operator] = {
     "ArgMax": _argmax,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netproof.formats.onnx import folding
+from netproof.formats.onnx.expressions import single
 from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.steps import (
     MAX_NUMBERS,
@@ -28,6 +29,7 @@ from netproof.model.products import Products
 # Certificates hash each map in its form, so these choices must not change.
 _SPARSE_FROM = 16  # columns for each weight that is not zero
 _ALWAYS_DENSE = 2**10  # weights
+_QUANTISED_ROUNDINGS = 8  # docs/int8.md counts them
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,22 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
     for chain in chains:
         with naming(chain[-1].node):
             layers += _layers(chain, sources[chain[0]], number, extra, column, len(layers) + 1)
+        if recorder.constants.has_dequantised:
+            layers[-1] = _with_quantised_budget(layers[-1], chain[0])
         if chain[-1].is_sum and any(step.kind is Kind.PAIRS for step in readers[chain[-1]]):
             layers[-1] = replace(layers[-1], weights=layers[-1].map, activation="factor")
         number[chain[-1]] = len(layers)
     return Assembly(tuple(layers), refusal)
+
+
+def _with_quantised_budget(layer: Layer, first: Step) -> Layer:
+    """Dequantising a weight rounds, and so do the scales and the quotient of a quantiser."""
+    constants = np.concatenate([layer.map.values.ravel(), layer.bias])
+    is_plain = first.kind not in (Kind.PRODUCT, Kind.PAIRS) and not layer.curve.is_stepped
+    if layer.is_exact or (is_plain and single(constants).dtype == np.float32):
+        return layer
+    roundings = layer.extra_roundings + _QUANTISED_ROUNDINGS
+    return replace(layer, weights=layer.map, extra_roundings=roundings, rounds_weights=True)
 
 
 def fixed_values(recorder: Recorder, x: Signal) -> Floats:

@@ -42,11 +42,25 @@ class Comparison:
         return Comparison(self.node, *sides, not self.is_strict, self.tests_nan)
 
 
+@dataclass(frozen=True)
+class Codes:
+    """A computed int8 or uint8 tensor, held as the values `(code - zero)·scale`."""
+
+    values: Signal
+    scale: Array  # it and the zero point broadcast
+    zero: Array
+    names: tuple[str, ...]  # of those two
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+
 class NotInOpsetError(InputError):
     """The node has an attribute or an operand too many, or one too few, for its opset."""
 
 
-Value = Signal | Array | Decision | Comparison
+Value = Signal | Array | Decision | Comparison | Codes
 
 
 class Node:
@@ -87,6 +101,8 @@ class Node:
                 f"it computes with the result of {value.node}, which jumps; a comparison of "
                 "computed values is supported only as the condition of a Where"
             )
+        if isinstance(value, Codes):
+            raise InputError(f"operand {index + 1} is quantised, where a float is needed")
         return value
 
     def signal(self, index: int) -> Signal:

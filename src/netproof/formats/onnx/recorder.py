@@ -23,6 +23,7 @@ from netproof.formats.onnx.steps import (
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats
+from netproof.model.verdict import Assumption
 
 
 class Recorder:
@@ -35,6 +36,7 @@ class Recorder:
         self.has_products = False
         self.float32_refusal: str | None = None
         self.notes: dict[str, None] = {}  # in order, and each once
+        self.assumptions: set[Assumption] = set()
         self.padded_zero = PADDING  # the unit that holds the zeros of every Pad, once there is one
         self.masked_unit = PADDING  # likewise for minus infinity
         self.spelled: dict[Step, str] = {}  # the last steps of formulas that were recognised
@@ -218,7 +220,8 @@ class Recorder:
             raise InputError("a weight is NaN; check whether the training diverged")
         if not may_be_infinite and np.isinf(constant).any():
             raise InputError("a weight is infinite; check whether the training diverged")
-        self.uses_float64 |= constant.dtype == np.float64 and not self._is_exact
+        is_own = self._is_exact or self.constants.has_dequantised
+        self.uses_float64 |= constant.dtype == np.float64 and not is_own
         return constant
 
     def _per_unit(self, x: Signal, *constants: Floats) -> tuple[tuple[int, ...], Units, Floats]:

@@ -2,15 +2,11 @@
 
 import re
 
-from netproof.formats.onnx.catalogue import operators
-from netproof.formats.onnx.schema import STANDARD_DOMAINS, Message
+from netproof.formats.onnx.catalogue import supported
+from netproof.formats.onnx.schema import Message, operator_name
 from netproof.model.errors import InputError
 
 _MOST_NAMED = 40  # unsupported operators in one message
-
-
-def operator_name(node: Message) -> str:
-    return str(node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}")
 
 
 def place_of(graph: Message, position: int) -> str:
@@ -21,10 +17,16 @@ def place_of(graph: Message, position: int) -> str:
 
 def require_supported(graph: Message) -> None:
     unknown: dict[str, str] = {}  # with the first place of each
-    known = operators()
+    known = set(supported())
     for position, node in enumerate(graph.node):
         if (name := operator_name(node)) not in known:
             unknown.setdefault(name, place_of(graph, position))
+    for name, place in unknown.items():
+        if name.rpartition(".")[2].startswith("DynamicQuantize"):
+            raise InputError(
+                f"{place}: {name!r} is dynamic quantisation, which is not supported; "
+                "use quantize_static, which fixes the scales beforehand"
+            )
     named = [f"{name!r} ({place})" for name, place in unknown.items()]
     if len(named) > _MOST_NAMED:
         named[_MOST_NAMED:] = [f"and {len(named) - _MOST_NAMED} more"]

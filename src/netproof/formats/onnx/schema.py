@@ -86,6 +86,10 @@ MESSAGES = {
 }
 
 
+def operator_name(node: Message) -> str:
+    return str(node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}")
+
+
 def _model_class() -> Message:
     # Edition 2023 tells an absent field from a zero, as onnx.proto does, and also checks UTF-8.
     file = descriptor_pb2.FileDescriptorProto(

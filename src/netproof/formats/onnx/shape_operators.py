@@ -91,6 +91,9 @@ def _cast(node: Node, target: np.dtype[Any]) -> Value:
     node.ignore("saturate", "round_mode")  # both are about 8-bit floats
     if not isinstance(x, Signal):
         node.recorder.reserve(x.shape)
+        is_dequantised = node.recorder.constants.has_dequantised and x.dtype == np.float64
+        if is_dequantised and target == np.float32:
+            return x  # the budget has the rounding of a dequantised constant
         if node.recorder.constants.widened and x.dtype == np.float64 and target != np.float64:
             raise InputError("it casts a computed constant; export with constant folding")
         return x.astype(target)
@@ -220,9 +223,8 @@ def _concat(node: Node) -> Value:
     node.recorder.reserve([sum(math.prod(part.shape) for part in parts)])
     constants = [part for part in parts if not isinstance(part, Signal)]
     if len(constants) == len(parts):
-        return np.concatenate(
-            constants, axis, casting="safe" if node.recorder.constants.widened else "no"
-        )
+        may_be_wide = node.recorder.constants.widened or node.recorder.constants.has_dequantised
+        return np.concatenate(constants, axis, casting="safe" if may_be_wide else "no")
     return Signal(np.concatenate([node.recorder.signal(part).units for part in parts], axis))
 
 

@@ -18,20 +18,26 @@ _FLOAT16, _STRING = 10, 8
 EXTERNAL = 1  # a value of TensorProto.DataLocation
 _TYPES = {  # TensorProto.DataType: the NumPy type, and the field used in place of raw_data
     FLOAT: ("<f4", "float_data"),
+    2: ("u1", "int32_data"),
+    3: ("i1", "int32_data"),
     6: ("<i4", "int32_data"),
     7: ("<i8", "int64_data"),
     9: ("?", "int32_data"),
     _FLOAT16: ("<f2", "int32_data"),
     DOUBLE: ("<f8", "double_data"),
 }
-_OTHER_TYPES = {2: "uint8", 3: "int8", 4: "uint16", 5: "int16", _STRING: "string", 16: "bfloat16"}
+_OTHER_TYPES = {
+    **{4: "uint16", 5: "int16", _STRING: "string", 12: "uint32", 13: "uint64", 16: "bfloat16"},
+    **dict.fromkeys((17, 18, 19, 20, 24), "float8"),
+    **{21: "uint4", 22: "int4", 23: "float4", 25: "uint2", 26: "int2"},
+}
 
 
 def element_type(code: int) -> np.dtype[Any]:
     if code not in _TYPES:
         raise InputError(
             f"the element type {_OTHER_TYPES.get(code, code)} is not supported; "
-            "export the model in float32, without quantisation"
+            "export the model in float32, or quantise it to int8 or uint8"
         )
     return np.dtype(_TYPES[code][0])
 
@@ -46,6 +52,8 @@ def to_array(tensor: Message, raw_data: memoryview | None = None) -> Array:
         values = np.frombuffer(data, dtype, len(data) // dtype.itemsize)
     elif tensor.data_type == _FLOAT16:
         values = np.array(tensor.int32_data).astype("<u2").view(dtype)
+    elif dtype.itemsize == 1:
+        values = np.array(tensor.int32_data, np.int32).astype(dtype)
     else:
         values = np.array(getattr(tensor, _TYPES[tensor.data_type][1]), dtype)
     if min(shape, default=0) < 0 or values.size != math.prod(shape):

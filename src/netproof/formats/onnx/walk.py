@@ -7,18 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.formats.onnx import batches, conditions, heads
-from netproof.formats.onnx.catalogue import operators
+from netproof.formats.onnx.catalogue import QUANTISED, operators
 from netproof.formats.onnx.constants import Constants
 from netproof.formats.onnx.file import ModelFile, blaming
 from netproof.formats.onnx.labels import keep_classes
 from netproof.formats.onnx.layers import assemble
 from netproof.formats.onnx.look_alikes import LookAlikes
-from netproof.formats.onnx.node import Comparison, Decision, Node, NotInOpsetError, Operator, Value
+from netproof.formats.onnx.node import (
+    Codes,
+    Comparison,
+    Decision,
+    Node,
+    NotInOpsetError,
+    Operator,
+    Value,
+)
 from netproof.formats.onnx.ordering import running_order
+from netproof.formats.onnx.outputs import fresh_prefix
+from netproof.formats.onnx.quantised.expansion import Expansion
+from netproof.formats.onnx.quantised.reading import Quantisation
 from netproof.formats.onnx.recorder import Recorder
-from netproof.formats.onnx.refusals import operator_name, place_of
+from netproof.formats.onnx.refusals import place_of
 from netproof.formats.onnx.runtime_faults import RuntimeFaults
-from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message, Model
+from netproof.formats.onnx.schema import DOUBLE, FLOAT, Message, Model, operator_name
 from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import element_type, to_array
 from netproof.model.errors import InputError
@@ -42,7 +53,7 @@ def read_graph(file: ModelFile, opset: int, plan: Plan, constants: Constants) ->
     for tensor, raw_data in zip(graph.initializer, file.weights, strict=True):
         with blaming(f"tensor {tensor.name!r}"):
             _define(values, tensor.name, to_array(tensor, raw_data))
-    _walk(graph, opset, recorder, values, plan)
+    added = _walk(graph, opset, recorder, values, plan)
     results, decision = _outputs(graph, recorder, values)
     assembly = assemble(recorder, results)
     ends = [decision.scores] if decision else [values[info.name] for info in graph.output]
@@ -50,7 +61,7 @@ def read_graph(file: ModelFile, opset: int, plan: Plan, constants: Constants) ->
         runnable = Model.FromString(content)
         if decision:
             keep_classes(runnable)
-            _cut_head(runnable.graph, values, decision.scores_name)
+            _cut_head(runnable.graph, values, decision.scores_name, added)
         if batch:
             batches.require_rows(ends)
             batches.feed_one_row(runnable.graph, free_inputs(runnable.graph), batch)
@@ -68,6 +79,7 @@ def read_graph(file: ModelFile, opset: int, plan: Plan, constants: Constants) ->
         input_shapes=input_shapes,
         output_shapes=tuple(map(_shape, ends)),
         notes=tuple(recorder.notes),
+        assumptions=frozenset(recorder.assumptions),
     )
 
 
@@ -120,25 +132,36 @@ def input_shape(info: Message) -> list[int]:
 
 def _walk(
     graph: Message, opset: int, recorder: Recorder, values: dict[str, Value], plan: Plan
-) -> None:
-    faults, look_alikes = RuntimeFaults(graph), LookAlikes()
+) -> list[Message]:
+    """Returns the nodes that it has read in place of operators on codes."""
+    faults, look_alikes, added = RuntimeFaults(graph), LookAlikes(), list[Message]()
     order, known, batch = running_order(graph.node), operators(), plan.batch
     final = heads.final_softmaxes(graph, order) if plan.cuts_softmax else set()
+    quantisation, prefix = None, ""
+    if any(operator_name(node) in QUANTISED for node in graph.node):
+        quantisation, prefix = Quantisation(recorder, known), fresh_prefix(graph)
+        known = quantisation.operators
     for position in order:
-        proto = graph.node[position]
-        name = operator_name(proto)
-        recorder.node = f"{place_of(graph, position)} ({name})"
+        stored = graph.node[position]
+        recorder.node = f"{place_of(graph, position)} ({operator_name(stored)})"
         with blaming(recorder.node):
-            operands = [_look_up(values, operand) if operand else None for operand in proto.input]
-            node = Node(proto, operands, opset, recorder, batch)
-            results = _apply(heads.cut_softmax if position in final else known[name], node)
-            faults.inspect(node)
-            look_alikes.inspect(node, results)
-            if batch:
-                batches.require_rows_apart(node, results)
-            # An output left over, such as Dropout's mask, stays undefined: reading it is refused.
-            for output, value in zip(proto.output, results, strict=False):
-                _define(values, output, value)
+            expansion = Expansion(stored, f"{prefix}{position}/", values)
+            added += [proto for proto in expansion.nodes if proto is not stored]
+            for proto in expansion.nodes:
+                operands = [_look_up(values, x) if x else None for x in proto.input]
+                node = Node(proto, operands, expansion.opset or opset, recorder, batch)
+                is_cut = position in final and proto.op_type.endswith("Softmax")
+                results = _apply(heads.cut_softmax if is_cut else known[operator_name(proto)], node)
+                faults.inspect(node)
+                look_alikes.inspect(node, results)
+                if quantisation and not isinstance(results[0], Decision):
+                    quantisation.kernels.inspect(node, results)
+                if batch:
+                    batches.require_rows_apart(node, results)
+                # An output left over, such as Dropout's mask, stays undefined, so none can read it.
+                for output, value in zip(proto.output, results, strict=False):
+                    _define(values, output, value)
+    return added
 
 
 def _look_up(values: dict[str, Value], name: str) -> Value:
@@ -192,10 +215,13 @@ def _output_signal(recorder: Recorder, result: Value) -> Signal:
             f"it is the result of {result.node}, which jumps; export the values that are "
             "compared, and state the comparison in the claim"
         )
+    if isinstance(result, Codes):
+        raise InputError(f"it is {result.zero.dtype}; end the model with a DequantizeLinear")
     return result.scores if isinstance(result, Decision) else recorder.signal(result)
 
 
-def _cut_head(graph: Message, values: dict[str, Value], scores: str) -> None:
+def _cut_head(graph: Message, values: dict[str, Value], scores: str, added: list[Message]) -> None:
+    graph.node.extend(node for node in added if [scores] == node.output)
     for index in reversed(range(len(graph.node))):
         if any(isinstance(values.get(name), Decision) for name in graph.node[index].output):
             del graph.node[index]

@@ -38,5 +38,5 @@ class Draft:
 def not_linear(statement: Statement, job: str) -> InputError:
     return InputError(
         f"the claim {statement.subject}, and {job} takes only linear claims about one run of the "
-        "model; use verify, check, margin, range, report, export or batch"
+        "model; use verify, check, margin, range, lean, report, export or batch"
     )

@@ -24,6 +24,10 @@ const ACTIVATIONS = {
   sigmoid: (z) => 1 / (1 + Math.exp(-z)),
   tanh: (z) => Math.tanh(z),
   floor: (z) => Math.floor(z),
+  quantise: (z, step, least, greatest, round) => {
+    const code = Math.min(Math.max(round(z / step), least), greatest);
+    return (code + 2 ** 52 * 1.5 - 2 ** 52 * 1.5) * step; // the sum rounds it, with ties to even
+  },
 };
 
 // Each form adds a unit's products by rising column, which is the reference order.
@@ -91,9 +95,16 @@ function runLayer(layer, activate, terms, sums, single) {
   }
 }
 
+/** A runtime rounds the constants that it dequantises. */
+function withRoundedWeights(layer) {
+  if (!layer.roundsWeights || !layer.values) return layer;
+  return { ...layer, values: layer.values.map(Math.fround), bias: layer.bias.map(Math.fround) };
+}
+
 /** A function from an input to the values of every layer, input first. It reuses its arrays. */
 function forwardPass({ inputs, layers }, arithmetic) {
   const single = arithmetic === "binary32";
+  if (single) layers = layers.map(withRoundedWeights);
   const values = [inputs, ...layers.map(({ units }) => units)].map((n) => new Float64Array(n));
   const joined = layers.map(
     ({ sources }) => new Float64Array(sources.reduce((sum, s) => sum + values[s].length, 0)),

@@ -75,6 +75,7 @@ def _split(bounder: Bounder, parent: Branch, place: int, corner: int, ends: Numb
         return Progress(c.no_steps(variables), [parent], 1, is_stuck=True)
     others, (first, last) = parent.splits[:, 0] != place, ends[place].tolist()
     offsets = np.concatenate([parent.offsets[others], np.zeros(1, np.float32)])
+    value, top = bounder.split_at(place, corner)
     halves = [
         Branch(
             parent.case,
@@ -85,8 +86,8 @@ def _split(bounder: Bounder, parent: Branch, place: int, corner: int, ends: Numb
             parent.alphas,
             parent.weights,
         )
-        for half in ([[place, first, corner]], [[place, corner, last]])
+        for half in ([[place, first, corner]], [[place, top, last]])
         for splits in [np.concatenate([parent.splits[others], half])]
     ]
-    unit, value = bounder.tuned[place], bounder.corner(place, corner)
+    unit = bounder.tuned[place]
     return Progress(c.one_step(variables, c.SPLIT_BELOW_FIRST, 0, [unit], value), halves, 1)

@@ -74,6 +74,8 @@ def slack_at(net: Net, rows: Rows, trace: Trace, case: int) -> float:
 def _derivative(units: Floats, i: int, z: float, h: float) -> float:
     if units[i, t.SMOOTH] == t.FORMULA:
         return evaluate(units, i, z, True)
+    if units[i, t.SMOOTH] == t.STAIRS:  # that of its trend
+        return 1.0 if abs(z - h) < units[i, t.STEP] else 0.0
     if units[i, t.SMOOTH]:
         return h * (1 - h) if units[i, t.SMOOTH] == 1 else 1 - h * h
     if z < units[i, t.FLOOR] or z > units[i, t.CEILING]:

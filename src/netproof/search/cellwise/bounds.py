@@ -16,6 +16,7 @@ from netproof.engine.cellwise.rule import Work
 from netproof.engine.cellwise.tables import Net, Rows
 from netproof.model import certificate as c
 from netproof.model.network import Floats
+from netproof.search.cellwise.stepping import has_jump
 from netproof.search.cellwise.tape import HINTS, Tape, record_entry, record_step
 
 # Interval arithmetic swells along a chain of linear units, and rounding errors grow with it. So a
@@ -49,6 +50,8 @@ def new_insight(net: Net, rows: Rows) -> Insight:
 def is_bent(units: Floats, cell: Floats, i: int) -> bool:
     """Whether the unit is not linear on its interval."""
     low, high = cell[i, u.LOWER], cell[i, u.UPPER]
+    if units[i, t.SMOOTH] == t.STAIRS:
+        return has_jump(units, cell, i)
     bent: bool = (
         ((low < 0) & (high > 0) & (units[i, t.LEFT] != units[i, t.RIGHT]))
         | ((low < units[i, t.FLOOR]) & (units[i, t.FLOOR] < high))
@@ -109,6 +112,8 @@ def tighten_bent_units(
             is_steep = cell[i, u.UPPER] > -cell[i, u.LOWER]  # the line that leaves less area
             if net.units[i, t.ROLE] == t.BRIDGE:
                 is_steep = net.units[i, t.SECTOR_SLOPE] != 0 and _is_best_cut(net, cell, k, i)
+            elif net.units[i, t.SMOOTH] == t.STAIRS:
+                is_steep = False
             elif net.units[i, t.ROLE] == t.FACTOR and width > blown:
                 bounded = min(bounded, k + 1)
             cell[i, u.IS_STEEP], widest = is_steep, max(widest, width) if k == 0 else widest
@@ -123,7 +128,7 @@ def _is_worth_bounding(net: Net, cell: Floats, i: int, is_in_loop: bool) -> bool
     width = cell[i, u.UPPER] - cell[i, u.LOWER]
     if net.units[i, t.ROLE] == t.FACTOR:
         return bool(width > _THIN * cell[i, u.MASS])
-    if is_in_loop and net.units[i, t.SMOOTH]:  # where a bound costs a pass through many steps
+    if is_in_loop and 0 < net.units[i, t.SMOOTH] < t.STAIRS:  # a bound there passes many steps
         u.relax(net.units, net.slack, cell, i, False)
         return not _gap(net.units, cell, i) < _STRAIGHT * (cell[i, u.HIGHEST] - cell[i, u.LOWEST])
     return is_bent(net.units, cell, i)
@@ -147,7 +152,7 @@ def _bound_group(
         i = work.group[n]
         low, high = cell[i, u.LOWER], cell[i, u.UPPER]
         lower, upper = max(low, work.totals[2 * n]), min(high, -work.totals[2 * n + 1])
-        is_smooth = net.units[i, t.SMOOTH] != 0 or net.units[i, t.ROLE] == t.FACTOR
+        is_smooth = 0 < net.units[i, t.SMOOTH] < t.STAIRS or net.units[i, t.ROLE] == t.FACTOR
         if not is_smooth or upper - lower < (1 - _LEAST_GAIN) * (high - low):
             cell[i, u.LOWER], cell[i, u.UPPER] = lower, upper
             hints[i // 4] |= c.REBOUND << (i % 4 * 2)

@@ -16,7 +16,7 @@ from netproof.engine.cellwise.steps import copy_cell, narrow
 from netproof.engine.cellwise.tables import Net, Rows
 from netproof.model import certificate as c
 from netproof.model.network import Floats, Network
-from netproof.search.cellwise import attack, bounds, shrinking
+from netproof.search.cellwise import attack, bounds, shrinking, stepping
 from netproof.search.cellwise.goals import Goal, Method, input_box
 from netproof.search.cellwise.tape import (
     ENTRIES,
@@ -27,11 +27,13 @@ from netproof.search.cellwise.tape import (
     record_step,
     take_proof,
 )
+from netproof.search.entries import Entries, entries_of
 from netproof.search.strategy import Progress
 
 _STACK = 64
 _NEARLY_LINEAR = 0.1  # what bends cost a bound, beside what it lacks
 _MOST_LAST_CURVES = 32
+_NO_GAIN = 1e-50  # a score that no bend has added to
 _PAUSED, _CANDIDATE, _STALLED, _OUT_OF_RANGE = range(4)
 _SHARE, _SPLITS, _SLACK, _BOUND = range(4)
 
@@ -52,6 +54,8 @@ class _Plan(NamedTuple):
     by_range: bool  # whether to try each row on the ranges, and only a few cases by the rule
     first_curve: int
     curves_end: int
+    has_steps: bool
+    entries: Entries
 
 
 @subroutine
@@ -169,6 +173,12 @@ def explore(
             return _PAUSED, top + 1, seen
         cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
         blown = plan.blown * (1 + facts[_SPLITS]) if facts[_SPLITS] < plan.most_splits else math.inf
+        spare = stack.cells[top + 1]
+        if plan.has_steps and stepping.follow_entries(
+            net, rows, cell, spare, work, plan.entries, tape
+        ):
+            top -= 1
+            continue
         sources, bounded = bounds.tighten_bent_units(
             net, cell, work, insight.reach, tape, plan.window, blown
         )
@@ -202,7 +212,12 @@ def explore(
                 best, best_score = i, score
 
         middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
-        below_first = trace.h[best] <= middle  # the worse half first, to meet trouble early
+        if plan.has_steps and min(sources, bounded) > len(net.layers):
+            best, middle = stepping.choose(net, cell, plan.entries, best, best_score > _NO_GAIN)
+            if best < 0:
+                return _STALLED, top + 1, seen + 1
+        # The worse half first, to meet trouble early.
+        below_first = (trace.h[best] if best < inputs else trace.z[best]) <= middle
         record_step(tape, c.SPLIT_BELOW_FIRST if below_first else c.SPLIT_ABOVE_FIRST, 0)
         record_entry(tape, best, middle)
         facts[_SHARE], facts[_SPLITS] = facts[_SHARE] / 2, facts[_SPLITS] + 1
@@ -242,6 +257,8 @@ class InputSplitter:
         steps = 2 + cases + sides * (1 + shrinking.MOST_CASES) + 4 * self._most_cells
         entries = (1 + sides) * (1 + len(rows.constants)) + 8 * self._most_cells
         entries += cases * (stop - first)
+        cuts_of_entries = 4 * inputs * claim.network.is_quantised
+        steps, entries = steps + cuts_of_entries, entries + cuts_of_entries
         self._tape = new_tape(variables, 2 * steps, 2 * entries, self._most_cells + 1)
 
     def advance(self, goal: Goal, pause: float) -> Progress:
@@ -272,6 +289,8 @@ class InputSplitter:
             self._blown,
             by_range,
             *self._last_curves,
+            claim.network.is_quantised,
+            entries_of(claim.network),
         )
         reason, left, seen = explore(
             claim.net, claim.wary_table, stack, *self._scratch, self._tape, plan

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from netproof.checker.cell import Cell
+from netproof.checker.exact import refutes_by_range
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
 from netproof.engine.cellwise.claim import FlatClaim, is_in_range
@@ -19,7 +20,7 @@ from netproof.engine.cellwise.steps import narrow
 from netproof.engine.cellwise.tables import Integers
 from netproof.model import certificate as c
 from netproof.model.network import Floats
-from netproof.search.candidates import confirm_near
+from netproof.search.candidates import confirm_near, replay_work, scatter
 from netproof.search.cellwise import attack, tape
 from netproof.search.cellwise.bounds import new_insight, tighten_bent_units
 from netproof.search.cellwise.exact_programme import solve_exactly
@@ -28,7 +29,7 @@ from netproof.search.cellwise.hull import inner_kinks, kinks
 from netproof.search.cellwise.lessons import Lessons, sides_of
 from netproof.search.cellwise.programme import Answer, Programme
 from netproof.search.cellwise.refuting import Refuter
-from netproof.search.ranges import loosened
+from netproof.search.ranges import close_by_range, loosened
 from netproof.search.strategy import Progress, Task
 
 _NEGLIGIBLE = 1e-9
@@ -36,6 +37,7 @@ _SLIVER = 1e-5  # a unit may cross its kink by this much through rounding alone;
 _FLAT = 0.02  # a bound this near 0, beside the largest cost of a unit, is lying flat
 _SPARE = 1e-3  # of a bound, which may be given up to drop splits
 _OVERTIME = 0.5  # work for which a dive may run past the pause, since a new LP starts cold
+_POINTS_IN_A_CELL = 16
 _WELL_COVERED = 0.5  # of a cell, by lessons, for them to choose the split without an LP
 
 
@@ -95,7 +97,9 @@ class _Diver:
 
     def run(self, pause: float) -> Progress:
         progress = self._progress
-        if not self._claim.network.is_piecewise_linear:
+        if self._claim.network.is_quantised:
+            self._settle_codes()
+        elif not self._claim.network.is_piecewise_linear:
             progress.is_stuck = True
         else:
             programme = Programme(self._claim, self._stack[-1].cell, self._case)
@@ -111,6 +115,27 @@ class _Diver:
             progress.work += programme.work
         progress.steps, progress.goals = c.join([progress.steps, *self._steps]), self._stack[::-1]
         return progress
+
+    def _settle_codes(self) -> None:
+        """No split narrows the cell's codes any more, so one run shows what happens in it."""
+        claim, cell, progress = self._claim, Cell(*self._cell.T), self._progress
+        progress.work += 2e-4
+        if self._try_point(self._point):
+            return
+        steps, _ = close_by_range(claim, cell, [self._case], self._deadline)
+        if not (steps or claim.is_rounded):  # which rounds a value that is on a tie exactly
+            progress.work += replay_work(claim) * 8
+            steps = [
+                c.one_step(len(self._cell), c.REFUTE_BY_RANGE, self._case, [len(self._cell) + r], 1)
+                for r in range(len(claim.rows(self._case)))
+                if refutes_by_range(claim, cell, self._case, r, 1)
+            ]
+        if steps:
+            return self._close([], steps[0])
+        box = input_box(self._cell, claim.network.inputs)
+        points = scatter(box, _POINTS_IN_A_CELL, np.random.default_rng(0))
+        progress.is_stuck = not any(map(self._try_point, points))
+        return None
 
     def _visit(self, programme: Programme) -> None:
         """Close the cell, split it, or record why neither can be done."""

@@ -10,14 +10,14 @@ import numpy as np
 
 from netproof.checker.cell import Cell, first_cell
 from netproof.checker.claim import Claim, claims
-from netproof.model.certificate import Certificate, Part, Proof, no_steps
+from netproof.model.certificate import Part, Proof, no_steps
 from netproof.model.network import Network
 from netproof.model.specification import Row, Specification
 from netproof.model.verdict import Arithmetic, Verdict
 from netproof.model.verification import Verification
 from netproof.search.options import Options
 from netproof.search.strategy import Deadline
-from netproof.verdicts.checking import Rejected, check
+from netproof.verdicts.checking import Rejected, certificate_of, check
 from netproof.verdicts.extents.gauges import Gauge, Levels
 from netproof.verdicts.margin import Margin, margin, short_below
 from netproof.verdicts.verifier import verify
@@ -86,7 +86,7 @@ class Floors:
         network, error = self._network, self._options.function_error
         claim = self._claim(levels, [gauge.on_whole_box()])
         parts = (Part(self._arithmetics, (proof,)),)
-        certificate = Certificate(network.digest, claim.digest, parts, error)
+        certificate = certificate_of(network, claim, parts, error)
         try:
             check(network, claim, certificate, 1, error, deadline)
         except Rejected:

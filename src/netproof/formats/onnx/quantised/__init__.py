@@ -1,0 +1,1 @@
+"""Static quantisation to 8 bits, in the QDQ form and as QLinear operators."""
