@@ -23,7 +23,7 @@ kernels: .venv/installed-dev
 	$(BIN)/python -c 'from netproof.verdicts.warming import warm_up; warm_up()'
 
 lean-library: .venv/installed-dev .lean/bin/lean
-	$(BIN)/python -c 'from netproof.lean.toolchain import Lake; (it := Lake.find()) and it.built_library()'
+	$(BIN)/python -c 'from netproof.lean.toolchain import Lake; (it := Lake.find()) and it.built_checker()'
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

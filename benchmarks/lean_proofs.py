@@ -1,21 +1,21 @@
-"""Time `netproof lean` from the search to the replay, with the library already built.
+"""Time `netproof lean` from the search to Lean's last word, with the library already built.
 
-    python benchmarks/lean_proofs.py xor
-    python benchmarks/lean_proofs.py trained
-    python benchmarks/lean_proofs.py SUITE PATTERN...
+    python benchmarks/lean_proofs.py xor|trained|sigmoid [--compiled]
+    python benchmarks/lean_proofs.py SUITE [PATTERN...] [--compiled]
 
 `xor` is the reference checkpoint at its three margins. `trained` is ten XOR networks and one for
-parity-4, trained here. Otherwise each PATTERN picks the first row of SUITE/instances.csv in which
-it is found, such as `2_4.*prop_3`. The exit status is 1 unless Lean accepts every proof.
+parity-4, and `sigmoid` two networks of `learn`, all trained here. A suite gives the rows of its
+expected.csv that hold, or the first for each PATTERN, such as `2_4.*prop_3`. The exit status is 1
+unless Lean accepts every proof.
 """
 
 import argparse
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -27,6 +27,7 @@ from netproof.training.xor import parity_specification, reference_network
 from netproof.verdicts.warming import warm_up
 
 Instance = tuple[str, Path, Path, str]  # name, model, specification, arithmetic
+NETPROOF = sys.executable, "-m", "netproof"
 
 
 def parity_claim(folder: Path, bits: int, margin: str) -> Path:
@@ -51,28 +52,34 @@ def trained(folder: Path) -> Iterator[Instance]:
         yield f"parity-{bits}, seed {seed}", model, parity_claim(folder, bits, "0.25"), "both"
 
 
+def sigmoid(folder: Path) -> Iterator[Instance]:
+    model, claim = folder / "model.onnx", folder / "claim.toml"
+    for preset in ("adam-2-2-1", "adam-2-1-1"):
+        options = ["--tolerance", "0.05", "--save", model, "--save-spec", claim]
+        subprocess.run([*NETPROOF, "learn", preset, *options], check=True, capture_output=True)
+        yield preset, model, claim, "both"
+
+
 def from_suite(suite: Path, patterns: list[str]) -> Iterator[Instance]:
-    rows = (suite / "instances.csv").read_text().splitlines()
-    for pattern in patterns:
-        model, claim, _ = next(row for row in rows if re.search(pattern, row)).split(",")
-        yield pattern, suite / model, suite / claim, "both"
+    lines = (suite / "expected.csv").read_text().splitlines()
+    rows = [line for line in lines if line.split(",")[2] == "holds"]
+    for row in [next(row for row in rows if re.search(it, row)) for it in patterns] or rows:
+        model, claim, *_ = row.split(",")
+        yield f"{model} {claim}", suite / model, suite / claim, "both"
 
 
-def measure(instance: Instance, project: Path) -> bool:
+def measure(instance: Instance, options: list[str]) -> float | None:
+    """CPU seconds, if Lean accepts the proof."""
     name, model, claim, arithmetic = instance
-    command = ["netproof", "lean", model, claim, "--arithmetic", arithmetic, "--out", project]
-    started = time.monotonic()
-    with subprocess.Popen(
-        [sys.executable, "-m", *command], stdout=subprocess.PIPE, text=True
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    print(
-        f"{name}: {output if status else 'accepted'}, {usage.ru_utime + usage.ru_stime:.0f} CPU-s, "
-        f"{time.monotonic() - started:.0f} s, {usage.ru_maxrss * 1024 / 1e9:.1f} GB",
-        flush=True,
-    )
-    return status == 0
+    with tempfile.TemporaryDirectory() as project:
+        arguments = ["lean", model, claim, "--arithmetic", arithmetic, "--out", project, *options]
+        with subprocess.Popen([*NETPROOF, *arguments], stdout=subprocess.PIPE, text=True) as run:
+            output = run.stdout.read()
+            _, status, usage = os.wait4(run.pid, 0)
+    seconds, gigabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    result = output if status else f"{output.count('Claim.holds')} accepted"
+    print(f"{name}: {result}, {seconds:.1f} CPU-s, {gigabytes:.1f} GB", flush=True)
+    return None if status else seconds
 
 
 def main() -> None:
@@ -81,16 +88,20 @@ def main() -> None:
     )
     parser.add_argument("suite")
     parser.add_argument("patterns", nargs="*")
+    parser.add_argument("--compiled", action="store_true")
     arguments = parser.parse_args()
     lake = Lake.find() or sys.exit("Lean is not installed")
-    lake.built_library()
+    lake.built_checker()
     warm_up()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        own = {"xor": reference, "trained": trained}.get(arguments.suite)
+        own = {"xor": reference, "trained": trained, "sigmoid": sigmoid}.get(arguments.suite)
         instances = own(folder) if own else from_suite(Path(arguments.suite), arguments.patterns)
-        results = [measure(instance, folder / str(k)) for k, instance in enumerate(instances)]
-    sys.exit(not all(results))
+        results = [measure(it, ["--compiled"] * arguments.compiled) for it in instances]
+    times = [seconds for seconds in results if seconds is not None]
+    print(f"Accepted {len(times)} of {len(results)}, in {sum(times):.0f} CPU-s.")
+    print(f"The median was {statistics.median(times or [0]):.1f} CPU-s.")
+    sys.exit(len(times) < len(results))
 
 
 if __name__ == "__main__":

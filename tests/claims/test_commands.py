@@ -113,11 +113,13 @@ def test_the_header_has_the_names_and_the_claim(cli):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["lean", "--out=proof"], ["radius"], ["compare"]], ids=lambda a: a[0]
+    ("arguments", "words"),
+    [("lean --out=proof", "uses sin"), ("radius", "closed loop"), ("compare", "closed loop")],
 )
-def test_other_commands_refuse_a_loop_by_name(cli, arguments):
-    ran = cli(arguments[0], MODEL, "loop.toml", *arguments[1:])
-    assert ran.status == 2 and "closed loop" in ran.err
+def test_other_commands_refuse_this_loop_by_name(cli, arguments, words):
+    command, *options = arguments.split()
+    ran = cli(command, MODEL, "loop.toml", *options)
+    assert ran.status == 2 and words in ran.err
 
 
 def test_a_model_may_be_bytes_or_a_proto_and_a_claim_a_dictionary():

@@ -25,3 +25,10 @@ def test_the_demo_says_when_lean_is_absent(cli, tmp_path, monkeypatch):
     ran = cli("demo", "--out", tmp_path)
     assert ran.status == 0
     assert "Lean is not installed" in ran.out
+
+
+def test_the_demo_does_not_wait_for_leans_library_unasked(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("NETPROOF_LAKE", "false")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert "Add --lean" in cli("demo", "--out", tmp_path).out
+    assert "Lean checked nothing" in cli("demo", "--out", tmp_path, "--lean").out

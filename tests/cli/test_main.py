@@ -18,6 +18,12 @@ def test_every_command_is_listed_and_has_help(cli, name):
     assert (ran.status, ran.out.split()[:3]) == (0, ["Usage:", "netproof", name])
 
 
+def test_help_groups_the_commands_by_job(cli):
+    groups = {block.split(":")[0]: block for block in cli("--help").out.split("\n\n")}
+    assert "  verify " in groups["Prove a claim"] and "  lean " in groups["Confirm a proof"]
+    assert "Commands" not in groups
+
+
 def test_help_imports_no_heavy_library():
     script = (
         "import sys; from netproof.cli.main import run; run(['--help']); run(['verify', '--help']);"

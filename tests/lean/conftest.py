@@ -2,7 +2,9 @@ import pytest
 
 from netproof.api.lean import write_lean_proof
 from netproof.api.verify import verify
-from netproof.lean.toolchain import Lake
+from netproof.lean.direct import compiled_files
+from netproof.lean.project import DATA_FILE
+from netproof.lean.toolchain import Lake, Refused, confirm
 from netproof.training.xor import reference_network, xor_specification
 
 
@@ -26,3 +28,21 @@ def xor(lake, tmp_path_factory):
     network, claim = reference_network(), xor_specification()
     certificate = verify(network, claim).certificate
     return write_lean_proof(network, claim, certificate, tmp_path_factory.mktemp("xor"))
+
+
+@pytest.fixture
+def confirms(lake, tmp_path):
+    """The theorems that the compiled checker gives for a certificate that nothing has judged."""
+
+    def run(network, claim, certificate, jobs=1, edit=str, newline=None):
+        files = compiled_files(network, claim, certificate)
+        for name, lines in files.items():
+            text = "".join(lines)
+            (tmp_path / name).write_text(text if name == DATA_FILE else edit(text), newline=newline)
+        try:
+            return confirm(lake.built_checker(), tmp_path, list(files), jobs)
+        except Refused as refusal:
+            assert ": line " in str(refusal)
+            return []
+
+    return run

@@ -1,7 +1,6 @@
 """What users see of `netproof lean`, with and without Lean."""
 
 import re
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -13,6 +12,7 @@ from netproof.api.verify import verify
 from netproof.formats.models import save_network
 from netproof.lean.outcome import LeanProof
 from netproof.lean.project import library_sources
+from netproof.lean.toolchain import COMPILED_FACTS
 from netproof.model.certificate import REFUTE_BY_RANGE, Certificate, Part, one_step
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Layer, Network
@@ -88,11 +88,19 @@ def test_another_project_is_left_alone(run, tmp_path):
     assert (tmp_path / "proof/lakefile.toml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("activation", [Activation.SIGMOID, Activation.TANH])
-def test_smooth_activations_are_refused_by_name(run, activation):
-    hidden, last = reference_network().layers
-    ran = run(network=Network(2, (replace(hidden, activation=activation), last)))
-    assert ran.status == 2 and "layer 1" in ran.err and f"uses {activation}" in ran.err
+def test_compiled_says_that_it_trusts_the_compiler(lake, run):
+    ran = run("--compiled", "--jobs", 2)
+    assert ran.status == 0, ran.out
+    assert "Claim.holds_in_float32" in ran.out and "Claim.holds_exactly" in ran.out
+    assert "trusts Lean's compiler" in " ".join(ran.out.split())
+
+
+def test_a_project_keeps_no_file_of_the_other_mode(run, no_lean, tmp_path):
+    run()
+    assert "lake exe confirm" in run("--compiled").out
+    assert not (tmp_path / "proof/Claim.lean").exists()
+    run()
+    assert not list((tmp_path / "proof").glob("*.txt"))
 
 
 def test_a_certificate_of_another_claim_is_refused(tmp_path):
@@ -108,7 +116,7 @@ def test_a_proof_that_is_too_big_is_said_so_beforehand(tmp_path):
     specification = claim(network, region([(0, 1)] * 784, [row([1], constant=1)]))
     certificate = verify(network, specification).certificate
     outcome = write_lean_proof(network, specification, certificate, tmp_path)
-    assert re.search(r"too big .* about \d+ minutes and \d+ GB", outcome.reason)
+    assert re.search(r"too big .* about \d+ minutes and \d+ GB.* --compiled", outcome.reason)
     assert not outcome.theorems and not list(tmp_path.iterdir())
 
 
@@ -121,11 +129,19 @@ def test_a_proof_with_too_many_cases_is_refused_early(tmp_path):
 
 
 def test_the_library_takes_no_shortcut():
-    banned = r"\b(sorry|native_decide|axiom|unsafe|implemented_by|extern|skipKernelTC)\b|\+native"
+    words = "sorry|native_decide|axiom|unsafe|partial|implemented_by|extern|skipKernelTC"
+    banned = rf"\b({words})\b|\+native"
     sources = {n: s.decode() for n, s in library_sources().items() if n.endswith(".lean")}
     assert "Netproof/Checker/Check.lean" in sources
     for name, source in sources.items():
         assert not re.search(banned, re.sub(r"/-.*?-/", "", source, flags=re.S)), name
+
+
+def test_every_equation_that_the_compiler_rewrites_by_is_audited():
+    text = b"".join(library_sources().values()).decode()
+    equations = re.findall(r"@\[csimp] theorem (\S+)", text)
+    assert len(equations) == text.count("csimp")
+    assert {f"Netproof.{name}" for name in ["confirm", *equations]} == set(COMPILED_FACTS)
 
 
 def test_a_proof_is_true_only_if_lean_checked_it(tmp_path):

@@ -91,7 +91,8 @@ def test_every_activation_with_shortcuts_and_constraints(lake, tmp_path):
     words = points.view(np.uint32).tolist()
     by_kernel = f"example : {words[19:21]}.map ({bits}) = {expected[19:21]} := by decide +kernel"
     natively = f"#guard {words}.map ({bits}) == {expected}"
-    assert ask(lake, tmp_path, f"{by_kernel}\n{natively}") == ""
+    roots = "example := Claim.network.exists_roots (rounding := true) (by decide +kernel)"
+    assert ask(lake, tmp_path, f"{by_kernel}\n{natively}\n{roots}") == ""
 
 
 def test_binary64_weights_get_the_exact_theorem(lake, tmp_path):
@@ -147,12 +148,9 @@ theorem itself {v : Rat} {y : Float32} (h : y.isFinite ∧ ofRat (toRat y) = v) 
     exact Std.le_trans (by decide +kernel) Lean.Grind.OrderedRing.sq_nonneg⟩
 theorem nearest : Pointwise IsNearest x rounded :=
   .cons (itself (by decide +kernel)) (.cons (itself (by decide +kernel)) .nil)
-theorem roots : network.Roots (id : Rat → Rat) := by
-  intro n member _ _ is
-  have : network.neurons.all (!·.activation matches .standardise ..) := by decide +kernel
-  simpa [is] using List.all_eq_true.1 this n member
-example : ∀ case ∈ region1.unsafeCases, ¬ ∀ row ∈ case, row.Met x (network.exact id x) :=
-  holds_exactly Rat id roots region1 (.tail _ (.head _)) x inside
+example : ∃ sqrt, ∀ case ∈ region1.unsafeCases, ¬ ∀ row ∈ case, row.Met x (network.exact sqrt x) :=
+  (network.exists_roots (rounding := true) (by decide +kernel)).imp fun sqrt roots =>
+    holds_exactly Rat sqrt roots region1 (.tail _ (.head _)) x inside
 example : region1.SafeInFloat32 x (network.float32 rounded) :=
   (holds_in_float32 Rat region1 (.tail _ (.head _)) x inside rounded nearest).1
 example : (network.float32 [0.1, 0.9]).map (·.toBits) = [0x3cc15e60, 0x3f79f25b] := by

@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 import onnx
 import pytest
-from report.networks import claim, dense, every_activation, linear
+from report.networks import claim, dense, linear
 
 import netproof
 from netproof.model.network import Activation, Layer, Network
@@ -120,6 +120,13 @@ def test_lean_s_theorems_are_listed(cli, saved, page, tmp_path):
     assert "Its kernel accepted" in words(page) and "propext" in words(page)
 
 
+@pytest.mark.skipif(shutil.which("lake") is None, reason="Lean is not installed")
+def test_the_page_says_when_lean_s_compiler_is_trusted(cli, saved, page, tmp_path):
+    files = saved(reference_network(), xor_specification())
+    assert cli("report", *files, "--out", page, "--lean", tmp_path / "p", "--compiled").status == 0
+    assert "trusts Lean's compiler" in words(page) and "Its kernel accepted" not in words(page)
+
+
 def test_without_lean_the_page_says_that_it_checked_nothing(cli, saved, page, monkeypatch):
     monkeypatch.delenv("NETPROOF_LAKE", raising=False)
     monkeypatch.setenv("PATH", "")
@@ -130,10 +137,10 @@ def test_without_lean_the_page_says_that_it_checked_nothing(cli, saved, page, mo
 
 
 def test_a_network_that_lean_refuses_still_gets_its_page(cli, saved, page):
-    network = every_activation()
-    files = saved(network, claim(network, ("all", [[0, 0.01]] * 3, ["y0 <= 1000"])))
+    network = Network(1, (Layer((0,), [[1.0]], [0.0], "sin"),))
+    files = saved(network, claim(network, ("all", [[0, 0.01]], ["y0 <= 1000"])))
     cli("report", *files, "--out", page, "--lean", page.parent / "proof", "--timeout", 0.5)
-    assert re.search("Checked nothing.*sigmoid", words(page))
+    assert re.search("Checked nothing.*uses sin", words(page))
     assert "--function-error" in words(page)
 
 

@@ -6,21 +6,32 @@ from dataclasses import replace
 from pathlib import Path
 
 from netproof.api.check import check
+from netproof.api.forever import induction_for
 from netproof.api.loading import (
     CertificateSource,
     FileName,
     ModelSource,
     SpecificationSource,
     load_certificate,
-    load_pair,
+    load_problem,
 )
 from netproof.api.settings import search_options
 from netproof.api.softmax import certified_claim
+from netproof.formats.claims.graph import Graph
+from netproof.lean import statement
 from netproof.lean.cost import Prices, require_weights_fit
-from netproof.lean.outcome import THEOREMS, LeanProof, NotChecked
-from netproof.lean.project import require_room, write_project
-from netproof.lean.toolchain import HOW_TO_INSTALL, VERSION, Lake
-from netproof.lean.words import require_piecewise_linear
+from netproof.lean.direct import compiled_files, kernel_files
+from netproof.lean.models import is_plain, require_known_curves
+from netproof.lean.outcome import (
+    GRAPH_THEOREMS,
+    INDUCTION_IS_OUTSIDE,
+    THEOREMS,
+    LeanProof,
+    NotChecked,
+    Theorem,
+)
+from netproof.lean.project import DATA_FILE, require_room, write_project
+from netproof.lean.toolchain import COMPILED_FACTS, HOW_TO_INSTALL, VERSION, Lake, confirm
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -36,6 +47,11 @@ def lean_is_installed() -> bool:
     return Lake.find() is not None
 
 
+def lean_is_ready() -> bool:
+    """Whether a small proof would take seconds, with no library to build first."""
+    return (lake := Lake.find()) is not None and lake.library.is_dir()
+
+
 def write_lean_proof(
     model: ModelSource,
     specification: SpecificationSource,
@@ -46,6 +62,7 @@ def write_lean_proof(
     timeout: float | None = None,
     jobs: int = 1,
     progress: Callable[[str], None] | None = None,
+    compiled: bool = False,
 ) -> LeanProof:
     """Write a Lake project with a theorem for each arithmetic of the certificate, and check it.
 
@@ -54,39 +71,70 @@ def write_lean_proof(
     Args:
         arithmetic: what the certificate must prove, as for `check`.
         timeout: seconds, by default 120, to search for another proof if this one has steps that
-            Lean does not take.
-        jobs: how many parts of that search run at once.
+            the kernel does not take.
+        jobs: how many cores that search, or the compiled checker, may use.
         progress: called with a sentence before each long stage.
+        compiled: run the compiled checker, which takes any size and trusts Lean's compiler too.
 
     Raises:
         InputError: the network has an activation that Lean does not take, the certificate is not
             a proof of this claim, or the folder holds somebody else's project.
     """
-    from netproof.lean.elaborate import elaborate, has_newer_steps
-
     options = search_options(_SEARCH_SECONDS if timeout is None else timeout, jobs)
-    network, claim = load_pair(model, specification, job="lean")
+    network, claim = load_problem(model, specification)
     certificate, tell = load_certificate(certificate), progress or (lambda _: None)
-    outcome = LeanProof(Path(directory))
-    require_piecewise_linear(network)
+    outcome = LeanProof(Path(directory), compiled=compiled)
+    require_known_curves(network)
     require_room(outcome.directory)
-    checked = check(network, claim, certificate, arithmetic=arithmetic)
+    checked = check(network, claim, certificate, arithmetic=arithmetic, jobs=jobs)
     if not checked:
         raise InputError(f"the certificate is rejected: {checked.reason}")
     if checked.withheld:
         raise InputError(f"{checked.remarks[0]} Give Lean one for real arithmetic alone.")
-    claim, arithmetics = certified_claim(network, claim, certificate), checked.arithmetics
+    arithmetics, meanings = checked.arithmetics, THEOREMS if is_plain(network) else GRAPH_THEOREMS
+    theorems = tuple(meanings[name] for name in arithmetics)
+    if isinstance(network, Graph) and network.statement.is_forever:
+        network, claim = induction_for(network, claim, certificate)
+        theorems = tuple(Theorem(t.name, f"{t.meaning} {INDUCTION_IS_OUTSIDE}") for t in theorems)
+    claim = certified_claim(network, claim, certificate)
     try:
-        if has_newer_steps(certificate):
-            require_weights_fit(Prices.of(network))
-            tell("Lean does not take this proof's steps. Searching for a proof that it takes.")
-            certificate = _proof_for_lean(network, claim, arithmetics, options)
-        proofs, seconds = elaborate(network, claim, certificate)
-        write_project(outcome.directory, network, claim, proofs, arithmetics)
-        outcome = replace(outcome, theorems=tuple(THEOREMS[name] for name in arithmetics))
+        if compiled:
+            write_project(outcome.directory, data := compiled_files(network, claim, certificate))
+            outcome = replace(outcome, theorems=theorems)
+            return _confirmed(outcome, list(data), options.jobs, tell)
+        if is_plain(network):
+            files, seconds = _packed_files(network, claim, certificate, arithmetics, options, tell)
+        else:
+            files, seconds = kernel_files(network, claim, certificate)
+        write_project(outcome.directory, files)
+        outcome = replace(outcome, theorems=theorems)
         return _checked(outcome, seconds, tell)
     except NotChecked as reason:
         return replace(outcome, reason=str(reason))
+
+
+def _packed_files(
+    network: Network,
+    claim: Specification,
+    certificate: Certificate,
+    arithmetics: Collection[Arithmetic],
+    options: Options,
+    tell: Callable[[str], None],
+) -> tuple[dict[str, str], float]:
+    from netproof.lean.elaborate import elaborate, has_newer_steps
+    from netproof.lean.proof import proof_source
+
+    if has_newer_steps(certificate):
+        require_weights_fit(Prices.of(network))
+        tell("The kernel does not take this proof's steps. Searching for a proof that it takes.")
+        certificate = _proof_for_lean(network, claim, arithmetics, options)
+    proofs, seconds = elaborate(network, claim, certificate)
+    return {
+        "Claim.lean": statement.claim_source(arithmetics),
+        "Claim/Network.lean": statement.network_source(network),
+        "Claim/Specification.lean": statement.specification_source(claim),
+        "Claim/Proof.lean": proof_source(proofs, arithmetics),
+    }, seconds
 
 
 def _proof_for_lean(
@@ -102,25 +150,47 @@ def _proof_for_lean(
     if found.verdict is not Verdict.HOLDS or found.certificate is None:
         reasons = sorted({result.reason for result in found.results.values() if result.reason})
         raise NotChecked(
-            "The proof uses tuned bounds or exact ranges, which Lean does not take, and a search "
-            f"of at most {options.timeout:g} s found none without them: {'; '.join(reasons)}."
+            "The proof uses tuned bounds or exact ranges, which the kernel does not take, and a "
+            f"search of at most {options.timeout:g} s found none without them: "
+            f"{'; '.join(reasons)}. Add --compiled, which takes them."
         )
     return found.certificate
 
 
-def _checked(written: LeanProof, estimate: float, tell: Callable[[str], None]) -> LeanProof:
+def _ready_lake(written: LeanProof, tell: Callable[[str], None]) -> Lake:
     lake, directory = Lake.find(), written.directory
     if lake is None:
+        command = f"lake exe confirm {DATA_FILE} proof*.txt" if written.compiled else "lake build"
         raise NotChecked(
             f"Lean was not found, so nothing was checked. {HOW_TO_INSTALL}. "
-            f"Then run this again, or `lake build` in {directory}."
+            f"Then run this again, or `{command}` in {directory}."
         )
     lake.require_version(directory)
     lake.built_library(lambda: tell("First run: building the Lean library, in about two minutes."))
+    return lake
+
+
+def _checked(written: LeanProof, estimate: float, tell: Callable[[str], None]) -> LeanProof:
+    lake, directory = _ready_lake(written, tell), written.directory
     if estimate > _SECONDS_WORTH_ANNOUNCING:
         tell(f"Lean is checking the proof, which should take about {round(estimate, -1):.0f} s.")
     started = time.monotonic()
     lake.build(directory)
     axioms = lake.audit(directory, [theorem.name for theorem in written.theorems])
     lake.replay(directory)
+    return replace(written, lean_version=VERSION, axioms=axioms, seconds=time.monotonic() - started)
+
+
+def _confirmed(
+    written: LeanProof, files: list[str], jobs: int, tell: Callable[[str], None]
+) -> LeanProof:
+    lake = _ready_lake(written, tell)
+    program = lake.built_checker(
+        lambda: tell("First run: compiling the checker, in half a minute.")
+    )
+    started = time.monotonic()
+    axioms = lake.audit(program.parent, COMPILED_FACTS, "Netproof")
+    proved = confirm(program, written.directory, files, jobs)
+    if missing := [theorem.name for theorem in written.theorems if theorem.name not in proved]:
+        raise NotChecked(f"Lean's compiled checker did not confirm {missing[0]}.")
     return replace(written, lean_version=VERSION, axioms=axioms, seconds=time.monotonic() - started)

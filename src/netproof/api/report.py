@@ -55,17 +55,21 @@ def write_report(
     lean: FileName | None = None,
     progress: Progress | None = None,
     lean_progress: Callable[[str], None] | None = None,
+    compiled: bool = False,
 ) -> Reported:
     """Verify in both arithmetics and write one HTML file that works offline, whatever the verdict.
 
     Args:
         lean: a folder in which to write and build Lean's theorems, if the claim holds.
         lean_progress: called with a sentence before each of Lean's long stages.
+        compiled: with `lean`, run the compiled checker, as `write_lean_proof` does.
 
     The other settings are those of `verify`. After the search, each arithmetic's margin gets at
     most 5 more seconds.
     """
     options = search_options(timeout, jobs, function_error)
+    if compiled and lean is None:
+        raise InputError("--compiled says how Lean checks the proof; add --lean DIR")
     network, claim = load_problem(model, specification, tensor)
     sources = _source(model, "the network", out), _source(specification, "The specification", out)
     side_sources = _side_sources(model, network, out)
@@ -88,7 +92,11 @@ def write_report(
     error = verified.function_error
     has_margin = not (isinstance(network, Graph) and network.statement.is_forever)
     slacks = _slacks(verified, options) if has_margin and not verified.interrupted else {}
-    proof = None if lean is None else _ask_lean(verified, Path(lean), options, lean_progress)
+    proof = None
+    if lean is not None:
+        proof = _ask_lean(
+            verified, LeanProof(Path(lean), compiled=compiled), options, lean_progress
+        )
     findings = Findings(
         network=network,
         specification=claim,
@@ -103,7 +111,7 @@ def write_report(
         cells=[(lower, upper) for _, lower, upper in cells],
         more_cells=len(cells) == most_cells,
         notes=verified.notes,
-        commands=_commands(verified, sources, options, with_lean=lean is not None),
+        commands=_commands(verified, sources, options, proof),
         lean=None if proof is None else _without_folders(proof),
     )
     if isinstance(network, Graph):
@@ -190,26 +198,27 @@ def _slack_at(
 
 
 def _ask_lean(
-    verified: Verified, folder: Path, options: Options, progress: Callable[[str], None] | None
+    verified: Verified, asked: LeanProof, options: Options, progress: Callable[[str], None] | None
 ) -> LeanProof:
     from netproof.api.lean import write_lean_proof
 
     if verified.certificate is None:
-        return LeanProof(folder, reason="there is no proof to give it")
+        return replace(asked, reason="there is no proof to give it")
     try:
         # Messages then spell the folder in one way, which no word of theirs can be taken for.
         proof = write_lean_proof(
             verified.network,
             verified.specification,
             verified.certificate,
-            folder.absolute(),
+            asked.directory.absolute(),
             timeout=options.timeout,
             jobs=options.jobs,
             progress=progress,
+            compiled=asked.compiled,
         )
     except InputError as refusal:
-        return LeanProof(folder, reason=str(refusal))
-    return replace(proof, directory=folder)
+        return replace(asked, reason=str(refusal))
+    return replace(proof, directory=asked.directory)
 
 
 def _without_folders(proof: LeanProof) -> LeanProof:
@@ -223,7 +232,7 @@ def _without_folders(proof: LeanProof) -> LeanProof:
 
 
 def _commands(
-    verified: Verified, sources: tuple[Source, Source], options: Options, with_lean: bool
+    verified: Verified, sources: tuple[Source, Source], options: Options, lean: LeanProof | None
 ) -> list[str]:
     if not all(source.sha256 for source in sources):
         return []
@@ -244,7 +253,6 @@ def _commands(
         commands = [search]
     else:
         commands = [f"{search} --certificate proof.cert", f"netproof check {files} proof.cert"]
-    return [
-        *commands,
-        f"netproof report {files}{settings}{' --lean proof' * with_lean} --out report.html",
-    ]
+    if lean is not None:
+        settings += " --lean proof" + " --compiled" * lean.compiled
+    return [*commands, f"netproof report {files}{settings} --out report.html"]

@@ -2,33 +2,55 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from netproof.cli.output import say
 from netproof.cli.status import Finished, Status, guarded, report_failure
 
 # The command NAME is the function NAME of the module netproof.cli.NAME.
-COMMANDS = {
-    "demo": "Train XOR, prove it, and leave the files to play with.",
-    "verify": "Prove a claim about a model, or find a counterexample.",
-    "check": "Check a certificate, without searching.",
-    "margin": "Find the least slack of a claim, and where it is.",
-    "range": "Prove bounds on each output.",
-    "batch": "Verify every row of an instances.csv.",
-    "certify": "Prove that the rows of a test set keep their class within a radius.",
-    "radius": "Find the widest band or ball that can be proved.",
-    "show": "Describe a model or a specification in plain words.",
-    "infer": "Run a model at one point.",
-    "compare": "Compare the reference order with onnxruntime.",
-    "train": "Train a network so that it can be proved, or repair one.",
-    "learn": "Run the classic XOR and parity learning benchmarks.",
-    "lean": "Write a small piecewise-linear proof as Lean theorems.",
-    "report": "Write a page that explains a verdict.",
-    "export": "Write a model as C.",
-    "supports": "List capabilities, as the VNN-LIB 2.0 standard asks.",
+_JOBS = {
+    "Start here": {
+        "demo": "Train XOR, prove it, and leave the files to play with.",
+    },
+    "Prove a claim": {
+        "verify": "Prove a claim about a model, or find a counterexample.",
+        "certify": "Prove that the rows of a test set keep their class within a radius.",
+        "range": "Prove bounds on each output.",
+        "margin": "Find the least slack of a claim, and where it is.",
+        "radius": "Find the widest band or ball that can be proved.",
+    },
+    "Confirm a proof": {
+        "check": "Check a certificate, without searching.",
+        "lean": "Have Lean check a proof, in its kernel or compiled.",
+    },
+    "Look at a model": {
+        "show": "Describe a model or a specification in plain words.",
+        "infer": "Run a model at one point.",
+        "compare": "Compare the reference order with onnxruntime.",
+        "report": "Write a page that explains a verdict.",
+    },
+    "Train and ship": {
+        "train": "Train a network so that it can be proved, or repair one.",
+        "export": "Write a model as C.",
+    },
+    "Run benchmarks": {
+        "learn": "Run the classic XOR and parity learning benchmarks.",
+        "batch": "Verify every row of an instances.csv.",
+        "supports": "List capabilities, as the VNN-LIB 2.0 standard asks.",
+    },
 }
+COMMANDS = {name: summary for job in _JOBS.values() for name, summary in job.items()}
+
+
+class _ListedByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
 
 def _print_name(asked: bool) -> None:
@@ -55,13 +77,14 @@ def _netproof(
 ) -> None:
     """Train small neural networks and prove them right, over the reals and in binary32.
 
-    Start with `netproof demo`. Exit status: 0 holds, accepted or done; 1 violated or rejected;
-    2 bad input or usage; 3 unknown.
+    Exit status: 0 holds, accepted or done; 1 violated or rejected; 2 bad input or usage;
+    3 unknown.
     """
 
 
 def _application(arguments: Sequence[str]) -> typer.Typer:
     application = typer.Typer(
+        cls=_ListedByJob,
         add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,

@@ -26,7 +26,10 @@ _TO_TRY = (
 
 def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the files go.")] = Path("netproof-demo"),
-    lean: Annotated[bool, Option(help="Have Lean check the proof too, if it is installed.")] = True,
+    lean: Annotated[
+        bool | None,
+        Option(help="Have Lean check the proof too. By default, if its library is already built."),
+    ] = None,
 ) -> Status:
     """Train XOR until it is proved, prove the reference checkpoint, and refute an untrained one.
 
@@ -124,23 +127,25 @@ def _refute(out: Path) -> None:
         say(f"   class {region.label} should win, but the scores are {values_text(example.output)}")
 
 
-def _report(out: Path, wants_lean: bool) -> None:
-    from netproof.api.lean import lean_is_installed
+def _report(out: Path, wants_lean: bool | None) -> None:
+    from netproof.api.lean import lean_is_installed, lean_is_ready
     from netproof.api.report import write_report
 
-    project = out / "lean" if wants_lean and lean_is_installed() else None
+    could_ask = wants_lean is not False and lean_is_installed()
+    project = out / "lean" if could_ask and (wants_lean or lean_is_ready()) else None
     if project:
         say("\n4. Have Lean check the trained network's proof, and write a report")
-        say("   The first run builds the Lean library, which takes minutes: --no-lean skips this.")
     else:
         say("\n4. Write a report on the trained network")
-    reported = write_report(out / "trained.onnx", out / _CLAIM, out / "report.html", lean=project)
-    proof = reported.lean
+    files = out / "trained.onnx", out / _CLAIM, out / "report.html"
+    proof = write_report(*files, lean=project, lean_progress=lambda line: say(f"   {line}")).lean
     if proof is not None and proof.checked:
         names = " and ".join(theorem.name for theorem in proof.theorems)
         say_verdict("accepted", f" by Lean {proof.lean_version}: {names}", indent=3)
     elif proof is not None:
         say(f"   Lean checked nothing: {proof.reason}")
-    elif wants_lean:
+    elif could_ask:
+        say("   Add --lean to have Lean check the proof too. Its library takes minutes to build.")
+    elif wants_lean is not False:
         say("   Lean is not installed, so it was not asked to check the proof too.")
     say(f"   {out / 'report.html'}")

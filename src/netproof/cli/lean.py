@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import Arithmetics, Jobs, Model, Spec, Tensor, Timeout
+from netproof.cli.options import Arithmetics, Compiled, Jobs, Model, Spec, Tensor, Timeout
 from netproof.cli.output import say, say_verdict, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -26,24 +26,24 @@ def lean(
     timeout: Timeout = None,
     jobs: Jobs = 1,
     tensor: Tensor = None,
+    compiled: Compiled = False,
 ) -> Status:
     """Prove a claim, write it as Lean theorems, and have Lean check them.
 
-    The network must be piecewise linear, and the proof small.
-
-    The project needs only Lean 4.33.0: `lake build` checks it again without netproof. Exits 0 if
-    Lean accepts the theorems, 1 if the claim is violated, and 3 if Lean checked nothing because
-    the verdict is unknown, the proof is too big or Lean is not installed.
+    Lean's kernel takes small proofs, and --compiled takes any size. The project needs only Lean
+    4.33.0 to be checked again. Exits 0 if Lean accepts the theorems, 1 if the claim is violated,
+    and 3 if Lean checked nothing because the verdict is unknown, the proof is too big or Lean is
+    not installed.
     """
     from netproof.api.lean import write_lean_proof
-    from netproof.api.loading import load_certificate, load_pair
+    from netproof.api.loading import load_certificate, load_problem
     from netproof.api.verify import verify
     from netproof.cli.verdicts import print_verification
+    from netproof.lean.models import require_known_curves
     from netproof.lean.project import require_room
-    from netproof.lean.words import require_piecewise_linear
 
-    network, claim = load_pair(model, spec, tensor, "lean")
-    require_piecewise_linear(network)
+    network, claim = load_problem(model, spec, tensor)
+    require_known_curves(network)
     require_room(out)
     if certificate is not None:
         proof = load_certificate(certificate)
@@ -61,15 +61,27 @@ def lean(
             return status_of(verified.verdict)
         proof = verified.certificate
     outcome = write_lean_proof(
-        network, claim, proof, out, arithmetic=arithmetic, timeout=timeout, jobs=jobs, progress=warn
+        network,
+        claim,
+        proof,
+        out,
+        arithmetic=arithmetic,
+        timeout=timeout,
+        jobs=jobs,
+        progress=warn,
+        compiled=compiled,
     )
     print_lean_proof(outcome)
     return Status.DONE if outcome.checked else Status.UNKNOWN
 
 
 def print_lean_proof(outcome: "LeanProof") -> None:
+    from netproof.lean.outcome import COMPILER_IS_TRUSTED
+    from netproof.lean.project import DATA_FILE
+
     if outcome.checked:
-        say_verdict("accepted", f" by Lean {outcome.lean_version} in {outcome.seconds:.0f} s")
+        how = ", compiled," * outcome.compiled
+        say_verdict("accepted", f" by Lean {outcome.lean_version}{how} in {outcome.seconds:.0f} s")
     else:
         say_verdict("not checked", " by Lean")
         say(outcome.reason or "")
@@ -77,6 +89,9 @@ def print_lean_proof(outcome: "LeanProof") -> None:
         say(f"\n  {theorem.name}")
         say(textwrap.indent(textwrap.fill(theorem.meaning, 90), "    "))
     if outcome.checked:
-        say(f"\nAxioms: {', '.join(outcome.axioms)}. leanchecker replayed the proof.")
+        proof = "the checker's proof of soundness" if outcome.compiled else "the proof"
+        say(f"\n{textwrap.fill(COMPILER_IS_TRUSTED, 94)}" if outcome.compiled else "")
+        say(f"Axioms: {', '.join(outcome.axioms)}. leanchecker replayed {proof}.")
     if outcome.theorems:
-        say(f"The statement is in {outcome.directory / 'Claim.lean'}.")
+        stated = outcome.directory / (DATA_FILE if outcome.compiled else "Claim.lean")
+        say(f"The statement is in {stated}.")

@@ -34,6 +34,13 @@ FunctionError = Annotated[
         "values are unbounded.",
     ),
 ]
+Compiled = Annotated[
+    bool,
+    Option(
+        "--compiled",
+        help="Run Lean's proved checker as compiled code: any size, but it trusts Lean's compiler.",
+    ),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from netproof.cli.options import FunctionError, Jobs, Model, Spec, Tensor, Timeout
+from netproof.cli.options import Compiled, FunctionError, Jobs, Model, Spec, Tensor, Timeout
 from netproof.cli.output import say, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -23,6 +23,7 @@ def report(
     jobs: Jobs = 1,
     function_error: FunctionError = None,
     tensor: Tensor = None,
+    compiled: Compiled = False,
 ) -> Status:
     """Verify a claim and write an interactive page about it.
 
@@ -31,6 +32,7 @@ def report(
     """
     from netproof.api.report import write_report
     from netproof.cli.verdicts import print_verification
+    from netproof.lean.outcome import COMPILER_IS_TRUSTED
 
     with search_progress() as progress:
         verified = write_report(
@@ -44,10 +46,13 @@ def report(
             lean=lean,
             progress=progress,
             lean_progress=warn,
+            compiled=compiled,
         )
     print_verification(verified)
     if (proof := verified.lean) is not None:
         names = " and ".join(theorem.name for theorem in proof.theorems)
         say(f"Lean checked {names}." if proof.checked else f"Lean checked nothing: {proof.reason}")
+        if proof.checked and proof.compiled:
+            say(COMPILER_IS_TRUSTED)
     say(f"Wrote {out}")
     return status_of(verified.verdict)

@@ -1,11 +1,17 @@
 """What a proof will cost the kernel, foreseen from how many operations it takes."""
 
 import math
+from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 
-from netproof.lean.outcome import NotChecked
+from netproof.lean.outcome import TRY_COMPILED, NotChecked
+from netproof.lean.terms import Call
 from netproof.lean.words import format_of
+from netproof.model.curve import Logistic
 from netproof.model.network import Network
+from netproof.model.smooth import Smooth
 
 MOST_SECONDS = 1800.0
 MOST_BYTES = 8e9
@@ -65,7 +71,7 @@ class TooBig(NotChecked):
         super().__init__(
             f"The proof is too big for Lean's kernel: it would take about {time} and "
             f"{memory / 1e9:,.0f} GB, and the limits are {MOST_SECONDS / 60:.0f} minutes and "
-            f"{MOST_BYTES / 1e9:.0f} GB. Smaller regions or a wider margin give smaller proofs."
+            f"{MOST_BYTES / 1e9:.0f} GB. {TRY_COMPILED}"
         )
 
 
@@ -97,3 +103,56 @@ class Meter:
 
     def read_step(self) -> None:
         self._steps_read += 1
+
+
+_BOUNDS, _SMOOTH_BOUNDS, _TERM = Cost(0.13, 6e6), Cost(0.38, 1.8e7), Cost(9e-4, 4.3e4)
+
+
+class DirectMeter:
+    """The same for the direct checker, which takes each region in one theorem.
+
+    Its prices are right to within a third unless Lean has to try again with more precision.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.seconds = 0.0
+        # To the kernel an array is a list, so each term costs as much as there are variables.
+        self._starts = network.starts
+        self._terms = [0, *(layer.map.products for layer in network.layers)]
+        self._terms_before = [0, *accumulate(self._terms)]
+        is_smooth = [
+            False,
+            *(isinstance(layer.curve, Smooth | Logistic) for layer in network.layers),
+        ]
+        self._settling = [_SMOOTH_BOUNDS if smooth else _BOUNDS for smooth in is_smooth]
+
+    def region(self, orders: Iterable[Call]) -> list[Call]:
+        taken, cost = [], Cost()
+        for order in orders:
+            cost += self._cost_of(order)
+            if cost.bytes <= MOST_BYTES:
+                taken.append(order)
+            elif cost.seconds > 100 * MOST_SECONDS:
+                break
+        self.seconds += cost.seconds
+        if cost.bytes > MOST_BYTES or self.seconds > MOST_SECONDS:
+            raise TooBig(self.seconds, cost.bytes)
+        return taken
+
+    def _cost_of(self, order: Call) -> Cost:
+        starts, total = self._starts, Cost()
+        match order:
+            case Call("visit", (visits,)):
+                for stage, _, _, rebound in visits:
+                    total += self._settling[stage] * (starts[stage + 1] - starts[stage])
+                    total += _TERM * (self._terms[stage] * starts[-1])
+                    total += self._narrowing(stage) * (2 * len(rebound))
+            case Call("step", (Call("change", (narrowings,)),)):
+                for narrowing in narrowings:
+                    total += self._narrowing(bisect_right(starts, narrowing.arguments[0]) - 1)
+            case Call("step", (Call("refute", _),)):
+                total += _TERM * (self._terms_before[-1] * starts[-1])
+        return total
+
+    def _narrowing(self, stage: int) -> Cost:
+        return self._settling[stage] + _TERM * (self._terms_before[stage] * self._starts[stage])

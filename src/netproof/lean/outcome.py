@@ -24,6 +24,27 @@ THEOREMS = {
         "or not, and after a margin's subtraction is rounded.",
     ),
 }
+GRAPH_THEOREMS = {
+    Arithmetic.REAL: THEOREMS[Arithmetic.REAL],
+    Arithmetic.FLOAT32: Theorem(
+        THEOREMS[Arithmetic.FLOAT32].name,
+        "At every such point, in every run whose errors are within the stated bounds of binary32 "
+        "rounding, nothing overflows and the conditions hold.",
+    ),
+}
+INDUCTION_IS_OUTSIDE = (
+    'For "forever", they are those of some steps and of the return to the region. The induction '
+    "from there is not in Lean."
+)
+TRY_COMPILED = "Add --compiled, which takes proofs of any size and trusts Lean's compiler too."
+NEEDS_SLACK = (
+    "That says nothing against the claim. Lean works out its own bounds, which can be a little "
+    "looser, so give the claim more slack."
+)
+COMPILER_IS_TRUSTED = (
+    "A checker that is proved sound in Lean was compiled and run. So this trusts Lean's compiler "
+    "and runtime, as well as its kernel."
+)
 
 
 @dataclass(frozen=True)
@@ -33,11 +54,12 @@ class LeanProof:
     reason: str | None = None  # why nothing was checked
     lean_version: str | None = None
     axioms: tuple[str, ...] = ()
-    seconds: float = 0.0  # to build, audit and replay the project
+    seconds: float = 0.0  # to build, audit and replay the project, or to run the checker
+    compiled: bool = False  # so that Lean's compiler is trusted too
 
     @property
     def checked(self) -> bool:
-        """Whether Lean built the theorems, they passed the audit, and `leanchecker` agreed."""
+        """Whether Lean confirmed the theorems, the audit passed, and `leanchecker` agreed."""
         return self.reason is None
 
     def __bool__(self) -> bool:

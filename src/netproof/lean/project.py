@@ -1,33 +1,38 @@
 """A self-contained Lake project: the claim, its proof and a copy of the library."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from netproof.formats.files import write_atomically
-from netproof.lean import statement
-from netproof.lean.proof import proof_source
-from netproof.lean.steps import RegionProof
 from netproof.model.errors import InputError
-from netproof.model.network import Network
-from netproof.model.specification import Specification
-from netproof.model.verdict import Arithmetic
 
 _LIBRARY = Path(__file__).parent / "library"
 _LAKEFILE = """\
 # Written by netproof.
 name = "claim"
-defaultTargets = ["Claim"]
+defaultTargets = ["{}"]
 
 [[require]]
 name = "netproof"
 path = "library"
-
+"""
+_CLAIM_LIBRARY = """
 [[lean_lib]]
 name = "Claim"
-# The kernel recurses on the variables, so large networks need a deep stack.
-weakLeanArgs = ["--tstack=400000"]
+# The kernel recurses on the variables, so large networks need a deep stack. Memory is in MB.
+weakLeanArgs = ["--tstack=400000", "--memory=12000"]
 """
-_OURS = ("lakefile.toml", "lean-toolchain", "Claim.lean", "Claim", "library")
+DATA_FILE, PROOF_FILES = "claim.txt", ("proof.txt", "proof2.txt")
+_SOURCES = "Claim.lean", "Claim/Network.lean", "Claim/Specification.lean", "Claim/Proof.lean"
+_OURS = (
+    "lakefile.toml",
+    "lean-toolchain",
+    "Claim.lean",
+    "Claim",
+    "library",
+    DATA_FILE,
+    *PROOF_FILES,
+)
 _OTHER_PROJECTS = ("lakefile.lean", "lake-manifest.json")
 
 
@@ -54,21 +59,15 @@ def require_room(directory: Path) -> None:
             raise InputError(f"{directory}: already has {name}; name a new or empty folder")
 
 
-def write_project(
-    directory: Path,
-    network: Network,
-    specification: Specification,
-    proofs: Sequence[RegionProof],
-    arithmetics: Sequence[Arithmetic],
-) -> None:
+def write_project(directory: Path, files: Mapping[str, str | Iterable[str]]) -> None:
+    """With the files of an earlier project gone, so that none can pass for a part of this one."""
     library = library_sources()
-    sources = {
-        "lakefile.toml": _LAKEFILE,
-        "Claim.lean": statement.claim_source(arithmetics),
-        "Claim/Network.lean": statement.network_source(network),
-        "Claim/Specification.lean": statement.specification_source(specification),
-        "Claim/Proof.lean": proof_source(proofs, arithmetics),
-    }
-    write_files(directory, {name: text.encode() for name, text in sources.items()})
+    lakefile = _LAKEFILE.format("Claim") + _CLAIM_LIBRARY
+    lakefile = _LAKEFILE.format("confirm") if DATA_FILE in files else lakefile
+    write_atomically(directory / "lakefile.toml", lakefile.encode())
+    for name in (*_SOURCES, DATA_FILE, *PROOF_FILES):
+        (directory / name).unlink(missing_ok=True)
+    for name, text in files.items():
+        write_atomically(directory / name, map(str.encode, [text] if type(text) is str else text))
     write_files(directory, {"lean-toolchain": library["lean-toolchain"]})
     write_files(directory / "library", library)

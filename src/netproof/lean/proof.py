@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from netproof.lean.bounds import Bounds
 from netproof.lean.cost import BYTES_PER_THEOREM, Cost
 from netproof.lean.nodes import InputRange, step_below
-from netproof.lean.statement import CLAIMS, LIMITS, listed
+from netproof.lean.statement import CLAIMS, listed, proof_file
 from netproof.lean.steps import (
     Crossed,
     Focus,
@@ -33,21 +33,7 @@ def proof_source(proofs: Sequence[RegionProof], arithmetics: Iterable[Arithmetic
     ]
     parts += [_RegionWriter(f"part{k}", proof).source() for k, proof in enumerate(proofs)]
     parts += [_conclusion(proofs, arithmetic) for arithmetic in arithmetics]
-    body = "\n".join(parts)
-    return f"""\
-import Netproof
-import Claim.Network
-import Claim.Specification
-/-! Proof data. Nothing here has to be read or trusted. -/
-namespace Claim.Proof
-open Netproof
-{LIMITS}set_option Elab.async false
-noncomputable section
-
-{body}
-end
-end Claim.Proof
-"""
+    return proof_file("\n".join(parts))
 
 
 def _rounding(proof: RegionProof) -> str:

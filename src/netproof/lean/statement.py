@@ -5,17 +5,17 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
-import numpy as np
-
+from netproof.checker.claim import Claim
 from netproof.formats.wording import case_text, row_text
-from netproof.lean.outcome import THEOREMS
-from netproof.lean.words import Format, format_of
-from netproof.model.network import Activation, Floats, Layer, Network
+from netproof.lean.models import activation, gates
+from netproof.lean.outcome import GRAPH_THEOREMS, THEOREMS
+from netproof.lean.terms import as_source
+from netproof.lean.words import format_of
+from netproof.model.network import Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 
 CLAIMS = {Arithmetic.REAL: "HoldsExactly", Arithmetic.FLOAT32: "HoldsInFloat32"}
-_CONSTRUCTORS: dict[str, str] = {Activation.LEAKY_RELU: "leakyRelu"}
 # Beyond this, raw literals and no compiled code make the file four times quicker to read.
 _MOST_COMPILED_WEIGHTS = 1000
 # Long lists of numbers need more than Lean's default limits.
@@ -56,9 +56,9 @@ def _layer(network: Network, number: int, keyword: str, literal: str) -> str:
         f"List.range' {network.starts[source]} {network.widths[source]}" for source in layer.sources
     )
     neurons = ",\n".join(
-        f"  ⟨reads{number}, {_activation(layer, parameters, words)}, {bias}, "
+        f"  ⟨reads{number}, {as_source(activation(layer.activation, p, words))}, {bias}, "
         f"{listed(literal + word for word in words.words(weights))}⟩"
-        for parameters, bias, weights in zip(
+        for p, bias, weights in zip(
             layer.parameters, words.words(layer.bias), layer.weights, strict=True
         )
     )
@@ -69,14 +69,31 @@ def _layer(network: Network, number: int, keyword: str, literal: str) -> str:
     )
 
 
-def _activation(layer: Layer, parameters: Floats, words: Format) -> str:
-    arguments = words.words(parameters)
-    if layer.activation is Activation.CLIP:
-        arguments = [
-            f"(some {word})" if finite else "none"
-            for word, finite in zip(arguments, np.isfinite(parameters), strict=True)
-        ]
-    return " ".join([f".{_CONSTRUCTORS.get(layer.activation, layer.activation)}", *arguments])
+def graph_source(claim: Claim) -> str:
+    network, layers = claim.network, []
+    for number, layer in enumerate(network.layers, start=1):
+        own = listed(map(as_source, gates(claim, layer)), ",\n   ")
+        layers.append(
+            f"/-- Variables {network.starts[number]} to {network.starts[number + 1] - 1}. -/\n"
+            f"def layer{number} : List Gate :=\n  {own}\n"
+        )
+    body = "\n".join(layers)
+    return f"""\
+import Netproof.Statement.Graph
+/-! The graph. Each line is a gate: its terms, pairs, bias, operation and rounding.
+Its digest, as in certificates, is {network.digest}. -/
+namespace Claim
+open Netproof
+{LIMITS}
+{body}
+def graph : Graph where
+  inputs := {network.inputs}
+  outputs := {network.outputs}
+  roundsInputs := {as_source(network.rounds_inputs)}
+  gates := List.flatten {listed(f"layer{k + 1}" for k in range(len(layers)))}
+
+end Claim
+"""
 
 
 def specification_source(specification: Specification) -> str:
@@ -131,12 +148,36 @@ def _terms(terms: Iterable[tuple[int, Fraction]]) -> str:
     return listed(f"({index}, {coefficient})" for index, coefficient in terms)
 
 
-def claim_source(arithmetics: Iterable[Arithmetic]) -> str:
-    theorems = "\n".join(
-        f"{textwrap.fill(f'/-- {THEOREMS[name].meaning} -/', 100)}\n"
-        f"theorem {THEOREMS[name].name} : {CLAIMS[name]} network regions := Proof.{name}\n"
-        for name in arithmetics
+def proof_file(body: str) -> str:
+    return f"""\
+import Netproof
+import Claim.Network
+import Claim.Specification
+/-! Proof data. Nothing here has to be read or trusted. -/
+namespace Claim.Proof
+open Netproof
+{LIMITS}set_option Elab.async false
+noncomputable section
+
+{body}
+end
+end Claim.Proof
+"""
+
+
+def _theorem(arithmetic: Arithmetic, is_graph: bool) -> str:
+    theorem = (GRAPH_THEOREMS if is_graph else THEOREMS)[arithmetic]
+    claim = f"{CLAIMS[arithmetic]} network"
+    if is_graph:
+        claim = f"graph.Holds (rounds := {as_source(arithmetic is Arithmetic.FLOAT32)})"
+    return (
+        f"{textwrap.fill(f'/-- {theorem.meaning} -/', 100)}\n"
+        f"theorem {theorem.name} : {claim} regions := Proof.{arithmetic}\n"
     )
+
+
+def claim_source(arithmetics: Iterable[Arithmetic], is_graph: bool = False) -> str:
+    theorems = "\n".join(_theorem(arithmetic, is_graph) for arithmetic in arithmetics)
     return f"""\
 import Claim.Network
 import Claim.Specification
@@ -144,7 +185,7 @@ import Claim.Proof
 /-!
 What is claimed. `lake build` checks it.
 
-To know what it means, read `Claim/Network.lean`, `Claim/Specification.lean` and the four files in
+To know what it means, read `Claim/Network.lean`, `Claim/Specification.lean` and the files in
 `library/Netproof/Statement/`. Everything else is proof.
 -/
 open Netproof Claim

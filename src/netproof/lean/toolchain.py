@@ -6,16 +6,20 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from netproof.lean.outcome import NotChecked
+from netproof.lean.outcome import NEEDS_SLACK, TRY_COMPILED, NotChecked
 from netproof.lean.project import library_sources, write_files
 from netproof.model.errors import InputError
 
 VERSION = "4.33.0"
 ALLOWED_AXIOMS = ("propext", "Classical.choice", "Quot.sound")
+# What the compiled checker rests on. The compiler rewrites code by the `csimp` equations, and
+# `#print axioms confirm` does not look into their proofs.
+COMPILED_FACTS = ("Netproof.confirm", "Netproof.Format.terms_compiled", "Netproof.every_compiled")
 HOW_TO_INSTALL = (
     f"Install it with `micromamba install -c conda-forge lean4={VERSION}` or with elan, and put "
     "`lake` on PATH or name it in NETPROOF_LAKE"
@@ -41,16 +45,7 @@ class Lake:
 
     def run(self, directory: Path, *arguments: str, source: str = "") -> str:
         search_path = f"{self.path.parent}{os.pathsep}{os.environ.get('PATH', '')}"
-        result = subprocess.run(
-            [self.path, *arguments],
-            cwd=directory,
-            env={**os.environ, "PATH": search_path},
-            input=source,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-        )
+        result = _run([self.path, *arguments], directory, {"PATH": search_path}, source)
         if result.returncode:
             lines = [line[:200] for line in result.stdout.splitlines() if line[:6] != "trace:"]
             shown = "\n".join(lines[-_MOST_LINES_SHOWN:])
@@ -66,38 +61,59 @@ class Lake:
                 f"{self.path} is {what}; the library needs Lean {VERSION}. {HOW_TO_INSTALL}."
             )
 
-    def built_library(self, on_build: Callable[[], None] = lambda: None) -> Path:
-        """The library in the cache, built and replayed the first time that it is asked for."""
-        sources = library_sources()
-        digest = hashlib.sha256(repr((sources, str(self.path.resolve()))).encode()).hexdigest()
+    @property
+    def library(self) -> Path:
+        """Its place in the cache, which exists once it is built."""
+        key = repr((library_sources(), str(self.path.resolve()))).encode()
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "netproof"
-        library = cache / f"lean-{digest[:16]}"
+        return cache / f"lean-{hashlib.sha256(key).hexdigest()[:16]}"
+
+    def built_library(self, on_build: Callable[[], None] = lambda: None) -> Path:
+        """The library, built and replayed the first time that it is asked for."""
+        library = self.library
         if library.is_dir():
             return library
         on_build()
-        try:
-            cache.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                draft = Path(scratch) / "library"
-                write_files(draft, sources)
-                self.run(draft, "build")
-                self.run(draft, "env", "leanchecker", "Netproof")
-                draft.rename(library)
-        except OSError as error:
-            if not library.is_dir():  # else another run finished first
-                raise InputError(f"{cache}: {error.strerror}; set XDG_CACHE_HOME") from error
+        with _scratch(library.parent, library) as draft:
+            write_files(draft, library_sources())
+            self.run(draft, "build")
+            self.run(draft, "env", "leanchecker", "Netproof")
+            draft.rename(library)
         return library
+
+    def built_checker(self, on_build: Callable[[], None] = lambda: None) -> Path:
+        """The program `confirm`, compiled from that library the first time that it is asked for."""
+        library = self.built_library()
+        program = library / "confirm"
+        if not program.is_file():
+            on_build()
+            with _scratch(library.parent, program) as draft:
+                shutil.copytree(library, draft)
+                self.run(draft, "build", "confirm")
+                (draft / ".lake" / "build" / "bin" / "confirm").rename(program)
+        return program
 
     def build(self, directory: Path) -> None:
         built = directory / "library" / ".lake"
         shutil.rmtree(built, ignore_errors=True)
         shutil.copytree(self.built_library() / ".lake", built)
-        self.run(directory, "build")
+        try:
+            self.run(directory, "build")
+        except Refused as refusal:
+            if "Decidable" not in str(refusal):
+                raise
+            # Lean's message is the same for both.
+            fault = "Lean's kernel ran out of memory, or did not accept a step."
+            raise Refused(f"{fault} {TRY_COMPILED}") from refusal
 
-    def audit(self, directory: Path, theorems: Sequence[str]) -> tuple[str, ...]:
+    def audit(
+        self, directory: Path, theorems: Sequence[str], module: str = "Claim"
+    ) -> tuple[str, ...]:
         """The axioms that the theorems rest on. A build succeeds even with `sorry`."""
         questions = "".join(f"#print axioms {name}\n" for name in theorems)
-        answers = self.run(directory, "env", "lean", "--stdin", source=f"import Claim\n{questions}")
+        answers = self.run(
+            directory, "env", "lean", "--stdin", source=f"import {module}\n{questions}"
+        )
         used: set[str] = set()
         for name in theorems:
             found = re.search(rf"'{re.escape(name)}' depends on axioms: \[([^]]*)]", answers)
@@ -111,3 +127,41 @@ class Lake:
     def replay(self, directory: Path) -> None:
         """Run the kernel again from outside, where no option in a file can switch it off."""
         self.run(directory, "env", "leanchecker", "Claim")
+
+
+def confirm(program: Path, directory: Path, files: Sequence[str], jobs: int) -> list[str]:
+    """The names of the statements that the compiled checker has a proof of."""
+    result = _run([program, *files], directory, {"LEAN_NUM_THREADS": str(jobs)})
+    if result.returncode:
+        said = result.stdout.strip().rpartition("\n")[2].removeprefix("uncaught exception: ")
+        fault = said or f"it ended with status {result.returncode}"
+        advice = f" {NEEDS_SLACK}" if "refute" in fault else ""
+        raise Refused(f"Lean's compiled checker did not accept the proof: {fault}.{advice}")
+    return result.stdout.splitlines()
+
+
+def _run(
+    command: Sequence[str | Path], directory: Path, settings: dict[str, str], source: str = ""
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        cwd=directory,
+        env={**os.environ, **settings},
+        input=source,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+@contextmanager
+def _scratch(cache: Path, product: Path) -> Iterator[Path]:
+    """A place in the cache at which to make the product, so that it appears whole or not at all."""
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            yield Path(scratch) / "library"
+    except OSError as error:
+        if not product.exists():  # else another run finished first
+            raise InputError(f"{cache}: {error.strerror}; set XDG_CACHE_HOME") from error

@@ -1,4 +1,4 @@
-"""The words in which Lean is given a network, and the networks that it cannot be given."""
+"""The words in which Lean is given a network."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netproof.arithmetic.binary32 import has_binary32_weights
-from netproof.model.errors import InputError
-from netproof.model.network import Activation, Layer, Network
+from netproof.model.network import Network
 
 
 @dataclass(frozen=True)
@@ -16,9 +15,18 @@ class Format:
     size: int  # in bytes
     unit: int  # one over the least positive number
 
+    @property
+    def fields(self) -> tuple[int, int]:
+        """The widths of its exponent and its fraction."""
+        info = np.finfo(f"f{self.size}")
+        return int(info.nexp), int(info.nmant)
+
+    def bits(self, values: ArrayLike) -> list[int]:
+        words = np.asarray(values, dtype=f"f{self.size}").reshape(-1).view(f"u{self.size}")
+        return list(words.tolist())
+
     def words(self, values: ArrayLike) -> list[str]:
-        bits = np.asarray(values, dtype=f"f{self.size}").reshape(-1).view(f"u{self.size}")
-        return [f"0x{word:0{2 * self.size}x}" for word in bits.tolist()]
+        return [f"0x{word:0{2 * self.size}x}" for word in self.bits(values)]
 
     def units(self, value: float) -> int:
         top, bottom = value.as_integer_ratio()
@@ -31,25 +39,3 @@ BINARY64 = Format("binary64", 8, 2**1074)
 
 def format_of(network: Network) -> Format:
     return BINARY32 if has_binary32_weights(network) else BINARY64
-
-
-def require_piecewise_linear(network: Network) -> None:
-    for number, layer in enumerate(network.layers, start=1):
-        if refusal := _refusal(layer):
-            place = f"layer {number}" + f", from {layer.node}," * bool(layer.node)
-            raise InputError(
-                f"{place} {refusal}; `netproof verify` proves this network without Lean"
-            )
-
-
-def _refusal(layer: Layer) -> str | None:
-    if layer.is_product or layer.curve.is_factor:
-        return "is part of a product of two computed values, which Lean does not take"
-    if layer.curve.is_approximated or layer.activation not in tuple(Activation):
-        return (
-            f"uses {layer.activation}, which is not among the piecewise-linear activations "
-            "that Lean takes"
-        )
-    if layer.is_exact:
-        return "is part of a maximum or a max pool, or another exact step, which Lean does not take"
-    return None

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from netproof.formats.files import write_atomically
 from netproof.formats.numbers import counted
+from netproof.lean.outcome import COMPILER_IS_TRUSTED
 from netproof.model.network import Floats
 from netproof.report import margins, phrases
 
@@ -40,6 +41,7 @@ def _environment() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals |= {"inlined": _inlined, "version": version("netproof"), "margins": margins}
+    environment.globals["compiler_is_trusted"] = COMPILER_IS_TRUSTED
     environment.filters |= {
         "image_address": _image_address,
         "pixels_address": _pixels_address,

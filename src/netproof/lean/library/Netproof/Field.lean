@@ -40,10 +40,6 @@ theorem scale_lt {a b c : R} (hc : 0 < c) (h : a < b) : c * a < c * b :=
 theorem scale_le_iff {a b c : R} (hc : 0 < c) : c * a ≤ c * b ↔ a ≤ b :=
   Field.IsOrdered.mul_le_mul_iff_of_pos_left hc
 
-open Classical in
-/-- The absolute value. -/
-noncomputable def magnitude (a : R) : R := if 0 ≤ a then a else -a
-
 theorem magnitude_le {a b : R} : magnitude a ≤ b ↔ a ≤ b ∧ -a ≤ b := by
   unfold magnitude; grind
 
@@ -66,6 +62,9 @@ theorem magnitude_mul (a b : R) : magnitude (a * b) = magnitude a * magnitude b 
   · have flipped : 0 ≤ -a := OrderedAdd.neg_nonneg_iff.2 sign
     rw [← magnitude_neg, ← magnitude_neg a, ← Ring.neg_mul, magnitude_scale flipped,
       show magnitude (-a) = -a from if_pos flipped]
+
+theorem square_nonneg (a : R) : 0 ≤ a * a := by
+  have := OrderedRing.sq_nonneg (a := a); grind only
 
 theorem le_of_square_le {a b : R} (nonneg : 0 ≤ b) (squares : a * a ≤ b * b) : a ≤ b := by
   apply Classical.byContradiction; intro greater
@@ -150,11 +149,6 @@ macro "push_ofRat" place:(Lean.Parser.Tactic.location)? : tactic =>
   `(tactic| simp only [ofRat_add, ofRat_sub, ofRat_mul, ofRat_div, ofRat_neg, ofRat_int, ofRat_nat,
     ofRat_ofNat, ofRat_abs] $[$place]?)
 
-/-- The sum of `f` over a list. -/
-def total {α : Type} (f : α → R) : List α → R
-  | [] => 0
-  | a :: rest => f a + total f rest
-
 variable {α β : Type}
 
 theorem total_append (f : α → R) (one other) : total f (one ++ other) = total f one + total f other := by
@@ -175,9 +169,5 @@ theorem total_congr {f g : α → R} {list} (same : ∀ a ∈ list, f a = g a) :
 
 theorem total_scale (c : R) (f : α → R) (list) : total (c * f ·) list = c * total f list := by
   induction list <;> simp only [total] <;> grind only
-
-open Classical in
-/-- 1 for anything but 0. -/
-noncomputable def nonzero (a : R) : R := if a = 0 then 0 else 1
 
 end Netproof

@@ -23,9 +23,6 @@ inductive Shape
   | relu
   | curve (curve : Curve)
 
-open Classical in
-noncomputable def ramp (a : R) : R := if a ≤ 0 then 0 else a
-
 noncomputable def bends (hinges : List (Rat × Rat)) (z : R) : R :=
   total (fun hinge => ofRat hinge.2 * ramp (z - ofRat hinge.1)) hinges
 

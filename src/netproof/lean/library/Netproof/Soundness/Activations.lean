@@ -49,7 +49,10 @@ def Activation.usable (f : Format) (rounding : Bool) : Activation → Bool
     let square := f.value variance + f.value epsilon
     let least := c.slope - c.relative.abs
     let most := c.slope + c.relative.abs
-    0 ≤ most ∧ least * least * square ≤ 1 ∧ 1 ≤ most * most * square
+    let (low, high) := (square * (1 - 1 / 2 ^ 96), square * (1 + 1 / 2 ^ 96))
+    let root := 1 / inverseRoot square
+    0 ≤ most ∧ least * least * high ≤ 1 ∧ 1 ≤ most * most * low ∧
+      0 < root ∧ low ≤ root * root ∧ root * root ≤ high
   | _ => true
 
 /-- The further conditions in binary32. -/
@@ -84,9 +87,7 @@ theorem relates_of_eq_rounded {c : Curve} (rounding : Bool) (gain) (absolute : 0
   · exact relates_of_eq underflow_nonneg exact
 
 theorem Activation.exact_relates {f rounding} {a : Activation} (usable : a.usable f rounding) (sqrt : R → R)
-    (roots : ∀ variance epsilon, a = .standardise variance epsilon →
-      let square : R := ofRat (f.value variance + f.value epsilon)
-      0 < sqrt square ∧ sqrt square * sqrt square = square) (z : R) :
+    (roots : a.Roots f sqrt) (z : R) :
     (a.shape f rounding).Relates z (a.exact f sqrt z) := by
   cases a with
   | identity => rfl
@@ -110,8 +111,8 @@ theorem Activation.exact_relates {f rounding} {a : Activation} (usable : a.usabl
     simp only [exact, Curve.value, bends, total]; push_ofRat
     simp only [Field.div_eq_mul_inv]; clear roots; grind only
   | standardise variance epsilon =>
-    obtain ⟨positive, root⟩ := roots _ _ rfl
-    obtain ⟨nonneg, least, most⟩ := decide_eq_true_iff.1 usable
+    obtain ⟨positive, above, below⟩ := roots _ _ rfl
+    obtain ⟨nonneg, least, most, -⟩ := decide_eq_true_iff.1 usable
     have plain : let c := standardCurve f rounding variance epsilon
         0 ≤ c.absolute ∧ c.base = 0 ∧ c.hinges = [] := by
       cases rounding
@@ -121,11 +122,14 @@ theorem Activation.exact_relates {f rounding} {a : Activation} (usable : a.usabl
     simp only [exact, Curve.value, plain.2.1, plain.2.2, bends, total, ofRat_ofNat]
     clear roots usable plain
     generalize standardCurve f rounding variance epsilon = c, f.value variance + f.value epsilon = square at *
+    generalize square * (1 - 1 / 2 ^ 96) = low, square * (1 + 1 / 2 ^ 96) = high at *
     rw [← ofRat_le (R := R)] at nonneg least most
     generalize c.relative.abs = error at *
     push_ofRat at nonneg least most
     generalize sqrt (ofRat square) = r at *
-    rw [← root] at least most
+    have least := Std.le_trans (scale_le (square_nonneg _) below) least
+    have most := Std.le_trans most (scale_le (square_nonneg _) above)
+    clear above below
     have upper : 1 ≤ (ofRat c.slope + ofRat error) * r :=
       le_of_square_le (OrderedRing.mul_nonneg nonneg (Preorder.le_of_lt positive)) (by grind only)
     have lower : (ofRat c.slope - ofRat error) * r ≤ 1 :=
@@ -134,9 +138,16 @@ theorem Activation.exact_relates {f rounding} {a : Activation} (usable : a.usabl
       rw [← scale_le_iff positive, ← magnitude_scale (Preorder.le_of_lt positive),
         show r * (r⁻¹ - ofRat c.slope) = 1 - r * ofRat c.slope by
           have := Field.mul_inv_cancel (Preorder.ne_of_gt positive); grind only, magnitude_le]
-      clear least most root; grind only
+      clear least most; grind only
     rw [show z / r - (0 + ofRat c.slope * z + 0) = (r⁻¹ - ofRat c.slope) * z by
-      rw [Field.div_eq_mul_inv]; clear least most root upper lower close; grind only, magnitude_mul]
+      rw [Field.div_eq_mul_inv]; clear least most upper lower close; grind only, magnitude_mul]
     exact OrderedRing.mul_le_mul_of_nonneg_right close (magnitude_nonneg z)
+
+/-- The hypothesis on the square root can be met in `Rat`. -/
+theorem Activation.exists_roots {f rounding} {a : Activation} (usable : a.usable f rounding) :
+    a.Roots f fun square : Rat => 1 / inverseRoot square := by
+  rintro variance epsilon rfl
+  simp only [ofRat_self]
+  exact (decide_eq_true_iff.1 usable).2.2.2
 
 end Netproof

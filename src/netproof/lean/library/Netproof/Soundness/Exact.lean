@@ -82,6 +82,20 @@ theorem Setup.holdsExactly (setup : Setup) (net : Network) (region : Region)
   · rwa [ofRat_ofNat] at nonneg
   · exact Std.le_refl _
 
+/-- So `HoldsExactly` says something in `Rat`, of every network that a proof is accepted for. -/
+theorem Network.exists_roots {net : Network} {rounding} (wellFormed : net.wellFormed rounding) :
+    ∃ sqrt : Rat → Rat, net.Roots sqrt := by
+  suffices ∀ neurons count, wellFormedFrom net.format rounding neurons count →
+      ∀ n ∈ neurons, n.activation.usable net.format rounding from
+    ⟨_, fun n member => Activation.exists_roots (this _ _ (Bool.and_eq_true_iff.1 wellFormed).2 n member)⟩
+  intro neurons
+  induction neurons with
+  | nil => nofun
+  | cons _ _ ih =>
+    intro count accepted
+    obtain ⟨first, later⟩ := Bool.and_eq_true_iff.1 accepted
+    exact List.forall_mem_cons.2 ⟨(Neuron.wellFormed_iff.1 first).2.1, ih _ later⟩
+
 theorem HoldsExactly.nil {net} : HoldsExactly net [] := fun _ _ _ _ _ _ _ _ _ => nofun
 
 theorem HoldsExactly.cons {net region rest} (first : HoldsExactly net [region])

@@ -22,6 +22,19 @@ noncomputable def Format.terms (f : Format) (count : Nat) (weights : List Word) 
   weights.rec (fun _ => []) fun w _ rest reads =>
     reads.rec [] fun index later _ => f.term (position count index) w :: rest later
 
+def Format.termsCompiled (f : Format) (count : Nat) (weights : List Word) (reads : List Nat) : List Term :=
+  weights.zipWith (fun w index => f.term (position count index) w) reads
+
+@[csimp] theorem Format.terms_compiled : @Format.terms = @Format.termsCompiled := by
+  funext f count weights
+  induction weights with
+  | nil => rfl
+  | cons _ _ ih =>
+    funext reads
+    cases reads with
+    | nil => rfl
+    | cons _ later => exact congrArg _ (congrFun ih later)
+
 /-- The range of an input on the grid. For binary32 it comes with the words that the ends of the
 region round to, and the exponent of the step from each to the next float outward. -/
 structure InputRange where
@@ -43,7 +56,7 @@ def InputRange.node (range : InputRange) (s : Scale) : Node :=
   let centre := s.unit * (range.lower + range.upper) / 2
   ⟨[], centre, some (max (s.unit * range.upper - centre) (centre - s.unit * range.lower)).toNat, .identity⟩
 
-noncomputable def Neuron.node (n : Neuron) (f : Format) (rounding : Bool) (grid count : Nat) : Node :=
+def Neuron.node (n : Neuron) (f : Format) (rounding : Bool) (grid count : Nat) : Node :=
   let bias := f.term 0 n.bias
   { terms := f.terms count n.weights n.reads
     bias := if bias.negative then -(grid * bias.size : Nat) else (grid * bias.size : Nat)
@@ -51,7 +64,7 @@ noncomputable def Neuron.node (n : Neuron) (f : Format) (rounding : Bool) (grid 
     shape := (n.activation.shape f rounding).scaled grid }
 
 /-- Put the neurons' nodes before the `count` nodes so far. -/
-noncomputable def addNodes (f : Format) (setup : Setup) : List Neuron → (count : Nat) → List Node → List Node
+def addNodes (f : Format) (setup : Setup) : List Neuron → (count : Nat) → List Node → List Node
   | [], _, nodes => nodes
   | n :: rest, count, nodes =>
     addNodes f setup rest (Nat.add count 1) (n.node f setup.rounding setup.scale.grid count :: nodes)
@@ -67,16 +80,22 @@ theorem every_iff {α : Type} {test : α → Bool} {list} : every test list ↔ 
     show (test a).rec false (every test rest) = true ↔ _
     cases test a <;> simp
 
+def everyCompiled {α : Type} (test : α → Bool) (list : List α) : Bool := list.all test
+
+@[csimp] theorem every_compiled : @every = @everyCompiled := by
+  funext _ test list
+  exact Bool.eq_iff_iff.2 (every_iff.trans List.all_eq_true.symm)
+
 /-- The neuron reads earlier variables only, and its words suit the arithmetic. -/
-noncomputable def Neuron.wellFormed (n : Neuron) (f : Format) (rounding : Bool) (count : Nat) : Bool :=
+def Neuron.wellFormed (n : Neuron) (f : Format) (rounding : Bool) (count : Nat) : Bool :=
   every (fun index => Nat.ble (Nat.succ index) count) n.reads && n.activation.usable f rounding &&
     (!rounding || (every finiteWord n.weights && finiteWord n.bias && n.activation.finite))
 
-noncomputable def wellFormedFrom (f : Format) (rounding : Bool) : List Neuron → (count : Nat) → Bool
+def wellFormedFrom (f : Format) (rounding : Bool) : List Neuron → (count : Nat) → Bool
   | [], _ => true
   | n :: rest, count => n.wellFormed f rounding count && wellFormedFrom f rounding rest (Nat.add count 1)
 
-noncomputable def Network.wellFormed (net : Network) (rounding : Bool) : Bool :=
+def Network.wellFormed (net : Network) (rounding : Bool) : Bool :=
   net.outputs ≤ net.neurons.length && wellFormedFrom net.format rounding net.neurons net.inputs
 
 def Network.variables (net : Network) : Nat := net.inputs + net.neurons.length
@@ -110,7 +129,7 @@ def Row.wellFormed (row : Row) (net : Network) : Bool :=
   row.outputs.all (·.1 < net.outputs) && row.inputs.all (·.1 < net.inputs) && 0 < factor &&
     (row.terms net).all fun term => (factor * term.2).den = 1
 
-noncomputable def Setup.problem (setup : Setup) (net : Network) (region : Region) : Problem :=
+def Setup.problem (setup : Setup) (net : Network) (region : Region) : Problem :=
   { scale := setup.scale
     nodes := addNodes net.format setup net.neurons net.inputs (setup.ranges.map (·.node setup.scale)).reverse
     constraints := region.constraints.map (·.inequality net setup)

@@ -8,6 +8,19 @@ variable {R : Type} [Field R] [LE R] [LT R]
 /-- A rational number as an element of `R`. -/
 def ofRat (q : Rat) : R := (q.num : R) / (q.den : R)
 
+/-- The absolute value. -/
+noncomputable def magnitude (a : R) : R := if 0 ≤ a then a else -a
+
+noncomputable def ramp (a : R) : R := if a ≤ 0 then 0 else a
+
+/-- 1 for anything but 0. -/
+noncomputable def nonzero (a : R) : R := if a = 0 then 0 else 1
+
+/-- The sum of `f` over a list. -/
+def total {α : Type} (f : α → R) : List α → R
+  | [] => 0
+  | a :: rest => f a + total f rest
+
 noncomputable def Activation.exact (f : Format) (sqrt : R → R) (z : R) : Activation → R
   | .identity => z
   | .relu => if z ≤ 0 then 0 else z
@@ -27,10 +40,16 @@ noncomputable def Neuron.exact (f : Format) (sqrt : R → R) (n : Neuron) (value
 noncomputable def Network.exact (net : Network) (sqrt : R → R) (x : List R) : List R :=
   net.run (Neuron.exact net.format sqrt) x
 
-/-- `sqrt` is right wherever the network uses it. Without `standardise`, any function is. -/
+/-- `sqrt` is right, or very nearly, where the activation uses it. So `Rat` has such a function too:
+see `Network.exists_roots`. Without `standardise`, any function will do. -/
+def Activation.Roots (a : Activation) (f : Format) (sqrt : R → R) : Prop :=
+  ∀ variance epsilon, a = .standardise variance epsilon →
+    let square := f.value variance + f.value epsilon
+    let root := sqrt (ofRat square)
+    0 < root ∧ ofRat (square * (1 - 1 / 2 ^ 96)) ≤ root * root ∧
+      root * root ≤ ofRat (square * (1 + 1 / 2 ^ 96))
+
 def Network.Roots (net : Network) (sqrt : R → R) : Prop :=
-  ∀ n ∈ net.neurons, ∀ variance epsilon, n.activation = .standardise variance epsilon →
-    let square : R := ofRat (net.format.value variance + net.format.value epsilon)
-    0 < sqrt square ∧ sqrt square * sqrt square = square
+  ∀ n ∈ net.neurons, n.activation.Roots net.format sqrt
 
 end Netproof

@@ -1,0 +1,57 @@
+import Netproof.Statement.Text
+import Netproof.Soundness.Models
+/-! Reading a proof, which has a value on each line. A misreading can only make it fail. -/
+namespace Netproof
+
+instance : Readable Hint := ⟨do match ← word with
+  | "chord" => pure .chord | "left" => pure .left | "right" => pure .right | "stop" => pure .stop
+  | _ => failure⟩
+
+instance : Readable Choice := ⟨return ⟨← next, ← next, ← next⟩⟩
+
+def nextReason : (depth : Nat) → Reader Reason
+  | 0 => failure
+  | depth + 1 => do match ← word with
+    | "rule" => return .rule (← next) (← next)
+    | "cases" => return .cases (← next) (← next) (← nextReason depth) (← nextReason depth)
+    | _ => failure
+
+instance : Readable Change := ⟨do match ← word with
+  | "renew" => return .renew (← next) (← next)
+  | "narrow" => return .narrow (← next) (← next) (← nextReason 8) (← next)
+  | _ => failure⟩
+
+instance : Readable Step := ⟨do match ← word with
+  | "change" => return .change (← next)
+  | "split" => return .split (← next) (← next) (← next)
+  | "focus" => return .focus (← next)
+  | "refute" => return .refute (← next) (← next) (← next) (← next) (← next)
+  | "done" => pure .done
+  | _ => failure⟩
+
+instance : Readable Visit := ⟨return ⟨← next, ← next, ← next, ← next⟩⟩
+instance : Readable Stage := ⟨return ⟨← next, ← next, ← next, ← next, ← next⟩⟩
+instance : Readable Precision := ⟨return ⟨← next, ← next, ⟨← next, ← next⟩, ← next⟩⟩
+instance : Readable InputRange := ⟨return ⟨← next, ← next, ← next, ← next, ← next, ← next⟩⟩
+instance : Readable Plan := ⟨return ⟨← next, ← next, ← next, ← next, ← next⟩⟩
+
+instance : Readable Order := ⟨do match ← word with
+  | "step" => return .step (← next)
+  | "visit" => return .visit (← next)
+  | _ => failure⟩
+
+structure Lines where
+  stream : IO.FS.Stream
+  count : IO.Ref Nat
+
+def rejectLine {α : Type} (number : Nat) (fault : String) : IO α := throw (.userError s!"line {number} {fault}")
+
+/-- The value on the next line, its number and its length. -/
+def Lines.take {α : Type} [Readable α] (lines : Lines) : IO (α × Nat × Nat) := do
+  let text ← lines.stream.getLine
+  let number ← lines.count.modifyGet fun n => (n + 1, n + 1)
+  match parse next text with
+  | some value => return (value, number, text.utf8ByteSize)
+  | none => rejectLine number (if text.isEmpty then "is missing" else "is malformed")
+
+end Netproof
