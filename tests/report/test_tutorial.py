@@ -9,28 +9,31 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = {"cruise": "tutorial.md", "pendulum": "pendulum.md"}
+FOLDERS = {
+    "../README": "cruise",
+    "tutorial": "cruise",
+    "quantising": "cruise",
+    "pendulum": "pendulum",
+    "classifier": "pumps",
+    "xor": None,
+}
 
 
-def blocks_of(example, language):
-    text = (ROOT / "docs" / PAGES[example]).read_text("utf-8")
+def blocks_of(page, language):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-def steps_of(example):
+def steps_of(page):
     return [
         step.split("\n", 1)
-        for block in blocks_of(example, "console")
+        for block in blocks_of(page, "console")
         for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]
     ]
 
 
-def uses_lean(command):
-    return command.startswith("netproof lean")
-
-
 @pytest.fixture
-def follow(cli, tmp_path, monkeypatch):
+def follow(cli):
     def run(command):
         program, *arguments = shlex.split(command)
         if program == "netproof":
@@ -39,10 +42,7 @@ def follow(cli, tmp_path, monkeypatch):
         ran = subprocess.run([program, *arguments], capture_output=True, text=True)
         return ran.returncode, ran.stdout
 
-    def follow_steps(example, with_lean=False):
-        monkeypatch.chdir(shutil.copytree(ROOT / "examples" / example, tmp_path / example))
-        steps = [step for step in steps_of(example) if uses_lean(step[0]) == with_lean]
-        assert steps
+    def follow_steps(steps):
         for command, shown in steps:
             status, output = run(command)
             parts = (re.escape(" ".join(part.split())) for part in shown.split("..."))
@@ -53,17 +53,29 @@ def follow(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(shutil.which("cc") is None, reason="there is no C compiler")
-@pytest.mark.parametrize("example", PAGES)
-def test_the_steps_print_what_the_page_shows(follow, example):
-    follow(example)
+@pytest.mark.parametrize("page", FOLDERS)
+def test_the_steps_print_what_the_page_shows(follow, page, tmp_path, monkeypatch):
+    if FOLDERS[page]:
+        shutil.copytree(ROOT / "examples" / FOLDERS[page], tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    steps = steps_of(page)
+    in_lean = [step for step in steps if step[0].startswith("netproof lean")]
+    assert len(steps) > len(in_lean)
+    follow(step for step in steps if step not in in_lean)
+    if in_lean and shutil.which("lake") is None:
+        pytest.skip("Lean is not installed")
+    follow(in_lean)
 
 
-@pytest.mark.skipif(shutil.which("lake") is None, reason="Lean is not installed")
-def test_the_lean_step(follow):
-    follow("cruise", with_lean=True)
-
-
-@pytest.mark.parametrize(("example", "claim"), [("cruise", "cruise"), ("pendulum", "upright")])
-def test_the_quoted_claim_is_the_stored_one(example, claim):
-    stored = (ROOT / "examples" / example / f"{claim}.toml").read_text("utf-8")
-    assert blocks_of(example, "toml")[0] in stored
+@pytest.mark.parametrize(
+    ("page", "file"),
+    [
+        ("../README", "cruise.toml"),
+        ("tutorial", "cruise.toml"),
+        ("pendulum", "upright.toml"),
+        ("classifier", "train.csv"),
+    ],
+)
+def test_the_quoted_file_is_the_stored_one(page, file):
+    stored = (ROOT / "examples" / FOLDERS[page] / file).read_text("utf-8")
+    assert blocks_of(page, file.split(".")[1])[0] in stored
