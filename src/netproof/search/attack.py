@@ -74,8 +74,8 @@ class Round(NamedTuple):
     bound: float = -np.inf
 
 
-class Attack(Strategy[Round]):
-    """Rounds of descents. It proves nothing, so its one goal never ends."""
+class RoundsOfAttack(Strategy[Round]):
+    """It proves nothing, so its one goal never ends."""
 
     proves = False
 
@@ -84,11 +84,26 @@ class Attack(Strategy[Round]):
 
     @np.errstate(all="ignore")
     def advance(self, task: Task[Round]) -> list[Progress]:
-        (goal,), claim = task.goals, self.claim
-        steps = no_steps(claim.network.starts[-1])
+        (goal,), steps = task.goals, no_steps(self.claim.network.starts[-1])
         if not goal.cases:
             return [Progress(steps, [goal], work=1.0)]
-        slacks, random = Slacks(claim, goal.cases), np.random.default_rng(goal.number)
+        slacks, random = Slacks(self.claim, goal.cases), np.random.default_rng(goal.number)
+        found, following = self.attack(goal, slacks, random, task.deadline)
+        findings = confirm(self.claim, found, task.replay, task.deadline)
+        return [Progress(steps, [following], 0, found.work, found.point, found.slack, findings)]
+
+    def attack(
+        self, goal: Round, slacks: Slacks, random: np.random.Generator, deadline: Deadline
+    ) -> tuple[Descent, Round]:
+        """This round's best point, and the next round."""
+        raise NotImplementedError
+
+
+class Attack(RoundsOfAttack):
+    def attack(
+        self, goal: Round, slacks: Slacks, random: np.random.Generator, deadline: Deadline
+    ) -> tuple[Descent, Round]:
+        claim = self.claim
         count = 4 if goal.number == 0 or slacks.work(16) > 0.1 else 16
         starts, ranks = scatter(claim.box, count, random), random.geometric(0.3, count) - 1
         if goal.point is None:
@@ -100,8 +115,6 @@ class Attack(Strategy[Round]):
             starts[::2] = samples[slacks.by_case(samples.T.astype(np.float32))[0].min(0).argsort()][
                 : count // 2
             ]
-        found = descend(slacks, starts, ranks, 40, task.deadline, is_hasty=goal.number % 4 < 3)
+        found = descend(slacks, starts, ranks, 40, deadline, is_hasty=goal.number % 4 < 3)
         best = found if found.slack < goal.slack else goal
-        following = Round(goal.cases, goal.number + 1, best.point, best.slack)
-        findings = confirm(claim, found, task.replay, task.deadline)
-        return [Progress(steps, [following], 0, found.work, found.point, found.slack, findings)]
+        return found, Round(goal.cases, goal.number + 1, best.point, best.slack)

@@ -4,49 +4,33 @@ A descent sees only the trend. What is left is noise of half a step in every uni
 small moves to turn all one way.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from netproof.model.certificate import no_steps
 from netproof.model.maps import Floats, Integers, Numbers
-from netproof.search.attack import Round, descend
-from netproof.search.candidates import confirm_near, scatter
+from netproof.search.attack import Descent, Round, RoundsOfAttack, descend
+from netproof.search.candidates import scatter
 from netproof.search.entries import centred, entries_of
 from netproof.search.gradients import Slacks
-from netproof.search.strategy import Deadline, Progress, Strategy, Task
+from netproof.search.strategy import Deadline
 
 _CHAINS, _MOVES = 64, 3  # moves in one trial, at most
 _FIRST_SWEEPS, _MOST_SWEEPS = 12, 400
 _STEPS_OF_A_FLOAT = 256  # for an input that no quantiser reads by itself
 
 
-class GridAttack(Strategy[Round]):
-    """Each round is longer than the last. It proves nothing, so its one goal never ends."""
+class GridAttack(RoundsOfAttack):
+    """Each round is longer than the last."""
 
-    proves = False
-
-    def first_goal(self, cases: Sequence[int]) -> Round:
-        return Round(cases)
-
-    @np.errstate(all="ignore")
-    def advance(self, task: Task[Round]) -> list[Progress]:
-        (goal,), claim = task.goals, self.claim
-        steps = no_steps(claim.network.starts[-1])
-        if not goal.cases:
-            return [Progress(steps, [goal], work=1.0)]
-        slacks, random = Slacks(claim, goal.cases), np.random.default_rng(goal.number)
-        starts = scatter(claim.box, 8, random)
-        start = descend(
-            slacks, starts, np.arange(8) % 4 // (1 + goal.number % 3), 16, task.deadline
-        )
+    def attack(
+        self, goal: Round, slacks: Slacks, random: np.random.Generator, deadline: Deadline
+    ) -> tuple[Descent, Round]:
+        starts = scatter(self.claim.box, 8, random)
+        start = descend(slacks, starts, np.arange(8) % 4 // (1 + goal.number % 3), 16, deadline)
         sweeps = min(_FIRST_SWEEPS << min(goal.number, 8), _MOST_SWEEPS)
         sweeps = min(sweeps, int(0.3 / slacks.work(_CHAINS)) + 1)
-        point, slack, sweeps = _anneal(slacks, start.point, sweeps, random, task.deadline)
-        findings = confirm_near(claim, point, task.replay, task.deadline) if slack <= 0 else {}
+        point, slack, sweeps = _anneal(slacks, start.point, sweeps, random, deadline)
         work = start.work + sweeps * slacks.work(_CHAINS) / 2
-        following = Round(goal.cases, goal.number + 1)
-        return [Progress(steps, [following], 0, work, point, slack, findings)]
+        return Descent(point, slack, work), Round(goal.cases, goal.number + 1)
 
 
 def _anneal(
