@@ -13,7 +13,7 @@ from netproof.api.lean import write_lean_proof
 from netproof.api.verify import verify
 from netproof.lean.toolchain import ALLOWED_AXIOMS, Refused
 from netproof.model import certificate as c
-from netproof.model.network import Layer, Network
+from netproof.model.network import Activation, Layer, Network
 from netproof.training.xor import reference_network, xor_specification
 
 
@@ -117,3 +117,19 @@ def test_the_project_is_checked_again_without_netproof(lake, tmp_path):
     data.write_text(data.read_text().replace("-1/4", "-9/10"))
     with pytest.raises(Refused, match="does not refute its case"):
         lake.run(tmp_path, *again)
+
+
+def test_a_bound_that_only_monotone_rounding_proves_is_refused_with_advice(lake, tmp_path):
+    """`relu(x) + 1/4` is never below 1/4, but a rounding budget cannot show that."""
+    relu = Layer((0,), [[1.0]], [0.0], Activation.RELU)
+    network = Network(1, (relu, Layer((1,), [[1.0]], [0.25])))
+
+    def confirmed(least, compiled):
+        stated = {"region": [{"bounds": [-1, 1], "conditions": [f"y0 >= {least}"]}]}
+        certificate = verify(network, stated).certificate
+        return write_lean_proof(network, stated, certificate, tmp_path, compiled=compiled)
+
+    for compiled in (False, True):
+        tight = confirmed("0.25", compiled)
+        assert not tight and "more slack" in tight.reason
+    assert confirmed("0.249999", compiled=True)

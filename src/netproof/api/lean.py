@@ -152,7 +152,8 @@ def _proof_for_lean(
         raise NotChecked(
             "The proof uses tuned bounds or exact ranges, which the kernel does not take, and a "
             f"search of at most {options.timeout:g} s found none without them: "
-            f"{'; '.join(reasons)}. Add --compiled, which takes them."
+            f"{'; '.join(reasons)}. Add --compiled, which takes such steps. If rounding is the "
+            "cause, the claim may need more slack there too."
         )
     return found.certificate
 
