@@ -18,6 +18,7 @@ from netproof.model.verdict import Assumption
 
 STEP, WEIGHT_STEP, OUT_STEP = np.float32([0.008, 0.011, 0.05])
 POINTS = np.random.default_rng(1).uniform(-1, 1, (500, 32)).astype(np.float32)
+TINY = np.full((32, 1), 1e-50)
 
 
 def graph():
@@ -209,6 +210,25 @@ def test_refusals(build, message):
     g = graph()
     with pytest.raises(netproof.InputError, match=message):
         netproof.load(g.model(build(g)))
+
+
+@pytest.mark.parametrize(
+    "double",
+    [
+        lambda g: TINY,
+        lambda g: g.Constant(value=onnx.numpy_helper.from_array(TINY)),
+        lambda g: g.Mul(*[g.Cast(np.float32(TINY**0.5), to=onnx.TensorProto.DOUBLE)] * 2),
+    ],
+    ids=["stored", "constant", "cast"],
+)
+def test_a_float64_constant_does_not_pass_for_a_dequantised_one(double):
+    """Its cast gives 0. Left unrounded, it would make every output positive."""
+    g = graph()
+    y = g.MatMul(g.x, g.Cast(double(g), to=onnx.TensorProto.FLOAT))
+    model = g.model(g.Add(y, g.DequantizeLinear(np.zeros(1, "i1"), STEP)))
+    assert run(model, np.full((1, 32), 1e30), True) == 0
+    with pytest.raises(netproof.InputError, match="both quantised and float64"):
+        netproof.load(model)
 
 
 def test_dynamic_quantisation_is_refused_by_name(tmp_path):

@@ -25,7 +25,7 @@ from netproof.formats.onnx.node import (
 from netproof.formats.onnx.ordering import running_order
 from netproof.formats.onnx.outputs import fresh_prefix
 from netproof.formats.onnx.quantised.expansion import Expansion
-from netproof.formats.onnx.quantised.reading import Quantisation
+from netproof.formats.onnx.quantised.reading import Quantisation, require_no_float64
 from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.refusals import place_of
 from netproof.formats.onnx.runtime_faults import RuntimeFaults
@@ -139,6 +139,7 @@ def _walk(
     final = heads.final_softmaxes(graph, order) if plan.cuts_softmax else set()
     quantisation, prefix = None, ""
     if any(operator_name(node) in QUANTISED for node in graph.node):
+        require_no_float64(graph)
         quantisation, prefix = Quantisation(recorder, known), fresh_prefix(graph)
         known = quantisation.operators
     for position in order:

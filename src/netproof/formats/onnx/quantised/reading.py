@@ -11,9 +11,22 @@ from netproof.formats.onnx.quantised.expansion import BIAS_OF_KERNEL
 from netproof.formats.onnx.quantised.grids import Grids
 from netproof.formats.onnx.quantised.kernels import Kernels
 from netproof.formats.onnx.recorder import Recorder
+from netproof.formats.onnx.schema import DOUBLE, Message
 from netproof.formats.onnx.steps import Signal
 from netproof.model.errors import InputError
 from netproof.model.network import Floats
+
+
+def require_no_float64(graph: Message) -> None:
+    """The readers take every float64 constant of such a graph for a dequantised float32 one."""
+    attributes = [(node.op_type, a) for node in graph.node for a in node.attribute]
+    types = [tensor.data_type for tensor in graph.initializer]
+    types += [a.i if (name, a.name) == ("Cast", "to") else a.t.data_type for name, a in attributes]
+    if DOUBLE in types:
+        raise InputError(
+            "it has both quantised and float64 values; export it in float32 alone, with constant "
+            "folding, and quantise that"
+        )
 
 
 class Quantisation:
