@@ -5,8 +5,8 @@
 
 `xor` is the reference checkpoint at its three margins. `trained` is ten XOR networks and one for
 parity-4, and `sigmoid` two networks of `learn`, all trained here. A suite gives the rows of its
-expected.csv that hold, or the first for each PATTERN, such as `2_4.*prop_3`. The exit status is 1
-unless Lean accepts every proof.
+expected.csv that hold, or the first of its instances.csv for each PATTERN, such as `2_4.*prop_3`.
+The exit status is 1 unless Lean accepts every proof.
 """
 
 import argparse
@@ -61,9 +61,13 @@ def sigmoid(folder: Path) -> Iterator[Instance]:
 
 
 def from_suite(suite: Path, patterns: list[str]) -> Iterator[Instance]:
-    lines = (suite / "expected.csv").read_text().splitlines()
-    rows = [line for line in lines if line.split(",")[2] == "holds"]
-    for row in [next(row for row in rows if re.search(it, row)) for it in patterns] or rows:
+    if patterns:
+        lines = (suite / "instances.csv").read_text().splitlines()
+        rows = [next(line for line in lines if re.search(it, line)) for it in patterns]
+    else:
+        lines = (suite / "expected.csv").read_text().splitlines()
+        rows = [line for line in lines if line.split(",")[2] == "holds"]
+    for row in rows:
         model, claim, *_ = row.split(",")
         yield f"{model} {claim}", suite / model, suite / claim, "both"
 

@@ -86,15 +86,21 @@ def compare(
     reference = run_reference(network, inputs)
     by_default = run_by_default(network, inputs) if network.assumptions else None
     if network.is_quantised:  # on a box any code may be at a tie, but at a point few are
-        for y in [*outputs.values(), reference if by_default is None else by_default]:
-            gaps = np.abs(y - reference).max(axis=1)
-            for n in np.argsort(-gaps)[: min(np.count_nonzero(gaps), _MOST_POINT_BUDGETS)]:
-                x = tuple(map(Fraction, inputs[n].tolist()))
-                allowed[n] = 2 * np.array(rounding_budget(network, x, x, assumed).outputs)
+        runs = [y for y in (*outputs.values(), by_default) if y is not None]
+        for n in {n for y in runs for n in _most_different(y, reference)}:
+            x = tuple(map(Fraction, inputs[n].tolist()))
+            allowed[n] = 2 * np.array(rounding_budget(network, x, x, assumed).outputs)
     agreements = {name: _agreement(inputs, reference, y, allowed) for name, y in outputs.items()}
     unset = None if by_default is None else _agreement(inputs, reference, by_default, allowed)
     is_finite = bool(np.isfinite(budgets).all())
     return Compared(len(inputs), len(boxes), len(all_boxes), is_finite, agreements, unset)
+
+
+def _most_different(outputs: "Singles", reference: "Singles") -> list[int]:
+    import numpy as np
+
+    gaps = np.abs(outputs - reference).max(axis=1)
+    return list(np.argsort(-gaps)[: min(np.count_nonzero(gaps), _MOST_POINT_BUDGETS)])
 
 
 def _agreement(

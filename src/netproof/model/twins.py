@@ -11,7 +11,7 @@ the greatest slope of the activation times D. That is the one fact that a checke
 import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -104,8 +104,10 @@ class Twins:
         above = np.nextafter(bias.astype(np.float32), np.float32(np.inf)).astype(np.float64)
         sizes, is_folded = self._as_large_as(sources, times), layer.extra_roundings > 0
         weights = layer.map.magnitudes  # so that one choice of `sizes` serves every unit at once
-        noise = Layer((sizes,), weights, above, "noise", extra_roundings=int(is_folded))
-        return self._add(replace(noise, weights=weights, rounds_weights=layer.rounds_weights))
+        extra, rounds = int(is_folded), layer.rounds_weights
+        return self._add(
+            Layer((sizes,), weights, above, "noise", extra_roundings=extra, rounds_weights=rounds)
+        )
 
     def _as_large_as(self, sources: tuple[int, ...], times: int) -> int:
         """0 over the reals; in binary32, anything up to so many times the size of each value."""
@@ -118,8 +120,10 @@ class Twins:
         is_exact = layer.is_exact or not (curve.roundings or curve.is_approximated)
         settings = layer.activation, layer.parameters, min(layer.extra_roundings, 1), is_exact
         weights, zeros = self._adding(parts), np.zeros(layer.units)
-        rest: dict[str, Any] = {"node": layer.node, "rounds_weights": layer.rounds_weights}
-        return self._add(Layer(tuple(parts), weights, zeros, *settings, **rest))
+        node, rounds = layer.node, layer.rounds_weights
+        return self._add(
+            Layer(tuple(parts), weights, zeros, *settings, node=node, rounds_weights=rounds)
+        )
 
     def _sum(
         self, parts: dict[int, float], activation: str = "identity", sector: Sector | None = None

@@ -14,12 +14,12 @@ from netproof.model.errors import InputError
 Array = NDArray[Any]
 
 MAX_SIDE_BYTES = 2**29
-_FLOAT16, _STRING = 10, 8
+UINT8, INT8, _FLOAT16, _STRING = 2, 3, 10, 8
 EXTERNAL = 1  # a value of TensorProto.DataLocation
 _TYPES = {  # TensorProto.DataType: the NumPy type, and the field used in place of raw_data
     FLOAT: ("<f4", "float_data"),
-    2: ("u1", "int32_data"),
-    3: ("i1", "int32_data"),
+    UINT8: ("u1", "int32_data"),
+    INT8: ("i1", "int32_data"),
     6: ("<i4", "int32_data"),
     7: ("<i8", "int64_data"),
     9: ("?", "int32_data"),

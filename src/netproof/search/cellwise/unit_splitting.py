@@ -125,11 +125,11 @@ class _Diver:
         steps, _ = close_by_range(claim, cell, [self._case], self._deadline)
         if not (steps or claim.is_rounded):  # which rounds a value that is on a tie exactly
             progress.work += replay_work(claim) * 8
-            steps = [
-                c.one_step(len(self._cell), c.REFUTE_BY_RANGE, self._case, [len(self._cell) + r], 1)
-                for r in range(len(claim.rows(self._case)))
-                if refutes_by_range(claim, cell, self._case, r, 1)
-            ]
+            case, variables = self._case, len(self._cell)
+            for r in range(len(claim.rows(case))):
+                if refutes_by_range(claim, cell, case, r, 1):
+                    steps = [c.one_step(variables, c.REFUTE_BY_RANGE, case, [variables + r], 1)]
+                    break
         if steps:
             return self._close([], steps[0])
         box = input_box(self._cell, claim.network.inputs)

@@ -5,6 +5,7 @@ from typing import Any
 
 from netproof.formats.onnx.node import Codes, Value
 from netproof.formats.onnx.schema import AttributeType, Message, operator_name
+from netproof.formats.onnx.tensors import INT8, UINT8
 from netproof.model.errors import InputError
 
 BIAS_OF_KERNEL = "the bias of an integer kernel"  # no file can name this operator
@@ -66,7 +67,7 @@ class Expansion:
 
     def _on_codes(self, name: str, codes: list[Codes]) -> None:
         names = codes[0].names
-        if name == "Cast" and self._proto.attribute[:1] and _is_own_type(self._proto, codes[0]):
+        if name == "Cast" and _is_own_type(self._proto, codes[0]):
             self._add("Identity", [self._dequantised(self._inputs[0], *names)])
             self._add("QuantizeLinear", [*self.nodes[-1].output, *names], self._proto.output)
             return
@@ -106,7 +107,7 @@ class Expansion:
         """Without a zero point, the result has the type of the first operand."""
         first = self._values.get(self._inputs[2 if name == "Concat" and self._is_qlinear else 0])
         if result and not "".join(result[1:]) and isinstance(first, Codes):
-            code = 3 if first.zero.dtype.kind == "i" else 2
+            code = _element_type(first)
             for node in self.nodes:
                 if node.op_type == "QuantizeLinear":
                     node.attribute.add(name="output_dtype", type=AttributeType.INT, i=code)
@@ -128,4 +129,8 @@ class Expansion:
 
 def _is_own_type(cast: Message, codes: Codes) -> bool:
     wanted = next((a.i for a in cast.attribute if a.name == "to"), None)
-    return wanted == (3 if codes.zero.dtype.kind == "i" else 2)
+    return wanted == _element_type(codes)
+
+
+def _element_type(codes: Codes) -> int:
+    return INT8 if codes.zero.dtype.kind == "i" else UINT8
