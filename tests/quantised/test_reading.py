@@ -231,6 +231,21 @@ def test_a_float64_constant_does_not_pass_for_a_dequantised_one(double):
         netproof.load(model)
 
 
+def test_a_dequantised_parameter_of_a_curve_leaves_no_float32_verdict():
+    """Rounding this variance moves the output by 6%, since epsilon nearly cancels it."""
+    g, one = Graph(["batch", 1], opset=21), np.ones(1, "f")
+    epsilon = float(np.nextafter(np.float32(77) * WEIGHT_STEP, np.float32(9)))
+    variance = g.DequantizeLinear(np.int8([-77]), WEIGHT_STEP)
+    x = g.MatMul(g.x, g.DequantizeLinear(np.int8([[77]]), np.float32(1 / 77)))
+    model = g.model(g.BatchNormalization(x, one, 0 * one, 0 * one, variance, epsilon=epsilon))
+    assert run(model, [[1]], True) > 4000
+    verified = netproof.verify(
+        model, {"region": [{"bounds": [1, 1], "conditions": ["y0 <= 3900"]}]}
+    )
+    assert verified.results["real"]
+    assert "other than as a weight" in verified.results["float32"].reason
+
+
 def test_dynamic_quantisation_is_refused_by_name(tmp_path):
     onnx.save(float_model(mlp), tmp_path / "float.onnx")
     quantize_dynamic(tmp_path / "float.onnx", tmp_path / "int8.onnx")

@@ -72,6 +72,7 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
             layers += _layers(chain, sources[chain[0]], number, extra, column, len(layers) + 1)
         if recorder.constants.has_dequantised:
             layers[-1] = _with_quantised_budget(layers[-1], chain[0])
+            refusal = refusal or _rounded_parameter(layers[-1])
         if chain[-1].is_sum and any(step.kind is Kind.PAIRS for step in readers[chain[-1]]):
             layers[-1] = replace(layers[-1], weights=layers[-1].map, activation="factor")
         number[chain[-1]] = len(layers)
@@ -86,6 +87,13 @@ def _with_quantised_budget(layer: Layer, first: Step) -> Layer:
         return layer
     roundings = layer.extra_roundings + _QUANTISED_ROUNDINGS
     return replace(layer, weights=layer.map, extra_roundings=roundings, rounds_weights=True)
+
+
+def _rounded_parameter(layer: Layer) -> str | None:
+    """That budget is for the terms of a sum. A curve may magnify its parameter's rounding."""
+    if layer.is_exact or layer.curve.is_stepped or single(layer.parameters).dtype == np.float32:
+        return None
+    return f"at {layer.node}, it uses a dequantised constant other than as a weight or a bias"
 
 
 def fixed_values(recorder: Recorder, x: Signal) -> Floats:
