@@ -69,7 +69,8 @@ def test_batch_and_check_keep_the_reals(cli, misreading):
     cli("batch", "instances.csv", "--out=results.csv")
     (row,) = read_results(Path("results.csv"))
     assert (row.real, row.float32) == ("holds", "unknown")
-    checked = cli("check", *FILES, "earlier.cert", "--json").json
+    assert cli("check", *FILES, "earlier.cert").status == 1
+    checked = cli("check", *FILES, "earlier.cert", "--arithmetic=real", "--json").json
     assert checked["arithmetics"] == ["real"] and "onnxruntime gives" in checked["notes"][0]
 
 

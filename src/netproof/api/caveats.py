@@ -17,7 +17,9 @@ def assumes_function_error(network: Network, arithmetics: Collection[Arithmetic]
     return network.is_smooth and Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
 
 
-def assumptions_of(network: Network, arithmetics: Collection[Arithmetic]) -> frozenset[Assumption]:
+def assumptions_of(
+    network: Network, claim: Specification, arithmetics: Collection[Arithmetic]
+) -> frozenset[Assumption]:
     is_rounded = Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
     return network.assumptions if is_rounded else frozenset()
 
@@ -61,7 +63,7 @@ def caveats(
             "The float32 result assumes that the runtime computes "
             f"{assumed_errors(network, function_error)} (--function-error)."
         )
-    notes += assumed_kernels(assumptions_of(network, arithmetics))
+    notes += assumed_kernels(assumptions_of(network, specification, arithmetics))
     return notes if isinstance(network, Graph) else notes + notes_on_limits(network, specification)
 
 

@@ -1,7 +1,7 @@
 """Check a certificate, without the search."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from netproof.api.loading import (
@@ -12,12 +12,10 @@ from netproof.api.loading import (
     load_certificate,
     load_problem,
 )
-from netproof.api.runtime_guard import Opinion, ask_onnxruntime
-from netproof.api.settings import Number, arithmetics_for, search_options
+from netproof.api.objections import objections_to
+from netproof.api.settings import Assumed, Number, arithmetics_for, search_options
 from netproof.api.softmax import certified_claim, softmax_of
 from netproof.formats.claims.graph import Graph
-from netproof.model.network import Network
-from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
 
 
@@ -29,7 +27,7 @@ class Checked:
     reason: str | None  # why it was rejected
     function_error: Fraction  # what the certificate assumes of a binary32 sigmoid or the like
     remarks: tuple[str, ...] = ()  # the notes that come from this check
-    withheld: bool = False  # it has a float32 proof that does not count; a remark says why
+    withheld: bool = False  # it has a further proof that does not count; a remark says why
 
     @property
     def accepted(self) -> bool:
@@ -48,6 +46,7 @@ def check(
     arithmetic: str | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
+    assume: Assumed = (),
     reference: bool = False,
     on_fast_checker: Callable[[], None] = lambda: None,
 ) -> Checked:
@@ -58,6 +57,7 @@ def check(
             default is the element type of a VNN-LIB 2.0 query, or else whatever it proves.
         jobs: how many cores to use.
         function_error: the least error of a binary32 sigmoid or the like that it may assume.
+        assume: what the runtime is set up to meet, as for `verify`.
         reference: use only the reference checker, in plain NumPy. It is slower on small cells.
         on_fast_checker: called before each use of the compiled checker.
 
@@ -68,7 +68,7 @@ def check(
     proof = load_certificate(certificate)
     is_asked = arithmetic is not None or claim.float32_query is not None
     required = arithmetics_for(arithmetic, network, claim) if is_asked else ()
-    options = search_options(jobs=jobs, function_error=function_error)
+    options = search_options(jobs=jobs, function_error=function_error, assume=assume)
     if isinstance(network, Graph) and network.statement.is_forever:
         from netproof.api.forever import induction_for
 
@@ -91,26 +91,20 @@ def check(
         )
     except checker.Rejected as rejection:
         return Checked((), str(rejection), proof.function_error)
-    objection, notes = Opinion()
-    if Arithmetic.FLOAT32 in proved:
-        objection, notes = _on_float32(network, claim, certified is claim, proof.function_error)
-    if objection:
-        proved.remove(Arithmetic.FLOAT32)
-        withheld = f"float32 proof does not count: {objection}"
-        if not proved or Arithmetic.FLOAT32 in required:
-            return Checked((), f"its {withheld}", proof.function_error)
-        notes = (f"The certificate's {withheld}.",)
     if missing := [name for name in required if name not in proved]:
         asker = "" if arithmetic else ", which the query declares; --arithmetic asks for another"
         reason = f"it has no proof in {missing[0]} arithmetic{asker}"
         return Checked((), reason, proof.function_error)
-    arithmetics = tuple(name for name in Arithmetic if name in proved)
-    return Checked(arithmetics, None, proof.function_error, notes, withheld=bool(objection))
-
-
-def _on_float32(
-    network: Network, claim: Specification, is_as_stated: bool, function_error: Fraction
-) -> Opinion:
-    if is_as_stated and (operator := softmax_of(network, claim)):
-        return Opinion(f"it is about the scores, and the final {operator} may tie or underflow")
-    return ask_onnxruntime(network, claim, function_error)
+    options = replace(options, function_error=proof.function_error)
+    objections, notes = objections_to(network, claim, proved, options)
+    if Arithmetic.FLOAT32 in proved and certified is claim and (head := softmax_of(network, claim)):
+        objections[Arithmetic.FLOAT32] = (
+            f"it is about the scores, and the final {head} may tie or underflow"
+        )
+    for name, objection in objections.items():
+        withheld = f"{name} proof does not count: {objection}"
+        if name in (required or proved):
+            return Checked((), f"its {withheld}", proof.function_error)
+        notes += (f"The certificate's {withheld}.",)
+    arithmetics = tuple(name for name in Arithmetic if name in proved - objections.keys())
+    return Checked(arithmetics, None, proof.function_error, notes, withheld=bool(objections))

@@ -2,12 +2,12 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 from netproof.api.cluster import Cluster
-from netproof.api.runtime_guard import ask_onnxruntime
+from netproof.api.objections import objections_to
 from netproof.api.softmax import decide_after_softmax, softmax_of
 from netproof.formats.claims.graph import Graph
 from netproof.model.network import Network
@@ -19,7 +19,7 @@ from netproof.search.prover import TIME_RAN_OUT
 from netproof.verdicts import verifier
 from netproof.verdicts.warming import warm_up
 
-_REAL, _FLOAT32 = Arithmetic.REAL, Arithmetic.FLOAT32
+_REAL = Arithmetic.REAL
 
 
 def decide(
@@ -28,25 +28,29 @@ def decide(
     """The outcome, and notes on how it was reached."""
     warm_up()
     searches = _Searches(network, options)
-    notes: tuple[str, ...] = ()
     outcome = searches.decide(claim, wanted)
-    if outcome.results.get(_FLOAT32):
-        objection, notes = ask_onnxruntime(network, claim, options.function_error)
-        if objection:
-            outcome = _without_float32(outcome, objection, claim, searches)
+    proved = [name for name, result in outcome.results.items() if result]
+    objections, notes = objections_to(network, claim, proved, options, outcome.worst_points)
+    if objections:
+        outcome = _withheld(outcome, objections, claim, searches)
     return searches.with_totals(outcome), notes
 
 
-def _without_float32(
-    outcome: Verification, reason: str, claim: Specification, searches: "_Searches"
+def _withheld(
+    outcome: Verification,
+    objections: Mapping[Arithmetic, str],
+    claim: Specification,
+    searches: "_Searches",
 ) -> Verification:
     """The certificate may serve both arithmetics, so the reals get one of their own."""
-    if outcome.results.get(_REAL):
+    results = dict(outcome.results)
+    if results.get(_REAL) and _REAL not in objections:
         outcome = searches.decide(claim, [_REAL])
+        results |= outcome.results
     else:
         outcome = replace(outcome, certificate=None)
-    withheld = Result(Verdict.UNKNOWN, reason=reason)
-    return replace(outcome, results={**outcome.results, _FLOAT32: withheld})
+    withheld = {name: Result(Verdict.UNKNOWN, reason=why) for name, why in objections.items()}
+    return replace(outcome, results=results | withheld)
 
 
 def _with_stories(graph: Graph, claim: Specification, outcome: Verification) -> Verification:

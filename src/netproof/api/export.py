@@ -24,7 +24,7 @@ from netproof.formats.toml.draft import Draft
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import NUMBERED, Names, Specification
-from netproof.model.verdict import Verdict
+from netproof.model.verdict import Assumption, Verdict
 
 _MOST_CLAIM_LINES = 1000
 _WIDTH = 92
@@ -89,6 +89,7 @@ def export(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=Assumption,  # the C meets them all
             progress=progress,
         )
         if verified.verdict is not Verdict.HOLDS:

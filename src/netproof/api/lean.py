@@ -15,7 +15,7 @@ from netproof.api.loading import (
     load_certificate,
     load_problem,
 )
-from netproof.api.settings import search_options
+from netproof.api.settings import Assumed, search_options
 from netproof.api.softmax import certified_claim
 from netproof.formats.claims.graph import Graph
 from netproof.lean import statement
@@ -61,6 +61,7 @@ def write_lean_proof(
     arithmetic: str | None = None,
     timeout: float | None = None,
     jobs: int = 1,
+    assume: Assumed = (),
     progress: Callable[[str], None] | None = None,
     compiled: bool = False,
 ) -> LeanProof:
@@ -73,6 +74,7 @@ def write_lean_proof(
         timeout: seconds, by default 120, to search for another proof if this one has steps that
             the kernel does not take.
         jobs: how many cores that search, or the compiled checker, may use.
+        assume: what the runtime is set up to meet, as for `verify`.
         progress: called with a sentence before each long stage.
         compiled: run the compiled checker, which takes any size and trusts Lean's compiler too.
 
@@ -86,7 +88,7 @@ def write_lean_proof(
     outcome = LeanProof(Path(directory), compiled=compiled)
     require_known_curves(network)
     require_room(outcome.directory)
-    checked = check(network, claim, certificate, arithmetic=arithmetic, jobs=jobs)
+    checked = check(network, claim, certificate, arithmetic=arithmetic, jobs=jobs, assume=assume)
     if not checked:
         raise InputError(f"the certificate is rejected: {checked.reason}")
     if checked.withheld:

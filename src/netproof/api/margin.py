@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load_problem
-from netproof.api.runtime_guard import Opinion, ask_onnxruntime
-from netproof.api.settings import Number, Progress, search_options
+from netproof.api.objections import objections_to
+from netproof.api.settings import Assumed, Number, Progress, search_options
 from netproof.formats.claims.graph import Graph, Premise
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -59,6 +59,7 @@ def margin(
     timeout: float | None = 60,
     jobs: int = 1,
     function_error: Number | None = None,
+    assume: Assumed = (),
     progress: Progress | None = None,
 ) -> LeastSlack:
     """Narrow the least slack down until it is known exactly, or as far as the time allows.
@@ -69,7 +70,7 @@ def margin(
     if arithmetic not in tuple(Arithmetic):
         raise InputError(f"a margin is taken in real or float32 arithmetic, not {arithmetic!r}")
     chosen = Arithmetic(arithmetic)
-    options = search_options(timeout, jobs, function_error, progress=progress)
+    options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
     network, claim = load_problem(model, specification, tensor)
     if chosen is Arithmetic.FLOAT32 and network.float32_refusal:
         raise InputError(f"there is no float32 margin: {network.float32_refusal}")
@@ -79,14 +80,13 @@ def margin(
 
     warm_up()
     found = search_margin(network, claim, chosen, options)
-    lower, errors, (objection, remarks) = found.lower, None, Opinion()
-    if chosen is Arithmetic.FLOAT32:
-        objection, remarks = ask_onnxruntime(network, claim, options.function_error)
-        if not isinstance(network, Graph):
-            errors = _rounding_errors(network, claim, options.function_error)
-    if objection:
+    lower, errors = found.lower, None
+    objections, remarks = objections_to(network, claim, [chosen], options, [found.point])
+    if chosen is Arithmetic.FLOAT32 and not isinstance(network, Graph):
+        errors = _rounding_errors(network, claim, options.function_error)
+    if objection := objections.get(chosen):
         lower, errors = None, errors and (math.inf,) * network.outputs
-        remarks = (f"No float32 bound is given: {objection}.",)
+        remarks = (f"No {chosen} bound is given: {objection}.",)
     if isinstance(network, Graph) and network.statement.is_forever:
         remarks += (_OF_FOREVER,)
     return LeastSlack(

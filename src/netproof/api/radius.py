@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load, load_pair
-from netproof.api.settings import Number, arithmetics_for, exact
+from netproof.api.settings import Assumed, Number, arithmetics_for, exact
 from netproof.api.verify import Verified, verify
 from netproof.formats.logic.boxes import Box, check_inside, widened
 from netproof.formats.logic.classes import class_cases
@@ -60,6 +60,7 @@ def radius(
     timeout: float | None = 10,
     jobs: int = 1,
     function_error: Number | None = None,
+    assume: Assumed = (),
     progress: Callable[[float, str], None] | None = None,
 ) -> Radius:
     """Bisect on how far every region can grow, in every input, while the claim is still proved.
@@ -100,6 +101,7 @@ def radius(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=assume,
         )
         if attempt.interrupted:
             raise KeyboardInterrupt

@@ -14,8 +14,8 @@ from netproof.api.loading import (
     load_problem,
     read_claim,
 )
-from netproof.api.runtime_guard import Opinion, ask_onnxruntime
-from netproof.api.settings import Number, Progress, arithmetics_for, search_options
+from netproof.api.objections import objections_to
+from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.formats.claims.compiler import linear_specification
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -61,6 +61,7 @@ def ranges(
     timeout: float | None = 60,
     jobs: int = 1,
     function_error: Number | None = None,
+    assume: Assumed = (),
     progress: Progress | None = None,
 ) -> Ranges:
     """Prove bounds on each output over the regions, and tighten them while the time lasts.
@@ -68,15 +69,14 @@ def ranges(
     The claim's conditions play no part, and may be left out. A loop also has bounds on its state,
     over all its steps, and a pair on the change of each output. The settings are those of `verify`.
     """
-    options = search_options(timeout, jobs, function_error, progress=progress)
+    options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
     watches = _watches(model, specification, tensor)
     network, regions = watches[0].graph, tuple(gauge.region for gauge in watches[0].gauges)
     claim = Specification(network.inputs, network.outputs, regions)
     wanted = _possible(arithmetic, network, claim)
     warm_up()
-    objection, remarks = Opinion()
-    if Arithmetic.FLOAT32 in wanted:
-        objection, remarks = ask_onnxruntime(network, claim, options.function_error)
+    objections, remarks = objections_to(network, claim, wanted, options)
+    objection = next(iter(objections.values()), None)
     if objection or options.timeout:
         options = replace(
             options, timeout=0 if objection else (options.timeout or 0) / len(watches)

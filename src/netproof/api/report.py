@@ -11,7 +11,7 @@ from pathlib import Path
 from netproof.api.caveats import assumes_function_error
 from netproof.api.envelopes import envelopes_of
 from netproof.api.loading import FileName, ModelSource, SpecificationSource, Tensor, load_problem
-from netproof.api.settings import Number, Progress, search_options
+from netproof.api.settings import Assumed, Number, Progress, search_options
 from netproof.api.softmax import certified_claim
 from netproof.api.verify import Verified, verify
 from netproof.formats.claims.graph import Graph
@@ -52,6 +52,7 @@ def write_report(
     timeout: float | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
+    assume: Assumed = (),
     lean: FileName | None = None,
     progress: Progress | None = None,
     lean_progress: Callable[[str], None] | None = None,
@@ -67,7 +68,7 @@ def write_report(
     The other settings are those of `verify`. After the search, each arithmetic's margin gets at
     most 5 more seconds.
     """
-    options = search_options(timeout, jobs, function_error)
+    options = search_options(timeout, jobs, function_error, assume=assume)
     if compiled and lean is None:
         raise InputError("--compiled says how Lean checks the proof; add --lean DIR")
     network, claim = load_problem(model, specification, tensor)
@@ -80,6 +81,7 @@ def write_report(
         timeout=timeout,
         jobs=jobs,
         function_error=function_error,
+        assume=assume,
         progress=progress,
     )
     most_cells = max(_MOST_CELL_BOUNDS // (2 * network.inputs), 1)
@@ -213,6 +215,7 @@ def _ask_lean(
             asked.directory.absolute(),
             timeout=options.timeout,
             jobs=options.jobs,
+            assume=options.assume,
             progress=progress,
             compiled=asked.compiled,
         )

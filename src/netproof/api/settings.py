@@ -1,6 +1,7 @@
 """From the settings that users give to those that the search takes."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from fractions import Fraction
 from typing import TYPE_CHECKING
@@ -10,12 +11,13 @@ from netproof.formats.reading import naming
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
-from netproof.model.verdict import Arithmetic
+from netproof.model.verdict import Arithmetic, Assumption
 
 if TYPE_CHECKING:
     from netproof.search.options import Options
 
 Number = Fraction | int | float | str
+Assumed = Iterable[str] | str | None  # names, as for `--assume`
 Progress = Callable[[float, int], None]  # the share of the regions proved, and the cells seen
 
 
@@ -48,6 +50,7 @@ def search_options(
     function_error: Number | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    assume: Assumed = (),
 ) -> "Options":
     from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
     from netproof.search.options import Options
@@ -60,6 +63,16 @@ def search_options(
         error = DEFAULT_FUNCTION_ERROR if function_error is None else exact(function_error)
     if not 0 <= error <= 1:
         raise InputError(f"the function error must be between 0 and 1, not {function_error}")
-    return Options(
-        timeout=timeout, jobs=jobs, function_error=error, executor=executor, progress=progress
-    )
+    return Options(timeout, jobs, error, assumptions_named(assume), executor, progress)
+
+
+def assumptions_named(names: Assumed) -> frozenset[Assumption]:
+    """A name is spelled as after `--assume`, or as results list it."""
+    known = {assumption.flag: assumption for assumption in Assumption}
+    listed = [names] if isinstance(names, str) else names or ()
+    flags = [
+        re.sub(r"[ _]", "-", n.strip().lower()) for name in listed for n in str(name).split(",")
+    ]
+    if unknown := [flag for flag in flags if flag not in known]:
+        raise InputError(f"there is no assumption {unknown[0]!r}: choose {', '.join(known)}")
+    return frozenset(known[flag] for flag in flags)

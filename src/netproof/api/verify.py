@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
-from netproof.api.caveats import caveats
+from netproof.api.caveats import assumptions_of, caveats
 from netproof.api.loading import (
     FileName,
     ModelSource,
@@ -14,10 +14,10 @@ from netproof.api.loading import (
     load_problem,
     require_inputs_spared,
 )
-from netproof.api.settings import Number, Progress, arithmetics_for, search_options
+from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.model.network import Network
 from netproof.model.specification import Specification
-from netproof.model.verdict import Counterexample
+from netproof.model.verdict import Assumption, Counterexample
 from netproof.model.verification import Verification
 
 
@@ -35,6 +35,12 @@ class Verified(Verification):
         """The one over the reals if there is one, else the one in binary32."""
         found = (self.results[name].counterexample for name in sorted(self.results, reverse=True))
         return next(filter(None, found), None)
+
+    @property
+    def assumptions(self) -> frozenset[Assumption]:
+        """What a float32 `holds` needs of the runtime."""
+        proved = [name for name, result in self.results.items() if result]
+        return assumptions_of(self.network, self.specification, proved)
 
     @property
     def notes(self) -> list[str]:
@@ -62,6 +68,7 @@ def verify(
     timeout: float | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
+    assume: Assumed = (),
     certificate: FileName | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -70,11 +77,13 @@ def verify(
 
     Args:
         tensor: the name or the position of the output that is meant, if the model has several.
-        arithmetic: "real", "float32" or "both". The default is both, the element type of a
-            VNN-LIB 2.0 query, or real for a float64 model.
+        arithmetic: "real", "float32" or "both". The default is both, or the element type of a
+            VNN-LIB 2.0 query.
         timeout: seconds for the search, not counting reading the files or compiling.
         jobs: how many parts of the search run at once.
         function_error: the assumed error of a binary32 sigmoid, exp or the like.
+        assume: what the runtime is set up to meet, such as "exact-integer-sums". A float32 proof
+            that needs an assumption counts only if it is named here.
         certificate: where to save the certificate, if the claim holds in any arithmetic.
         executor: where those parts run, such as a Dask client's `get_executor()`.
         progress: called now and then with the share proved and the number of cells seen.
@@ -82,7 +91,7 @@ def verify(
     Raises:
         InputError: a file or setting cannot be used.
     """
-    options = search_options(timeout, jobs, function_error, executor, progress)
+    options = search_options(timeout, jobs, function_error, executor, progress, assume)
     network, claim = load_problem(model, specification, tensor)
     arithmetics = arithmetics_for(arithmetic, network, claim)
     require_inputs_spared([certificate], model, network, specification)

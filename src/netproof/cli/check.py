@@ -6,7 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import ArithmeticChoice, FunctionError, Jobs, Json, Model, Spec, Tensor
+from netproof.cli.options import (
+    ArithmeticChoice,
+    Assume,
+    FunctionError,
+    Jobs,
+    Json,
+    Model,
+    Spec,
+    Tensor,
+)
 from netproof.cli.output import print_json, say, say_verdict
 from netproof.cli.progress import announce_checker
 from netproof.cli.status import Status
@@ -23,6 +32,7 @@ def check(
     ] = None,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
+    assume: Assume = None,
     reference: Annotated[
         bool, Option("--reference", help="Use only the short checker in plain NumPy.")
     ] = False,
@@ -48,6 +58,7 @@ def check(
         arithmetic=arithmetic,
         jobs=jobs,
         function_error=function_error,
+        assume=assume,
         reference=reference,
         on_fast_checker=cache(announce_checker),  # once
     )

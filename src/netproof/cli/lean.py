@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import Arithmetics, Compiled, Jobs, Model, Spec, Tensor, Timeout
+from netproof.cli.options import Arithmetics, Assume, Compiled, Jobs, Model, Spec, Tensor, Timeout
 from netproof.cli.output import say, say_verdict, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -25,6 +25,7 @@ def lean(
     ] = None,
     timeout: Timeout = None,
     jobs: Jobs = 1,
+    assume: Assume = None,
     tensor: Tensor = None,
     compiled: Compiled = False,
 ) -> Status:
@@ -50,7 +51,13 @@ def lean(
     else:
         with search_progress() as progress:
             verified = verify(
-                network, claim, arithmetic=arithmetic, timeout=timeout, jobs=jobs, progress=progress
+                network,
+                claim,
+                arithmetic=arithmetic,
+                timeout=timeout,
+                jobs=jobs,
+                assume=assume,
+                progress=progress,
             )
         print_verification(verified)
         say()
@@ -68,6 +75,7 @@ def lean(
         arithmetic=arithmetic,
         timeout=timeout,
         jobs=jobs,
+        assume=assume,
         progress=warn,
         compiled=compiled,
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import FunctionError, Jobs, Json, Model, Spec, Tensor, Timeout
+from netproof.cli.options import Assume, FunctionError, Jobs, Json, Model, Spec, Tensor, Timeout
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
@@ -30,6 +30,7 @@ def margin(
     timeout: Timeout = 60,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
+    assume: Assume = None,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> Status:
@@ -53,6 +54,7 @@ def margin(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=assume,
             progress=progress,
         )
     notes = caveats(network, claim, [arithmetic], slack.function_error)

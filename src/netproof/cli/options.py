@@ -21,7 +21,7 @@ Tensor = Annotated[
 ]
 Arithmetics = Annotated[
     ArithmeticChoice | None,
-    Option(help="Default: both, a VNN-LIB 2.0 query's element type, or real for a float64 model."),
+    Option(help="Default: both, or a VNN-LIB 2.0 query's element type."),
 ]
 Timeout = Annotated[float | None, Option(min=0, metavar="SECONDS", help="Give up after this long.")]
 Jobs = Annotated[int, Option(min=1, metavar="N", help="How many cores to use.")]
@@ -32,6 +32,14 @@ FunctionError = Annotated[
         metavar="NUMBER",
         help="The assumed error of a runtime's sigmoid, exp or the like. It is relative where "
         "values are unbounded.",
+    ),
+]
+Assume = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="Count on a setting that the runtime does not have by default: exact-integer-sums or "
+        "float-activations. May be repeated.",
     ),
 ]
 Compiled = Annotated[

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Tensor
+from netproof.cli.options import Arithmetics, Assume, FunctionError, Jobs, Json, Model, Tensor
 from netproof.cli.output import print_json, say, warn
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status, status_of
@@ -37,6 +37,7 @@ def radius(
     timeout: Annotated[float, Option(min=0, metavar="SECONDS", help="For each attempt.")] = 10,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
+    assume: Assume = None,
     out: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Save the widest claim that was proved.")
     ] = None,
@@ -70,6 +71,7 @@ def radius(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=assume,
             progress=update,
         )
     if as_json:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from netproof.cli.options import (
     Arithmetics,
+    Assume,
     FunctionError,
     Jobs,
     Json,
@@ -33,6 +34,7 @@ def range(
     timeout: Timeout = 60,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
+    assume: Assume = None,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> Status:
@@ -53,6 +55,7 @@ def range(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=assume,
             progress=progress,
         )
     if as_json:

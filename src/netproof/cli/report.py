@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from netproof.cli.options import Compiled, FunctionError, Jobs, Model, Spec, Tensor, Timeout
+from netproof.cli.options import Assume, Compiled, FunctionError, Jobs, Model, Spec, Tensor, Timeout
 from netproof.cli.output import say, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -22,6 +22,7 @@ def report(
     timeout: Timeout = None,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
+    assume: Assume = None,
     tensor: Tensor = None,
     compiled: Compiled = False,
 ) -> Status:
@@ -43,6 +44,7 @@ def report(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=assume,
             lean=lean,
             progress=progress,
             lean_progress=warn,

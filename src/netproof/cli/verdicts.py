@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from netproof.api.caveats import assumes_function_error, assumptions_of
+from netproof.api.caveats import assumes_function_error
 from netproof.api.verify import Verified
 from netproof.cli.output import print_table, say, say_verdict
 from netproof.formats.numbers import approximate, counted
@@ -120,7 +120,7 @@ def verification_json(verified: Verified) -> dict[str, object]:
         },
         "notes": verified.notes,
         "function_error": verified.function_error if assumed else None,
-        "assumptions": sorted(assumptions_of(verified.network, verified.results)),
+        "assumptions": sorted(verified.assumptions),
         "interrupted": verified.interrupted,
         "cells": verified.cells,
         "search_seconds": verified.search_seconds,

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from netproof.cli.options import (
     ArithmeticChoice,
     Arithmetics,
+    Assume,
     FunctionError,
     Jobs,
     Json,
@@ -41,6 +42,7 @@ def verify(
     ] = None,
     as_json: Json = False,
     function_error: FunctionError = None,
+    assume: Assume = None,
     scheduler: Scheduler = None,
     network: Annotated[
         list[str] | None, Option(metavar="NAME=PATH", help="The model of a VNN-LIB 2.0 query.")
@@ -91,6 +93,7 @@ def verify(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=assume,
             certificate=certificate,
             executor=executor,
             progress=stack.enter_context(search_progress()),

@@ -13,10 +13,16 @@ class Arithmetic(StrEnum):
 
 
 class Assumption(StrEnum):
-    """What a float32 verdict on a quantised model may need of the runtime's kernels."""
+    """What a verdict may need of the runtime, and a runtime with default settings can break."""
 
     EXACT_INTEGER_SUMS = "exact integer sums"  # no pair of products saturates at 16 bits
     FLOAT_ACTIVATIONS = "float activations"  # a product with 8-bit weights quantises nothing else
+    STATE_RESET = "state reset"  # a model that keeps state between calls starts from its reset
+
+    @property
+    def flag(self) -> str:
+        """Its name after `--assume`."""
+        return self.replace(" ", "-")
 
 
 class Verdict(StrEnum):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from netproof.model.certificate import Certificate
+from netproof.model.specification import Point
 from netproof.model.verdict import Arithmetic, Result, Verdict
 
 
@@ -16,6 +17,7 @@ class Verification:
     check_seconds: float
     interrupted: bool = False  # Ctrl-C ended the search
     empty_regions: tuple[int, ...] = ()  # disjuncts in which no point meets the constraints
+    worst_points: tuple[Point, ...] = ()  # where the search saw the least slack
 
     @property
     def verdict(self) -> Verdict:

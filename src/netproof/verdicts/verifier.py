@@ -13,7 +13,7 @@ from netproof.checker.claim import claims
 from netproof.model.certificate import Certificate, Part
 from netproof.model.errors import InputError
 from netproof.model.network import Network
-from netproof.model.specification import Specification
+from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.model.verification import Verification
 from netproof.search.blocking import is_blocked
@@ -61,6 +61,7 @@ def verify(
         session.check_seconds,
         interrupted,
         session.empty_regions,
+        session.worst_points,
     )
 
 
@@ -85,6 +86,11 @@ class _Session:
     @property
     def cells(self) -> int:
         return sum(prover.cells for _, prover in self._provers)
+
+    @property
+    def worst_points(self) -> tuple[Point, ...]:
+        places = [prover.nearest[1] for _, prover in self._provers if prover.nearest]
+        return tuple(tuple(map(Fraction, place.point)) for place in places)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -19,7 +19,7 @@ from netproof.api.certify.rows import Answer, Subject
 from netproof.api.certify.settings import Settings, domain_of, radii_of
 from netproof.api.cluster import Workers
 from netproof.api.loading import FileName, ModelSource, load, require_inputs_spared
-from netproof.api.runtime_guard import ask_onnxruntime
+from netproof.api.objections import objections_to
 from netproof.api.settings import arithmetics_for, exact, search_options
 from netproof.formats.data.names import listed
 from netproof.formats.models import fitted_to
@@ -29,7 +29,6 @@ from netproof.formats.reading import naming
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
 from netproof.model.specification import Point, Specification
-from netproof.model.verdict import Arithmetic
 
 _BLOCK_CELLS, _BLOCK_PRODUCTS = 2**16, 2**24  # so that a block is small, and soon done
 _NOT_SEARCHED = "bounds alone do not decide it, and the timeout is 0"
@@ -225,8 +224,8 @@ class Certification:
         lower, upper = (tuple(map(Fraction, end.tolist())) for end in ends)
         hull = question.on_box("the data", lower, upper, 0)
         yield from caveats(network, hull, question.arithmetics, question.function_error)
-        if Arithmetic.FLOAT32 in question.decidable:
-            yield from ask_onnxruntime(network, hull, question.function_error).notes
+        options = search_options(function_error=question.function_error)
+        yield from objections_to(network, hull, question.decidable, options).notes
 
 
 def _name(source: object, otherwise: str) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 from netproof.api.certify.question import Question
 from netproof.api.certify.rows import Method, Subject, violations
 from netproof.api.check import check
-from netproof.api.runtime_guard import doubts_any_box
+from netproof.api.objections import objects_to_any_box
 from netproof.checker.claim import Claim
 from netproof.formats.certificates import encode
 from netproof.model.certificate import Part, Proof
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.specification import Point, Region
-from netproof.model.verdict import Arithmetic, Result, Verdict
+from netproof.model.verdict import Result, Verdict
 from netproof.search.candidates import confirm_near
 from netproof.search.many_boxes import attack_boxes, careful_hints, plain_hints, slacks_at
 from netproof.search.options import Options
@@ -99,8 +99,9 @@ class _Group:
             lower, upper = question.boxes(self._values[places], question.radii[level])
             hints = choose_hints(self._cases, lower, upper)
             holds = checker.accepts(lower.T, upper.T, hints)
-            if Arithmetic.FLOAT32 in question.decidable and doubts_any_box(
-                network, lower[:, holds], upper[:, holds], question.function_error
+            options = Options(function_error=question.function_error)
+            if objects_to_any_box(
+                network, lower[:, holds], upper[:, holds], question.decidable, options
             ):
                 return  # the search asks onnxruntime about each row
             proved = dict.fromkeys(question.decidable, _HOLDS)
