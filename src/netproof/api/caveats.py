@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from fractions import Fraction
 
+from netproof.api.assumptions import needed
 from netproof.api.softmax import softmax_of
+from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.formats.claims.graph import Graph
 from netproof.formats.input_limits import notes_on_limits
 from netproof.formats.logic.softmax import DEPTH, GAP
@@ -18,10 +20,14 @@ def assumes_function_error(network: Network, arithmetics: Collection[Arithmetic]
 
 
 def assumptions_of(
-    network: Network, claim: Specification, arithmetics: Collection[Arithmetic]
+    network: Network,
+    claim: Specification,
+    arithmetics: Collection[Arithmetic],
+    function_error: Fraction = DEFAULT_FUNCTION_ERROR,
 ) -> frozenset[Assumption]:
+    """What a proof in these arithmetics needs of the runtime, on the claim's regions."""
     is_rounded = Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
-    return network.assumptions if is_rounded else frozenset()
+    return needed(network, claim, function_error) if is_rounded else frozenset()
 
 
 def caveats(

@@ -4,13 +4,23 @@ Every `holds` and every proved bound is put to `objections_to` before it is give
 """
 
 from collections.abc import Collection, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
-from netproof.api.runtime_guard import ask_onnxruntime, doubts_any_box
+from netproof.api.assumptions import needed, needed_on
+from netproof.api.trial_points import points_in_boxes, trial_points
+from netproof.arithmetic.binary32 import Singles
+from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
+from netproof.formats import runtime_tensors
+from netproof.formats.network_wording import missing_assumptions
+from netproof.formats.runtime import Unrunnable, why_unrunnable
 from netproof.model.network import Floats, Network
 from netproof.model.specification import Point, Specification
-from netproof.model.verdict import Arithmetic
+from netproof.model.verdict import Arithmetic, Assumption
 from netproof.search.options import Options
+from netproof.verdicts.reading import first_difference
+
+_FLOAT32 = Arithmetic.FLOAT32
 
 
 class Objections(NamedTuple):
@@ -26,10 +36,15 @@ def objections_to(
     worst_points: Sequence[Point] = (),
 ) -> Objections:
     """Only the claim's regions matter, and `worst_points` are tried beside points of those."""
-    if Arithmetic.FLOAT32 not in arithmetics:
+    if not arithmetics or not claim.regions:
         return Objections({})
-    reason, notes = ask_onnxruntime(network, claim, options.function_error)
-    return Objections({Arithmetic.FLOAT32: reason} if reason else {}, notes)
+    is_rounded = _FLOAT32 in arithmetics and not network.float32_refusal
+    needs = needed(network, claim, options.function_error) if is_rounded else frozenset()
+    reasons, notes = dict[Arithmetic, str](), list[str]()
+    for model, points in trial_points(network, claim, worst_points).items():
+        found = _objections_at(model, points, arithmetics, needs, options)
+        reasons, notes = found.reasons | reasons, [*notes, *found.notes]
+    return Objections(reasons, tuple(dict.fromkeys(notes)))
 
 
 def objects_to_any_box(
@@ -40,6 +55,59 @@ def objects_to_any_box(
     options: Options,
 ) -> bool:
     """Whether there may be an objection to any box of [inputs, boxes], as a claim of its own."""
-    return Arithmetic.FLOAT32 in arithmetics and doubts_any_box(
-        network, lower, upper, options.function_error
-    )
+    if not lower.size:
+        return False
+    needs = network.assumptions
+    if _FLOAT32 in arithmetics and needs - options.assume:
+        ends = zip(lower.T.tolist(), upper.T.tolist(), strict=True)
+        boxes = tuple((tuple(map(Fraction, a)), tuple(map(Fraction, b))) for a, b in ends)
+        needs = needed_on(network, boxes, options.function_error)
+    points = points_in_boxes(network, lower.T, upper.T)
+    return bool(_objections_at(network, points, arithmetics, needs, options).reasons)
+
+
+def _objections_at(
+    model: Network,
+    points: Singles,
+    arithmetics: Collection[Arithmetic],
+    needs: frozenset[Assumption],
+    options: Options,
+) -> Objections:
+    """A misreading withholds both verdicts, and a fault of the optimiser only float32."""
+    reasons, assumed = dict[Arithmetic, str](), needs & model.assumptions
+    if _FLOAT32 in arithmetics and (missing := needs - options.assume):
+        reasons[_FLOAT32] = missing_assumptions(missing)
+    if model.onnx is None:
+        return Objections(reasons)
+    unchecked = [name for name in arithmetics if name not in reasons]
+    try:
+        error = max(options.function_error, DEFAULT_FUNCTION_ERROR)
+        if fault := first_difference(model, runtime_tensors.as_written(model), points, error):
+            return Objections(dict.fromkeys(arithmetics, f"onnxruntime gives {fault}"))
+        unchecked = [name for name in unchecked if name is _FLOAT32 and not model.float32_refusal]
+        if unchecked and (fault := _once_optimised(model, points, assumed, options.function_error)):
+            reasons[_FLOAT32] = fault
+    except Unrunnable as failure:
+        # Only if no session runs the file as it is can no run contradict the verdict.
+        if cause := why_unrunnable(model, points[0], assumed):
+            what = " and ".join(sorted(unchecked, reverse=True))
+            return Objections(
+                reasons,
+                (f"The {what} result was not compared with a runtime: {cause}.",) * bool(what),
+            )
+        reasons |= dict.fromkeys(unchecked, f"its reading could not be checked: {failure}")
+    return Objections(reasons)
+
+
+def _once_optimised(
+    model: Network, points: Singles, assumed: frozenset[Assumption], function_error: Fraction
+) -> str | None:
+    for probe in runtime_tensors.optimised(model, assumed):
+        if unknown := runtime_tensors.unknown_operators(probe, assumed):
+            return (
+                f"onnxruntime rewrites the model with {unknown[0]}, for whose rounding we have no "
+                "budget"
+            )
+        if fault := first_difference(model, probe, points, function_error):
+            return f"with its default optimisations, onnxruntime gives {fault}"
+    return None

@@ -29,14 +29,9 @@ def exact(number: Number) -> Fraction:
 def arithmetics_for(
     choice: str | None, network: Network, specification: Specification
 ) -> tuple[Arithmetic, ...]:
-    """By default a VNN-LIB 2.0 query gets its element type, a float64 model the reals, and any
-    other claim both."""
-    from netproof.formats.onnx.reader import FLOAT64_REFUSAL
-
+    """By default a VNN-LIB 2.0 query gets its element type, and any other claim both."""
     if choice is None and specification.float32_query is not None:
         return (Arithmetic.FLOAT32 if specification.float32_query else Arithmetic.REAL,)
-    if choice is None and network.float32_refusal == FLOAT64_REFUSAL:
-        return (Arithmetic.REAL,)
     if choice is None or choice == "both":
         return tuple(Arithmetic)
     if choice not in tuple(Arithmetic):

@@ -157,9 +157,7 @@ def enclose_layer(claim: Claim, cell: Cell, source: int) -> bool:
     read = slice(columns.min(), columns.max() + 1)
     live = np.count_nonzero((cell.lowest[read] != 0) | (cell.highest[read] != 0))
     terms = layer.map.terms if layer.is_product else np.minimum(layer.map.terms, live)
-    count = (terms + 1 + layer.extra_roundings) * (not layer.is_exact)
-    share, lost = _gamma(claim, count) + claim.slack, 2 * count * underflow(claim, layer) + TINY
-    lost += layer.curve.argument_error(layer.parameters.T, claim.is_rounded and not layer.is_exact)
+    count, share, lost = rounding_of(claim, layer, terms)
     cell.error[own] = error = share * mass + lost
     cell.lower[own] = np.fmax(cell.lower[own], middle - (radius + error))
     cell.upper[own] = np.fmin(cell.upper[own], middle + (radius + error))
@@ -174,6 +172,15 @@ def enclose_layer(claim: Claim, cell: Cell, source: int) -> bool:
         cell.upper[own] = np.fmin(cell.upper[own], most + error)
     relax(claim, cell, source, own)
     return bool(count.max() <= 2**22 and mass.max() <= limit_of(claim, layer))
+
+
+def rounding_of(claim: Claim, layer: Layer, terms: Floats) -> tuple[Floats, Floats, Floats]:
+    """For sums with so many terms: how often each term rounds, and the `share` and the amount
+    `lost` for which a sum errs by at most `share·mass + lost`."""
+    count = (terms + 1 + layer.extra_roundings) * (not layer.is_exact)
+    share, lost = _gamma(claim, count) + claim.slack, 2 * count * underflow(claim, layer) + TINY
+    lost += layer.curve.argument_error(layer.parameters.T, claim.is_rounded and not layer.is_exact)
+    return count, share, lost
 
 
 def _sector_span(claim: Claim, cell: Cell, sector: Sector) -> tuple[Floats, Floats]:

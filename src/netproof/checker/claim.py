@@ -110,7 +110,7 @@ def obligations(
                 raise Rejected("it claims float32, which this model has no verdict for")
             if network.is_smooth and certificate.function_error < least_error:
                 raise Rejected("it assumes more accurate functions than --function-error does")
-            if certificate.assumptions != network.assumptions:
+            if not certificate.assumptions >= network.assumptions:
                 raise Rejected("it does not state what this model needs of integer kernels")
         regions = claims(network, specification, arithmetics, abs(certificate.function_error))
         yield from zip(regions, part.proofs, strict=True)

@@ -15,12 +15,15 @@ from netproof.model.network import Floats, Layer, Network
 from netproof.model.verdict import Assumption
 
 _EXCESS = "compare pairs: the excess of the first over the second"
-_ASSUMED = {
-    Assumption.EXACT_INTEGER_SUMS: "The float32 result assumes exact integer sums. On x86 without "
-    "VNNI, onnxruntime can saturate pairs of this model's products at 16 bits: set {} to 1 there, "
-    "with graph optimisations on, or quantise with reduce_range.",
-    Assumption.FLOAT_ACTIVATIONS: "The float32 result assumes float activations. By default, "
-    "onnxruntime may quantise them too where it multiplies them by 8-bit weights: set {} to 1.",
+_BROKEN = {
+    Assumption.EXACT_INTEGER_SUMS: "on x86 without VNNI, onnxruntime may saturate pairs of the "
+    "model's products at 16 bits",
+    Assumption.FLOAT_ACTIVATIONS: "onnxruntime may quantise the activations that it multiplies by "
+    "8-bit weights",
+}
+_AVOIDED = {
+    Assumption.EXACT_INTEGER_SUMS: "quantise with reduce_range or uint8 weights",
+    Assumption.FLOAT_ACTIVATIONS: "quantise the activations in the file",
 }
 
 
@@ -53,7 +56,10 @@ def network_notes(network: Network) -> list[str]:
     if network.float32_refusal:
         notes.append(f"There is no float32 verdict: {network.float32_refusal}.")
     elif network.is_quantised or network.assumptions:
-        notes += assumed_kernels(network.assumptions)
+        notes += (
+            f"A float32 verdict may need --assume {name.flag}: by default, {_BROKEN[name]}."
+            for name in sorted(network.assumptions)
+        )
     elif folded := [str(n) for n, a in enumerate(network.layers, start=1) if a.extra_roundings]:
         layers = f"layer{'s' if folded[1:] else ''} {', '.join(folded)}"
         notes.append(f"The float32 verdict also covers a runtime that folds the steps of {layers}.")
@@ -61,7 +67,20 @@ def network_notes(network: Network) -> list[str]:
 
 
 def assumed_kernels(assumptions: Iterable[Assumption]) -> list[str]:
-    return [_ASSUMED[name].format(SETTINGS[name]) for name in sorted(assumptions)]
+    return [
+        f"The float32 result assumes {name} (--assume {name.flag}). Unless {SETTINGS[name]} is 1, "
+        f"{_BROKEN[name]}."
+        for name in sorted(assumptions)
+    ]
+
+
+def missing_assumptions(assumptions: Iterable[Assumption]) -> str:
+    """Why there is no float32 verdict without them, and what to do about it."""
+    return "; and ".join(
+        f"{_BROKEN[name]}: set {SETTINGS[name]} to 1 in its session and pass --assume {name.flag}, "
+        f"or {_AVOIDED[name]}"
+        for name in sorted(assumptions)
+    )
 
 
 def assumed_errors(network: Network, function_error: Fraction) -> str:

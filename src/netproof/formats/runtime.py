@@ -4,8 +4,12 @@ It gets the settings that a quantised model's verdict assumes, and no others.
 """
 
 import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from enum import StrEnum
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +24,7 @@ from netproof.model.network import Network
 from netproof.model.verdict import Assumption
 
 Numbers = NDArray[np.floating[Any]]
+_LONGEST_CAUSE = 300
 _FATAL_ONLY = 4  # errors reach us as exceptions, so they need not be logged as well
 # Set to 1, each of these makes onnxruntime meet the assumption.
 SETTINGS = {
@@ -33,6 +38,67 @@ class _Feed(NamedTuple):
     part: slice  # of a row of inputs
     shape: list[int]
     element: type
+
+
+class Unrunnable(InputError):
+    """onnxruntime does not take the model."""
+
+
+class Level(StrEnum):
+    """Of graph optimisations. Only the last changes the layout of images."""
+
+    OFF = "ORT_DISABLE_ALL"
+    EXTENDED = "ORT_ENABLE_EXTENDED"
+    ALL = "ORT_ENABLE_ALL"
+
+
+class Session:
+    """On one thread of the CPU, with each of the `settings` at 1. It raises `Unrunnable`."""
+
+    def __init__(
+        self,
+        model: bytes,
+        settings: Iterable[str] = (),
+        level: Level = Level.ALL,
+        saved_as: Path | None = None,
+    ) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
+        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+        options.optimized_model_filepath = str(saved_as or "")
+        for setting in settings:
+            options.add_session_config_entry(setting, "1")
+        with _failing_to("load"):
+            self._session = onnxruntime.InferenceSession(
+                model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
+        self.outputs: list[str] = [info.name for info in self._session.get_outputs()]
+        self._feeds, first = list[_Feed](), 0
+        for info in self._session.get_inputs():
+            shape = [size if isinstance(size, int) and size > 0 else 1 for size in info.shape]
+            element = np.float64 if info.type == "tensor(double)" else np.float32
+            part = slice(first, first := first + math.prod(shape))
+            self._feeds.append(_Feed(info.name, part, shape, element))
+
+    def run(self, row: Numbers) -> tuple[Numbers, list[Numbers]]:
+        """The row as the model takes it, in float32 or float64, and each output."""
+        with _failing_to("run"), np.errstate(over="ignore"):
+            inputs: dict[str, Numbers] = {
+                f.name: row[f.part].astype(f.element).reshape(f.shape) for f in self._feeds
+            }
+            outputs = self._session.run(self.outputs, inputs)
+        return np.concatenate(list(inputs.values()), axis=None), outputs
+
+
+@contextmanager
+def _failing_to(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # onnxruntime's errors have no common base class
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".")
+        raise Unrunnable(f"onnxruntime cannot {action} the model: {cause}") from error
 
 
 def run_native(network: Network, inputs: Singles) -> Singles:
@@ -82,24 +148,25 @@ def run_softmax(operator: str, scores: Numbers) -> Numbers:
     return _run(model.SerializeToString(), scores)[1]
 
 
+def why_unrunnable(network: Network, row: Numbers, assumed: frozenset[Assumption]) -> str | None:
+    """Why a session with default settings, but for the assumptions', fails on the model."""
+    try:
+        Session(_model_of(network), [SETTINGS[name] for name in assumed]).run(row)
+    except Unrunnable as error:
+        return str(error)
+    return None
+
+
 def _run(
     model: bytes, row: Numbers, assumptions: frozenset[Assumption] = frozenset()
 ) -> tuple[Numbers, Numbers]:
-    loaded = _load(model, assumptions)
+    loaded = _load(model, assumptions, Level.ALL)
     if isinstance(loaded, str) and assumptions:  # its rewrites fail on weights that nodes share
-        loaded = _load(model, assumptions, optimises=False)
+        loaded = _load(model, assumptions, Level.OFF)
     if isinstance(loaded, str):
-        raise InputError(f"onnxruntime cannot load the model: {loaded}")
-    session, feeds = loaded
-    try:
-        with np.errstate(over="ignore"):
-            inputs: dict[str, Numbers] = {
-                f.name: row[f.part].astype(f.element).reshape(f.shape) for f in feeds
-            }
-        outputs = np.concatenate(session.run(None, inputs), axis=None)
-    except Exception as error:  # onnxruntime's errors have no common base class
-        raise InputError(f"onnxruntime cannot run the model: {error}") from error
-    return np.concatenate(list(inputs.values()), axis=None), outputs
+        raise Unrunnable(loaded)
+    taken, outputs = loaded.run(row)
+    return taken, np.concatenate(outputs, axis=None)
 
 
 @lru_cache(maxsize=4)
@@ -108,32 +175,12 @@ def _model_of(network: Network) -> bytes:
 
 
 @lru_cache(maxsize=4)
-def _load(
-    model: bytes, assumptions: frozenset[Assumption], optimises: bool = True
-) -> tuple[Any, list[_Feed]] | str:
-    """The session and its inputs, or why there is none.
+def _load(model: bytes, assumptions: frozenset[Assumption], level: Level) -> Session | str:
+    """The session, or why there is none.
 
     It goes by the model's bytes, since each row of a batch brings its own copy of the network.
     """
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = _FATAL_ONLY
-    for assumption in assumptions:
-        options.add_session_config_entry(SETTINGS[assumption], "1")
-    if not optimises:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
-        session = onnxruntime.InferenceSession(
-            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
-        )
-    except Exception as error:
+        return Session(model, [SETTINGS[name] for name in assumptions], level)
+    except Unrunnable as error:
         return str(error)
-    feeds, first = [], 0
-    for info in session.get_inputs():
-        shape = [size if isinstance(size, int) and size > 0 else 1 for size in info.shape]
-        element = np.float64 if info.type == "tensor(double)" else np.float32
-        feeds.append(_Feed(info.name, slice(first, first + math.prod(shape)), shape, element))
-        first += math.prod(shape)
-    return session, feeds

@@ -19,6 +19,7 @@ from netproof.model.errors import InputError
 from netproof.model.maps import Dense, Integers, Map, Numbers, Sparse, frozen
 from netproof.model.maps import Floats as Floats
 from netproof.model.products import Products
+from netproof.model.reading import PairedProducts, TensorRead
 from netproof.model.verdict import Assumption
 
 MOST_DENSE_WEIGHTS = 2**26  # that a version 1 certificate can be about
@@ -161,6 +162,10 @@ class Network:
     notes: tuple[str, ...] = ()  # what the reader wants users to know with every verdict
     rounds_inputs: bool = True  # in binary32. The graph of a claim does so where they enter a model
     assumptions: frozenset[Assumption] = frozenset()  # of the runtime, for a float32 verdict
+    is_one_row: bool = False  # of a fixed batch, which `onnx` fills with copies of it
+    tensors_read: tuple[TensorRead, ...] = field(default=(), repr=False)  # of `onnx`
+    # Every sum for which it has the assumption of exact integer sums; None if some are not known.
+    paired_products: tuple[PairedProducts, ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not self.layers or min(self.widths) < 1:

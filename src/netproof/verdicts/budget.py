@@ -35,9 +35,8 @@ def rounding_budget(
 ) -> Budget:
     """The two runs differ by a sum over units: the error made there, times a product of weights
     and chord slopes. The cell's intervals hold both runs, so they bound those slopes."""
-    box = Specification(network.inputs, network.outputs, (Region("box", lower, upper, ()),))
-    claim = next(claims(network, box, frozenset(Arithmetic), function_error))
-    cell = None if network.float32_refusal else _cell(claim)
+    claim = claim_on_box(network, lower, upper, function_error)
+    cell = None if network.float32_refusal else tight_cell(claim)
     if cell is None:
         return Budget((math.inf,) * len(network.layers), (math.inf,) * network.outputs)
     least, most, deltas = np.zeros((3, network.starts[-1]))
@@ -62,7 +61,14 @@ def rounding_budget(
     return Budget(tuple(layers.tolist()), tuple(outputs.tolist()))
 
 
-def _cell(claim: Claim) -> Cell | None:
+def claim_on_box(network: Network, lower: Point, upper: Point, function_error: Fraction) -> Claim:
+    """It claims nothing, but gives the checker's bounds for both arithmetics."""
+    box = Specification(network.inputs, network.outputs, (Region("box", lower, upper, ()),))
+    return next(claims(network, box, frozenset(Arithmetic), function_error))
+
+
+def tight_cell(claim: Claim) -> Cell | None:
+    """The checker's bounds on the whole region, or None if a value may overflow."""
     network, cell = claim.network, first_cell(claim)
     is_small = network.products * (network.starts[-1] - network.inputs) <= _MOST_TIGHTENING
     if not is_small or claim.region.lower == claim.region.upper:

@@ -63,6 +63,15 @@ def require_rows_apart(node: Node, results: Sequence[Value]) -> None:
         raise InputError("it does not treat the rows of the batch alike and apart")
 
 
+def keeps_any_rows_apart(node: Node, results: Sequence[Value]) -> bool:
+    """Whether it surely does in a batch of any size. A `Shape` could give that size a part."""
+    try:
+        require_rows_apart(node, results)
+    except InputError:
+        return False
+    return node.proto.op_type != "Shape" or not isinstance(node.operands[0], Signal)
+
+
 def _leaves_first_axis(node: Node, signals: list[Signal], result_rank: int) -> bool:
     name, rank = node.proto.op_type, len(signals[0].shape)
     if (

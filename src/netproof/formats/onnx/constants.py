@@ -27,7 +27,7 @@ class Constants:
         self.wanted_product = False
         self.left_unfolded = False  # so more precision might let the graph be read
         self.widened = False  # a float32 tensor is held as float64, and must not be rounded
-        self.has_dequantised = False  # likewise, and in binary32 a runtime does round it
+        self.has_dequantised = False  # the graph has quantised values or weights
 
     def require_product(self) -> None:
         """Before a product with constants that are still unfolded, which is the last resort."""

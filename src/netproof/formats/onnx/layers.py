@@ -36,10 +36,12 @@ _QUANTISED_ROUNDINGS = 8  # docs/int8.md counts them
 class Assembly:
     layers: tuple[Layer, ...]
     float32_refusal: str | None
+    places: Units  # of each unit, as in `TensorRead`
 
 
 def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
     """The layers that lead to the outputs."""
+    recorder.require_modest()
     steps = recorder.steps
     last = next(step for step in reversed(steps) if step.first <= outputs.units.flat[0])
     if last.kind is Kind.INPUT or not reads_exactly(outputs.units, last):
@@ -76,7 +78,21 @@ def assemble(recorder: Recorder, outputs: Signal) -> Assembly:
         if chain[-1].is_sum and any(step.kind is Kind.PAIRS for step in readers[chain[-1]]):
             layers[-1] = replace(layers[-1], weights=layers[-1].map, activation="factor")
         number[chain[-1]] = len(layers)
-    return Assembly(tuple(layers), refusal)
+    return Assembly(tuple(layers), refusal, _places(steps, chains, number, layers))
+
+
+def _places(
+    steps: list[Step], chains: list[list[Step]], number: Mapping[Step, int], layers: list[Layer]
+) -> Units:
+    """A chain's last step is its layer's values, and the one before an activation its sums."""
+    places = np.full(steps[-1].first + steps[-1].units, NOTHING)
+    starts = np.cumsum([0, steps[0].units, *(layer.units for layer in layers)])
+    for *earlier, last in [steps[:1], *chains]:
+        own = 2 * (starts[number[last]] + np.arange(last.units))
+        places[last.first : last.first + last.units] = own
+        if earlier and last.kind is Kind.ACTIVATION:
+            places[earlier[-1].first : earlier[-1].first + last.units] = own + 1
+    return places
 
 
 def _with_quantised_budget(layer: Layer, first: Step) -> Layer:

@@ -6,13 +6,13 @@ They are read as written, so the real verdict stands, but there is no float32 ve
 import numpy as np
 
 from netproof.formats.onnx.node import Node, Value
+from netproof.formats.onnx.runtime_faults import vanishes_into
 from netproof.formats.onnx.spelled_norms import CENTRED, UNCENTRED
 from netproof.formats.onnx.steps import Signal
 
 _GELU_CONSTANTS = np.array([0.5, 1, 2**0.5, 3, 0.044715, (2 / np.pi) ** 0.5], np.float32)
 _NEAR = 3e-5  # it takes a constant within 1e-5 of one of these, or of 1.41421, as equal
 _IN_GELU = ("Add", "Cast", "Div", "Dropout", "Erf", "Identity", "Mul", "Pow", "Tanh")
-_VANISHING = ("Cast", "Dropout", "Expand", "Identity")
 
 
 class LookAlikes:
@@ -24,7 +24,7 @@ class LookAlikes:
 
     def inspect(self, node: Node, results: list[Value]) -> None:
         name, operands = node.proto.op_type, node.proto.input
-        maker = self._makers.get(operands[0]) if name in _VANISHING and operands else None
+        maker = None if (kept := vanishes_into(node)) is None else self._makers.get(operands[kept])
         self._makers |= dict.fromkeys(node.proto.output, maker or node)
         if name in _IN_GELU and isinstance(results[0], Signal):
             self._check_gelu(node)

@@ -1,6 +1,6 @@
 """One node of a graph, as an operator sees it: checked operands and typed attributes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,8 +71,10 @@ class Node:
         opset: int,
         recorder: Recorder,
         batch: int | None = None,
+        dequantised: Container[str] = (),
     ) -> None:
         self.batch = batch  # the true size of the first axis, if one row of it is being read
+        self._dequantised = dequantised
         self.proto = proto
         self.operands = operands  # None where an optional one is left out
         self.operands_read = 0
@@ -86,6 +88,11 @@ class Node:
     def has(self, index: int) -> bool:
         self.operands_read = max(self.operands_read, index + 1)
         return index < len(self.operands) and self.operands[index] is not None
+
+    def is_dequantised(self, index: int) -> bool:
+        """Whether an operand is made from stored codes, and not from the input. In the file it is
+        float32. We hold it exactly, in binary64 if that is needed."""
+        return index < len(self.operands) and self.proto.input[index] in self._dequantised
 
     def tensor(self, index: int) -> Signal | Array:
         value = self.operands[index] if self.has(index) else None

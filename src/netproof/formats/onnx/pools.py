@@ -25,24 +25,39 @@ def _over_image(reduction: Reduction) -> Operator:
     return operator
 
 
+def _sliding_axes(node: Node, x: Signal) -> list[Axis]:
+    return windows.sliding_axes(node, x.shape[2:], node.integers("kernel_shape") or [])
+
+
+def _has_room_to_overhang(axis: Axis) -> bool:
+    """One more window may hang over the end, unless it would start beyond the image."""
+    places = axis.room // axis.stride + 1
+    return bool(axis.room % axis.stride) and places * axis.stride < axis.before + axis.size
+
+
+def overhangs(pool: Node) -> bool:
+    """Whether `ceil_mode` adds a window that reaches past the padding."""
+    axes = _sliding_axes(pool, pool.signal(0))
+    return bool(pool.integer("ceil_mode", 0)) and any(map(_has_room_to_overhang, axes))
+
+
 def _pool_windows(node: Node, x: Signal, counts_padding: int = 0) -> list[tuple[Axis, Units]]:
     """Each axis with its `positions`."""
-    axes = windows.sliding_axes(node, x.shape[2:], node.integers("kernel_shape") or [])
+    axes = _sliding_axes(node, x)
     mode, rounds_up, found = windows.padding_mode(node), node.integer("ceil_mode", 0), []
     for axis in axes:
         places = axis.room // axis.stride + 1
-        # One more window may hang over the end, unless it would start beyond the image.
-        overhangs = axis.room % axis.stride and places * axis.stride < axis.before + axis.size
-        if (mode == b"VALID" and rounds_up and overhangs) or (
+        has_room = _has_room_to_overhang(axis)
+        if (mode == b"VALID" and rounds_up and has_room) or (
             mode in windows.SAME_MODES and axis.span > axis.kernel
         ):
             raise InputError(
                 "runtimes disagree on auto_pad with ceil_mode or dilations; "
                 "export it with explicit pads"
             )
-        if rounds_up and axis.room % axis.stride and (counts_padding or not overhangs):
+        if rounds_up and axis.room % axis.stride and (counts_padding or not has_room):
             note_old_fault(node.recorder, "a pool whose ceil_mode reaches past the padding")
-        positions = axis.positions(node.recorder, places + bool(rounds_up and overhangs))
+        positions = axis.positions(node.recorder, places + bool(rounds_up and has_room))
         if (axis.spots(positions) == PADDING).all(axis=0).any():
             raise InputError("a window holds nothing but padding; use smaller pads")
         found.append((axis, positions))

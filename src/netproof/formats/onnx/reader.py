@@ -82,6 +82,10 @@ def _one_row(file: ModelFile) -> Network | None:
     return None
 
 
+def _read_whole(content: bytes) -> Network:
+    return _read(ModelFile(content), Plan(cuts_softmax=False))
+
+
 def _read(file: ModelFile, plan: Plan) -> Network:
     """Where the opset is imported twice, ONNX means the highest and onnxruntime takes the last."""
     versions = [
@@ -116,11 +120,13 @@ def _read_folding_least(file: ModelFile, opset: int, plan: Plan) -> Network:
     for precision in Precision:
         constants = Constants(precision)
         try:
-            return read_graph(file, opset, plan, constants)
+            return read_graph(file, opset, plan, constants, _read_whole)
         except InputError:
             wanted_product |= constants.wanted_product
             if not constants.left_unfolded or precision is Precision.BINARY64:
                 if wanted_product:
                     break
                 raise
-    return read_graph(file, opset, plan, Constants(Precision.BINARY32, allows_products=True))
+    return read_graph(
+        file, opset, plan, Constants(Precision.BINARY32, allows_products=True), _read_whole
+    )

@@ -23,20 +23,34 @@ from netproof.formats.onnx.steps import (
 from netproof.formats.onnx.tensors import Array
 from netproof.model.errors import InputError
 from netproof.model.network import Activation, Floats
+from netproof.model.reading import PairedProducts
 from netproof.model.verdict import Assumption
+
+_MOST_COUNTED = 4 * MAX_UNITS
+
+
+def _too_large(subject: str, count: int, what: str, limit: int) -> InputError:
+    times = f"{count / limit:,.1f} times" if 1.1 * limit < count < 10**18 else "more than"
+    return InputError(
+        f"the model is too large: {subject} {count:,} {what}, {times} the limit of {limit:,}; "
+        "use a smaller model or smaller inputs"
+    )
 
 
 class Recorder:
     """Collects the steps of a graph, in order. Step 0 stands for the inputs."""
 
-    def __init__(self, inputs: int, constants: Constants) -> None:
+    def __init__(self, inputs: int, constants: Constants, has_float64: bool = False) -> None:
         self.node = "the input"  # the node being read
         self.constants = constants
+        self.has_float64 = has_float64  # in the file; if not, binary64 only keeps numbers exact
         self.uses_float64 = False
         self.has_products = False
+        self.may_mix_rows = False  # of a batch without a fixed size
         self.float32_refusal: str | None = None
         self.notes: dict[str, None] = {}  # in order, and each once
         self.assumptions: set[Assumption] = set()
+        self.paired_products: list[PairedProducts | None] = []  # with units for variables
         self.padded_zero = PADDING  # the unit that holds the zeros of every Pad, once there is one
         self.masked_unit = PADDING  # likewise for minus infinity
         self.spelled: dict[Step, str] = {}  # the last steps of formulas that were recognised
@@ -46,14 +60,22 @@ class Recorder:
         self._factor_of: dict[int, int] = {}  # by unit
         self.fixed_weights: set[Step] = set()  # products whose matrix no runtime rescales
         self._numbers = 0
+        self.steps: list[Step] = []
         self.reserve((inputs,))
-        self.steps = [Step(Kind.INPUT, self.node, 0, np.zeros((1, 0), int), np.zeros((inputs, 0)))]
+        self.steps += [Step(Kind.INPUT, self.node, 0, np.zeros((1, 0), int), np.zeros((inputs, 0)))]
 
     def reserve(self, shape: Sequence[int]) -> None:
         """Count a tensor against the limit, before it is made."""
         self._numbers += math.prod(max(size, 1) for size in shape)
         if self._numbers > MAX_NUMBERS:
-            raise InputError(f"the graph's tensors exceed the limit of {MAX_NUMBERS:,} numbers")
+            self.require_modest("up to here ")
+            raise _too_large("up to here its tensors hold", self._numbers, "numbers", MAX_NUMBERS)
+
+    def require_modest(self, extent: str = "") -> None:
+        """Steps cost no more than their tensors, so they are recorded past the limit on units,
+        and the message can give the whole size."""
+        if self.steps and (units := self.steps[-1].first + self.steps[-1].units) > MAX_UNITS:
+            raise _too_large(f"{extent}it has", units, "computed values", MAX_UNITS)
 
     def refuse_float32(self, reason: str) -> None:
         self.float32_refusal = self.float32_refusal or reason
@@ -220,8 +242,8 @@ class Recorder:
             raise InputError("a weight is NaN; check whether the training diverged")
         if not may_be_infinite and np.isinf(constant).any():
             raise InputError("a weight is infinite; check whether the training diverged")
-        is_own = self._is_exact or self.constants.has_dequantised
-        self.uses_float64 |= constant.dtype == np.float64 and not is_own
+        is_wide = constant.dtype == np.float64 and self.has_float64 and not self._is_exact
+        self.uses_float64 |= is_wide
         return constant
 
     def _per_unit(self, x: Signal, *constants: Floats) -> tuple[tuple[int, ...], Units, Floats]:
@@ -248,8 +270,12 @@ class Recorder:
         if not factors.size or not math.prod(shape):
             raise InputError("it computes with an empty tensor")
         first = self.steps[-1].first + self.steps[-1].units
-        if first + math.prod(shape) > MAX_UNITS or len(self.steps) > MAX_STEPS:
-            raise InputError(f"the limit is {MAX_UNITS:,} computed values in {MAX_STEPS:,} steps")
+        if first + math.prod(shape) > _MOST_COUNTED:
+            raise _too_large(
+                "up to here it has", first + math.prod(shape), "computed values", MAX_UNITS
+            )
+        if len(self.steps) > MAX_STEPS:
+            raise InputError(f"the model is too large: it passes the limit of {MAX_STEPS:,} steps")
         table = np.zeros(0) if parameters is None else parameters
         rest = table, windows, self._own_roundings, self._is_exact, self._hidden_scale
         step = Step(kind, self.node, first, reads, factors, shift, activation, *rest)

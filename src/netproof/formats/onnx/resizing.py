@@ -98,8 +98,12 @@ def _axes(node: Node, shape: tuple[int, ...]) -> list[_Axis]:
             raise InputError(f"an axis is resized to nothing, or past the limit of {MAX_LENGTH:,}")
         rounded = np.float32(float(ratio))
         in_binary32 = float(rounded * np.float32(shape[axis]))
-        if nearest and math.floor(in_binary32 + 0.5) != length:
-            node.recorder.refuse_float32(_ROUNDED_COORDINATES.format(node.recorder.node))
+        if (nearest or not lengths) and math.floor(in_binary32 + nearest) != length:
+            raise InputError(
+                f"runtimes disagree on its size: ONNX resizes an axis of {shape[axis]} to "
+                f"{length}, and onnxruntime, which rounds the product, to "
+                f"{math.floor(in_binary32 + nearest)}; give it sizes"
+            )
         axes[axis] = _Axis(shape[axis], length, ratio, rounded)
     return axes
 

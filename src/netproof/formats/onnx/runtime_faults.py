@@ -4,13 +4,28 @@ They are read as written, so the real verdict stands. A fault of today's onnxrun
 float32 verdict. One that was seen in 1.20 and is gone in 1.32 gets a note.
 """
 
+import numpy as np
+
 from netproof.formats.onnx.node import Node
 from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.schema import Message
 from netproof.formats.onnx.steps import PADDING, Signal
 
 _PRODUCTS = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
-_VANISHING = ("Cast", "Dropout", "Identity")
+_VANISHING = ("Cast", "CastLike", "Dropout", "Expand", "Identity")
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
+
+
+def vanishes_into(node: Node) -> int | None:
+    """The operand that takes the node's place, if onnxruntime may drop it as doing nothing."""
+    name = node.proto.op_type
+    if name in _NEUTRAL and len(node.operands) == 2:
+        for kept in (0, 1) if name in ("Add", "Mul") else (0,):
+            other = node.operands[1 - kept]
+            is_neutral = isinstance(other, np.ndarray) and list(other.flat[:2]) == [_NEUTRAL[name]]
+            if is_neutral and not node.is_dequantised(1 - kept):
+                return kept
+    return 0 if name in _VANISHING else None
 
 
 def note_old_fault(recorder: Recorder, what: str) -> None:
@@ -37,6 +52,8 @@ class RuntimeFaults:
         is_transposed = not self._transposed.isdisjoint(operands)
         if name == "MatMul" and operands[0] in self._transposed:
             self._check_matrix_by_vector(node)
+        if name in ("LayerNormalization", "RMSNormalization"):
+            self._check_norm_of_sum(node)
         if name == "Transpose":
             is_transposed = self._has_defaults or isinstance(node.operands[0], Signal)
         if is_transposed and name not in (*_PRODUCTS, "Shape"):
@@ -53,10 +70,22 @@ class RuntimeFaults:
                 "vector, and then gives wrong results; make the vector a matrix of one column"
             )
 
+    def _check_norm_of_sum(self, node: Node) -> None:
+        """`SkipLayerNormFusion` does not look at the axis, and its kernel takes the last alone."""
+        shape = node.tensor(0).shape
+        if (
+            self._origins.get(node.proto.input[0]) == "Add"
+            and max(shape[node.integer("axis", -1) : -1], default=1) > 1
+        ):
+            node.recorder.refuse_float32(
+                f"onnxruntime can fuse {node.recorder.node} with the Add before it, and then "
+                "normalises the last axis alone; reshape the axes into one"
+            )
+
     def _follow(self, node: Node, origins: list[str]) -> str:
         name, recorder, first = node.proto.op_type, node.recorder, (origins or [""])[0]
-        if name in _VANISHING:
-            return first
+        if (kept := vanishes_into(node)) is not None:
+            return origins[kept]
         is_idle = name == "Transpose" and node.integers("perm") == [0, 1]
         if (is_idle and first == "Gemm") or (name == "Gemm" and "idle" in origins):
             note_old_fault(recorder, "a Gemm beside a Transpose that moves nothing")

@@ -80,10 +80,14 @@ def _range(node: Node) -> Array:
 
 
 def _cast_like(node: Node) -> Value:
-    model, is_wide = node.tensor(1), node.recorder.uses_float64
-    if is_wide and isinstance(model, Signal):
-        raise InputError("it is not supported in a model that has float64; use Cast")
-    return _cast(node, np.dtype(np.float32) if isinstance(model, Signal) else model.dtype)
+    model, recorder = node.tensor(1), node.recorder
+    if isinstance(model, Signal):
+        if recorder.uses_float64:
+            raise InputError("it is not supported in a model that has float64; use Cast")
+        return _cast(node, np.dtype(np.float32))
+    if recorder.constants.widened and model.dtype == np.float64:
+        raise InputError("it takes its type from a computed constant; export with constant folding")
+    return _cast(node, np.dtype(np.float32) if node.is_dequantised(1) else model.dtype)
 
 
 def _cast(node: Node, target: np.dtype[Any]) -> Value:
@@ -91,11 +95,15 @@ def _cast(node: Node, target: np.dtype[Any]) -> Value:
     node.ignore("saturate", "round_mode")  # both are about 8-bit floats
     if not isinstance(x, Signal):
         node.recorder.reserve(x.shape)
-        is_dequantised = node.recorder.constants.has_dequantised and x.dtype == np.float64
-        if is_dequantised and target == np.float32:
+        if node.is_dequantised(0) and target == np.float32:
             return x  # the budget has the rounding of a dequantised constant
         if node.recorder.constants.widened and x.dtype == np.float64 and target != np.float64:
             raise InputError("it casts a computed constant; export with constant folding")
+        if node.is_dequantised(0) and (x.astype(target) != x.astype("f").astype(target)).any():
+            raise InputError(
+                f"it casts a dequantised constant to {target}, and the result depends on how that "
+                "constant is rounded; store the result instead"
+            )
         return x.astype(target)
     if target not in (np.float32, np.float64):
         raise InputError(f"casting values to {target} is not supported; export in float32")
@@ -223,7 +231,9 @@ def _concat(node: Node) -> Value:
     node.recorder.reserve([sum(math.prod(part.shape) for part in parts)])
     constants = [part for part in parts if not isinstance(part, Signal)]
     if len(constants) == len(parts):
-        may_be_wide = node.recorder.constants.widened or node.recorder.constants.has_dequantised
+        may_be_wide = node.recorder.constants.widened or any(
+            map(node.is_dequantised, range(len(parts)))
+        )
         return np.concatenate(constants, axis, casting="safe" if may_be_wide else "no")
     return Signal(np.concatenate([node.recorder.signal(part).units for part in parts], axis))
 

@@ -1,12 +1,13 @@
 """One walk over an ONNX graph. Whatever is not understood is refused, never skipped."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from netproof.formats.onnx import batches, conditions, heads
+from netproof.formats.onnx import batches, conditions, free_batch, heads
 from netproof.formats.onnx.catalogue import QUANTISED, operators
 from netproof.formats.onnx.constants import Constants
 from netproof.formats.onnx.file import ModelFile, blaming
@@ -24,8 +25,9 @@ from netproof.formats.onnx.node import (
 )
 from netproof.formats.onnx.ordering import running_order
 from netproof.formats.onnx.outputs import fresh_prefix
+from netproof.formats.onnx.places import paired_products, tensors_read
 from netproof.formats.onnx.quantised.expansion import Expansion
-from netproof.formats.onnx.quantised.reading import Quantisation, require_no_float64
+from netproof.formats.onnx.quantised.reading import Quantisation
 from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.refusals import place_of
 from netproof.formats.onnx.runtime_faults import RuntimeFaults
@@ -35,7 +37,10 @@ from netproof.formats.onnx.tensors import element_type, to_array
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 
-FLOAT64_REFUSAL = "the model computes in float64; export it in float32 for a verdict on rounding"
+FLOAT64_REFUSAL = (
+    "the model computes in float64, whose rounding no verdict covers; export it in float32, or ask "
+    "for the reals alone with --arithmetic real"
+)
 
 
 class Plan(NamedTuple):
@@ -46,7 +51,14 @@ class Plan(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def read_graph(file: ModelFile, opset: int, plan: Plan, constants: Constants) -> Network:
+def read_graph(
+    file: ModelFile,
+    opset: int,
+    plan: Plan,
+    constants: Constants,
+    read_whole: Callable[[bytes], Network],
+) -> Network:
+    """`read_whole` reads another model, with no head cut off and no batch cut to a row."""
     graph, content, batch = file.model.graph, file.content, plan.batch
     recorder, values = _inputs(graph, batch, constants)
     input_shapes = tuple(map(_shape, values.values()))
@@ -68,7 +80,7 @@ def read_graph(file: ModelFile, opset: int, plan: Plan, constants: Constants) ->
             recorder.notes[batches.NOTE.format(batch)] = None
         content = runnable.SerializeToString()
     is_float64 = recorder.uses_float64 and not constants.widened
-    return Network(
+    network = Network(
         inputs=recorder.steps[0].units,
         layers=assembly.layers,
         head=decision.head if decision else None,
@@ -80,7 +92,13 @@ def read_graph(file: ModelFile, opset: int, plan: Plan, constants: Constants) ->
         output_shapes=tuple(map(_shape, ends)),
         notes=tuple(recorder.notes),
         assumptions=frozenset(recorder.assumptions),
+        is_one_row=bool(batch),
+        tensors_read=tuple(tensors_read(graph, values, assembly.places)),
+        paired_products=paired_products(recorder, assembly.places),
     )
+    if recorder.may_mix_rows:
+        free_batch.require_rows_apart(network, graph, read_whole)
+    return network
 
 
 def _shape(value: Value) -> tuple[int, ...]:
@@ -108,7 +126,8 @@ def _inputs(
         inputs = [(info, [1, *shape[1:]]) for info, shape in inputs]
     if not inputs:
         raise InputError("the graph has no input")
-    recorder, first = Recorder(sum(math.prod(shape) for _, shape in inputs), constants), 0
+    count, first = sum(math.prod(shape) for _, shape in inputs), 0
+    recorder = Recorder(count, constants, _has_float64(graph))
     values: dict[str, Value] = {}
     for info, shape in inputs:
         with blaming(f"input {info.name!r}"):
@@ -117,6 +136,14 @@ def _inputs(
         first += units.size
         recorder.uses_float64 |= info.type.tensor_type.elem_type == DOUBLE
     return recorder, values
+
+
+def _has_float64(graph: Message) -> bool:
+    attributes = [(node.op_type, a) for node in graph.node for a in node.attribute]
+    types = [tensor.data_type for tensor in graph.initializer]
+    types += [info.type.tensor_type.elem_type for info in graph.input]
+    types += [a.i if (name, a.name) == ("Cast", "to") else a.t.data_type for name, a in attributes]
+    return DOUBLE in types
 
 
 def input_shape(info: Message) -> list[int]:
@@ -137,11 +164,11 @@ def _walk(
     faults, look_alikes, added = RuntimeFaults(graph), LookAlikes(), list[Message]()
     order, known, batch = running_order(graph.node), operators(), plan.batch
     final = heads.final_softmaxes(graph, order) if plan.cuts_softmax else set()
-    quantisation, prefix = None, ""
+    is_free = any(map(free_batch.has_free_batch, free_inputs(graph)))
+    quantisation, prefix, marked = None, "", set[str]()
     if any(operator_name(node) in QUANTISED for node in graph.node):
-        require_no_float64(graph)
         quantisation, prefix = Quantisation(recorder, known), fresh_prefix(graph)
-        known = quantisation.operators
+        known, marked = quantisation.operators, quantisation.dequantised
     for position in order:
         stored = graph.node[position]
         recorder.node = f"{place_of(graph, position)} ({operator_name(stored)})"
@@ -150,15 +177,17 @@ def _walk(
             added += [proto for proto in expansion.nodes if proto is not stored]
             for proto in expansion.nodes:
                 operands = [_look_up(values, x) if x else None for x in proto.input]
-                node = Node(proto, operands, expansion.opset or opset, recorder, batch)
+                node = Node(proto, operands, expansion.opset or opset, recorder, batch, marked)
                 is_cut = position in final and proto.op_type.endswith("Softmax")
                 results = _apply(heads.cut_softmax if is_cut else known[operator_name(proto)], node)
                 faults.inspect(node)
                 look_alikes.inspect(node, results)
                 if quantisation and not isinstance(results[0], Decision):
-                    quantisation.kernels.inspect(node, results)
+                    quantisation.inspect(node, results)
                 if batch:
                     batches.require_rows_apart(node, results)
+                elif is_free and not recorder.may_mix_rows:
+                    recorder.may_mix_rows = not batches.keeps_any_rows_apart(node, results)
                 # An output left over, such as Dropout's mask, stays undefined, so none can read it.
                 for output, value in zip(proto.output, results, strict=False):
                     _define(values, output, value)

@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from netproof.formats.onnx.node import Codes, Value
 from netproof.formats.onnx.schema import AttributeType, Message, operator_name
-from netproof.formats.onnx.tensors import INT8, UINT8
+from netproof.formats.onnx.tensors import INT8, UINT8, Array
 from netproof.model.errors import InputError
 
 BIAS_OF_KERNEL = "the bias of an integer kernel"  # no file can name this operator
+SAME_CODES = "a cast of codes to their own type"  # nor this one
 _ONE_OPERAND = "AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax"
 # Each with the operator that it stands for.
 QLINEAR = {
@@ -64,12 +67,12 @@ class Expansion:
             if bias:
                 operands += self._add(BIAS_OF_KERNEL, [bias, inputs[1], inputs[4]]).output
         self._finish(name, operands, result if result[0] else None)
+        self._keep_type(self._values.get(inputs[2 if name == "Concat" else 0]))
 
     def _on_codes(self, name: str, codes: list[Codes]) -> None:
         names = codes[0].names
         if name == "Cast" and _is_own_type(self._proto, codes[0]):
-            self._add("Identity", [self._dequantised(self._inputs[0], *names)])
-            self._add("QuantizeLinear", [*self.nodes[-1].output, *names], self._proto.output)
+            self._add(SAME_CODES, self._proto.input, self._proto.output)
             return
         if name not in (*_MOVES, "ArgMax", "Shape"):
             raise InputError("it is not supported on quantised values; dequantise them first")
@@ -88,6 +91,7 @@ class Expansion:
             for place, x in enumerate(self._proto.input)
         ]
         self._finish(name, operands, names if name in _MOVES else None)
+        self._keep_type(codes[0])
 
     def _pads_a_constant(self) -> bool:
         return all(a.s == b"constant" for a in self._proto.attribute if a.name == "mode")
@@ -101,20 +105,17 @@ class Expansion:
         for floats, codes in zip(node.output if result else (), outputs, strict=False):
             if name == "Split" or codes == outputs[0]:
                 self._add("QuantizeLinear", [floats, *(result or ())], [codes])
-        self._keep_type(name, result)
 
-    def _keep_type(self, name: str, result: Sequence[str] | None) -> None:
-        """Without a zero point, the result has the type of the first operand."""
-        first = self._values.get(self._inputs[2 if name == "Concat" and self._is_qlinear else 0])
-        if result and not "".join(result[1:]) and isinstance(first, Codes):
-            code = _element_type(first)
-            for node in self.nodes:
-                if node.op_type == "QuantizeLinear":
-                    node.attribute.add(name="output_dtype", type=AttributeType.INT, i=code)
-
-    @property
-    def _is_qlinear(self) -> bool:
-        return operator_name(self._proto) in QLINEAR
+    def _keep_type(self, operand: Value | None) -> None:
+        """Without a zero point, the result has the type of the codes that went in."""
+        codes = operand.zero if isinstance(operand, Codes) else operand
+        if not isinstance(codes, np.ndarray):
+            return
+        for node in self.nodes:
+            if node.op_type == "QuantizeLinear" and not "".join(node.input[2:]):
+                node.attribute.add(
+                    name="output_dtype", type=AttributeType.INT, i=_element_type(codes)
+                )
 
     def _dequantised(self, *operands: str, axis: int = 1) -> str:
         node = self._add("DequantizeLinear", operands)
@@ -129,8 +130,8 @@ class Expansion:
 
 def _is_own_type(cast: Message, codes: Codes) -> bool:
     wanted = next((a.i for a in cast.attribute if a.name == "to"), None)
-    return wanted == _element_type(codes)
+    return wanted == _element_type(codes.zero)
 
 
-def _element_type(codes: Codes) -> int:
-    return INT8 if codes.zero.dtype.kind == "i" else UINT8
+def _element_type(codes: Array) -> int:
+    return INT8 if codes.dtype.kind == "i" else UINT8

@@ -10,22 +10,31 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.formats.onnx.node import Codes, Node, Value
+from netproof.formats.onnx.pools import overhangs
 from netproof.formats.onnx.quantised.expansion import BIAS_OF_KERNEL
 from netproof.formats.onnx.quantised.grids import Grids
 from netproof.formats.onnx.quantised.operators import CODE_TYPES, scale_and_zero
+from netproof.formats.onnx.quantised.pairs import paired_products
+from netproof.formats.onnx.runtime_faults import vanishes_into
 from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array
 from netproof.model.network import Floats
+from netproof.model.reading import PairedProducts
 from netproof.model.verdict import Assumption
 
 _PRODUCTS = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
-_VANISHING = ("Cast", "Dropout", "Expand", "Identity")
 # They use a dequantised constant only as a weight or a bias, or move it.
 _TAKE_ROUNDED = (
-    *(*_PRODUCTS, *_VANISHING, "Add", "BatchNormalization", "Concat", "Flatten", "Gather"),
+    *("Cast", "CastLike", "Dropout", "Expand", "Identity"),
+    *(*_PRODUCTS, "Add", "BatchNormalization", "Concat", "Flatten", "Gather"),
     *("InstanceNormalization", "LayerNormalization", "Mul", "Pad", "QuantizeLinear", "Reshape"),
     *("Shape", "Slice", "Split", "Squeeze", "Sub", "Sum", "Transpose", "Unsqueeze"),
 )
+_REARRANGING = (
+    *("Concat", "Flatten", "Gather", "MaxPool", "Pad", "Reshape", "Resize", "Slice", "Split"),
+    *("Squeeze", "Tile", "Transpose", "Unsqueeze"),
+)
+_MOST_STEPS = 2.0**30  # some kernels convert to int32 before they saturate
 _ADD_BLUR = 2.0**-12  # of the scales: eight roundings of sums of codes with their zero points
 _SAME_SCALE = 2.0**-22
 _OVERFLOW = "an integer sum could overflow 32 bits"
@@ -51,6 +60,9 @@ class _Facts:
     stored: Array | None = None  # its codes, if they are constant
     is_clamped: bool = False  # on the way from there
     total: _Sum | None = None  # if it is a product that a bias may yet join
+    before_moves: "_Facts | None" = None  # of the DequantizeLinear, if it was only rearranged since
+    is_by_axis: bool = False  # a constant that was made from codes with several scales
+    size: float = 0.0  # the largest, if an integer kernel for it would convert before it saturates
     blur: float = 0.0  # that a quantiser after it needs
     doubt: str | None = None  # why a quantiser after it would leave no float32 verdict
 
@@ -69,7 +81,9 @@ class Kernels:
 
     def inspect(self, node: Node, results: list[Value]) -> None:
         name = node.proto.op_type
-        if name not in _TAKE_ROUNDED and any(map(_is_rounded_later, node.operands)):
+        if name not in _TAKE_ROUNDED and any(
+            _is_rounded_later(node, n) for n in range(len(node.operands))
+        ):
             _refuse(node, "it uses a dequantised constant other than as a weight or a bias")
         facts = _Facts()
         if name in ("DequantizeLinear", BIAS_OF_KERNEL):
@@ -78,11 +92,16 @@ class Kernels:
             self._check_quantiser(node, results[0])
         elif name in _PRODUCTS:
             facts = self._product(node)
-        elif name in _VANISHING:
-            facts = self._of(node, 0)
+        elif (kept := vanishes_into(node)) is not None and not self._may_be_bias(node, kept):
+            facts = self._of(node, kept)
+        elif name == "Transpose" and self._of(node, 0).stored is not None:
+            facts = _transposed(node, self._of(node, 0))
         else:
-            facts = self._other(node)
+            facts = self._other(node, results[0])
         self._facts |= dict.fromkeys(node.proto.output, facts)
+
+    def _may_be_bias(self, node: Node, product: int) -> bool:
+        return node.proto.op_type == "Add" and self._of(node, product).total is not None
 
     def _check_quantiser(self, node: Node, codes: Value) -> None:
         before = self._of(node, 0)
@@ -92,19 +111,43 @@ class Kernels:
             return
         if before.blur > 16 * codes.scale.min():
             _refuse(node, "its scale is too small beside those of the sum before it")
+        if before.size > _MOST_STEPS * codes.scale.min():
+            _refuse(node, "its scale is so small that an integer kernel may wrap, and not saturate")
+        before = before.before_moves or before  # moves may cancel, or be pushed past a quantiser
         is_other = before.scale is not None and not (
             np.array_equal(before.scale, codes.scale) and np.array_equal(before.zero, codes.zero)
         )
         if is_other:
             _refuse(node, "onnxruntime may merge it with the quantiser before it, on a new scale")
 
-    def _other(self, node: Node) -> _Facts:
+    def _other(self, node: Node, result: Value) -> _Facts:
         name, every = node.proto.op_type, [self._of(node, n) for n in range(len(node.operands))]
         blur = max((facts.blur for facts in every), default=0.0)
         doubt = next((facts.doubt for facts in every if facts.doubt), None)
+        first, size = every[0] if every else _Facts(), max((f.size for f in every), default=0.0)
         if name in ("Relu", "Clip"):
             # It vanishes if the quantiser after it clamps as much; then the two are neighbours.
-            return _Facts(every[0].scale, every[0].zero, None, True, None, blur, doubt)
+            return replace(first, stored=None, is_clamped=True, total=None)
+        passed = _Facts(blur=blur, doubt=doubt, is_by_axis=any(f.is_by_axis for f in every))
+        if name in _REARRANGING:
+            if not _is_rearranged(node, result):
+                return passed
+            is_float = first.total is not None and bool(np.isnan(first.total.scale).all())
+            earlier = first if first.scale is not None else first.before_moves
+            return replace(
+                passed, before_moves=earlier, size=size, total=first.total if is_float else None
+            )
+        if name == "BatchNormalization" and first.total and np.isnan(first.total.scale).all():
+            doubt = _float_constants(node)  # it and a MatMul become a Gemm
+        if name == "AveragePool" and _has_odd_windows(node):
+            doubt = (
+                f"onnxruntime computes {node.recorder.node} on codes, with a kernel that has no "
+                "dilations and divides a window past the padding by its whole size"
+            )
+        size = 0.0
+        if name in ("AveragePool", "GlobalAveragePool", "Mul"):
+            sizes = [255 * self._largest_step(node, n) for n in range(len(every))]
+            size = float(np.nan_to_num(math.prod(sizes)))
         if name == "Softmax":
             doubt = f"onnxruntime computes {node.recorder.node} on codes, from a coarser table"
         if name == "Add" and len(every) == 2:
@@ -113,7 +156,7 @@ class Kernels:
             for own, other in (0, 1), (1, 0):  # a MatMul and an Add become a Gemm
                 if (total := every[own].total) and not isinstance(node.operands[other], Signal):
                     doubt = self._check_bias(node, other, total) or doubt
-        return _Facts(blur=blur, doubt=doubt)
+        return replace(passed, size=size, blur=blur, doubt=doubt)
 
     def _largest_step(self, node: Node, index: int) -> float:
         """NaN unless the operand is dequantised, or only moved since."""
@@ -123,21 +166,30 @@ class Kernels:
         return np.nan if scale is None else float(scale.max())
 
     def _product(self, node: Node) -> _Facts:
-        name, assumptions = node.proto.op_type, node.recorder.assumptions
+        name = node.proto.op_type
         if len(node.operands) < 2:
             return _Facts()
         first, weights, step = self._of(node, 0), self._of(node, 1), self._largest_step(node, 0)
-        is_quantised = weights.scale is not None or _is_rounded_later(node.operands[1])
+        is_quantised = weights.scale is not None or node.is_dequantised(1)
         is_direct = first.scale is not None and not first.is_clamped
         if name in ("Gemm", "MatMul") and is_quantised and not is_direct:
-            assumptions.add(Assumption.FLOAT_ACTIVATIONS)
+            node.recorder.assumptions.add(Assumption.FLOAT_ACTIVATIONS)
+        is_on_codes = is_quantised or not np.isnan(self._largest_step(node, 1))
+        if (
+            is_on_codes
+            and name in ("Conv", "Gemm", "MatMul")
+            and (
+                first.is_by_axis or (not np.isnan(step) and _has_scales_within_sums(node, weights))
+            )
+        ):
+            _refuse(node, "its scales are not one for each output, as an integer kernel takes them")
         if np.isnan(step):
             return _Facts()
         reach = 255 * 255 * math.prod(node.tensor(0).shape)
         if weights.stored is not None and weights.scale is not None:
-            reach, scale = self._check_sums(node, weights), step * weights.scale.ravel()
-        elif is_quantised or not np.isnan(self._largest_step(node, 1)):
-            assumptions.add(Assumption.EXACT_INTEGER_SUMS)
+            reach, scale = self._check_sums(node, first, weights), step * weights.scale.ravel()
+        elif is_on_codes:
+            _may_saturate(node, None)
             scale = step * np.ravel(np.nan if weights.scale is None else weights.scale)
         else:
             scale = np.array(np.nan)
@@ -154,7 +206,7 @@ class Kernels:
         """An integer kernel takes the codes of a bias, and never looks at their scale."""
         bias, scale = self._of(node, index), total.scale
         if bias.scale is None or bias.stored is None:
-            if _is_rounded_later(node.operands[index]):
+            if node.is_dequantised(index):
                 _refuse(node, "its bias is rearranged after it is dequantised")
             return _float_constants(node)
         is_alike = 1 in (bias.scale.size, scale.size) or bias.scale.size == scale.size
@@ -165,7 +217,7 @@ class Kernels:
             _refuse(node, _OVERFLOW)
         return None
 
-    def _check_sums(self, node: Node, weights: _Facts) -> int:
+    def _check_sums(self, node: Node, first: _Facts, weights: _Facts) -> int:
         """Returns the most that the products of one sum can add up to, in size."""
         assert weights.stored is not None
         if weights.stored.dtype not in CODE_TYPES:
@@ -178,8 +230,50 @@ class Kernels:
         ordered = np.sort(rows, axis=-1)
         pairs = np.abs([ordered[..., :2].sum(axis=-1), ordered[..., -2:].sum(axis=-1)])
         if weights.stored.dtype == np.int8 and 255 * pairs.max() > 2**15 - 1:
-            node.recorder.assumptions.add(Assumption.EXACT_INTEGER_SUMS)
+            x = first.before_moves or first
+            _may_saturate(
+                node,
+                None
+                if x.scale is None
+                else paired_products(node, weights.stored, x.scale, np.asarray(x.zero)),
+            )
         return reach
+
+
+def _may_saturate(node: Node, products: PairedProducts | None) -> None:
+    node.recorder.assumptions.add(Assumption.EXACT_INTEGER_SUMS)
+    node.recorder.paired_products.append(products)
+
+
+def _has_scales_within_sums(node: Node, weights: _Facts) -> bool:
+    """Or whether it may have. A kernel takes any list of scales as one for each output."""
+    if weights.scale is None:
+        return weights.is_by_axis
+    is_by_row = node.proto.op_type == "Conv" or node.integer("transB", 0)
+    shape = weights.scale.shape
+    return weights.scale.size > 1 and (len(shape) < 2 or shape[0 if is_by_row else -1] == 1)
+
+
+def _has_odd_windows(node: Node) -> bool:
+    is_dilated = max(node.integers("dilations") or [1]) > 1
+    return is_dilated or bool(node.integer("count_include_pad", 0) and overhangs(node))
+
+
+def _is_rearranged(node: Node, result: Value) -> bool:
+    """Whether the result has the computed values of the first operand, each once."""
+    x = node.operands[0]
+    if not (isinstance(x, Signal) and isinstance(result, Signal)):
+        return False
+    return np.array_equal(np.sort(x.units, axis=None), np.sort(result.units, axis=None))
+
+
+def _transposed(node: Node, constant: _Facts) -> _Facts:
+    """onnxruntime moves the Transpose onto the codes, so they meet the next node directly."""
+    stored, scale, zero = (
+        np.transpose(x, node.integers("perm")) if np.ndim(x) else np.asarray(x)
+        for x in map(np.asarray, (constant.stored, constant.scale, constant.zero))
+    )
+    return replace(constant, stored=stored, scale=scale, zero=zero)
 
 
 def _by_output(node: Node, weights: Array) -> Array:
@@ -200,11 +294,14 @@ def _dequantised(node: Node) -> _Facts:
     assert isinstance(codes, Codes | np.ndarray)
     if isinstance(codes, Codes):
         return _Facts(*scale_and_zero(node, codes.shape, codes.zero.dtype))
-    return replace(_Facts(*scale_and_zero(node, codes.shape, codes.dtype)), stored=codes)
+    scale, zero = scale_and_zero(node, codes.shape, codes.dtype)
+    return _Facts(scale, zero, codes, is_by_axis=scale.size > 1)
 
 
-def _is_rounded_later(x: Value | None) -> bool:
-    return isinstance(x, np.ndarray) and x.dtype == np.float64
+def _is_rounded_later(node: Node, index: int) -> bool:
+    """Whether it is a dequantised constant that binary32 cannot hold."""
+    x = node.operands[index]
+    return node.is_dequantised(index) and isinstance(x, np.ndarray) and x.dtype != np.float32
 
 
 def _float_constants(node: Node) -> str:

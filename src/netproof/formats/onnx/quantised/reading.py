@@ -5,45 +5,61 @@ from functools import partial
 
 import numpy as np
 
-from netproof.formats.onnx.node import Node, Operator, Value
+from netproof.formats.onnx.node import Codes, Node, Operator, Value
 from netproof.formats.onnx.quantised import operators
-from netproof.formats.onnx.quantised.expansion import BIAS_OF_KERNEL
+from netproof.formats.onnx.quantised.expansion import BIAS_OF_KERNEL, SAME_CODES
 from netproof.formats.onnx.quantised.grids import Grids
 from netproof.formats.onnx.quantised.kernels import Kernels
 from netproof.formats.onnx.recorder import Recorder
-from netproof.formats.onnx.schema import DOUBLE, Message
 from netproof.formats.onnx.steps import Signal
 from netproof.model.errors import InputError
 from netproof.model.network import Floats
 
 
-def require_no_float64(graph: Message) -> None:
-    """The readers take every float64 constant of such a graph for a dequantised float32 one."""
-    attributes = [(node.op_type, a) for node in graph.node for a in node.attribute]
-    types = [tensor.data_type for tensor in graph.initializer]
-    types += [a.i if (name, a.name) == ("Cast", "to") else a.t.data_type for name, a in attributes]
-    if DOUBLE in types:
-        raise InputError(
-            "it has both quantised and float64 values; export it in float32 alone, with constant "
-            "folding, and quantise that"
-        )
+def _same_codes(node: Node) -> Value:
+    node.ignore("to", "saturate", "round_mode")
+    codes = node.operands[0] if node.has(0) else None
+    assert codes is not None
+    return codes
+
+
+def _is_fixed_float(x: Value) -> bool:
+    return (
+        x.is_fixed if isinstance(x, Signal) else isinstance(x, np.ndarray) and x.dtype.kind == "f"
+    )
 
 
 class Quantisation:
     def __init__(self, recorder: Recorder, known: Mapping[str, Operator]) -> None:
+        if recorder.has_float64:  # its exact constants could not be told from float64 ones
+            raise InputError(
+                "it has both quantised and float64 values; export it in float32 alone, with "
+                "constant folding, and quantise that"
+            )
         recorder.constants.has_dequantised = True
+        self.dequantised: set[str] = set()  # the names for which `Node.is_dequantised` is true
         self._grids = Grids(recorder)
         self._tails: dict[str, Floats] = {}  # of biases, by name
-        self.kernels = Kernels(self._grids)
+        self._kernels = Kernels(self._grids)
         self.operators: dict[str, Operator] = {
             **{name: partial(self._with_tail, read) for name, read in known.items()},
             "QuantizeLinear": self._quantize,
             "DequantizeLinear": self._dequantize,
             BIAS_OF_KERNEL: self._dequantize,
+            SAME_CODES: _same_codes,
         }
 
+    def inspect(self, node: Node, results: list[Value]) -> None:
+        """Shown each node after it was read."""
+        self._kernels.inspect(node, results)
+        is_source = node.proto.op_type in ("DequantizeLinear", BIAS_OF_KERNEL)
+        if is_source or not self.dequantised.isdisjoint(node.proto.input):
+            is_stored = not any(isinstance(x, Codes) for x in node.operands)
+            named = zip(node.proto.output, results, strict=False)
+            self.dequantised.update(name for name, y in named if is_stored and _is_fixed_float(y))
+
     def _quantize(self, node: Node) -> Value:
-        return operators.quantize(node, self._grids, self.kernels.blur_for(node))
+        return operators.quantize(node, self._grids, self._kernels.blur_for(node))
 
     def _dequantize(self, node: Node) -> Value:
         is_bias = node.proto.op_type == BIAS_OF_KERNEL

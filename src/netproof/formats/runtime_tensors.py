@@ -1,0 +1,120 @@
+"""Every tensor that onnxruntime computes for a model: as it is written, and once optimised."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from netproof.formats.onnx.catalogue import supported
+from netproof.formats.onnx.schema import Model, operator_name
+from netproof.formats.runtime import SETTINGS, Level, Session, Unrunnable
+from netproof.model.maps import Numbers
+from netproof.model.network import Network
+from netproof.model.verdict import Assumption
+
+# What an optimised graph may hold besides the operators that we read. docs/models.md gives the
+# budget of each, and tests/models/test_fused_operators.py has onnxruntime make each one.
+FUSED = {
+    "SimplifiedLayerNormalization",
+    *(
+        f"com.microsoft.{name}"
+        for name in (
+            *("FusedConv", "FusedGemm", "FusedMatMul", "SkipLayerNormalization"),
+            *("MatMulIntegerToFloat", "NhwcMaxPool", "QLinearConv"),
+        )
+    ),
+    *(
+        f"com.microsoft.nchwc.{name}"
+        for name in (
+            *("AveragePool", "Conv", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"),
+            *("ReorderInput", "ReorderOutput", "Upsample"),
+        )
+    ),
+}
+_WITH_FLOAT_ACTIVATIONS = "com.microsoft.MatMulNBits"
+_INTEGER_SUMS = {"QLinearConv", "QLinearMatMul", "com.microsoft.QGemm"}
+_KEEP_INT8 = "session.qdqisint8allowed"  # the default on Arm; x86 renames int8 codes as uint8
+
+
+class Probe(NamedTuple):
+    """A graph with as many of the file's tensors among its outputs as it has."""
+
+    session: Session
+    names: tuple[str, ...]  # of the file's own outputs
+    operators: frozenset[str]
+
+    def run(self, points: Numbers) -> tuple[list[Numbers], dict[str, Numbers]]:
+        """The file's outputs, and every tensor by name. Each has an entry for each point."""
+        runs = [self.session.run(row)[1] for row in points]
+        stacks = map(np.array, zip(*runs, strict=True))
+        tensors = dict(zip(self.session.outputs, stacks, strict=True))
+        return [tensors[name] for name in self.names], tensors
+
+
+def as_written(network: Network) -> Probe:
+    """With optimisations off. Integer kernels that the file itself names must still sum exactly,
+    which takes an optimiser; since every tensor is an output, it fuses nothing."""
+    assert network.onnx is not None
+    names = tuple(tensor.name for tensor in network.tensors_read)
+    if Assumption.EXACT_INTEGER_SUMS in network.assumptions:
+        probe = _probe(network.onnx, names)
+        if probe.operators & _INTEGER_SUMS:
+            try:
+                return _probe(network.onnx, names, (SETTINGS[Assumption.EXACT_INTEGER_SUMS],))
+            except Unrunnable:  # its rewrite fails on weights that nodes share
+                return probe
+    return _probe(network.onnx, names)
+
+
+def optimised(network: Network, assumed: frozenset[Assumption]) -> Iterator[Probe]:
+    """The graph of a session with default settings, but for those of the assumptions. Changes of
+    layout and of the codes' type rename tensors, so after any, also the graph without them."""
+    assert network.onnx is not None
+    names = tuple(tensor.name for tensor in network.tensors_read)
+    settings = tuple(sorted(SETTINGS[name] for name in assumed))
+    yield (probe := _optimised_probe(network.onnx, names, settings, Level.ALL))
+    if network.is_quantised or any(".nchwc." in name for name in probe.operators):
+        yield _optimised_probe(network.onnx, names, (*settings, _KEEP_INT8), Level.EXTENDED)
+
+
+def unknown_operators(probe: Probe, assumed: frozenset[Assumption]) -> list[str]:
+    """Those for which we have no rounding budget."""
+    extra = [_WITH_FLOAT_ACTIVATIONS] * (Assumption.FLOAT_ACTIVATIONS in assumed)
+    return sorted(probe.operators - _known() - {*extra})
+
+
+@lru_cache(maxsize=1)
+def _known() -> frozenset[str]:
+    return frozenset({*supported(), *FUSED})
+
+
+@lru_cache(maxsize=4)
+def _probe(model: bytes, names: tuple[str, ...], settings: tuple[str, ...] = ()) -> Probe:
+    return _exposing(model, names, settings, Level.EXTENDED if settings else Level.OFF)
+
+
+@lru_cache(maxsize=4)
+def _optimised_probe(
+    model: bytes, names: tuple[str, ...], settings: tuple[str, ...], level: Level
+) -> Probe:
+    """Further outputs would prevent fusions, so they are added to the graph that was saved."""
+    with TemporaryDirectory() as folder:
+        Session(model, settings, level, saved_as=(path := Path(folder, "optimised.onnx")))
+        return _exposing(path.read_bytes(), names, (), Level.OFF)
+
+
+def _exposing(
+    content: bytes, names: tuple[str, ...], settings: tuple[str, ...], level: Level
+) -> Probe:
+    graph = Model.FromString(content).graph
+    own = tuple(info.name for info in graph.output)
+    made = {name for node in graph.node for name in node.output} - {*own}
+    further = Model()
+    for name in filter(made.__contains__, names):
+        further.graph.output.add(name=name)
+    # Protobuf merges messages that follow each other.
+    session = Session(content + further.SerializeToString(), settings, level)
+    return Probe(session, own, frozenset(map(operator_name, graph.node)))
