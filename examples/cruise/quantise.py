@@ -3,7 +3,7 @@
 import argparse
 
 import numpy as np
-from onnxruntime.quantization import CalibrationDataReader, quantize_static
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 LOWEST, HIGHEST = [0.0, -10.0], [80.0, 10.0]
 
@@ -26,7 +26,17 @@ def main():
     random = np.random.default_rng(0)
     ordinary = random.normal([25.0, 0.0], [6.0, 1.5], (200, 2))
     rare = random.uniform(LOWEST, HIGHEST, (arguments.rare_states, 2))
-    quantize_static(arguments.model, arguments.out, States(np.vstack([ordinary, rare])))
+    unsigned = QuantType.QUInt8
+    states = States(np.vstack([ordinary, rare]))
+    # With int8 weights, onnxruntime's sums may saturate on some processors. With uint8 they cannot.
+    quantize_static(
+        arguments.model,
+        arguments.out,
+        states,
+        per_channel=True,
+        activation_type=unsigned,
+        weight_type=unsigned,
+    )
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from netproof.search import schedule
 
 SAMPLES, CRUISE = Path(__file__).parent / "samples", Path(__file__).parents[2] / "examples/cruise"
 BOX = [[-1, 1], [-1, 1]]
+EXACT = "exact-integer-sums"
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +36,13 @@ def classifier():
     return quantised(float_model(lambda g: dense(g, g.Relu(dense(g, g.x, 16, 8)), 8, 3), 3, 16))
 
 
-def test_the_stored_certificate_states_its_assumption_and_needs_it(cli):
+def test_the_stored_certificate_states_what_its_model_may_need(cli):
     files = [SAMPLES / name for name in ("int8.onnx", "int8.toml", "int8.cert")]
     for options in [], ["--reference"]:
-        ran = cli("check", *files, *options)
-        assert ran.status == 0
-        assert "x64quantprecision" in ran.out
+        assert cli("check", *files, *options).status == 0  # its region rules saturation out
     certificate = load_certificate(files[2])
     assert certificate.assumptions == {"exact integer sums"}
-    assert cli("verify", *files[:2], "--json").json["assumptions"] == ["exact integer sums"]
+    assert cli("verify", *files[:2], "--json").json["assumptions"] == []
     silent = dataclasses.replace(certificate, assumptions=frozenset())
     assert "integer kernels" in netproof.check(*files[:2], silent).reason
     real = cli("verify", *files[:2], "--arithmetic", "real", "--json").json
@@ -76,7 +75,7 @@ def test_the_gap_to_the_float_model(pair):
         claim = {"other": str(pair[1]), "region": [region]}
         assert netproof.verify(pair[0], claim, arithmetic="real", timeout=60).verdict == expected
     region["conditions"] = [f"abs(y0' - y0) <= {gap * 2:.6f}"]
-    assert netproof.verify(pair[0], claim, timeout=60)
+    assert netproof.verify(pair[0], claim, timeout=60, assume=EXACT)
 
 
 def test_two_runs_of_one_model(pair):
@@ -85,7 +84,7 @@ def test_two_runs_of_one_model(pair):
         return {"region": [{"bounds": BOX, "change": {"x0": [0, 0.001]}, "conditions": conditions}]}
 
     assert netproof.verify(pair[1], claim(0.001), timeout=60).verdict == "violated"  # at a jump
-    assert netproof.verify(pair[1], claim(0.25), timeout=60)
+    assert netproof.verify(pair[1], claim(0.25), timeout=60, assume=EXACT)
 
 
 @pytest.mark.parametrize(("limit", "expected"), [(0.03, "holds"), (0.0005, "violated")])
@@ -108,7 +107,7 @@ def test_certify_agrees_with_onnxruntime(classifier, cli, tmp_path):
     np.savetxt(data, np.column_stack([rows, labels]), "%.9g", ",", header=header, comments="")
     onnx.save(classifier, model)
     options = "--label", "kind", "--radius", 0.03, "--timeout", 1, "--out", tmp_path / "out.csv"
-    counts = cli("certify", model, data, *options, "--json").json
+    counts = cli("certify", model, data, *options, "--assume", EXACT, "--json").json
     assert counts["holds"] >= 15
     assert counts["violated"] >= 1
     proved = [
@@ -144,7 +143,10 @@ def test_compare_infer_and_report(pair, cli, tmp_path):
     for arithmetic in "real", "ieee", "native":
         outputs = netproof.infer(pair[1], ["0.3", "-0.2"], arithmetic=arithmetic).output
         assert np.array_equal(np.float32(list(map(float, outputs))), expected)
-    assert cli("report", pair[1], claim, "--out", tmp_path / "page.html").status == 0
+    assert (
+        cli("report", pair[1], claim, "--out", tmp_path / "page.html", "--assume", EXACT).status
+        == 0
+    )
     assert "x64quantprecision" in (tmp_path / "page.html").read_text("utf-8")
 
 

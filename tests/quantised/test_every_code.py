@@ -24,6 +24,9 @@ CASES = [
 ]
 
 
+EXACT = {"assume": "exact-integer-sums"}  # as `run` has it
+
+
 def claim(*conditions):
     return {"region": [{"bounds": BOUNDS, "conditions": list(conditions)}]}
 
@@ -39,19 +42,23 @@ def hold_against_every_code(shape, form, seed):
     least, most = np.min(runs, axis=(0, 1)).tolist(), np.max(runs, axis=(0, 1)).tolist()
     step = float(np.diff(np.unique(runs[0])).min(initial=0.5))
 
-    ranged = netproof.ranges(network, claim(), arithmetic="float32", timeout=0.5)
+    ranged = netproof.ranges(network, claim(), arithmetic="float32", timeout=0.5, **EXACT)
     assert all(map(Fraction.__le__, ranged.lower, map(Fraction, least)))
     assert all(map(Fraction.__ge__, ranged.upper, map(Fraction, most)))
 
     # The first is false on some runtime, and the second is true of all, by half a step.
-    false = netproof.verify(network, claim(f"y0 >= {least[0] + step / 2}"), timeout=20)
+    false = netproof.verify(network, claim(f"y0 >= {least[0] + step / 2}"), timeout=20, **EXACT)
     assert not false.results["float32"]
     if example := false.results["float32"].counterexample:
         assert run(model, [list(map(float, example.input))], True)[0, 0] < least[0] + step / 2
     true = claim(f"y0 >= {least[0] - step / 2}", f"y1 <= {most[1] + step / 2}")
-    verified = netproof.verify(network, true, timeout=20)
+    verified = netproof.verify(network, true, timeout=20, **EXACT)
     assert verified.results["real"]
-    assert netproof.check(network, true, verified.certificate, reference=verified.cells < 100)
+    if verified and not verified.assumptions:
+        assert np.array_equal(run(model, points, True, settings=()), runs[0])
+    assert netproof.check(
+        network, true, verified.certificate, reference=verified.cells < 100, **EXACT
+    )
     return false, verified
 
 

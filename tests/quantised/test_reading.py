@@ -115,7 +115,8 @@ def test_quantised_weights_alone_keep_float_activations():
     assert np.abs(run_native(network, POINTS) - reference).max() < 1e-5
     assert np.array_equal(run_compiled(network, POINTS, "cc -ffp-contract=off"), reference)
     claim = {"region": [{"bounds": [-0.01, 0.01], "conditions": ["y0 <= 2"]}]}
-    verified = netproof.verify(network, claim)
+    assert "--assume float-activations" in netproof.verify(network, claim).results["float32"].reason
+    verified = netproof.verify(network, claim, assume=["float-activations"])
     assert verified
     assert "qdq_matmulnbits_accuracy_level" in " ".join(verified.notes)
 
@@ -242,7 +243,7 @@ def test_a_dequantised_parameter_of_a_curve_leaves_no_float32_verdict():
     verified = netproof.verify(
         model, {"region": [{"bounds": [1, 1], "conditions": ["y0 <= 3900"]}]}
     )
-    assert verified.results["real"]
+    assert "onnxruntime gives 4096" in verified.results["real"].reason
     assert "other than as a weight" in verified.results["float32"].reason
 
 

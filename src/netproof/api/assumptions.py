@@ -9,10 +9,11 @@ from netproof.formats.claims.program import RUN, TWINS
 from netproof.formats.logic import linear
 from netproof.formats.logic.linear import CONSTANT, Linear
 from netproof.model.network import Network
-from netproof.model.specification import Point, Specification
+from netproof.model.specification import Specification
 from netproof.model.verdict import Assumption
+from netproof.verdicts.saturation import Box, hull_of, may_saturate
 
-Box = tuple[Point, Point]
+_MOST_BOXES = 256  # that are bounded one by one
 
 
 def needed(network: Network, claim: Specification, error: Fraction) -> frozenset[Assumption]:
@@ -20,6 +21,7 @@ def needed(network: Network, claim: Specification, error: Fraction) -> frozenset
     if Assumption.EXACT_INTEGER_SUMS not in network.assumptions:
         return network.assumptions
     boxes = tuple(dict.fromkeys((region.lower, region.upper) for region in claim.regions))
+    boxes = (hull_of(boxes),) if len(boxes) > _MOST_BOXES else boxes
     if not isinstance(network, Graph):
         return needed_on(network, boxes, error)
     entering = _boxes_entering(network, boxes)
@@ -31,8 +33,6 @@ def needed_on(
     model: Network, boxes: tuple[Box, ...] | None, error: Fraction
 ) -> frozenset[Assumption]:
     """Those that it may break on these boxes of a model's inputs, or with None on any input."""
-    from netproof.verdicts.saturation import may_saturate
-
     exact = Assumption.EXACT_INTEGER_SUMS
     if exact in model.assumptions and not may_saturate(model, boxes, error):
         return model.assumptions - {exact}

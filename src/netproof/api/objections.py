@@ -14,6 +14,7 @@ from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.formats import runtime_tensors
 from netproof.formats.network_wording import missing_assumptions
 from netproof.formats.runtime import Unrunnable, why_unrunnable
+from netproof.formats.runtime_tensors import Trace
 from netproof.model.network import Floats, Network
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic, Assumption
@@ -82,32 +83,38 @@ def _objections_at(
     unchecked = [name for name in arithmetics if name not in reasons]
     try:
         error = max(options.function_error, DEFAULT_FUNCTION_ERROR)
-        if fault := first_difference(model, runtime_tensors.as_written(model), points, error):
+        written = runtime_tensors.as_written(model, points)
+        if fault := first_difference(model, written, points, error):
             return Objections(dict.fromkeys(arithmetics, f"onnxruntime gives {fault}"))
         unchecked = [name for name in unchecked if name is _FLOAT32 and not model.float32_refusal]
-        if unchecked and (fault := _once_optimised(model, points, assumed, options.function_error)):
+        passed = written if error == options.function_error else None
+        if unchecked and (fault := _once_optimised(model, points, assumed, options, passed)):
             reasons[_FLOAT32] = fault
     except Unrunnable as failure:
         # Only if no session runs the file as it is can no run contradict the verdict.
         if cause := why_unrunnable(model, points[0], assumed):
-            what = " and ".join(sorted(unchecked, reverse=True))
-            return Objections(
-                reasons,
-                (f"The {what} result was not compared with a runtime: {cause}.",) * bool(what),
-            )
+            note = f"Our reading of the model was not compared with a runtime: {cause}."
+            return Objections(reasons, (note,))
         reasons |= dict.fromkeys(unchecked, f"its reading could not be checked: {failure}")
     return Objections(reasons)
 
 
 def _once_optimised(
-    model: Network, points: Singles, assumed: frozenset[Assumption], function_error: Fraction
+    model: Network,
+    points: Singles,
+    assumed: frozenset[Assumption],
+    options: Options,
+    passed: Trace | None,
 ) -> str | None:
-    for probe in runtime_tensors.optimised(model, assumed):
-        if unknown := runtime_tensors.unknown_operators(probe, assumed):
+    """Values that have `passed` already need no second comparison."""
+    for trace in runtime_tensors.optimised(model, points, assumed):
+        if unknown := runtime_tensors.unknown_operators(trace, assumed):
             return (
                 f"onnxruntime rewrites the model with {unknown[0]}, for whose rounding we have no "
                 "budget"
             )
-        if fault := first_difference(model, probe, points, function_error):
+        if passed and trace.repeats(passed):
+            continue
+        if fault := first_difference(model, trace, points, options.function_error):
             return f"with its default optimisations, onnxruntime gives {fault}"
     return None

@@ -1,6 +1,7 @@
 """Every tensor that onnxruntime computes for a model: as it is written, and once optimised."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,54 +37,71 @@ FUSED = {
 }
 _WITH_FLOAT_ACTIVATIONS = "com.microsoft.MatMulNBits"
 _INTEGER_SUMS = {"QLinearConv", "QLinearMatMul", "com.microsoft.QGemm"}
+_EXACT_SUMS = SETTINGS[Assumption.EXACT_INTEGER_SUMS]
 _KEEP_INT8 = "session.qdqisint8allowed"  # the default on Arm; x86 renames int8 codes as uint8
 
 
-class Probe(NamedTuple):
+class Trace(NamedTuple):
+    """What a graph computed. Each tensor has an entry for each point."""
+
+    outputs: tuple[str, ...]  # the names of the file's own
+    tensors: dict[str, Numbers]
+    operators: frozenset[str]
+
+    def repeats(self, other: "Trace") -> bool:
+        """Whether the other has each of its tensors, with the same values."""
+        return all(
+            np.array_equal(x, other.tensors.get(name, ())) for name, x in self.tensors.items()
+        )
+
+
+class _Probe(NamedTuple):
     """A graph with as many of the file's tensors among its outputs as it has."""
 
     session: Session
-    names: tuple[str, ...]  # of the file's own outputs
+    outputs: tuple[str, ...]
     operators: frozenset[str]
 
-    def run(self, points: Numbers) -> tuple[list[Numbers], dict[str, Numbers]]:
-        """The file's outputs, and every tensor by name. Each has an entry for each point."""
+    def trace(self, points: Numbers) -> Trace:
         runs = [self.session.run(row)[1] for row in points]
         stacks = map(np.array, zip(*runs, strict=True))
-        tensors = dict(zip(self.session.outputs, stacks, strict=True))
-        return [tensors[name] for name in self.names], tensors
+        return Trace(
+            self.outputs, dict(zip(self.session.outputs, stacks, strict=True)), self.operators
+        )
 
 
-def as_written(network: Network) -> Probe:
+def as_written(network: Network, points: Numbers) -> Trace:
     """With optimisations off. Integer kernels that the file itself names must still sum exactly,
     which takes an optimiser; since every tensor is an output, it fuses nothing."""
-    assert network.onnx is not None
-    names = tuple(tensor.name for tensor in network.tensors_read)
-    if Assumption.EXACT_INTEGER_SUMS in network.assumptions:
-        probe = _probe(network.onnx, names)
-        if probe.operators & _INTEGER_SUMS:
-            try:
-                return _probe(network.onnx, names, (SETTINGS[Assumption.EXACT_INTEGER_SUMS],))
-            except Unrunnable:  # its rewrite fails on weights that nodes share
-                return probe
-    return _probe(network.onnx, names)
+    probe = _probe(network.onnx, names := _names(network))
+    if Assumption.EXACT_INTEGER_SUMS in network.assumptions and probe.operators & _INTEGER_SUMS:
+        with suppress(Unrunnable):  # its rewrite fails on int8 codes, and on shared weights
+            probe = _probe(network.onnx, names, (_EXACT_SUMS,))
+    return probe.trace(points)
 
 
-def optimised(network: Network, assumed: frozenset[Assumption]) -> Iterator[Probe]:
+def optimised(network: Network, points: Numbers, assumed: frozenset[Assumption]) -> Iterator[Trace]:
     """The graph of a session with default settings, but for those of the assumptions. Changes of
     layout and of the codes' type rename tensors, so after any, also the graph without them."""
-    assert network.onnx is not None
-    names = tuple(tensor.name for tensor in network.tensors_read)
-    settings = tuple(sorted(SETTINGS[name] for name in assumed))
-    yield (probe := _optimised_probe(network.onnx, names, settings, Level.ALL))
-    if network.is_quantised or any(".nchwc." in name for name in probe.operators):
-        yield _optimised_probe(network.onnx, names, (*settings, _KEEP_INT8), Level.EXTENDED)
+    names, settings = _names(network), tuple(sorted(SETTINGS[name] for name in assumed))
+    yield (trace := _optimised_probe(network.onnx, names, settings, Level.ALL).trace(points))
+    if network.is_quantised or any(".nchwc." in name for name in trace.operators):
+        # Kernels on int8 codes sum exactly as they are, and have no form with the setting.
+        for tried in dict.fromkeys([settings, tuple(s for s in settings if s != _EXACT_SUMS)]):
+            with suppress(Unrunnable):
+                probe = _optimised_probe(network.onnx, names, (*tried, _KEEP_INT8), Level.EXTENDED)
+                yield probe.trace(points)
+                return
 
 
-def unknown_operators(probe: Probe, assumed: frozenset[Assumption]) -> list[str]:
+def _names(network: Network) -> tuple[str, ...]:
+    return tuple(tensor.name for tensor in network.tensors_read)
+
+
+def unknown_operators(trace: Trace, assumed: frozenset[Assumption]) -> list[str]:
     """Those for which we have no rounding budget."""
     extra = [_WITH_FLOAT_ACTIVATIONS] * (Assumption.FLOAT_ACTIVATIONS in assumed)
-    return sorted(probe.operators - _known() - {*extra})
+    return sorted(trace.operators - _known() - {*extra})
 
 
 @lru_cache(maxsize=1)
@@ -92,14 +110,14 @@ def _known() -> frozenset[str]:
 
 
 @lru_cache(maxsize=4)
-def _probe(model: bytes, names: tuple[str, ...], settings: tuple[str, ...] = ()) -> Probe:
+def _probe(model: bytes, names: tuple[str, ...], settings: tuple[str, ...] = ()) -> _Probe:
     return _exposing(model, names, settings, Level.EXTENDED if settings else Level.OFF)
 
 
 @lru_cache(maxsize=4)
 def _optimised_probe(
     model: bytes, names: tuple[str, ...], settings: tuple[str, ...], level: Level
-) -> Probe:
+) -> _Probe:
     """Further outputs would prevent fusions, so they are added to the graph that was saved."""
     with TemporaryDirectory() as folder:
         Session(model, settings, level, saved_as=(path := Path(folder, "optimised.onnx")))
@@ -108,7 +126,7 @@ def _optimised_probe(
 
 def _exposing(
     content: bytes, names: tuple[str, ...], settings: tuple[str, ...], level: Level
-) -> Probe:
+) -> _Probe:
     graph = Model.FromString(content).graph
     own = tuple(info.name for info in graph.output)
     made = {name for node in graph.node for name in node.output} - {*own}
@@ -117,4 +135,4 @@ def _exposing(
         further.graph.output.add(name=name)
     # Protobuf merges messages that follow each other.
     session = Session(content + further.SerializeToString(), settings, level)
-    return Probe(session, own, frozenset(map(operator_name, graph.node)))
+    return _Probe(session, own, frozenset(map(operator_name, graph.node)))

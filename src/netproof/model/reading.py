@@ -21,10 +21,10 @@ class TensorRead(NamedTuple):
 class PairedProducts(NamedTuple):
     """The products of an integer kernel with int8 weights. Terms 2·k and 2·k + 1 form a pair."""
 
-    weights: Integers  # [groups, sums, terms], the stored codes
-    # [groups, channels, places]: term t reads channel `t % channels`, at any of its places. Each is
-    # the variable that holds `(code - zero)·scale`, or `NOTHING` if none does.
+    weights: Integers  # [groups, sums, terms], the stored codes, by offset and then by channel
+    # [batch, groups, channels, spots]: each variable that holds a `(code - zero)·scale`, or
+    # `NOTHING` if none does.
     operands: Integers
+    windows: Integers  # [offsets, places]: the spot that is read, or `NOTHING` for the zero point
     scale: float
     zero: int  # as a uint8 code
-    is_padded: bool  # so that a term may also read the zero point

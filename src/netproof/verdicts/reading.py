@@ -12,7 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 from netproof.checker.cell import largest_argument, limit_of, rounding_of, span, units_of
-from netproof.formats.runtime_tensors import Probe
+from netproof.formats.runtime_tensors import Trace
 from netproof.model.maps import NOTHING, Floats, Numbers
 from netproof.model.network import Network
 from netproof.model.products import Products
@@ -26,10 +26,10 @@ _RELATIVE_ROOM, _ABSOLUTE_ROOM = 2.0**-22, 2.0**-149
 
 @np.errstate(all="ignore")
 def first_difference(
-    network: Network, probe: Probe, points: Numbers, function_error: Fraction
+    network: Network, trace: Trace, points: Numbers, function_error: Fraction
 ) -> str | None:
     """What the runtime gives at the first tensor that rounding cannot explain, if there is one."""
-    outputs, tensors = probe.run(points)
+    tensors = trace.tensors
     due = defaultdict(list)  # by the last source that a tensor holds
     for tensor in network.tensors_read:
         if tensor.name in tensors:
@@ -43,7 +43,7 @@ def first_difference(
             if fault := intervals.compare(tensor, tensors[tensor.name]):
                 return fault
     places = 2 * np.arange(*network.starts[-2:])
-    flat = np.hstack([output.reshape(len(points), -1) for output in outputs])
+    flat = np.hstack([tensors[name].reshape(len(points), -1) for name in trace.outputs])
     return intervals.compare(TensorRead("y", "the outputs", places), flat)
 
 

@@ -58,6 +58,8 @@ def _gives_each_row(one: Network, two: Network) -> bool:
         for row in range(2)
     ]
     for y, first, second in zip(together, *alone, strict=True):
+        if y.shape == first.shape:  # one value for the whole batch must not depend on any row
+            y = np.stack([y, y])
         axes = [n for n in range(y.ndim) if y.ndim == first.ndim and y.shape[n] != first.shape[n]]
         rows = np.concatenate([first, second], axes[0]) if axes else np.stack([first, second])
         if y.size != rows.size or not np.allclose(y.ravel(), rows.ravel(), 1e-9, 1e-12):

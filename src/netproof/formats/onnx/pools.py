@@ -55,6 +55,11 @@ def _pool_windows(node: Node, x: Signal, counts_padding: int = 0) -> list[tuple[
                 "runtimes disagree on auto_pad with ceil_mode or dilations; "
                 "export it with explicit pads"
             )
+        if rounds_up and has_room and counts_padding and axis.span > axis.kernel:
+            raise InputError(
+                "ONNX's tests and onnxruntime disagree on the count of a dilated window past the "
+                "padding; export it without ceil_mode or count_include_pad"
+            )
         if rounds_up and axis.room % axis.stride and (counts_padding or not has_room):
             note_old_fault(node.recorder, "a pool whose ceil_mode reaches past the padding")
         positions = axis.positions(node.recorder, places + bool(rounds_up and has_room))

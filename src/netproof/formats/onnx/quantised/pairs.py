@@ -20,15 +20,17 @@ def paired_products(node: Node, codes: Array, scale: Array, zero: Array) -> Pair
     if not isinstance(x, Signal) or scale.size > 1 or codes.ndim < 2:
         return None
     if name == "Conv":
-        groups = node.integer("group", 1)
-        weights = np.moveaxis(codes, 1, -1).reshape(groups, len(codes) // groups, -1)
-        operands = x.units.swapaxes(0, 1).reshape(groups, codes.shape[1], -1)
+        step = next(step for step in reversed(node.recorder.steps) if step.windows is not None)
+        assert step.windows is not None
+        weights = np.moveaxis(codes, 1, -1).reshape(*step.factors.shape[:2], -1)
+        operands, windows = step.reads, step.windows
     elif name in ("Gemm", "MatMul"):
         by_sum = codes if node.integer("transB", 0) else codes.swapaxes(-1, -2)
         by_term = x.units if node.integer("transA", 0) else np.moveaxis(x.units, -1, 0)
         weights = by_sum.reshape(1, -1, len(by_term))
-        operands = by_term.reshape(1, len(by_term), -1)
+        operands = by_term.reshape(1, 1, len(by_term), -1)
+        windows = np.arange(operands.shape[-1])[None]
     else:
         return None
     unsigned = int(zero) + 128 * (zero.dtype == np.int8)
-    return PairedProducts(weights, operands, float(scale), unsigned, is_padded=name == "Conv")
+    return PairedProducts(weights, operands, windows, float(scale), unsigned)
