@@ -49,3 +49,12 @@ def test_a_cache_that_cannot_be_written_is_told(imported, monkeypatch, step):
     with pytest.warns(RuntimeWarning, match="NUMBA_CACHE_DIR"):
         assert imported()(4) == 8
         assert not is_cached(imported())
+
+
+def test_a_cache_from_another_processor_is_not_ready(imported, monkeypatch):
+    imported()(4)
+    function = imported()
+    assert is_cached(function)
+    codegen = type(function.targetctx.codegen())
+    monkeypatch.setattr(codegen, "magic_tuple", lambda _: ("another", "processor", ""))
+    assert not is_cached(function)

@@ -244,3 +244,33 @@ def test_same_padding_is_refused_just_where_onnxruntime_moves_it(mode, stride, c
     else:
         with pytest.raises(InputError, match="disagree on SAME padding"):
             g.network(output)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_a_resize_whose_length_depends_on_rounding_is_refused(mode):
+    g = Graph([1, 1, 10])
+    model = g.model(g.Neg(g.Resize(g.x, "", [1, 1, 0.7], mode=mode)))
+    assert session(model).run(None, {"x": np.zeros((1, 1, 10), "f")})[0].size == 7
+    with pytest.raises(netproof.InputError, match="an axis of 10 to 6"):
+        netproof.load(model)
+
+
+def test_no_refusal_of_float32_leaves_the_reals_as_the_default():
+    claim = {"region": [{"bounds": [0, 1], "conditions": ["y0 >= -1"]}]}
+    g = Graph([1, 1, 10])
+    resized = g.model(g.Resize(g.x, "", [1, 1, 0.8], mode="linear"))
+    g = Graph([1, 1])
+    widened = g.model(g.Cast(g.Cast(g.x, to=TensorProto.DOUBLE), to=TensorProto.FLOAT))
+    for model, cause in (resized, "not binary32 numbers"), (widened, "--arithmetic real"):
+        verified = netproof.verify(model, claim)
+        assert verified.verdict == "unknown" and cause in verified.results["float32"].reason
+        assert netproof.verify(model, claim, arithmetic="real")
+
+
+def test_a_model_that_is_too_large_is_told_by_how_much():
+    g = Graph([1, 2**20])
+    x = g.x
+    for _ in range(7):
+        x = g.Abs(x)
+    with pytest.raises(netproof.InputError, match=r"too large: it has 8,388,608 .* 2.0 times"):
+        netproof.load(g.model(x))

@@ -4,6 +4,7 @@ import struct
 import tracemalloc
 import zlib
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from specs.claims import SAMPLES
 
+import netproof
+from netproof.formats.certificate import pools, sections
 from netproof.formats.certificates import decode, encode, load_certificate, save_certificate
 from netproof.model.certificate import Certificate, Part, Proof
 from netproof.model.errors import InputError
@@ -165,3 +168,45 @@ def with_frames(*frames):
 def test_damage_to_a_frame_is_named(frames, cause):
     with pytest.raises(InputError, match=cause):
         decode(with_frames(*frames))
+
+
+PROOFS = Path(__file__).parents[1] / "proofs" / "samples"
+TIGHT = PROOFS / "tight.onnx", PROOFS / "tight.toml"
+
+
+@pytest.mark.parametrize("most_steps", [1, 2, 5])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_proof_that_is_read_in_pieces_is_the_same(monkeypatch, version, most_steps):
+    stored = load_certificate(PROOFS / "tight.v1.cert")
+    content = (PROOFS / "tight.v1.cert").read_bytes() if version == 1 else encode(stored)
+    monkeypatch.setattr(pools, "BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(sections, "_MOST_STEPS", most_steps)
+    long = decode(content)
+    assert max(len(p.steps) for p in long.parts[0].proofs[0].pieces()) <= most_steps
+    parts = [Part(part.arithmetics, tuple(p.whole() for p in part.proofs)) for part in long.parts]
+    assert content_of(stored) == content_of(Certificate(**vars(long) | {"parts": parts}))
+    for reference in False, True:
+        assert netproof.check(*TIGHT, long, reference=reference)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_bad_first_step_is_rejected_before_the_rest_is_in_memory(version):
+    steps, stored = 2**23, load_certificate(PROOFS / "tight.v1.cert")
+    regions = len(stored.parts[0].proofs)
+    header = {"network": stored.network_digest, "specification": stored.specification_digest}
+    header |= {"function_error": "0", "parts": [[["real"], regions]]}
+    if version == 1:
+        counts = np.zeros((regions, 5), "<u4")
+        counts[0, 0] = steps
+        data = pools.to_planes(counts, "<u4", 5), bytes(12 * steps), b"", b"", b"", b""
+        body = [zlib.compress(section, 1) for section in data]
+        header["sections"] = list(map(len, body))
+    else:
+        body = [frame(bytes(12 * steps), steps=steps), *[frame()] * (regions - 1)]
+    content = f"netproof certificate {version}\n{json.dumps(header)}\n".encode() + b"".join(body)
+    assert netproof.check(*TIGHT, stored, reference=True)  # so that the imports are done
+    tracemalloc.start()
+    checked = netproof.check(*TIGHT, decode(content))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "malformed" in checked.reason and peak < 2**24

@@ -101,6 +101,8 @@ def _sources_digest(package: str) -> bytes:
 
 
 def is_cached(function: Any) -> bool:
-    """Whether calling a compiled function will find its code ready."""
-    files = getattr(function._cache, "_cache_file", None)
-    return bool(function.signatures or (files and files._load_index()))
+    """Whether calling a compiled function will find its code ready, for this processor."""
+    if function.signatures or not (files := getattr(function._cache, "_cache_file", None)):
+        return bool(function.signatures)
+    target = function.targetctx.codegen().magic_tuple()
+    return any(key[1] == target for key in files._load_index())

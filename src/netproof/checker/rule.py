@@ -12,6 +12,7 @@ execution in it every claim is true, so intervals that have crossed need no care
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,11 +38,19 @@ class Choices(NamedTuple):
     offsets: Floats
 
 
-def rebound(claim: Claim, cell: Cell, source: int, units: Integers, window: int = 0) -> None:
+def rebound(
+    claim: Claim,
+    cell: Cell,
+    source: int,
+    units: Integers,
+    window: int = 0,
+    before_pass: Callable[[], None] = lambda: None,
+) -> None:
     """Narrow these units of one layer, with the rule's own multipliers."""
     no_choices = Choices(np.zeros(0, np.int64), *np.zeros((4, 0, 1)))
     waist = claim.network.waist_before(source, window)
     for start in range(0, len(units), 64):
+        before_pass()
         sides = (2 * units[start : start + 64, None] + np.arange(2)).ravel()
         bounds = bound_units(claim, cell, source, sides, no_choices, waist)
         adopt(claim, cell, source, sides, bounds)

@@ -131,7 +131,8 @@ class _Walk:
             own = np.arange(*self._starts[source : source + 2])
             if not self._renew_layer(cell, source, hints[own] & c.STEEP):
                 return
-            rule.rebound(self._claim, cell, source, own[hints[own] & c.REBOUND != 0], window)
+            units = own[hints[own] & c.REBOUND != 0]
+            rule.rebound(self._claim, cell, source, units, window, self._notice_time)
 
     def _renew(self, goal: _Goal, step: c.Step) -> None:
         own = np.arange(*self._starts[step.target : step.target + 2])

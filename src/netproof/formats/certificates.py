@@ -97,11 +97,9 @@ def _read(spool: Spool, name: object) -> Certificate:
     proofs: Iterator[Steps]
     if int(front[1]) > 1:
         proofs = iter(list(frames.read_proofs(spool, front.end(), count, name)))
-    elif spool.size > version1.MAX_BYTES:
-        raise too_large()
     else:
-        body = spool.read((front.end(), spool.size - front.end()))
-        proofs = iter(version1.read_proofs(body, header.get("sections"), count))
+        sizes = header.get("sections")
+        proofs = iter(list(version1.read_proofs(spool, front.end(), sizes, count, name)))
     filled = tuple(Part(arithmetics, tuple(islice(proofs, count))) for arithmetics, count in parts)
     return Certificate(network, specification, filled, assumed, _assumptions(header))
 

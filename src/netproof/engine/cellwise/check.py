@@ -14,7 +14,7 @@ from netproof.checker.claim import OUT_OF_RANGE, Claim
 from netproof.checker.exact import refutes_by_range, refutes_exactly
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise.claim import FlatClaim, is_in_range
-from netproof.engine.cellwise.rule import new_work
+from netproof.engine.cellwise.rule import new_work, until
 from netproof.engine.cellwise.steps import Tree, confirm, link_steps
 from netproof.model import certificate as c
 from netproof.model.network import Floats
@@ -78,7 +78,8 @@ def _check_slice(claim: FlatClaim, place: _Place, steps: range, deadline: float)
         if time.monotonic() > deadline:
             raise TimeoutError
         cells[0] = place.first
-        n, level = confirm(claim.net, claim.table, tree, cells, work, start, steps.stop)
+        with until(deadline, work):
+            n, level = confirm(claim.net, claim.table, tree, cells, work, start, steps.stop)
         if n == steps.stop:
             return
         (kind, case, _), at, cell = tree.steps[n].tolist(), tree.data[n], Cell(*cells[level].T)

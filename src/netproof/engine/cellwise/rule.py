@@ -2,6 +2,10 @@
 which holds in any order of the sums."""
 
 import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +26,8 @@ from netproof.engine.cellwise import units as u
 from netproof.engine.cellwise.tables import Integers, Net, Rows
 from netproof.model.network import Floats
 
+_FEWEST_TIMED = 2048  # variables. With fewer, a kernel returns sooner than a thread is worth
+
 
 class Work(NamedTuple):
     """Scratch space. Only *live* variables get a place: those whose h may be nonzero, or whose
@@ -35,6 +41,7 @@ class Work(NamedTuple):
     totals: Floats  # [WIDTH]
     group: Integers  # up to WIDTH / 2 units that are bounded together
     sides: Floats  # [WIDTH / 2, WIDTH], flat: their multipliers
+    is_late: Integers  # [1]: set by another thread, after which no pass gives any bound
 
 
 def new_work(net: Net) -> Work:
@@ -42,7 +49,33 @@ def new_work(net: Net) -> Work:
     live, place, group = (np.zeros(size, dtype=np.int64) for size in (count, count + 1, WIDTH))
     g, m = np.zeros((2, (count + 4) * WIDTH))
     sides = np.kron(np.eye(WIDTH // 2), [1.0, -1.0]).ravel().astype(np.float64)
-    return Work(live, place, np.full(count, np.nan), g, m, np.zeros(WIDTH), group, sides)
+    return Work(
+        live,
+        place,
+        np.full(count, np.nan),
+        g,
+        m,
+        np.zeros(WIDTH),
+        group,
+        sides,
+        np.zeros(1, np.int64),
+    )
+
+
+@contextmanager
+def until(deadline: float, work: Work) -> Iterator[None]:
+    """Cuts kernels short once `time.monotonic()` passes the deadline, and raises `TimeoutError`.
+    On a long loop, the passes of one cell can take many seconds."""
+    left = min(deadline - time.monotonic(), threading.TIMEOUT_MAX)
+    timer = threading.Timer(left, work.is_late.fill, [1])
+    if deadline < math.inf and len(work.given) >= _FEWEST_TIMED:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+    if work.is_late[0]:
+        raise TimeoutError
 
 
 @subroutine
@@ -90,6 +123,9 @@ def substitute(net: Net, cell: Floats, work: Work, layers: int, waist: int) -> N
     """Add to each total a lower bound on g·h, where g reads the first `layers` layers and the
     input. Afterwards `work.g` is the rule's g. Given multipliers are valid in lane 0 alone.
     Those of the waist are 0, so the layers before it are passed over."""
+    if work.is_late[0]:
+        store(work.totals, 0, splat(-math.inf))
+        return
     for k in range(layers - 1, waist - 1, -1):
         _through(net, cell, work, net.layers[k, t.START], net.layers[k, t.STOP])
         _pull(net, cell, work, k)

@@ -3,18 +3,21 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from functools import partial
-from itertools import accumulate, pairwise
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from netproof.formats.certificate import pools
+from netproof.formats.certificate.sections import Pool, Stored, unpacked
 from netproof.formats.reading import MEBIBYTE, naming
 from netproof.formats.spool import Spool
 from netproof.model.certificate import LongProof, Proof, Steps, join
 
 MAX_FRAME_BYTES = 1024 * MEBIBYTE  # unpacked. A proof from version 1 may be one such piece
-_BYTES_IN_MEMORY = 16 * MEBIBYTE  # later proofs are read again whenever they are used
+MAX_FRAME_WITH_SLOPES = 128 * MEBIBYTE  # only the checker knows whose they are, so it is read whole
 _HEAD = struct.Struct("<9I")
+_unpacked = lru_cache(maxsize=1)(unpacked)  # a first frame is read once more, to choose a checker
 
 
 class _Head(NamedTuple):
@@ -33,8 +36,16 @@ class _Head(NamedTuple):
         hints, entries = self.hint_rows * self.hint_width, self.entries
         return [12 * self.steps, 4 * entries, 8 * entries, hints, 2 * self.slopes, self.exact_bytes]
 
+    @property
+    def memory(self) -> int:
+        """About how many bytes it takes once it is read."""
+        return _HEAD.size + sum(self.sizes[:-1]) + pools.EXACT_WEIGHT * self.exact_bytes
+
     def within_limits(self) -> "_Head":
-        if sum(self.sizes) > MAX_FRAME_BYTES or self.exact_bytes > pools.MAX_EXACT_BYTES:
+        if (
+            sum(self.sizes) > (MAX_FRAME_WITH_SLOPES if self.slopes else MAX_FRAME_BYTES)
+            or self.exact_bytes > pools.MAX_EXACT_BYTES
+        ):
             raise pools.too_large()
         return self
 
@@ -71,9 +82,13 @@ def read_proofs(spool: Spool, start: int, count: int, name: object) -> Iterator[
         proof = LongProof(partial(_named_pieces, spool, start, name))
         frames = partial(_frames, spool, start)
         for head, at in frames():
-            size, start = size + sum(head.sizes) + _HEAD.size, at + head.packed
-        is_short = size <= _BYTES_IN_MEMORY
-        yield _joined([_piece(spool, *frame) for frame in frames()]) if is_short else proof
+            size, start = size + head.memory, at + head.packed
+        is_short = size <= pools.BYTES_IN_MEMORY
+        yield (
+            _joined([p for frame in frames() for p in _pieces(spool, *frame)])
+            if is_short
+            else proof
+        )
     if start < spool.size:
         raise pools.damaged("data follows its end")
 
@@ -99,18 +114,22 @@ def _frames(spool: Spool, start: int) -> Iterator[tuple[_Head, int]]:
 def _named_pieces(spool: Spool, start: int, name: object) -> Iterator[Proof]:
     with naming(name):
         for frame in _frames(spool, start):
-            yield _piece(spool, *frame)
+            yield from _pieces(spool, *frame)
 
 
-def _piece(spool: Spool, head: _Head, at: int) -> Proof:
-    data = memoryview(pools.unpacked(spool.read((at, head.packed)), sum(head.sizes)))
-    ends = pairwise([0, *accumulate(head.sizes)])
-    steps, indices, numbers, hints, slopes, exact = (data[first:stop] for first, stop in ends)
-    return Proof(
-        pools.from_planes(steps, "<i4", head.steps, 3),
-        pools.from_planes(indices, "<i4", head.entries).ravel(),
-        pools.from_planes(numbers, "<f8", head.entries).ravel(),
-        pools.from_planes(hints, "u1", head.sizes[3]).reshape(head.hint_rows, head.hint_width),
-        tuple(pools.exact_lists(bytes(exact), head.exact_lists)),
-        pools.from_planes(slopes, "<f2", head.slopes).ravel(),
+def _pieces(spool: Spool, head: _Head, at: int) -> Iterator[Proof]:
+    data = _unpacked(spool, (at, head.packed), sum(head.sizes))
+    starts = [0, *accumulate(head.sizes)]
+    steps = Pool(data, starts[0], "<i4", head.steps, 3)
+    indices, numbers = (Pool(data, starts[n], t, head.entries) for n, t in ((1, "<i4"), (2, "<f8")))
+    hints, slopes = (
+        Pool(data, starts[3], "u1", head.sizes[3]),
+        Pool(data, starts[4], "<f2", head.slopes),
     )
+    exact = Pool(data, starts[5], "u1", head.exact_bytes).read().tobytes()
+    pools.require_lines(exact, head.exact_lists)
+    stored = Stored(steps, indices, numbers, hints, (head.hint_rows, head.hint_width), exact)
+    if head.slopes or head.memory <= pools.BYTES_IN_MEMORY:
+        yield replace(stored.whole(), slopes=slopes.read().ravel())
+    else:
+        yield from stored.pieces()

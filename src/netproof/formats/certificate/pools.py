@@ -1,7 +1,6 @@
 """A proof's arrays and exact lists as bytes, the same in every version."""
 
 import re
-import zlib
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +13,10 @@ from netproof.model.errors import InputError
 
 MAX_EXACT_BYTES = 32 * MEBIBYTE
 MAX_EXACT_DIGITS = 16_384  # hexadecimal, in a numerator or a denominator
+MAX_EXACT_ENTRIES = 2**19  # that are read at once
+MAX_STEP_BYTES = 64 * MEBIBYTE
+BYTES_IN_MEMORY = 16 * MEBIBYTE  # later proofs are read again whenever they are used
+EXACT_WEIGHT = 16  # a byte of exact lists takes about so many once it is read
 MAX_PROOFS = 500_000
 
 _DIGITS = b"[0-9a-f]{1,%d}" % MAX_EXACT_DIGITS
@@ -40,21 +43,8 @@ def from_planes(
     data: bytes | memoryview, dtype: str, records: int, columns: int = 1
 ) -> NDArray[Any]:
     width = columns * np.dtype(dtype).itemsize
-    if len(data) != records * width:
-        raise damaged("a section is shorter than its counts say")
     planes = np.frombuffer(data, np.uint8).reshape(width, records)
     return planes.T.copy().reshape(-1).view(dtype).reshape(records, columns)
-
-
-def unpacked(section: bytes | memoryview, limit: int) -> bytes:
-    stream = zlib.decompressobj()
-    try:
-        data = stream.decompress(section, limit + 1)
-    except zlib.error as error:
-        raise damaged("a section fails its checksum or is not zlib data") from error
-    if len(data) > limit or not stream.eof or stream.unused_data:
-        raise damaged("a section is longer than allowed, or is cut short")
-    return data
 
 
 def exact_line(entries: ExactEntries) -> str:
@@ -63,9 +53,21 @@ def exact_line(entries: ExactEntries) -> str:
     return " ".join(f"{i}:{q.numerator:x}/{q.denominator:x}" for i, q in entries) + "\n"
 
 
-def exact_lists(text: bytes, count: int) -> list[ExactEntries]:
+def require_lines(text: bytes, count: int) -> None:
     if text.count(b"\n") != count or text[-1:] not in b"\n":
         raise damaged("the number of exact lists differs from its counts")
+
+
+def after_lines(text: bytes, start: int, count: int) -> int:
+    """Where so many lines end, or else the text."""
+    for _ in range(count):
+        start = text.find(b"\n", start) + 1 or len(text)
+    return start
+
+
+def exact_lists(text: bytes) -> list[ExactEntries]:
+    if max(text.count(b":"), text.count(b"\n")) > MAX_EXACT_ENTRIES:
+        raise too_large()
     return [tuple(map(_exact_entry, line.split())) for line in text.split(b"\n")[:-1]]
 
 

@@ -11,7 +11,7 @@ from netproof.arithmetic.lanes import WIDTH
 from netproof.engine.cellwise import tables as t
 from netproof.engine.cellwise import units as u
 from netproof.engine.cellwise.claim import FlatClaim
-from netproof.engine.cellwise.rule import Work, new_work
+from netproof.engine.cellwise.rule import Work, new_work, until
 from netproof.engine.cellwise.steps import copy_cell, narrow
 from netproof.engine.cellwise.tables import Net, Rows
 from netproof.model import certificate as c
@@ -261,7 +261,7 @@ class InputSplitter:
         steps, entries = steps + cuts_of_entries, entries + cuts_of_entries
         self._tape = new_tape(variables, 2 * steps, 2 * entries, self._most_cells + 1)
 
-    def advance(self, goal: Goal, pause: float) -> Progress:
+    def advance(self, goal: Goal, pause: float, deadline: float = math.inf) -> Progress:
         claim, stack = self._claim, self._stack
         stack.cells[0], stack.is_open[0] = goal.cell, goal.is_open
         stack.facts[0] = goal.share, goal.splits, goal.slack, goal.bound
@@ -292,9 +292,10 @@ class InputSplitter:
             claim.network.is_quantised,
             entries_of(claim.network),
         )
-        reason, left, seen = explore(
-            claim.net, claim.wary_table, stack, *self._scratch, self._tape, plan
-        )
+        with until(deadline, self._scratch[0]):
+            reason, left, seen = explore(
+                claim.net, claim.wary_table, stack, *self._scratch, self._tape, plan
+            )
         goals = [
             Goal(stack.cells[n].copy(), stack.is_open[n].copy(), Method.INPUTS, *facts)
             for n, facts in reversed(list(enumerate(stack.facts[:left].tolist())))

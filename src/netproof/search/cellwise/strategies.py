@@ -76,7 +76,7 @@ class _Cellwise(Strategy[Goal]):
                 done.append(split_units(self.claim, task, goal, lessons, task.work - work))
                 lessons += tuple(done[-1].memory)
             else:
-                done.append(splitter.advance(goal, task.work - work))
+                done.append(splitter.advance(goal, task.work - work, task.deadline.at))
             last, work = done[-1], work + done[-1].work
             if last.findings or last.is_stuck or last.slack <= 0 or work > task.work:
                 break
