@@ -143,7 +143,7 @@ def test_files_that_are_missing_foreign_or_too_large(tmp_path, monkeypatch):
     monkeypatch.setattr(models, "MAX_ONNX_BYTES", 2**20)
     contents = {
         b"": "not a whole ONNX model",
-        b"PK\x03\x04 a checkpoint": "not a whole ONNX model",
+        b"PK\x03\x04 a checkpoint": "a zip archive, not an ONNX model",
         gzip.compress(bytes(2**21)): "larger than the limit of 1 MiB",
         LFS_POINTER: "Git LFS pointer",
         gzip.compress(bytes(range(256)))[:50]: "cut short",

@@ -194,9 +194,9 @@ def test_gzip_is_read_whatever_the_name(tmp_path):
         (None, "cannot be read"),
         (gzip.compress(PLAIN.encode())[:-9], "cut short"),
         (gzip.compress(b" " * 2**21), "limit of 1 MiB"),
-        (PLAIN.encode("utf-16"), "save it as UTF-8"),
+        (PLAIN.encode("utf-16-le"), "save it as UTF-8"),
     ],
-    ids=["missing", "truncated", "bomb", "utf-16"],
+    ids=["missing", "truncated", "bomb", "utf-16 with no mark"],
 )
 def test_an_unreadable_file_is_named(tmp_path, monkeypatch, content, cause):
     monkeypatch.setattr(specifications, "MAX_VNNLIB_BYTES", 2**20)

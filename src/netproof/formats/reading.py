@@ -1,16 +1,22 @@
 """Reading a user's file, gzipped or not, within a limit, and naming it in errors."""
 
+import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
+from netproof.formats.kinds import kind_of
 from netproof.model.errors import InputError
 
 MEBIBYTE = 2**20
 _START = 16 * MEBIBYTE
+_MOST_JOINED = 16  # pieces
+_NOTICED = 32  # characters, among which a NUL marks a binary file
+_NOT_TEXT = "this is not text in an encoding that can be told; if it is text, save it as UTF-8"
 _GZIP_MAGIC = b"\x1f\x8b"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
@@ -70,9 +76,55 @@ def read_pieces(path: Path, limit: int) -> Iterator[bytes]:
 
 def read_text(path: Path, limit: int) -> str:
     """The content as text whose lines all end in a line feed. Call it under `naming`."""
-    try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: this is not UTF-8 text; save it as UTF-8") from error
+    text = "".join(_decoded(read_pieces(path, limit)))
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def text_lines(pieces: Iterable[bytes], longest: int) -> Iterator[str]:
+    """The lines of `read_pieces`, with their ends, and with only a piece in memory."""
+    rest = ""
+    for text in _decoded(pieces):
+        *whole, rest = io.StringIO(rest + text, newline="").readlines() or [""]
+        yield from whole
+        if len(rest) > longest:
+            raise InputError(f"a line is longer than the limit of {longest // MEBIBYTE} MiB")
+    yield rest
+
+
+def _decoded(pieces: Iterable[bytes]) -> Iterator[str]:
+    texts = _texts(pieces)
+    if "\0" in (start := next(texts, ""))[:_NOTICED]:
+        raise InputError(_NOT_TEXT)
+    return chain([start], texts)
+
+
+def _texts(pieces: Iterable[bytes]) -> Iterator[str]:
+    """ASCII tells nothing of an encoding, so the library is shown the first piece that is not."""
+    rest = _only_text(pieces)
+    for piece in rest:
+        if not piece.isascii():
+            break
+        yield piece.decode()
+    else:
+        return
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    for _ in range(_MOST_JOINED):  # so that the piece does not end inside a character
+        piece += b"" if piece[-1:].isascii() else next(rest, b"")
+    read = UnicodeDammit(piece, user_encodings=["utf-8", "windows-1252"])
+    if read.unicode_markup and read.contains_replacement_characters:
+        raise InputError(_NOT_TEXT)
+    yield read.unicode_markup or ""
+    try:
+        yield from codecs.iterdecode(rest, read.original_encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"it starts as {read.original_encoding} text and goes on otherwise; save it as UTF-8"
+        ) from error
+
+
+def _only_text(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    start = next(rest := iter(pieces), b"")
+    if kind := kind_of(start):
+        raise InputError(f"this is {kind.name}, not text; {kind.to_text}")
+    return chain([start], rest)

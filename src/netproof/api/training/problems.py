@@ -14,7 +14,9 @@ from netproof.training.samples import require_learnable
 from netproof.training.xor import parity_specification, xor_specification
 
 MOST_BITS = 10
-_TABLE = re.compile(r".*\.(csv|tsv|xlsx?|ods)(\.txt|\.gz)?", re.IGNORECASE | re.DOTALL)
+_TABLE = re.compile(
+    r".*\.(csv|tsv|xlsx?|ods|np[yz]|parquet)(\.txt|\.gz)?", re.IGNORECASE | re.DOTALL
+)
 
 
 def is_table(problem: object) -> bool:

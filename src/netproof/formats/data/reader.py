@@ -1,6 +1,7 @@
 """Labelled rows from a CSV file, a block at a time. No row is left out, and none is guessed at."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -57,7 +58,7 @@ class DataFile:
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
     ) -> None:
-        self.path = path
+        self.path, self._are_inputs_named = path, columns is not None
         with naming(path):
             self._lines = lines_of(path)
             self._header = header = find_header(self._lines, label)
@@ -114,7 +115,7 @@ class DataFile:
         self, names: Names, columns: Sequence[str] | None, skipped: set[int]
     ) -> list[int]:
         written = self._header.names
-        if columns is None or not self._header.is_written:
+        if columns is None or not (self._header.is_written or set(columns) <= set(written)):
             places = [k for k, name in enumerate(written) if not _INDEX.fullmatch(name)]
             if not (places := [k for k in places if k not in skipped]):
                 raise InputError("it has no column of inputs beside the label")
@@ -142,7 +143,9 @@ class DataFile:
         header = self._header
         for line, cells in records(self._lines(), header.separator):
             is_comment = cells[0].startswith("#") and (
-                not any(cells[1:]) or (cells[0].startswith("# ") and len(cells) < len(header.names))
+                not any(cells[1:])
+                or (cells[0].startswith("# ") and len(cells) < len(header.names))
+                or (cells[0] == "#" and header.separator == " ")
             )
             if line > header.line and not is_comment:
                 yield line, cells
@@ -190,9 +193,17 @@ class DataFile:
             raise InputError(f"line {line} repeats the header; remove it")
         texts = []
         for name, cell in zip(self.columns, written, strict=True):
-            with naming(f"{_place(number, line)}, column {quoted(name)}"):
+            try:
                 texts.append(exact_text(cell, self._mark))
+            except InputError as error:
+                place = f"{_place(number, line)}, column {quoted(name)}"
+                raise InputError(f"{place}: {error}{self._other_cure(name)}") from error
         return texts, np.array([float(parse_number(text)) for text in texts])
+
+    def _other_cure(self, column: str) -> str:
+        if self._are_inputs_named:
+            return ""
+        return f". If the column is no input, leave it out with --ignore {shlex.quote(column)}"
 
 
 def _place(number: int, line: int) -> str:

@@ -4,12 +4,12 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from netproof.formats.data.names import column_key, label_key, listed
-from netproof.formats.reading import MEBIBYTE, quoted, read_pieces
+from netproof.formats.reading import MEBIBYTE, quoted, read_pieces, text_lines
 from netproof.model.errors import InputError
 
 MAX_BYTES = 2**16 * MEBIBYTE
@@ -35,29 +35,9 @@ class Header(NamedTuple):
 def lines_of(path: Path) -> Lines:
     """A way to read the file from its start, as often as is needed."""
     if path.is_file():
-        return lambda: _lines(read_pieces(path, MAX_BYTES))
+        return lambda: text_lines(read_pieces(path, MAX_BYTES), MAX_LINE_BYTES)
     pieces = list(read_pieces(path, MAX_PIPED_BYTES))  # a pipe can be read only once
-    return lambda: _lines(pieces)
-
-
-def _lines(pieces: Iterable[bytes]) -> Iterator[str]:
-    for number, line in enumerate(_split(pieces), start=1):
-        try:
-            yield line.decode().removeprefix("\N{BYTE ORDER MARK}")
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"line {number}: this is not UTF-8 text; save it as CSV in UTF-8"
-            ) from error
-
-
-def _split(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    rest = b""
-    for piece in pieces:
-        *whole, rest = (rest + piece).splitlines(keepends=True)
-        yield from whole
-        if len(rest) > MAX_LINE_BYTES:
-            raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES // MEBIBYTE} MiB")
-    yield rest
+    return lambda: text_lines(pieces, MAX_LINE_BYTES)
 
 
 def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
@@ -89,15 +69,35 @@ def find_header(lines: Lines, label: str) -> Header:
     tables = {separator: _sampled(sample, separator) for separator in _SEPARATORS}
     if not any(line.strip(_SEPARATORS + "\r\n") for line in sample):
         raise InputError("the file is empty; it needs a header and rows")
+    if header := _header_in_comment(sample, label):
+        return header
     key = column_key(label)
     for separator, table in tables.items():
         for line, cells in table:
-            names = [cells[0].removeprefix("#").strip(), *cells[1:]]  # as NumPy writes a header
+            names = [cells[0].removeprefix("#").strip(), *cells[1:]]
             is_wide = _filled(names) >= max(2, _usual_width(table) // 2 + 1)
             if is_wide and key in map(column_key, names) and not _is_data(names):
                 _require_no_rows_above(line, table)
                 return Header(separator, line, names, label)
     return _header_by_position(tables, label)
+
+
+def _header_in_comment(sample: list[str], label: str) -> Header | None:
+    """`np.savetxt` writes its header as a comment, which need not have the rows' separator."""
+    comments = list(takewhile(lambda line: line.startswith("#"), sample))
+    tables = {s: _sampled(sample[len(comments) :], s) for s in _SEPARATORS if comments}
+    separator = max(tables, key=lambda s: _fit(tables[s], s), default="")
+    if not (table := tables.get(separator)) or _has_names(table[0][1]):
+        return None
+    end = _ENDS.get(column_key(label))
+    for comment, between in product(reversed(comments), separator + _SEPARATORS):
+        for _, names in _sampled([comment.lstrip("#").strip()], between):
+            if len(names) == _filled(names) == _usual_width(table) > 1 and not _is_data(names):
+                if column_key(label) in map(column_key, names):
+                    return Header(separator, len(comments), names, label)
+                if end is not None and between == separator:
+                    return Header(separator, len(comments), names, names[end])
+    return None
 
 
 def _header_by_position(tables: dict[str, list[Record]], label: str) -> Header:
@@ -111,7 +111,7 @@ def _header_by_position(tables: dict[str, list[Record]], label: str) -> Header:
         if _filled(record[1]) >= width - 1 >= 1 and _filled(record[1]) > 1
     )
     end, places = _ENDS.get(column_key(label)), [k for k, cell in enumerate(cells) if cell]
-    has_header = sum(not _is_number(cells[k]) for k in places) > 1 or _counts_up(cells)
+    has_header = _has_names(cells)
     if end is None and has_header:
         names = listed([cells[k] for k in places])
         raise InputError(f"there is no column {quoted(label)}; line {line} has {names}")
@@ -159,6 +159,11 @@ def _counts_up(cells: list[str]) -> bool:
     """Columns that pandas was given no names for are called 0, 1, 2, ..."""
     names = list(filter(None, cells))
     return len(names) > 2 and names == list(map(str, range(len(names))))
+
+
+def _has_names(cells: list[str]) -> bool:
+    """A row has at most one cell of text, which is its label."""
+    return sum(not _is_number(cell) for cell in cells if cell) > 1 or _counts_up(cells)
 
 
 def _is_data(cells: list[str]) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from netproof.formats.kinds import kind_of
 from netproof.formats.onnx import wire
 from netproof.formats.onnx.schema import Message, Model
 from netproof.formats.onnx.tensors import EXTERNAL, SideFiles
@@ -19,10 +20,16 @@ _NOT_ONNX = (
 
 def check_start(start: bytes) -> None:
     """Refuse a file whose start shows that it is no model, or has too many parts."""
+    _refuse_other_formats(start)
     try:
         wire.check_size(start, is_whole=False)
     except DecodeError as error:
         raise InputError(_NOT_ONNX) from error
+
+
+def _refuse_other_formats(content: bytes) -> None:
+    if kind := kind_of(content):
+        raise InputError(f"this is {kind.name}, not an ONNX model; {kind.to_model}")
 
 
 class ModelFile:
@@ -30,6 +37,7 @@ class ModelFile:
 
     def __init__(self, content: bytes) -> None:
         self.content = content
+        _refuse_other_formats(content)
         try:
             wire.check_size(content)
             structure, self.weights = wire.without_weights(content)
