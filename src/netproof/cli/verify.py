@@ -63,6 +63,8 @@ def verify(
     from netproof.api import verify as api
     from netproof.api.cluster import dask_workers
     from netproof.api.loading import load_problem, require_inputs_spared
+    from netproof.formats.certificates import save_certificate
+    from netproof.formats.files import Writes
     from netproof.formats.specifications import load_interface
 
     interface = None
@@ -94,13 +96,18 @@ def verify(
             jobs=jobs,
             function_error=function_error,
             assume=assume,
-            certificate=certificate,
             executor=executor,
             progress=stack.enter_context(search_progress()),
         )
+    writes = Writes()
+    if certificate is not None and verified.certificate is not None:
+        with writes.attempt(certificate):
+            save_certificate(verified.certificate, certificate)
     if vnncomp_result is not None:
-        _write_competition_result(verified, declared, vnncomp_result)
+        with writes.attempt(vnncomp_result):
+            _write_competition_result(verified, declared, vnncomp_result)
     verdict = _print_answer(verified, as_json, interface)
+    writes.require_success()
     if certificate is not None:
         _tell_of_certificate(verified, certificate)
     return status_of(verdict)

@@ -3,13 +3,32 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from netproof.model.errors import InputError
 
 _STANDARD_OUTPUTS = (1, 2)
+
+
+class Writes:
+    """Keeps back the failures of writing, so that a finished result can still be told."""
+
+    def __init__(self) -> None:
+        self._failures: dict[str, InputError] = {}
+
+    @contextmanager
+    def attempt(self, output: object) -> Iterator[None]:
+        """Only the first failure of each output is kept, as a folder's would repeat."""
+        try:
+            yield
+        except InputError as error:
+            self._failures.setdefault(str(output), error)
+
+    def require_success(self) -> None:
+        if self._failures:
+            raise InputError("; ".join(map(str, self._failures.values())))
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
