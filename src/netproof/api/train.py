@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from numpy.typing import ArrayLike
 
 from netproof.api.loading import FileName, ModelSource, SpecificationSource
-from netproof.api.settings import Number
+from netproof.api.settings import Assumed, Number
 from netproof.api.training.job import Job
 from netproof.api.training.result import Training
 from netproof.api.training.run import run
@@ -24,6 +24,8 @@ def train(
     start: ModelSource | None = None,
     task: str | None = None,
     classes: Sequence[object] | None = None,
+    threshold: Number | None = None,
+    inputs: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     holdout: float | None = None,
     test: FileName | tuple[ArrayLike, ArrayLike] | None = None,
@@ -35,6 +37,7 @@ def train(
     until_proved: bool = False,
     attempts: int = 30,
     timeout: float | None = None,
+    assume: Assumed = (),
     out: FileName | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> Training:
@@ -54,6 +57,8 @@ def train(
         task: "classification" or "regression". By default, text and up to 20 whole numbers are
             classes.
         classes: the labels in the order of the outputs. By default they are sorted.
+        threshold: above which the single output of `start` means the second class.
+        inputs: the columns to learn from. By default, all but any that numbers the rows.
         ignore: columns that are neither an input nor a label.
         holdout: the share of the rows to measure on, not train on: a tenth, up to 1,000 rows.
         test: rows to measure on instead, as a file or a pair of inputs and labels.
@@ -63,6 +68,7 @@ def train(
         seed: the same one gives the same file.
         until_proved: go on, and start again up to `attempts` times, until `problem` is proved.
         timeout: seconds for a proof: 60 for the claim, and 1 for each held-out row.
+        assume: what the runtime is set up to meet, as for `verify`.
         out: where to save the model, as ONNX.
         progress: told the share done of a round of steps, and a few words.
 
@@ -78,6 +84,8 @@ def train(
         start=start,
         task=task,
         classes=classes,
+        threshold=threshold,
+        inputs=[inputs] if isinstance(inputs, str) else inputs,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         holdout=holdout,
         test=test,
@@ -89,6 +97,9 @@ def train(
         until_proved=until_proved,
         attempts=attempts,
         timeout=timeout,
+        assume=assume,
         out=out,
     )
-    return run(Job(problem, labels, settings), progress)
+    training = run(job := Job(problem, labels, settings), progress)
+    job.writes.require_success()
+    return training

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Arithmetics, FunctionError, Jobs, Scheduler
+from netproof.cli.options import Arithmetics, Assume, FunctionError, Jobs, Scheduler
 from netproof.cli.output import print_table, say, warn
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status
@@ -37,19 +37,24 @@ def batch(
         bool, Option("--fresh", help="Replace earlier results: do not resume.")
     ] = False,
     function_error: FunctionError = None,
+    assume: Assume = None,
     scheduler: Scheduler = None,
 ) -> Status:
     """Verify every row of an instances.csv, saving each result as it comes.
 
     Run it again to resume: a result is kept if its network, claim and settings have not changed.
+    No result is lost without --fresh.
     A row that cannot be used gets the verdict "error", and the batch goes on.
     """
     from netproof.api.batch.run import Batch, Settings
 
-    work = Batch(instances, out, Settings(arithmetic, timeout, function_error, certificates, fresh))
+    settings = Settings(arithmetic, timeout, function_error, certificates, fresh, assume)
+    work = Batch(instances, out, settings)
     total = len(work.instances)
     if work.rows:
         warn(f"Keeping {len(work.rows)} of {total} results from {out}; --fresh would redo them.")
+    for remark in work.earlier.remarks():
+        warn(remark)
     if len(work.rows) < total and scheduler is None:
         prepare_search()
     with progress("Verifying") as update:
@@ -62,9 +67,11 @@ def batch(
         try:
             work.run(jobs, scheduler, on_result)
         except KeyboardInterrupt:
+            work.writes.require_success()
             warn(f"Interrupted with {len(work.rows)} of {total} saved. The same command resumes.")
             return Status.INTERRUPTED
     _print_summary(work.rows.values())
+    work.writes.require_success()
     say(f"\nResults: {out}")
     return Status.DONE
 

@@ -3,17 +3,39 @@
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Arithmetics, FunctionError, Jobs, Json, Model, Scheduler, names_in
+from netproof.cli.options import (
+    Arithmetics,
+    Assume,
+    FunctionError,
+    Jobs,
+    Json,
+    Model,
+    Scheduler,
+    names_in,
+)
 from netproof.cli.output import print_json, print_table, say, warn
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status
 from netproof.formats.numbers import counted, number_text
 from netproof.model.errors import InputError
-from netproof.report.figures import Counts, Figures, percent
+from netproof.report.figures import Counts, percent
+
+if TYPE_CHECKING:
+    from netproof.api.certify.result import Certified
+
+
+Threshold = Annotated[
+    str | None,
+    Option(
+        metavar="T",
+        help="A single output means the second class above this. Default: 1/2 for a probability, "
+        "0 for a logit.",
+    ),
+]
 
 
 def certify(
@@ -39,6 +61,7 @@ def certify(
     classes: Annotated[
         list[str] | None, Option(metavar="A,B", help="The labels in the order of the outputs.")
     ] = None,
+    threshold: Threshold = None,
     arithmetic: Arithmetics = None,
     timeout: Annotated[
         float, Option(min=0, metavar="SECONDS", help="Of search, for each row and radius.")
@@ -46,6 +69,7 @@ def certify(
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     function_error: FunctionError = None,
+    assume: Assume = None,
     out: Annotated[
         Path | None, Option(metavar="ROWS.csv", help="Save each row's result, and resume from it.")
     ] = None,
@@ -70,7 +94,8 @@ def certify(
       netproof certify model.onnx test.csv --label kind --radius 0.05 --domain 0 1
       netproof certify model.onnx test.csv --label kind --radius 0.1,0.2,0.3 --relative
 
-    A misclassified row is violated. The exit status is 0 whatever the verdicts.
+    A misclassified row is violated. The exit status is 0 whatever the verdicts, or 3 if the
+    model can have none in an arithmetic that is asked for.
     """
     from netproof.api.certify.run import Certification
     from netproof.api.certify.settings import Settings
@@ -81,10 +106,12 @@ def certify(
         domain=domain,
         columns=names_in(columns),
         classes=names_in(classes),
+        threshold=threshold,
         ignore=names_in(ignore) or (),
         arithmetic=arithmetic,
         timeout=timeout,
         function_error=function_error,
+        assume=assume,
         jobs=jobs,
         scheduler=scheduler,
         out=out,
@@ -94,24 +121,32 @@ def certify(
         fresh=fresh,
     )
     work = Certification(model, data, label, settings)
-    if work.done:
-        warn(f"Keeping {work.done:,} of {work.rows:,} rows from {out}; --fresh would redo them.")
+    if kept := work.ledger.kept:
+        total = work.rows * len(work.question.radii)
+        warn(f"Keeping {kept:,} of {total:,} results from {out}; --fresh would redo them.")
+    for remark in work.ledger.remarks():
+        warn(remark)
     if work.done < work.rows and scheduler is None:
         prepare_search()
     try:
         with progress("Certifying") as update:
             found = work.run(lambda done, rows: update(done / rows, f"{done:,} of {rows:,} rows"))
     except KeyboardInterrupt:
+        work.writes.require_success()
         advice = "The same command, without --fresh, resumes." if out else "--out would save them."
         warn(f"Interrupted with {work.done:,} of {work.rows:,} rows done. {advice}")
         return Status.INTERRUPTED
     if as_json:
         print_json(_figures_json(found))
-        return Status.DONE
-    _print_figures(found, work.movement)
+    else:
+        _print_figures(found, work.movement)
+    work.writes.require_success()
     for title, path in ("Rows", out), ("Certificates", certificates), ("Page", html):
-        if path:
+        if path and not as_json:
             say(f"{title}: {path}")
+    if len(work.question.decidable) < len(work.question.arithmetics):
+        warn("No row can be proved in float32; --arithmetic real asks for the reals alone.")
+        return Status.UNKNOWN
     return Status.DONE
 
 
@@ -127,7 +162,7 @@ def _radii(lists: list[str]) -> list[str]:
     return [radius for text in lists for radius in text.replace(",", " ").split()]
 
 
-def _print_figures(found: Figures, movement: str) -> None:
+def _print_figures(found: "Certified", movement: str) -> None:
     def share(count: int) -> str:
         return f"{count:,} ({percent(count, found.rows)})"
 
@@ -147,7 +182,7 @@ def _print_figures(found: Figures, movement: str) -> None:
         ],
     )
     say()
-    if wrong := found.rows - found.correct:
+    if wrong := found.misclassified:
         say(f"The violated rows include the {wrong:,} misclassified.")
     for reason, count in found.reasons.items():
         say(f"Unknown, {counted(count, 'row')}: {reason}.")
@@ -155,7 +190,7 @@ def _print_figures(found: Figures, movement: str) -> None:
         say(f"Note: {note}")
 
 
-def _figures_json(found: Figures) -> dict[str, object]:
+def _figures_json(found: "Certified") -> dict[str, object]:
     def counts(of: Counts) -> dict[str, int]:
         return {"holds": of.holds, "violated": of.violated, "unknown": of.unknown}
 
@@ -176,5 +211,7 @@ def _figures_json(found: Figures) -> dict[str, object]:
         "curve": curve,
         "classes": list(map(asdict, found.classes)),
         "reasons": found.reasons,
+        "threshold": found.threshold,
+        "assumptions": sorted(found.assumptions),
         "notes": found.notes,
     }

@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Json, names_in
+from netproof.cli.certify import Threshold
+from netproof.cli.options import Assume, Json, names_in
 from netproof.cli.output import print_json, say
 from netproof.cli.progress import prepare_search, progress
 from netproof.cli.status import Status, status_of
@@ -58,6 +59,11 @@ def train(
     classes: Annotated[
         list[str] | None, Option(metavar="A,B", help="The labels in the order of the outputs.")
     ] = None,
+    threshold: Threshold = None,
+    inputs: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="The columns to learn from. Default: all but row numbers."),
+    ] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="A,B", help="Columns that are neither input nor label.")
     ] = None,
@@ -84,6 +90,7 @@ def train(
         float | None,
         Option(min=0, metavar="SECONDS", help="For a proof: 60 for a claim, 1 for a held-out row."),
     ] = None,
+    assume: Assume = None,
     save_spec: Annotated[
         Path | None, Option(metavar="SPEC.toml", help="Also write the claim, for `verify`.")
     ] = None,
@@ -116,6 +123,8 @@ def train(
         start=start,
         task=task,
         classes=names_in(classes),
+        threshold=threshold,
+        inputs=names_in(inputs),
         ignore=names_in(ignore) or (),
         holdout=holdout,
         test=test,
@@ -127,6 +136,7 @@ def train(
         until_proved=until_proved,
         attempts=attempts,
         timeout=timeout,
+        assume=assume,
         out=out,
     )
     job = Job(problem, label or None, settings)
@@ -141,11 +151,14 @@ def train(
     with progress("Training") as update:
         training = run(job, update)
     if save_spec:
-        write_atomically(save_spec, claim_text.encode())
+        with job.writes.attempt(save_spec):
+            write_atomically(save_spec, claim_text.encode())
     if as_json:
         print_json({"model": out, **training_json(training)})
     else:
         print_training(training, settings)
+    job.writes.require_success()
+    if not as_json:
         say(f"Saved {out}" + (f" and {save_spec}." if save_spec else "."))
     verification = training.verification
     return Status.DONE if verification is None else status_of(verification.verdict)

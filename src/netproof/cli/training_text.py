@@ -1,6 +1,6 @@
 """The result of `train` as text and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from netproof.api.training.result import HeldOut, Training
@@ -9,11 +9,13 @@ from netproof.cli.output import print_table, say, say_verdict
 from netproof.cli.verdicts import print_notes
 from netproof.formats.data.names import listed
 from netproof.formats.numbers import counted, number_text
+from netproof.formats.reading import quoted
 from netproof.model.verdict import Arithmetic, Verdict
 from netproof.model.verification import Verification
 from netproof.report.figures import percent
 
 _ARITHMETICS = {Arithmetic.REAL: "over the reals", Arithmetic.FLOAT32: "in binary32"}
+_MOST_INPUTS = 40
 _PLACES = {"data": "On the data", "outside": "Around the regions", "inside": "In the regions"}
 
 
@@ -69,12 +71,20 @@ def _what_was_done(training: Training, settings: Settings) -> Iterator[str]:
     elif training.rows:
         kind = "classifier" if training.classes else "regressor"
         yield f"Trained a {shape} ReLU {kind}{on_rows} with {effort}."
+        if training.columns:
+            yield f"Its inputs are {_inputs(training.columns)}."
         if training.classes:
             yield f"Its outputs are the classes {listed(training.classes)}, in that order."
     else:
         regions = training.specification.regions if training.specification else ()
         loss = "Mean squared error" if any(r.label is not None for r in regions) else "Loss"
         yield f"Trained a {shape} ReLU network with {effort}. {loss}: {training.loss:.3g}."
+
+
+def _inputs(columns: Sequence[str]) -> str:
+    if len(columns) > _MOST_INPUTS:
+        return f"{len(columns):,} columns, which --json lists in full: {listed(columns)}"
+    return ", ".join(map(quoted, columns))
 
 
 def _print_movement(training: Training) -> None:
@@ -88,6 +98,12 @@ def _print_movement(training: Training) -> None:
     say()
     print_table(header, [row[: len(header)] for row in rows])
     say()
+    if (data := moved.get("data")) and data.worse is not None:
+        worse, better = "the error grew on", "shrank on"
+        if training.classes:
+            worse, better = "it went from right to wrong on", "from wrong to right on"
+        rows_given = counted(data.points, "labelled row")
+        say(f"Of {rows_given}, {worse} {data.worse:,}, and {better} {data.better:,}.")
 
 
 def _print_held_out(held: HeldOut, settings: Settings) -> None:
@@ -95,7 +111,13 @@ def _print_held_out(held: HeldOut, settings: Settings) -> None:
         return f"{percent(count, held.rows):>6}  {count:{len(f'{held.rows:,}')},}"
 
     source = f" of {settings.test}" if settings.test else ""
-    say(f"On {counted(held.rows, 'row')}{source} that it did not train on:")
+    novelty = (
+        " that it did not train on" if settings.start is None else " left out of this training"
+    )
+    if held.trained_on:
+        share_seen = "all" if held.trained_on == held.rows else f"{held.trained_on:,}"
+        novelty = f", {share_seen} of which it trained on, so that new rows may do worse"
+    say(f"On {counted(held.rows, 'row')}{source}{novelty}:")
     right = "right"
     if held.tolerance is not None:
         say(f"  mean error       {held.mean_error:.3g}")

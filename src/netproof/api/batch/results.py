@@ -5,15 +5,14 @@ import io
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 
+from netproof.api.batch.resuming import DISTRUSTED_RELEASES, RELEASE, hash_cell, stored_rows
 from netproof.formats.files import write_atomically
-from netproof.formats.reading import MEBIBYTE, naming, read_text
 from netproof.model.errors import InputError
 
-FORMAT = "1"
-MAX_RESULTS_BYTES = 1024 * MEBIBYTE
+FORMAT = "2"
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -37,11 +36,31 @@ class ResultRow:
     cells: str = ""
     certificate_bytes: str = ""
     certificate: str = ""
-    fingerprint: str = ""  # of the network, the claim and the settings: what resuming goes by
+    timeout: str = ""
+    question: str = ""  # a hash of the network, the claim and the other settings
+    release: str = RELEASE
+    fingerprint: str = ""
     format: str = FORMAT  # last, so that a row which was cut short lacks it
+
+    def sealed(self) -> "ResultRow":
+        """The fingerprint ties the answer to its question. Costs are left out, as a spreadsheet
+        rewrites their digits."""
+        asked = self.onnx, self.vnnlib, self.question, self.timeout, self.release
+        verdicts = self.verdict, self.real, self.float32
+        evidence = self.counterexample, self.reason, self.certificate, self.certificate_bytes
+        return replace(self, fingerprint=hash_cell("f", *asked, *verdicts, *evidence))
+
+    @property
+    def is_trusted(self) -> bool:
+        is_whole = bool(_SECONDS.fullmatch(self.seconds)) and self == self.sealed()
+        return is_whole and self.release not in DISTRUSTED_RELEASES
 
 
 COLUMNS = [field.name for field in fields(ResultRow)]
+_FORMATS = {
+    "1": [name for name in COLUMNS if name not in ("timeout", "question", "release")],
+    FORMAT: COLUMNS,
+}
 
 
 def path_cell(path: str) -> str:
@@ -55,26 +74,15 @@ def text_cell(text: str) -> str:
 
 
 def is_results_file(path: Path) -> bool:
-    header = csv_lines([COLUMNS]).rstrip()
+    headers = tuple(csv_lines([columns]).rstrip() for columns in _FORMATS.values())
     with suppress(OSError), path.open("rb") as file:
-        return file.read(len(header)) == header
+        return file.readline(1000).startswith(headers)
     return False
 
 
 def read_results(path: Path) -> list[ResultRow]:
-    """The whole rows of an earlier run. Any other file is refused, so that it is not replaced."""
-    if not path.exists():
-        return []
-    csv.field_size_limit(MAX_RESULTS_BYTES)  # a counterexample can have many inputs
-    with naming(path):
-        rows = list(filter(None, csv.reader(io.StringIO(read_text(path, MAX_RESULTS_BYTES)))))
-        if rows and rows[0] != COLUMNS:
-            raise InputError(
-                "this file exists and is not a batch's results as netproof wrote them; choose "
-                "another --out, or replace it with --fresh"
-            )
-    whole = [ResultRow(*row) for row in rows[1:] if row[len(COLUMNS) - 1 :] == [FORMAT]]
-    return [row for row in whole if _SECONDS.fullmatch(row.seconds)]
+    """The whole rows of an earlier run, in today's format."""
+    return [ResultRow(**cells | {"format": FORMAT}) for cells in stored_rows(path, _FORMATS)]
 
 
 def write_results(path: Path, rows: Iterable[ResultRow]) -> None:

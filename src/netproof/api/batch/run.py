@@ -1,7 +1,7 @@
 """Running a batch: reading each row, keeping earlier results, and saving each new one."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,12 +9,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from netproof.api.batch.earlier import Earlier
 from netproof.api.batch.results import (
     ResultRow,
     append_result,
     is_results_file,
     path_cell,
-    read_results,
     text_cell,
     write_results,
 )
@@ -22,8 +22,8 @@ from netproof.api.batch.task import Solved, Task, solve
 from netproof.api.batch.workers import cause_of, is_cluster_gone, workers_for
 from netproof.api.cluster import Workers
 from netproof.api.loading import load, load_problem, read_claim
-from netproof.api.settings import Number, search_options
-from netproof.formats.files import is_stream, require_distinct, write_atomically
+from netproof.api.settings import Assumed, Number, search_options
+from netproof.formats.files import Writes, is_stream, require_distinct, write_atomically
 from netproof.formats.instances import Instance, locate, read_instances
 from netproof.formats.reading import MEBIBYTE, naming
 from netproof.formats.toml.draft import Draft
@@ -39,17 +39,20 @@ class Settings:
     function_error: Number | None = None
     certificates: Path | None = None
     fresh: bool = False
+    assume: Assumed = ()
 
 
 class Batch:
     """The rows of an instances.csv and, by their place, the results that are known so far."""
 
     def __init__(self, instances: Path, out: Path, settings: Settings) -> None:
-        options = search_options(settings.timeout, function_error=settings.function_error)
+        self._options = search_options(
+            settings.timeout, function_error=settings.function_error, assume=settings.assume
+        )
         self.instances = read_instances(instances)
         self.rows: dict[int, ResultRow] = {}
         self._source, self._out, self._settings = instances, out, settings
-        self._function_error = options.function_error
+        self.earlier, self.writes = Earlier(out), Writes()
         self._load_network = lru_cache(maxsize=64)(load)
         self._read_claim = lru_cache(maxsize=4)(read_claim)
         self._is_stream = is_stream(out)  # which gets the whole table once, at the end
@@ -57,7 +60,7 @@ class Batch:
             if not is_results_file(out):
                 require_distinct([out], self._inputs())
             if not settings.fresh:
-                self._keep(read_results(out))
+                self._keep()
 
     def _inputs(self) -> Iterator[Path]:
         yield self._source
@@ -72,37 +75,36 @@ class Batch:
                 yield from self._load_network(model).side_files
 
     def run(self, jobs: int, scheduler: str | None, on_result: Callable[[ResultRow], None]) -> None:
-        """Solve the other rows. The file grows as they finish, and is put in order at the end."""
+        """Solve the other rows. The file grows as they finish, and is put in order at the end.
+        Once there are results, what cannot be written is left in `writes`."""
         with TemporaryDirectory() as scratch, workers_for(jobs, scheduler) as workers:
             handover = Path(scratch) if self._settings.certificates and not scheduler else None
-            if not self._is_stream:
+            self.earlier.set_aside()
+            if not self._is_stream and len(self.rows) < len(self.instances):
                 self._save()
             try:
                 for place, solved in self._solutions(workers, handover):
-                    self.rows[place] = self._with_certificate_saved(place, solved)
+                    self.rows[place] = self._with_certificate_saved(place, solved).sealed()
                     if not self._is_stream:
-                        append_result(self._out, self.rows[place])
+                        with self.writes.attempt(self._out):
+                            append_result(self._out, self.rows[place])
                     on_result(self.rows[place])
             finally:
-                self._save()
+                with self.writes.attempt(self._out):
+                    self._save()
 
     def _save(self) -> None:
-        write_results(self._out, (self.rows[place] for place in sorted(self.rows)))
+        """An earlier result that is to be found again stays until it has been."""
+        rows = self.earlier.stale | self.rows
+        write_results(self._out, [*(rows[place] for place in sorted(rows)), *self.earlier.others])
 
-    def _keep(self, earlier: Sequence[ResultRow]) -> None:
-        by_fingerprint = {row.fingerprint: row for row in earlier if self._is_complete(row)}
-        names = {(row.onnx, row.vnnlib) for row in by_fingerprint.values()}
-        for place, instance in enumerate(self.instances):
-            if (path_cell(instance.onnx), path_cell(instance.vnnlib)) in names:
-                task = self._task(instance)
-                for fingerprint in task.fingerprints() if isinstance(task, Task) else ():
-                    if fingerprint in by_fingerprint:
-                        self.rows[place] = by_fingerprint[fingerprint]
-                        break
+    def _keep(self) -> None:
+        def task_at(place: int) -> Task | None:
+            task = self._task(self.instances[place])
+            return task if isinstance(task, Task) else None
 
-    def _is_complete(self, row: ResultRow) -> bool:
-        folder = self._settings.certificates
-        return not (folder and row.certificate_bytes) or (folder / row.certificate).is_file()
+        names = [(path_cell(row.onnx), path_cell(row.vnnlib)) for row in self.instances]
+        self.rows = self.earlier.sort_out(names, task_at, self._settings.certificates)
 
     def _problem(self, model: Path, spec: Path) -> tuple[Network, Specification]:
         claim = self._read_claim(spec)
@@ -133,7 +135,8 @@ class Batch:
             specification=claim,
             arithmetic=self._settings.arithmetic,
             timeout=min(limits, default=None),
-            function_error=self._function_error,
+            function_error=self._options.function_error,
+            assume=self._options.assume,
             returns_certificate=self._settings.certificates is not None,
             reading_seconds=time.perf_counter() - started,
         )
@@ -170,14 +173,18 @@ class Batch:
         if folder is None or solved.certificate is None:
             return row
         model, claim = (Path(name).stem[:60] for name in (row.onnx, row.vnnlib))
-        name = f"{place + 1:04}-{model}-{claim}.cert"
-        if isinstance(solved.certificate, Path):
-            with solved.certificate.open("rb") as file:
-                write_atomically(folder / name, iter(partial(file.read, MEBIBYTE), b""))
-            solved.certificate.unlink()
-        else:
-            write_atomically(folder / name, solved.certificate)
-        return replace(row, certificate=name)
+        name, proof = f"{place + 1:04}-{model}-{claim}.cert", solved.certificate
+        if self.earlier.certificates.get(name, row.question) != row.question:
+            name = f"{name.removesuffix('.cert')}-{row.question}.cert"
+        with self.writes.attempt(folder):
+            if isinstance(proof, Path):
+                with proof.open("rb") as file:
+                    write_atomically(folder / name, iter(partial(file.read, MEBIBYTE), b""))
+                proof.unlink()
+            else:
+                write_atomically(folder / name, proof)
+            row = replace(row, certificate=name)
+        return row
 
 
 def _failed(instance: Instance, error: Exception) -> Solved:

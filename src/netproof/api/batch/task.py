@@ -1,9 +1,7 @@
 """One instance, already read, so that it can be solved in any process on any machine."""
 
-import hashlib
 import time
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -11,14 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from netproof.api.batch.results import ResultRow, text_cell
-from netproof.api.softmax import softmax_of
+from netproof.api.batch.resuming import hash_cell, timeout_cell
+from netproof.api.settings import arithmetics_for
 from netproof.api.verify import verify
 from netproof.formats.certificates import save_certificate
-from netproof.formats.claims.graph import Graph
 from netproof.model.certificate import Certificate
 from netproof.model.network import Network
 from netproof.model.specification import Specification
-from netproof.model.verdict import Arithmetic
+from netproof.model.verdict import Arithmetic, Assumption
 from netproof.report.runs import Story
 
 
@@ -36,32 +34,17 @@ class Task:
     arithmetic: str | None
     timeout: float | None
     function_error: Fraction
+    assume: frozenset[Assumption]
     returns_certificate: bool
     reading_seconds: float
     handover: Path | None = None  # a folder for the certificate, if the worker is on this machine
 
     @property
-    def fingerprint(self) -> str:
-        """Changes with anything that the result depends on."""
-        return self._fingerprint(self.network.digest)
-
-    def fingerprints(self) -> Iterator[str]:
-        """Its own, then the one of results from when every layer was read as a matrix."""
-        yield self.fingerprint
-        if digest := self.network.dense_digest:
-            yield self._fingerprint(digest)
-
-    def _fingerprint(self, network_digest: str) -> str:
+    def question(self) -> str:
+        """Changes with anything that a verdict depends on, other than the time allowed."""
         network, claim = self.network, self.specification
-        facts = [self.onnx, self.vnnlib, network_digest, network.head, network.float32_refusal]
-        settings = [claim.float32_query, self.arithmetic, self.timeout, self.function_error]
-        if operator := softmax_of(network, claim):
-            facts.append(f"after {operator}")
-        if isinstance(network, Graph):  # which cases are only about coming back
-            facts.append(str([part.steps for part in network.statement.parts]))
-        text = "\n".join(map(str, [*facts, claim.digest, *settings]))
-        # The letter keeps a spreadsheet from reading it as a number.
-        return "f" + hashlib.sha256(text.encode()).hexdigest()[:20]
+        arithmetics = frozenset(arithmetics_for(self.arithmetic, network, claim))
+        return hash_cell("q", network, claim, arithmetics, self.function_error, self.assume)
 
 
 def solve(task: Task) -> Solved:
@@ -75,6 +58,7 @@ def solve(task: Task) -> Solved:
         arithmetic=task.arithmetic,
         timeout=task.timeout,
         function_error=task.function_error,
+        assume=task.assume,
     )
     if verified.interrupted:
         raise KeyboardInterrupt
@@ -98,7 +82,8 @@ def solve(task: Task) -> Solved:
         cpu_seconds=f"{time.thread_time() - cpu_started:.4f}",
         cells=str(verified.cells),
         certificate_bytes=str(size or ""),
-        fingerprint=task.fingerprint,
+        timeout=timeout_cell(task.timeout),
+        question=task.question,
     )
     return Solved(row, certificate)
 

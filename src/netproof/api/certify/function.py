@@ -8,7 +8,7 @@ from netproof.api.certify.result import Certified
 from netproof.api.certify.run import Certification
 from netproof.api.certify.settings import Settings
 from netproof.api.loading import FileName, ModelSource
-from netproof.api.settings import Number
+from netproof.api.settings import Assumed, Number
 
 
 def certify(
@@ -21,10 +21,12 @@ def certify(
     domain: Sequence[Number] | None = None,
     columns: Sequence[str | int] | None = None,
     classes: Sequence[object] | None = None,
+    threshold: Number | None = None,
     ignore: Sequence[str] = (),
     arithmetic: str | None = None,
     timeout: float | None = 10,
     function_error: Number | None = None,
+    assume: Assumed = (),
     jobs: int = 1,
     scheduler: str | None = None,
     out: FileName | None = None,
@@ -46,10 +48,13 @@ def certify(
         domain: the lowest and the highest value that an input can be moved to.
         columns: the only inputs that move, by name or by place.
         classes: the labels in the order of the outputs, if the model does not name them.
+        threshold: the value above which a single output means the second class. By default it is
+            1/2 for a probability and 0 for a logit.
         ignore: columns that are neither an input nor the label.
-        arithmetic: "real", "float32" or "both", which is the default for a float32 model.
+        arithmetic: "real", "float32" or "both", which is the default.
         timeout: seconds of search for each row and radius that bounds leave open.
         function_error: the assumed error of a binary32 sigmoid or the like.
+        assume: what the runtime is set up to meet, as for `verify`.
         jobs: how many processes to use.
         scheduler: the address of a Dask cluster to use instead.
         out: a CSV file for the result of each row. An earlier run's is resumed, unless `fresh`.
@@ -59,7 +64,7 @@ def certify(
         progress: called now and then with the number of rows done, and of all rows.
 
     Raises:
-        InputError: a file, a cell or a setting cannot be used.
+        InputError: a file, a cell or a setting cannot be used, or an output cannot be written.
     """
     settings = Settings(
         radius=radius,
@@ -67,10 +72,12 @@ def certify(
         domain=domain,
         columns=[columns] if isinstance(columns, str) else columns,
         classes=classes,
+        threshold=threshold,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         arithmetic=arithmetic,
         timeout=timeout,
         function_error=function_error,
+        assume=assume,
         jobs=jobs,
         scheduler=scheduler,
         out=out,
@@ -79,4 +86,7 @@ def certify(
         image=image,
         fresh=fresh,
     )
-    return Certification(model, inputs, labels, settings).run(progress or (lambda done, rows: None))
+    work = Certification(model, inputs, labels, settings)
+    found = work.run(progress or (lambda done, rows: None))
+    work.writes.require_success()
+    return found

@@ -1,33 +1,47 @@
 """The results so far. Each row's lines wait on disk, and a few bytes of it stay in memory."""
 
 import csv
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from netproof.api.batch.results import MAX_RESULTS_BYTES, append, csv_lines
+from netproof.api.batch.results import append, csv_lines
+from netproof.api.batch.resuming import (
+    DISTRUSTED_RELEASES,
+    hash_cell,
+    is_settled,
+    remarks_on_distrust,
+    stored_rows,
+)
 from netproof.api.certify.question import Question
-from netproof.api.certify.records import Record, file_stem, records_of
+from netproof.api.certify.records import FORMAT, FORMATS, Record, file_stem, implied, records_of
 from netproof.api.certify.rows import Method, Subject
-from netproof.formats.files import is_stream, write_atomically
+from netproof.formats.files import Writes, is_stream, write_atomically
+from netproof.formats.numbers import parse_number
 from netproof.formats.spool import Spool
 from netproof.formats.toml.writer import toml_text
 from netproof.model.errors import InputError
-from netproof.model.maps import Numbers
-from netproof.model.verdict import Verdict
+from netproof.model.maps import Integers, Numbers
+from netproof.model.verdict import Arithmetic, Verdict
 
 VERDICTS = tuple(Verdict)
 KINDS = ("verdict", "real", "float32")
 _CODES = {"": -1} | {verdict.value: code for code, verdict in enumerate(VERDICTS)}
 _HEADER = csv_lines([Record._fields])
+_MOST_RADII = 1000  # in one file
+# How much a line is worth. Of two for the same row and radius, the file keeps the better.
+_NONE, _DISTRUSTED, _UNSETTLED, _SETTLED = range(4)
+_radius = lru_cache(_MOST_RADII)(parse_number)
 
 
 class Ledger:
+    """It has a line for each row and radius, and keeps those of radii that are not asked now."""
+
     def __init__(
         self,
         question: Question,
@@ -35,103 +49,162 @@ class Ledger:
         keys: Numbers,
         out: Path | None,
         certificates: Path | None,
+        writes: Writes,
     ) -> None:
         self._question, self._classes, self._keys = question, classes, keys
-        self._run = question.digest + repr(classes).encode()
-        self._out, self._folder = out, certificates
+        self._run = hash_cell("q", question.digest, classes)
+        self._out, self._folder, self._writes = out, certificates, writes
         self._growing = None if out is None or is_stream(out) else out
-        self._spool, self._places = Spool(), np.zeros((len(keys), 2), np.int64)
+        self._spool, self._distrusted = Spool(), list[str]()
+        # By radius, [rows, 3]: the place of each line in the spool, and its worth.
+        self._lines = {radius: self._no_lines() for radius in question.radii}
         self.codes = np.full((len(keys), len(question.radii), len(KINDS)), -1, np.int8)
-        self.is_correct = np.zeros(len(keys), np.bool_)
+        self.is_correct, self.is_doubted = np.zeros((2, len(keys)), np.bool_)
         self.margins = np.zeros(len(keys), np.float32)
         self.reasons = Counter[str]()  # of the unknown rows at the largest radius
-        self.count = 0
-        csv.field_size_limit(MAX_RESULTS_BYTES)  # a counterexample can have many inputs
+        self.count = 0  # of rows that are done
+        self.kept = 0  # of the lines that are asked for, those that an earlier run gave
 
-    def has(self, number: int) -> bool:
-        return bool(self._places[number - 1, 1])
+    def open_radii(self, number: int) -> tuple[Fraction, ...]:
+        return tuple(r for r in self._question.radii if self._lines[r][number - 1, 2] < _SETTLED)
 
     def records(self, number: int) -> list[Record]:
-        lines = self._spool.read(self._places[number - 1].tolist()).decode().split("\n")[:-1]
-        return [Record(*cells) for cells in csv.reader(lines)]
+        return [self._record(number, radius) for radius in self._question.radii]
+
+    def proved_in(self) -> list[Arithmetic]:
+        """Those in which any row holds at any radius."""
+        holds = (self.codes == _CODES[Verdict.HOLDS]).any(axis=(0, 1))
+        return [name for name in Arithmetic if holds[KINDS.index(name)]]
 
     def resume(self) -> None:
-        """Take in each row of an earlier run that this run would ask the same of. Any other file
-        is refused, so that it is not replaced."""
+        """Take in an earlier run's lines, in any order. A file of results about anything else is
+        refused, so that it is not replaced."""
         if self._growing is None or not self._growing.is_file():
             return
-        try:
-            with self._growing.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-                if (header := file.readline(1000).rstrip()) and header != _HEADER.decode().rstrip():
-                    raise InputError(
-                        f"{self._growing}: this file exists and is not what certify writes; "
-                        "choose another --out, or replace it with --fresh"
-                    )
-                for _, group in groupby(_whole_records(file), lambda record: record.row):
-                    if self._is_current(records := list(group)):
-                        self._take(records)
-        except OSError as error:
-            raise InputError(f"{self._growing}: cannot be read: {error.strerror}") from error
+        for cells in stored_rows(self._growing, FORMATS):
+            self._take_earlier(Record(**cells | {"format": FORMAT}))
+        is_settled_at = {radius: lines[:, 2] == _SETTLED for radius, lines in self._lines.items()}
+        self.kept = sum(int(is_settled_at[radius].sum()) for radius in self._question.radii)
+        for index in np.flatnonzero(np.any(list(is_settled_at.values()), axis=0)).tolist():
+            self._complete(index + 1, {})
 
-    def add(self, rows: Iterable[Subject], is_final: bool = True) -> None:
-        """Rows that are not final get no fingerprint, so the next run tries them again."""
+    def remarks(self) -> Iterator[str]:
+        """On what `resume` found."""
+        yield from remarks_on_distrust(self._distrusted)
+        if len(self._lines) > len(self._question.radii):
+            yield (
+                f"{self._out} also keeps its results at other radii, which are not counted; "
+                "--fresh would drop them."
+            )
+
+    def add(self, asked: Question, rows: Iterable[Subject], is_final: bool = True) -> None:
+        """`asked` has the radii that were open. Unless they are final, unknown verdicts get no
+        fingerprint, so the next run tries them again."""
         lines = []
         for row in rows:
             if self._folder:
-                self._write_files(self._folder, row)
-            records = list(records_of(self._question, self._classes, row))
-            if is_final:
-                records = [r._replace(fingerprint=self._fingerprint(r)) for r in records]
-            lines.append(self._take(records))
+                with self._writes.attempt(self._folder):
+                    self._write_files(self._folder, asked, row)
+            found, question = {}, self._asked_of(row.number)
+            for radius, record in zip(
+                asked.radii, records_of(asked, self._classes, row), strict=True
+            ):
+                record = record._replace(question=question)
+                found[radius] = record.sealed() if is_final or record.decided_by else record
+            lines += self._complete(row.number, found)
         if self._growing and lines:
-            append(self._growing, b"".join(lines))
+            with self._writes.attempt(self._out):
+                append(self._growing, b"".join(lines))
 
     def save(self, is_last: bool) -> None:
-        """In the order of the rows. A pipe gets the table once, at the end."""
+        """By row, then by radius. A pipe gets the table once, at the end."""
         if self._out and (is_last or self._growing):
             write_atomically(self._out, self._table())
 
     def _table(self) -> Iterator[bytes]:
         yield _HEADER
-        yield from (self._spool.read(place.tolist()) for place in self._places if place[1])
+        for row in zip(*(lines for _, lines in sorted(self._lines.items())), strict=True):
+            yield from (self._spool.read(line[:2].tolist()) for line in row if line[2])
 
-    def _take(self, records: list[Record]) -> bytes:
-        index, lines, last = int(records[0].row) - 1, csv_lines(records), records[-1]
-        self._places[index] = self._spool.add(lines)
+    def _no_lines(self) -> Integers:
+        return np.zeros((len(self._keys), 3), np.int64)
+
+    def _record(self, number: int, radius: Fraction) -> Record:
+        line = self._spool.read(self._lines[radius][number - 1, :2].tolist())
+        return Record(*next(csv.reader([line.decode()])))
+
+    def _put(self, number: int, radius: Fraction, record: Record, worth: int) -> bytes:
+        line = csv_lines([record])
+        self._lines[radius][number - 1] = *self._spool.add(line), worth
+        return line
+
+    def _take_earlier(self, record: Record) -> None:
+        try:
+            number, radius = int(record.row), _radius(record.radius)
+        except (ValueError, InputError):
+            self._distrusted.append(record.release)
+            return
+        is_trusted = record.is_trusted
+        if not 0 < number <= len(self._keys) or (
+            is_trusted and record.question != self._asked_of(number)
+        ):
+            raise self._refusal(
+                f"row {number:,} is about other data, another model or other settings"
+            )
+        if radius not in self._lines:
+            if len(self._lines) >= _MOST_RADII:
+                raise self._refusal(f"a file takes up to {_MOST_RADII:,} radii")
+            self._lines[radius] = self._no_lines()
+        worth = _UNSETTLED if is_trusted else _DISTRUSTED
+        if is_trusted and self._is_settled(record):
+            worth = _SETTLED
+        was_sealed = record.fingerprint or record.release in DISTRUSTED_RELEASES
+        if not is_trusted and was_sealed and radius in self._question.radii:
+            self._distrusted.append(record.release)
+        if worth >= self._lines[radius][number - 1, 2]:
+            self._put(number, radius, record, worth)
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(
+            f"{self._out}: {cause}; choose another --out, or replace its results with --fresh"
+        )
+
+    def _complete(self, number: int, found: dict[Fraction, Record]) -> list[bytes]:
+        """Enter these lines and what follows from the row's others. Returns the new lines."""
+        radii = self._question.radii
+        earlier = (r for r, lines in self._lines.items() if lines[number - 1, 2] == _SETTLED)
+        known = {radius: self._record(number, radius) for radius in earlier} | found
+        for radius in radii:
+            is_open = radius not in known or known[radius].verdict == Verdict.UNKNOWN
+            if is_open and (record := implied(known, radius)):
+                found[radius] = record
+        known |= found
+        if all(radius in known for radius in radii):
+            self._count(number - 1, [known[radius] for radius in radii])
+        return [self._put(number, radius, record, _SETTLED) for radius, record in found.items()]
+
+    def _count(self, index: int, records: list[Record]) -> None:
+        last = records[-1]
         self.codes[index] = [
             [_CODES[r.verdict], _CODES[r.real], _CODES[r.float32]] for r in records
         ]
         self.is_correct[index] = last.correct == "yes"
+        self.is_doubted[index] = last.correct == "unknown"
         self.margins[index] = max(min(float(last.margin), 3e38), -3e38)
         if last.verdict == Verdict.UNKNOWN:
             self.reasons[last.reason] += 1
         self.count += 1
-        return lines
 
-    def _key(self, number: int) -> bytes:
-        return self._run + self._keys[number - 1 : number].tobytes()
-
-    def _fingerprint(self, record: Record) -> str:
-        """Only an unknown verdict depends on the time allowed. The letter keeps a spreadsheet
-        from reading it as a number."""
-        timeout = self._question.timeout if record.reason else None
-        cells = repr([*record[:-2], record.format, timeout]).encode()
-        return "f" + hashlib.sha256(self._key(int(record.row)) + cells).hexdigest()[:20]
-
-    def _is_current(self, records: list[Record]) -> bool:
-        number = int(records[0].row)
-        return (
-            0 < number <= len(self._keys)
-            and not self.has(number)
-            and len({record.radius for record in records}) == len(records) == self.codes.shape[1]
-            and all(record.fingerprint == self._fingerprint(record) for record in records)
-            and all(map(self._has_files, records))
-        )
+    def _asked_of(self, number: int) -> str:
+        return hash_cell("q", self._run, int(self._keys[number - 1]))
 
     def _stamp(self, number: int) -> bytes:
         """A claim's first line, by which to tell that no other run has replaced it."""
-        run = hashlib.sha256(self._key(number)).hexdigest()[:20]
-        return f"# Written by netproof certify: {run}\n".encode()
+        return f"# Written by netproof certify: {self._asked_of(number)}\n".encode()
+
+    def _is_settled(self, record: Record) -> bool:
+        timeout = self._question.options.timeout
+        return is_settled(record.verdict, record.timeout, timeout) and self._has_files(record)
 
     def _has_files(self, record: Record) -> bool:
         if self._folder is None:
@@ -143,22 +216,14 @@ class Ledger:
             )
         return False
 
-    def _write_files(self, folder: Path, row: Subject) -> None:
+    def _write_files(self, folder: Path, asked: Question, row: Subject) -> None:
         for level, answer in enumerate(row.answers):
             if answer.method is not Method.LARGER:
-                stem = file_stem(row.number, self._question.radii[level])
+                stem = file_stem(row.number, asked.radii[level])
                 claim, proof = folder / f"{stem}.toml", folder / f"{stem}.cert"
-                text = toml_text(row.specification(self._question, level))
+                text = toml_text(row.specification(asked, level))
                 with suppress(OSError):  # an earlier run's would not fit the new claim
                     proof.unlink()
                 write_atomically(claim, self._stamp(row.number) + text.encode())
                 if answer.certificate:
                     write_atomically(proof, answer.certificate)
-
-
-def _whole_records(lines: Iterable[str]) -> Iterator[Record]:
-    for line in lines:
-        with suppress(csv.Error):
-            cells = next(csv.reader([line]))
-            if len(cells) == len(Record._fields) and cells[0].isdecimal() and len(cells[0]) < 20:
-                yield Record(*cells)

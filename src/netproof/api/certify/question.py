@@ -1,39 +1,33 @@
 """What is asked of every row: that its class stays on top throughout a box around it."""
 
-import hashlib
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from netproof.api.batch.resuming import hash_cell
 from netproof.arithmetic.rounding import double_above, double_below
 from netproof.checker.claim import Claim, claims
 from netproof.formats.logic.classes import class_cases
 from netproof.model.maps import Floats
-from netproof.model.network import Activation, Network
+from netproof.model.network import Network
 from netproof.model.specification import Case, Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic
+from netproof.search.options import Options
 
 Domain = tuple[Fraction, Fraction]
-
-
-def threshold_of(network: Network) -> Fraction | None:
-    """A single output stands for two classes: it is the second's probability, or its logit."""
-    if network.outputs > 1:
-        return None
-    return Fraction(network.layers[-1].activation == Activation.SIGMOID, 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
     network: Network
     arithmetics: tuple[Arithmetic, ...]
-    function_error: Fraction
+    options: Options  # of one row's search
+    threshold: Fraction | None  # above which a single output means the second class
     radii: tuple[Fraction, ...]  # rising
     scales: Point  # how far each input moves at a radius of 1
     domain: Domain | None  # of the inputs that move
-    timeout: float | None
     keeps_certificates: bool
 
     @cached_property
@@ -42,16 +36,11 @@ class Question:
         return frozenset(self.arithmetics) - refused
 
     @cached_property
-    def digest(self) -> bytes:
-        """Changes with anything that a verdict depends on, other than the row and the time."""
-        network = self.network
-        model = [
-            network.digest,
-            network.float32_refusal,
-            hashlib.sha256(network.onnx or b"").hexdigest(),
-        ]
-        settings = [self.arithmetics, self.function_error, self.radii, self.scales, self.domain]
-        return hashlib.sha256(repr([model, settings]).encode()).digest()
+    def digest(self) -> str:
+        """Changes with anything that a verdict depends on, but the row, its radius and the time."""
+        assumed = self.options.function_error, self.options.assume
+        boxes = self.scales, self.domain
+        return hash_cell("q", self.network, self.arithmetics, *assumed, self.threshold, *boxes)
 
     def specification(self, name: str, x: Point, label: int, radius: Fraction) -> Specification:
         """The claim about one row, exactly."""
@@ -63,13 +52,14 @@ class Question:
         return self.on_box(name, tuple(lower), tuple(upper), label)
 
     def on_box(self, name: str, lower: Point, upper: Point, label: int) -> Specification:
-        network, threshold = self.network, threshold_of(self.network)
+        network, threshold = self.network, self.threshold
         cases = _cases(label, network.outputs, threshold)
         region = Region(name, lower, upper, cases, label=label if threshold is None else None)
         return Specification(network.inputs, network.outputs, (region,))
 
     def claim(self, specification: Specification) -> Claim:
-        return next(claims(self.network, specification, self.decidable, self.function_error))
+        error = self.options.function_error
+        return next(claims(self.network, specification, self.decidable, error))
 
     @np.errstate(over="ignore")
     def boxes(self, values: Floats, radius: Fraction) -> tuple[Floats, Floats]:

@@ -1,18 +1,19 @@
 """The lines of `--out`: one for each row and radius."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from re import fullmatch
 from typing import NamedTuple
 
 from netproof.api.batch.results import text_cell
+from netproof.api.batch.resuming import DISTRUSTED_RELEASES, RELEASE, hash_cell, timeout_cell
 from netproof.api.certify.question import Question
 from netproof.api.certify.rows import Answer, Method, Subject
 from netproof.formats.numbers import number_text
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 
-FORMAT = "1"
+FORMAT = "2"
 
 
 class Record(NamedTuple):
@@ -34,8 +35,34 @@ class Record(NamedTuple):
     counterexample: str
     claim: str = ""
     certificate: str = ""
-    fingerprint: str = ""  # of the model, the row, the settings and the other cells
+    timeout: str = ""  # that an unknown verdict was allowed
+    question: str = ""  # a hash of the model, the row and the other settings
+    release: str = RELEASE
+    fingerprint: str = ""  # of the other cells
     format: str = FORMAT
+
+    def sealed(self) -> "Record":
+        return self._replace(fingerprint=hash_cell("f", *self[:-2]))
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.release not in DISTRUSTED_RELEASES and self == self.sealed()
+
+
+FORMATS = {
+    "1": [name for name in Record._fields if name not in ("timeout", "question", "release")],
+    FORMAT: list(Record._fields),
+}
+
+
+def implied(known: Mapping[Fraction, Record], radius: Fraction) -> Record | None:
+    """Boxes are nested, so a proof serves each smaller radius, and a counterexample each larger."""
+    for own, record in sorted(known.items()):
+        verdicts = {record.real, record.float32} - {""}
+        if verdicts == {Verdict.HOLDS if own > radius else Verdict.VIOLATED}:
+            method = Method.LARGER if own > radius else Method.SMALLER
+            return record._replace(radius=number_text(radius), decided_by=str(method)).sealed()
+    return None
 
 
 def label_cell(label: str) -> str:
@@ -57,8 +84,8 @@ def records_of(question: Question, classes: Sequence[str], row: Subject) -> Iter
             str(row.number),
             str(row.line or ""),
             label_cell(row.label),
-            label_cell(predicted),
-            "no" if row.mistake else "yes",
+            "" if row.is_doubted else label_cell(predicted),
+            "no" if row.mistake else "unknown" if row.is_doubted else "yes",
             f"{row.margin:.6g}",
             number_text(radius),
             verdict,
@@ -68,7 +95,8 @@ def records_of(question: Question, classes: Sequence[str], row: Subject) -> Iter
             text_cell("; ".join(dict.fromkeys(r.reason for r in results.values() if r.reason))),
             label_cell(_winner(classes, row, example)) if example else "",
             " ".join(map(number_text, example.input)) if example else "",
-            *(_files(question, row, level) if question.keeps_certificates else ()),
+            *(_files(question, row, level) if question.keeps_certificates else ("", "")),
+            timeout_cell(question.options.timeout) if verdict == Verdict.UNKNOWN else "",
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from netproof.api.certify.question import Question
 from netproof.formats.numbers import parse_number
 from netproof.model.maps import Integers, Numbers
 from netproof.model.specification import Point
-from netproof.model.verdict import Verdict
+from netproof.model.verdict import Assumption, Verdict
 from netproof.report.figures import ClassFigures, Counts, Figures, Level
 
 
@@ -18,6 +19,9 @@ from netproof.report.figures import ClassFigures, Counts, Figures, Level
 class Certified(Figures):
     """It is true only if every row holds."""
 
+    misclassified: int  # the other rows that are not `correct` could not be confirmed
+    threshold: Fraction | None  # above which a single output means the second class
+    assumptions: frozenset[Assumption]  # what the proofs need of the runtime
     _ledger: Ledger = field(repr=False, compare=False)
 
     @property
@@ -40,6 +44,7 @@ def summed_up(
     names: Sequence[str],
     classes: Integers,
     notes: Sequence[str],
+    assumptions: frozenset[Assumption],
 ) -> Certified:
     curve = []
     for radius, codes in zip(question.radii, ledger.codes.swapaxes(0, 1), strict=True):
@@ -58,6 +63,9 @@ def summed_up(
         classes=tuple(by_class),
         reasons=dict(ledger.reasons.most_common()),
         notes=tuple(notes),
+        misclassified=int((~ledger.is_correct & ~ledger.is_doubted).sum()),
+        threshold=question.threshold,
+        assumptions=assumptions,
         _ledger=ledger,
     )
 

@@ -46,6 +46,7 @@ class Subject:
     answers: list[Answer]  # by radius
     margin: float = math.nan  # how far its class leads at the row itself, roughly
     mistake: Counterexample | None = None  # if the row itself is misclassified
+    is_doubted: bool = False  # it is right as we read the model, but not known to be in the file
 
     @cached_property
     def point(self) -> Point:

@@ -1,8 +1,9 @@
 """One run: reading the settings and the data, handing out the work, and summing up."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import replace
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
@@ -10,18 +11,20 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from netproof.api.batch.workers import cause_of, is_cluster_gone, workers_for
-from netproof.api.caveats import caveats
+from netproof.api.caveats import assumptions_of, caveats
 from netproof.api.certify import data, tasks
 from netproof.api.certify.ledger import Ledger
-from netproof.api.certify.question import Question, threshold_of
+from netproof.api.certify.question import Question
 from netproof.api.certify.result import Certified, summed_up
 from netproof.api.certify.rows import Answer, Subject
 from netproof.api.certify.settings import Settings, domain_of, radii_of
+from netproof.api.certify.threshold import threshold_for
 from netproof.api.cluster import Workers
 from netproof.api.loading import FileName, ModelSource, load, require_inputs_spared
 from netproof.api.objections import objections_to
 from netproof.api.settings import arithmetics_for, exact, search_options
 from netproof.formats.data.names import listed
+from netproof.formats.files import Writes
 from netproof.formats.models import fitted_to
 from netproof.formats.numbers import counted, number_text
 from netproof.formats.onnx.labels import labels_of
@@ -44,7 +47,9 @@ class Certification:
         labels: ArrayLike,
         settings: Settings,
     ) -> None:
-        options = search_options(settings.timeout, settings.jobs, settings.function_error)
+        options = search_options(
+            settings.timeout, settings.jobs, settings.function_error, assume=settings.assume
+        )
         radii, domain = radii_of(settings.radius), domain_of(settings.domain)
         network = load(model)
         require_inputs_spared([settings.out, settings.html], model, network, inputs)
@@ -63,11 +68,11 @@ class Certification:
         self.question = Question(
             network,
             arithmetics_for(settings.arithmetic, network, Specification(0, 0, ())),
-            options.function_error,
+            replace(options, jobs=1),
+            threshold_for(network, settings.threshold),
             radii,
             self._scales(),
             domain,
-            None if options.timeout is None else float(options.timeout),
             settings.certificates is not None,
         )
         if not self.question.decidable:
@@ -75,7 +80,10 @@ class Certification:
         out, folder = (
             None if p is None else Path(p) for p in (settings.out, settings.certificates)
         )
-        self.ledger = Ledger(self.question, self.classes.names, self.survey.keys, out, folder)
+        self.writes = Writes()
+        self.ledger = Ledger(
+            self.question, self.classes.names, self.survey.keys, out, folder, self.writes
+        )
         if not settings.fresh:
             self.ledger.resume()
 
@@ -116,9 +124,9 @@ class Certification:
 
     def run(self, progress: Callable[[int, int], None]) -> Certified:
         """Decide the rows that are left. The file grows as they finish, and is put in order at
-        the end."""
+        the end. Once there are results, what cannot be written is left in `writes`."""
         if self.done == self.rows:
-            self.ledger.save(is_last=True)
+            self._save()
         else:
             with workers_for(self.settings.jobs, self.settings.scheduler) as workers:
                 self.ledger.save(is_last=False)
@@ -126,14 +134,24 @@ class Certification:
                     for _ in self._work(workers):
                         progress(self.done, self.rows)
                 finally:
-                    self.ledger.save(is_last=True)
-        notes = list(self._notes())
+                    self._save()
+        question, hull = self.question, self._hull()
         found = summed_up(
-            self.question, self.ledger, self.classes.names, self.survey.classes, notes
+            question,
+            self.ledger,
+            self.classes.names,
+            self.survey.classes,
+            list(self._notes(hull)),
+            assumptions_of(question.network, hull, self.ledger.proved_in()),
         )
         if self.settings.html is not None:
-            self._write_page(Path(self.settings.html), found)
+            with self.writes.attempt(self.settings.html):
+                self._write_page(Path(self.settings.html), found)
         return found
+
+    def _save(self) -> None:
+        with self.writes.attempt(self.settings.out):
+            self.ledger.save(is_last=True)
 
     def _write_page(self, path: Path, found: Certified) -> None:
         from netproof.api.certify.weakest import worst_rows
@@ -152,26 +170,28 @@ class Certification:
 
     def _work(self, workers: Workers) -> Iterator[None]:
         """A block is read only when no row waits for a search, so memory does not grow."""
-        question, blocks, waiting = self.question, self._blocks(), deque[Subject]()
-        running: dict[Future[list[Subject]], Subject | None] = {}
+        blocks, waiting = self._blocks(), deque[tuple[Question, Subject]]()
+        running: dict[Future[list[Subject]], tuple[Question, Subject | None]] = {}
         while True:
             while len(running) < workers.threads:
                 if waiting:
-                    row = waiting.popleft()
-                    running[workers.executor.submit(tasks.search, question, row)] = row
+                    asked, row = waiting.popleft()
+                    running[workers.executor.submit(tasks.search, asked, row)] = asked, row
                 elif block := next(blocks, None):
-                    running[workers.executor.submit(tasks.screen, question, *block)] = None
+                    running[workers.executor.submit(tasks.screen, *block)] = block[0], None
                 else:
                     break
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                waiting += self._receive(future, running.pop(future))
+                asked, searched = running.pop(future)
+                waiting += ((asked, row) for row in self._receive(future, asked, searched))
             yield
 
-    def _receive(self, future: Future[list[Subject]], searched: Subject | None) -> list[Subject]:
+    def _receive(
+        self, future: Future[list[Subject]], asked: Question, searched: Subject | None
+    ) -> list[Subject]:
         """Enter the rows that are finished, and return the others."""
-        question = self.question
         try:
             rows = future.result()
         except Exception as error:
@@ -179,53 +199,67 @@ class Certification:
                 raise InputError(f"a block of rows is lost: {cause_of(error)}") from error
             if searched is None or is_cluster_gone(error) or isinstance(error, AssertionError):
                 raise
-            searched.give_up(question, cause_of(error))
-            self.ledger.add([searched], is_final=False)
+            searched.give_up(asked, cause_of(error))
+            self.ledger.add(asked, [searched], is_final=False)
             return []
-        if question.timeout == 0:
+        if asked.options.timeout == 0:
             for row in rows:
-                row.give_up(question, _NOT_SEARCHED)
-        self.ledger.add(row for row in rows if not row.is_open(question))
-        return [row for row in rows if row.is_open(question)]
+                row.give_up(asked, _NOT_SEARCHED)
+        self.ledger.add(asked, (row for row in rows if not row.is_open(asked)))
+        return [row for row in rows if row.is_open(asked)]
 
-    def _blocks(self) -> Iterator[tuple[list[Subject], Floats]]:
-        network, radii = self.question.network, self.question.radii
+    def _blocks(self) -> Iterator[tuple[Question, list[Subject], Floats]]:
+        """Rows that are open at the same radii, and the question with only those."""
+        network = self.question.network
         size = max(min(_BLOCK_CELLS // network.inputs, _BLOCK_PRODUCTS // network.products), 1)
         for rows in data.read_again(self.table, self.survey, size):
-            places = [k for k in range(len(rows)) if not self.ledger.has(rows.first + k)]
-            subjects = [
-                Subject(
-                    rows.first + k,
-                    rows.lines[k] if rows.lines else None,
-                    rows.labels[k],
-                    int(self.survey.classes[rows.first + k - 1]),
-                    rows.cells(k),
-                    [Answer() for _ in radii],
-                )
-                for k in places
-            ]
-            if subjects:
-                yield subjects, rows.values[places]
+            by_radii = defaultdict[tuple[Fraction, ...], list[int]](list)
+            for k in range(len(rows)):
+                by_radii[self.ledger.open_radii(rows.first + k)].append(k)
+            by_radii.pop((), None)
+            for radii, places in by_radii.items():
+                subjects = [
+                    Subject(
+                        rows.first + k,
+                        rows.lines[k] if rows.lines else None,
+                        rows.labels[k],
+                        int(self.survey.classes[rows.first + k - 1]),
+                        rows.cells(k),
+                        [Answer() for _ in radii],
+                    )
+                    for k in places
+                ]
+                yield replace(self.question, radii=radii), subjects, rows.values[places]
 
-    def _notes(self) -> Iterator[str]:
+    def _hull(self) -> Specification:
+        """One box around those of all the rows."""
+        question = self.question
+        least, greatest = (
+            question.specification("row", tuple(map(exact, end.tolist())), 0, question.radii[-1])
+            for end in (self.survey.least, self.survey.greatest)
+        )
+        return question.on_box("the data", least.regions[0].lower, greatest.regions[0].upper, 0)
+
+    def _notes(self, hull: Specification) -> Iterator[str]:
         question, network, columns = self.question, self.question.network, self.table.columns
         if unused := self.table.unused:
             yield f"The model does not read {counted(len(unused), 'column')}: {listed(unused)}."
-        if (threshold := threshold_of(network)) is not None:
+        if (threshold := question.threshold) is not None:
             below, above = self.classes.names
             yield (
                 f"The model has one output, read as class {above} above {number_text(threshold)} "
-                f"and class {below} below."
+                f"and class {below} below (--threshold)."
+            )
+        if doubted := int(self.ledger.is_doubted.sum()):
+            yield (
+                f"The accuracy leaves out {counted(doubted, 'row')} that our reading of the model "
+                "gets right, but that onnxruntime does not confirm."
             )
         pairs = zip(columns, self.is_moving, question.scales, strict=True)
         if still := [name for name, moves, scale in pairs if moves and not scale]:
             yield f"A relative radius does not move a column that is constant: {listed(still)}."
-        ends = self.survey.least, self.survey.greatest
-        lower, upper = (tuple(map(Fraction, end.tolist())) for end in ends)
-        hull = question.on_box("the data", lower, upper, 0)
-        yield from caveats(network, hull, question.arithmetics, question.function_error)
-        options = search_options(function_error=question.function_error)
-        yield from objections_to(network, hull, question.decidable, options).notes
+        yield from caveats(network, hull, question.arithmetics, question.options.function_error)
+        yield from objections_to(network, hull, question.decidable, question.options).notes
 
 
 def _name(source: object, otherwise: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from netproof.api.certify.question import Domain
 from netproof.api.loading import FileName
-from netproof.api.settings import Number, exact
+from netproof.api.settings import Assumed, Number, exact
 from netproof.formats.numbers import number_text
 from netproof.formats.reading import naming
 from netproof.model.errors import InputError
@@ -25,10 +25,12 @@ class Settings:
     domain: Sequence[Number] | None
     columns: Sequence[str | int] | None
     classes: Sequence[object] | None
+    threshold: Number | None
     ignore: Sequence[str]
     arithmetic: str | None
     timeout: float | None
     function_error: Number | None
+    assume: Assumed
     jobs: int
     scheduler: str | None
     out: FileName | None

@@ -18,7 +18,6 @@ from netproof.model.specification import Point, Region
 from netproof.model.verdict import Result, Verdict
 from netproof.search.candidates import confirm_near
 from netproof.search.many_boxes import attack_boxes, careful_hints, plain_hints, slacks_at
-from netproof.search.options import Options
 from netproof.search.schedule import suits_cellwise
 from netproof.search.strategy import Deadline
 from netproof.verdicts.boxes import BoxChecker, suits_boxes
@@ -48,11 +47,10 @@ def search(question: Question, row: Subject) -> list[Subject]:
     """Settle the rest of a row as `verify` would, from the smallest radius up."""
     from netproof.api.decision import decide
 
-    options = Options(timeout=question.timeout, function_error=question.function_error)
     for level in range(len(question.radii)):
         if wanted := row.open_at(question, level):
             outcome, _ = decide(
-                question.network, row.specification(question, level), wanted, options
+                question.network, row.specification(question, level), wanted, question.options
             )
             if outcome.interrupted:
                 raise KeyboardInterrupt
@@ -99,11 +97,10 @@ class _Group:
             lower, upper = question.boxes(self._values[places], question.radii[level])
             hints = choose_hints(self._cases, lower, upper)
             holds = checker.accepts(lower.T, upper.T, hints)
-            options = Options(function_error=question.function_error)
             if objects_to_any_box(
-                network, lower[:, holds], upper[:, holds], question.decidable, options
+                network, lower[:, holds], upper[:, holds], question.decidable, question.options
             ):
-                return  # the search asks onnxruntime about each row
+                return  # the search puts each row to the objections by itself
             proved = dict.fromkeys(question.decidable, _HOLDS)
             for box in np.flatnonzero(holds).tolist():
                 row = self._rows[places[box]]
@@ -115,9 +112,10 @@ class _Group:
     def _certificate(self, row: Subject, level: int, proof: Proof) -> bytes | None:
         """Only if `netproof check` accepts it, since the exact box is a little smaller."""
         question, network = self._question, self._question.network
+        error, assume = question.options.function_error, question.options.assume
         claim, parts = row.specification(question, level), (Part(question.decidable, (proof,)),)
-        certificate = certificate_of(network, claim, parts, question.function_error)
-        checked = check(network, claim, certificate, function_error=question.function_error)
+        certificate = certificate_of(network, claim, parts, error)
+        checked = check(network, claim, certificate, function_error=error, assume=assume)
         return encode(certificate) if set(checked.arithmetics) == question.decidable else None
 
     def _classify(self) -> None:

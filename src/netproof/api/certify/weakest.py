@@ -17,12 +17,13 @@ _MOST_SHOWN = 12
 def worst_rows(
     table: Table, survey: Survey, ledger: Ledger, classes: Sequence[str]
 ) -> tuple[list[ShownRow], list[ShownRow]]:
-    """Of the rows that are right as they stand, and of the others."""
+    """Of the rows that are right as they stand, and of those that are wrong."""
     violated, unknown = (
         (ledger.codes[:, :, 0] == VERDICTS.index(verdict)).sum(axis=1)
         for verdict in (Verdict.VIOLATED, Verdict.UNKNOWN)
     )
     order = np.lexsort((ledger.margins, -unknown * (violated == 0), -violated))
+    order = order[~ledger.is_doubted[order]]
     right, wrong = (
         order[ledger.is_correct[order] == kind][:_MOST_SHOWN].tolist() for kind in (True, False)
     )

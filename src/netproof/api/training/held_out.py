@@ -1,19 +1,21 @@
 """Accuracy and proved accuracy on rows that were not trained on."""
 
 from collections import Counter
+from dataclasses import replace
 from decimal import ROUND_CEILING
 from fractions import Fraction
 
 import numpy as np
 
-from netproof.api.settings import exact
+from netproof.api.settings import Assumed, exact
 from netproof.api.training.job import Job
 from netproof.api.training.outputs import chosen, outputs_of
 from netproof.api.training.radius import Radius
 from netproof.api.training.result import HeldOut
+from netproof.api.training.settings import Settings
 from netproof.api.verify import verify
 from netproof.formats.numbers import approximate
-from netproof.model.maps import Floats
+from netproof.model.maps import Floats, Integers
 from netproof.model.network import Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Verdict
@@ -31,25 +33,33 @@ def measure_held_out(job: Job, network: Network, progress: Progress) -> HeldOut 
         return None
     timeout = _ROW_SECONDS if settings.timeout is None else settings.timeout
     if rows.targets is None:
-        return _of_classifier(network, rows, trained.classes, radius, timeout, progress)
-    given = settings.tolerance
-    tolerance = _usual_tolerance(network, trained, radius) if given is None else exact(given)
-    return _of_regressor(network, rows, tolerance, radius, timeout, progress)
+        held = _of_classifier(network, rows, trained, radius, timeout, settings, progress)
+    else:
+        given = settings.tolerance
+        tolerance = _usual_tolerance(network, trained, radius) if given is None else exact(given)
+        held = _of_regressor(network, rows, tolerance, radius, timeout, settings.assume, progress)
+    return replace(held, trained_on=int(np.isin(_keys(rows.points), _keys(trained.points)).sum()))
+
+
+def _keys(points: Floats) -> Integers:
+    """The same for rows that the model sees alike, however they were written."""
+    rounded = points.astype(np.float32) + np.float32(0)  # which turns -0 into 0
+    return np.array([hash(row.tobytes()) for row in rounded])
 
 
 def _of_classifier(
     network: Network,
     rows: Examples,
-    classes: int,
+    trained: Examples,
     radius: Radius | None,
     timeout: float,
+    settings: Settings,
     progress: Progress,
 ) -> HeldOut:
     count = len(rows.points)
     if radius is None:
-        return HeldOut(
-            count, int((chosen(network, outputs_of(network, rows.points)) == rows.labels).sum())
-        )
+        classes = chosen(outputs_of(network, rows.points), trained.threshold)
+        return HeldOut(count, int((classes == rows.labels).sum()))
     from netproof.api.certify.function import certify  # slow to import
 
     found = certify(
@@ -60,8 +70,10 @@ def _of_classifier(
         relative=radius.scales,
         columns=[k for k, scale in enumerate(radius.scales) if scale],
         domain=radius.domain,
-        classes=range(classes),
+        classes=range(trained.classes),
+        threshold=trained.threshold if settings.threshold is None else settings.threshold,
         timeout=timeout,
+        assume=settings.assume,
         progress=lambda done, rows: progress(done / rows, "proving the held-out rows"),
     )
     return HeldOut(count, found.correct, found.holds, found.violated, found.unknown)
@@ -73,6 +85,7 @@ def _of_regressor(
     tolerance: Fraction,
     radius: Radius | None,
     timeout: float,
+    assume: Assumed,
     progress: Progress,
 ) -> HeldOut:
     assert rows.targets is not None
@@ -85,7 +98,7 @@ def _of_regressor(
         progress(verdicts.total() / count, "proving the held-out rows")
         region = Region("the row", *radius.box(point), _too_far(targets, tolerance))
         claim = Specification(network.inputs, network.outputs, (region,))
-        if (verified := verify(network, claim, timeout=timeout)).interrupted:
+        if (verified := verify(network, claim, timeout=timeout, assume=assume)).interrupted:
             raise KeyboardInterrupt
         verdicts[verified.verdict] += 1
     holds, violated, unknown = (verdicts[verdict] for verdict in Verdict)

@@ -13,6 +13,7 @@ from netproof.api.training.radius import Radius, modest_domain, radius_for
 from netproof.api.training.rows import Data, read_data, read_like, read_points
 from netproof.api.training.settings import Settings
 from netproof.api.training.start import Start
+from netproof.formats.files import Writes
 from netproof.formats.specifications import load_domain
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
@@ -31,7 +32,7 @@ class Job:
     held: Examples | None = None
 
     def __init__(self, problem: Any, labels: Any, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.writes = settings, Writes()
         if labels is not None and problem is None:
             raise InputError("--label names a column, but no file of data is given")
         has_data = labels is not None or is_table(problem)
@@ -82,10 +83,12 @@ class Job:
         self.data = data = read_data(inputs, labels, settings, self.start, self.claim)
         if settings.tolerance is not None and data.classes:
             raise InputError("--tolerance is for a regressor, and these labels are classes")
+        if settings.threshold is not None and not data.classes:
+            raise InputError("--threshold is for a classifier, and these labels are values")
         self.radius = radius_for(data, settings, self._domain)
         if (test := settings.test) is not None:
             pair = test if isinstance(test, tuple) and len(test) == 2 else (test, labels)
-            more = read_like(data, pair[0], pair[1], settings.ignore)
+            more = read_like(data, pair[0], pair[1], [*settings.ignore, *data.left_out])
             if self.radius:
                 self.radius.require_inside(more)
             self.trained, self.held = data.examples, more.examples

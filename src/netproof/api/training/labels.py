@@ -8,13 +8,14 @@ import numpy as np
 
 from netproof.formats.data.names import Names, label_key, listed
 from netproof.formats.data.reader import Rows
-from netproof.formats.numbers import counted
+from netproof.formats.numbers import counted, number_text
 from netproof.formats.reading import naming, quoted
 from netproof.model.errors import InputError
 from netproof.model.maps import Integers
 
 MOST_CLASSES = 1000
 _FEW_VALUES = 20  # whole numbers that take no more values than this are classes
+_AS_SAVETXT = re.compile(r"-?\d\.\d+e[-+]\d\d")
 _NUMBER_LIKE = re.compile(r"[-+−]?[\d.,' ]*\d[.,]?([eE][-+]?\d+)?")
 
 
@@ -31,10 +32,12 @@ def are_classes(labels: Sequence[str], outputs: int | None, has_model: bool) -> 
 
 
 def class_names(labels: Sequence[str]) -> tuple[str, ...]:
-    """Numbers in rising order, then words. Each is spelt as it first was."""
+    """Numbers in rising order, then words. Each is spelt as it first was, but 2.000e+00 as 2."""
     spellings: dict[Fraction | str, str] = {}
     for label in dict.fromkeys(labels):
-        spellings.setdefault(label_key(label), label)
+        key = label_key(label)
+        is_padded = isinstance(key, Fraction) and _AS_SAVETXT.fullmatch(label)
+        spellings.setdefault(key, number_text(Fraction(key)) if is_padded else label)
     if len(spellings) > min(MOST_CLASSES, max(len(labels) // 2, _FEW_VALUES)):
         raise InputError(
             f"{counted(len(labels), 'row')} have {len(spellings):,} different labels, which is too "

@@ -1,28 +1,51 @@
 """How far a trained model is from the one that it started as."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from netproof.api.certify.threshold import evident_threshold
 from netproof.api.training.job import Job
 from netproof.api.training.outputs import chosen, outputs_of
 from netproof.api.training.result import Movement
 from netproof.formats.onnx.labels import labels_of
 from netproof.model.maps import Floats
 from netproof.model.network import Network
+from netproof.training.examples import Examples
 from netproof.training.samples import is_in_a_box, points_inside
 
 _POINTS_INSIDE = 2048
 
 
 def outputs_moved(job: Job, old: Network, new: Network) -> dict[str, Movement]:
-    moved, is_classifier = {}, _is_classifier(job, old)
+    moved, threshold = {}, _threshold(job, old)
+    has_classes = _is_classifier(job, old) and (old.outputs > 1 or threshold is not None)
     for name, points in _places(job).items():
         if len(points):
             before, after = outputs_of(old, points), outputs_of(new, points)
-            changed = int((chosen(old, before) != chosen(new, after)).sum())
+            changed = int((chosen(before, threshold) != chosen(after, threshold)).sum())
             change = np.abs(after - before)
-            figures = float(change.mean()), float(change.max())
-            moved[name] = Movement(len(points), *figures, changed if is_classifier else None)
+            figures = float(change.mean()), float(change.max()), changed if has_classes else None
+            moved[name] = Movement(len(points), *figures)
+            if name == "data" and job.data:
+                was, now = (_errors(job.data.examples, y) for y in (before, after))
+                worse, better = int((now > was).sum()), int((now < was).sum())
+                moved[name] = replace(moved[name], worse=worse, better=better)
     return moved
+
+
+def _errors(rows: Examples, outputs: Floats) -> Floats:
+    """Of each row: whether its class is wrong, or how far its values are."""
+    if rows.targets is None:
+        return np.asarray(chosen(outputs, rows.threshold) != rows.labels, np.float64)
+    return np.asarray(np.abs(outputs - rows.targets).mean(axis=1))
+
+
+def _threshold(job: Job, network: Network) -> float | None:
+    if job.data:
+        return job.data.examples.threshold
+    threshold = evident_threshold(network) if network.outputs == 1 else None
+    return None if threshold is None else float(threshold)
 
 
 def weights_moved(old: Network, new: Network) -> float:

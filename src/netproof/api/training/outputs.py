@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from netproof.api.certify.question import threshold_of
 from netproof.model.maps import Floats
 from netproof.model.network import Network
 
@@ -21,7 +20,6 @@ def outputs_of(network: Network, points: Floats) -> Floats:
     return np.vstack(outputs)
 
 
-def chosen(network: Network, outputs: Floats) -> Floats:
-    """The class of each row."""
-    threshold = threshold_of(network)
-    return np.asarray(outputs.argmax(1) if threshold is None else outputs[:, 0] > float(threshold))
+def chosen(outputs: Floats, threshold: float | None) -> Floats:
+    """The class of each row. The threshold is that of a single output."""
+    return np.asarray(outputs.argmax(1) if threshold is None else outputs[:, 0] > threshold)

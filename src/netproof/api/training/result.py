@@ -13,7 +13,7 @@ from netproof.model.verification import Verification
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Rows that were not trained on. A regressor is right on a row within the `tolerance`."""
+    """The rows to measure on. A regressor is right on a row within the `tolerance`."""
 
     rows: int
     correct: int
@@ -22,6 +22,7 @@ class HeldOut:
     unknown: int | None = None
     mean_error: float | None = None  # of a regressor: absolute, over all of its outputs
     tolerance: Fraction | None = None
+    trained_on: int = 0  # how many of them have the inputs of a row that was trained on
 
     @property
     def accuracy(self) -> float:
@@ -40,6 +41,8 @@ class Movement:
     mean: float
     largest: float
     classes_changed: int | None  # points at which a classifier decides otherwise
+    worse: int | None = None  # labelled rows that were right and are wrong, or whose error grew
+    better: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,16 @@
 """The user's rows as examples for a classifier or a regressor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from netproof.api.certify.data import Classes, Table, blaming, require_fit
-from netproof.api.certify.question import threshold_of
+from netproof.api.certify.threshold import threshold_for
+from netproof.api.settings import Number
+from netproof.api.training.counters import counters_in
 from netproof.api.training.labels import are_classes, class_names, class_places
 from netproof.api.training.settings import Settings
 from netproof.api.training.start import Start
@@ -30,6 +33,7 @@ class Data:
     examples: Examples
     classes: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()  # columns that number the rows
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -41,9 +45,49 @@ class Data:
 def read_data(
     inputs: Any, labels: Any, settings: Settings, start: Start | None, claim: Specification | None
 ) -> Data:
-    names = labels_of(start.network) if start else Labels()
+    names = labels_of(start.network) if start else Labels(_named_inputs(inputs, settings))
     tables = open_tables(inputs, labels, names, settings.ignore)
-    table, rows, outputs = tables[0], all_rows(tables[0]), claim.outputs if claim else None
+    rows, counters = all_rows(tables[0]), list[str]()
+    is_fixed = start or names.columns or (claim and claim.inputs == len(tables[0].columns))
+    if _has_columns(inputs) and not is_fixed:
+        with blaming(tables[0]):
+            counters = counters_in(tables[0].columns, rows.values, settings.columns or ())
+    if not counters:
+        return _labelled(tables, rows, names, settings, start, claim)
+    kept = [name not in counters for name in tables[0].columns]
+    tables = open_tables(inputs, labels, names, [*settings.ignore, *counters])
+    rows = replace(rows, values=np.ascontiguousarray(rows.values[:, kept]))
+    data = _labelled(tables, rows, names, settings, start, claim)
+    note = (
+        f"Left out {listed(counters)}, as a model can learn the rows' order from a column that "
+        "numbers them. To learn from it, list it with the other inputs in --inputs."
+    )
+    return replace(data, notes=(note, *data.notes), left_out=tuple(counters))
+
+
+def _has_columns(inputs: Any) -> bool:
+    """Every column of a bare array was given as an input."""
+    is_named = any(isinstance(name, str) for name in getattr(inputs, "columns", ()))
+    return is_named or isinstance(inputs, str | PathLike)
+
+
+def _named_inputs(inputs: Any, settings: Settings) -> tuple[str, ...] | None:
+    if settings.inputs is None:
+        return None
+    if not settings.inputs or not _has_columns(inputs):
+        raise InputError("--inputs takes one or more columns of a file or a data frame, by name")
+    return tuple(settings.inputs)
+
+
+def _labelled(
+    tables: Sequence[Table],
+    rows: Rows,
+    names: Labels,
+    settings: Settings,
+    start: Start | None,
+    claim: Specification | None,
+) -> Data:
+    table, outputs = tables[0], claim.outputs if claim else None
     classes = names.classes if settings.classes is None else settings.classes
     with blaming(table):
         if start:
@@ -57,11 +101,12 @@ def read_data(
             )
         is_classifier = settings.task == "classification"
         if settings.task is None and not tables[1:]:
-            is_classifier = classes is not None or are_classes(rows.labels, outputs, bool(start))
+            is_classifier = classes is not None or settings.threshold is not None
+            is_classifier = is_classifier or are_classes(rows.labels, outputs, bool(start))
         if is_classifier and tables[1:]:
             raise InputError(f"a classifier takes one column of labels, not {len(tables)}")
         if is_classifier and start:
-            return _in_known_classes(table, rows, classes, start.network)
+            return _in_known_classes(table, rows, classes, start.network, settings.threshold)
         if is_classifier:
             return _in_new_classes(table, rows, classes, outputs)
         if settings.classes is not None:
@@ -110,9 +155,13 @@ def read_points(inputs: Any, ignore: Sequence[str], network: Network) -> Example
 
 
 def _in_known_classes(
-    table: Table, rows: Rows, classes: Sequence[object] | None, network: Network
+    table: Table,
+    rows: Rows,
+    classes: Sequence[object] | None,
+    network: Network,
+    given: Number | None,
 ) -> Data:
-    known, threshold = Classes(network, classes), threshold_of(network)
+    known, threshold = Classes(network, classes), threshold_for(network, given)
     examples = Examples(
         rows.values,
         np.array(known.of(rows)),

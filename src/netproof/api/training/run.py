@@ -31,7 +31,8 @@ def run(job: Job, progress: Progress | None) -> Training:
     outcome, data, start = _train(job, progress), job.data, job.start
     network = _network(job, outcome.onnx)
     if job.settings.out is not None:  # before the proofs, which may be interrupted
-        write_atomically(Path(job.settings.out), outcome.onnx)
+        with job.writes.attempt(job.settings.out):
+            write_atomically(Path(job.settings.out), outcome.onnx)
     verification = outcome.verification
     if job.wants_proof and verification is None:
         verification = _judge(job, 1.0, outcome.onnx)
@@ -88,7 +89,9 @@ def _judge(job: Job, share: float, onnx: bytes) -> Verification:
     """The verdict is on the file, as `verify` would read it."""
     assert job.claim is not None
     timeout = _CLAIM_SECONDS if job.settings.timeout is None else job.settings.timeout
-    verified = verify(_network(job, onnx), job.claim, timeout=share * timeout)
+    verified = verify(
+        _network(job, onnx), job.claim, timeout=share * timeout, assume=job.settings.assume
+    )
     if verified.interrupted:
         raise KeyboardInterrupt
     return verified

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from netproof.api.loading import FileName, ModelSource, SpecificationSource
-from netproof.api.settings import Number, exact, search_options
+from netproof.api.settings import Assumed, Number, exact, search_options
 from netproof.formats.reading import naming
 from netproof.model.errors import InputError
 from netproof.training.ranges import require_count, require_within
 from netproof.training.recipe import MOST_SEED, Recipe
 
-_FOR_LABELS = "radius", "columns", "task", "classes", "holdout", "test", "tolerance"
+_FOR_LABELS = (
+    *("radius", "columns", "inputs", "task", "classes", "threshold"),
+    *("holdout", "test", "tolerance"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,8 @@ class Settings:
     start: ModelSource | None
     task: str | None
     classes: Sequence[object] | None
+    threshold: Number | None
+    inputs: Sequence[str] | None
     ignore: Sequence[str]
     holdout: float | None
     test: Any
@@ -39,10 +44,12 @@ class Settings:
     until_proved: bool
     attempts: int
     timeout: float | None
+    assume: Assumed
     out: FileName | None
 
     def __post_init__(self) -> None:
-        search_options(self.timeout)
+        # Every proof reads the names again, and they may have come as an iterator.
+        object.__setattr__(self, "assume", search_options(self.timeout, assume=self.assume).assume)
         require_count("seed", self.seed, 0, MOST_SEED)
         if self.task not in (None, "classification", "regression"):
             raise InputError(f"there is no task {self.task!r}: choose classification or regression")
@@ -69,6 +76,10 @@ class Settings:
             raise InputError("--until-proved needs a claim to prove: give one with --spec")
         if self.start is not None and self.hidden is not None:
             raise InputError("--hidden is for a new network; a model from --from keeps its layers")
+        if self.start is not None and self.inputs is not None:
+            raise InputError("--inputs is for a new network; a model from --from keeps its inputs")
+        if self.start is None and self.threshold is not None:
+            raise InputError("--threshold is for a model from --from that has a single output")
         if self.holdout and self.test is not None:
             raise InputError("give --holdout or --test, not both")
 
