@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.api.softmax import exact_softmax, softmax_of
+from netproof.api.softmax import orders_of, softmax_of
 from netproof.api.verify import Verified
 from netproof.formats.numbers import approximate
 from netproof.formats.runtime import run_as_stored, run_softmax
@@ -87,6 +87,7 @@ def _in_decimals(
     """Inputs and outputs, at the counterexample or beside it, that decimals can spell."""
     from netproof.arithmetic.exact import enclose
     from netproof.arithmetic.rounding import nearest_binary32
+    from netproof.verdicts.endings import broken_case
     from netproof.verdicts.replay import violation_over_the_reals
 
     network, claim = verified.network, verified.specification
@@ -97,11 +98,12 @@ def _in_decimals(
         outputs = tuple(Fraction(y) for y in example.output)
         yield from ((example.input, y) for y in _roundings(outputs))
         return
+    orders, region = orders_of(network, claim), claim.regions[example.region]
     for x in _roundings(example.input):
-        if violation_over_the_reals(network, claim.regions[example.region], x):
+        if orders and (broken := broken_case(network, orders, region, x, arithmetic)):
+            yield from ((x, rounded) for y in broken.outputs.values() for rounded in _roundings(y))
+        elif not orders and violation_over_the_reals(network, region, x):
             y = tuple((low + high) / 2 for low, high in enclose(network, x))
-            if operator := softmax_of(network, claim):
-                y = exact_softmax(operator, y)
             yield from ((x, rounded) for rounded in _roundings(y))
 
 
@@ -126,8 +128,12 @@ def _as_judged(
         taken, outputs = run_as_stored(network, np.array(x))
     except InputError:
         return None
-    if operator := softmax_of(network, claim):
+    if network.ending and (operator := softmax_of(network, claim)):
         outputs = run_softmax(operator, outputs)
+        if quantiser := network.ending.quantiser:
+            step, least, greatest, _ = quantiser
+            factor = quantiser.kernel_factor if network.is_quantised else 1 / step
+            outputs = (np.rint(outputs * factor).clip(least, greatest) * step).astype(np.float32)
     if network.head == "ArgMax" or not (np.isfinite(taken).all() and np.isfinite(outputs).all()):
         return None
     seen, y = (list(map(Fraction, values.tolist())) for values in (taken, outputs))

@@ -1,9 +1,9 @@
 """What users must be told with a verdict, so that they do not read more into it than it says."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 
-from netproof.api.softmax import softmax_of
+from netproof.api.softmax import orders_of
 from netproof.formats.claims.graph import Graph
 from netproof.formats.input_limits import notes_on_limits
 from netproof.formats.logic.softmax import DEPTH, GAP
@@ -32,18 +32,7 @@ def caveats(
 ) -> list[str]:
     notes = [*network.notes, *specification.notes]
     is_rounded = Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
-    if softmax_of(network, specification):
-        notes.append(
-            f"Y is the output of the model's final {network.head}. Margins, `infer` and exported "
-            "C use the scores before it."
-        )
-        if is_rounded:
-            notes.append(
-                f"A float32 proof assumes that the runtime's {network.head} keeps two scores in "
-                f"order if they are more than {GAP} apart and within {DEPTH} of the highest."
-            )
-    elif head := (network.models[0] if isinstance(network, Graph) else network).head:
-        notes.append(f"The claim is about the scores before the model's final {head}.")
+    notes += _on_endings(network, specification, is_rounded)
     if network.float32_refusal:
         notes.append(f"There is no float32 verdict: {network.float32_refusal}.")
     if specification.float32_query and set(arithmetics) == {Arithmetic.REAL}:
@@ -65,6 +54,24 @@ def caveats(
         )
     notes += assumed_kernels(assumptions_of(network, specification, arithmetics))
     return notes if isinstance(network, Graph) else notes + notes_on_limits(network, specification)
+
+
+def _on_endings(network: Network, claim: Specification, is_rounded: bool) -> Iterator[str]:
+    orders = orders_of(network, claim)
+    for ending in dict.fromkeys(run.ending for run in orders.runs) if orders else ():
+        yield (
+            f"The claim is about the outputs of the model's final {ending.name}, with their ties. "
+            "`infer` and exported C give the scores before it."
+        )
+        if is_rounded and ending.softmax and not ending.quantiser:
+            yield (
+                f"A float32 proof assumes that the runtime's {ending.softmax} keeps two scores in "
+                f"order if they are more than {GAP} apart and within {DEPTH} of the highest."
+            )
+    model = network.models[0] if isinstance(network, Graph) else network
+    scores = network.statement.scores if isinstance(network, Graph) else claim.scores
+    if model.head and model.ending and scores:
+        yield f"The claim is about the scores before the model's final {model.ending.name}."
 
 
 def _names_inputs(claim: Specification) -> bool:

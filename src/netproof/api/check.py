@@ -14,9 +14,14 @@ from netproof.api.loading import (
 )
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, arithmetics_for, search_options
-from netproof.api.softmax import certified_claim, softmax_of
+from netproof.api.softmax import orders_of, provable_claims
 from netproof.formats.claims.graph import Graph
 from netproof.model.verdict import Arithmetic
+
+_ON_SCORES = (
+    "it is about the scores, and the final {} may tie or underflow; run `verify` again, or put "
+    "`scores = true` at the top of a TOML claim"
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,10 @@ def check(
         from netproof.api.forever import induction_for
 
         network, claim = induction_for(network, claim, proof)
-    certified = certified_claim(network, claim, proof)
+    provable = (
+        p for p in provable_claims(network, claim) if p[0].digest == proof.specification_digest
+    )
+    certified, covered = next(provable, (claim, frozenset()))
 
     from netproof.verdicts import checking as checker
 
@@ -97,9 +105,9 @@ def check(
         return Checked((), reason, proof.function_error)
     options = replace(options, function_error=proof.function_error)
     objections, notes = objections_to(network, claim, proved, options)
-    if Arithmetic.FLOAT32 in proved and certified is claim and (head := softmax_of(network, claim)):
-        objections[Arithmetic.FLOAT32] = (
-            f"it is about the scores, and the final {head} may tie or underflow"
+    if orders := orders_of(network, claim):
+        objections |= dict.fromkeys(
+            sorted(proved - covered), _ON_SCORES.format(orders.runs[0].ending.name)
         )
     for name, objection in objections.items():
         withheld = f"{name} proof does not count: {objection}"

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from netproof.formats.claims.compiler import compiled, linear_specification
 from netproof.formats.claims.statement import Statement
-from netproof.formats.models import fitted_to, load_network
+from netproof.formats.models import as_claimed, fitted_to, load_network
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.reading import naming
+from netproof.formats.specifications import check_fit
 from netproof.formats.toml.draft import Draft
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -20,7 +21,8 @@ def bound(draft: Draft, model: Network) -> tuple[Network, Specification]:
     statement, models = stated(draft, model)
     with draft.naming():
         if specification := linear_specification(statement):
-            return models[0], specification
+            check_fit(specification, network := as_claimed(specification, models[0]))
+            return network, specification
         graph, specification = compiled(statement, models)
         return graph, replace(specification, notes=doubts_about(graph, specification))
 
@@ -33,6 +35,12 @@ def stated(draft: Draft, model: Network) -> tuple[Statement, tuple[Network, ...]
             raise InputError(
                 f"outputs: the claim has {draft.alone.outputs}, but the model has "
                 f"{model.outputs}. {choice_hint(model.tensors)}, or with the key tensor"
+            )
+        if draft.alone.outputs not in (None, model.outputs) and model.head == "ArgMax":
+            raise InputError(
+                f"outputs: the claim has {draft.alone.outputs}, but the model's final ArgMax "
+                f"chooses among {model.outputs} scores, and its index is not supported in terms; "
+                "name each score, and state a class or put `scores = true` at the top of the claim"
             )
         statement = draft.statement(model.inputs, model.outputs)
         return statement, (model, *_other(statement, model))

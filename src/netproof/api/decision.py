@@ -8,15 +8,19 @@ from functools import partial
 
 from netproof.api.cluster import Cluster
 from netproof.api.objections import objections_to
-from netproof.api.softmax import decide_after_softmax, softmax_of
+from netproof.api.softmax import decide_after_ending, orders_of
+from netproof.arithmetic.binary32 import run_reference
 from netproof.formats.claims.graph import Graph
+from netproof.formats.logic.orders import Orders
 from netproof.model.network import Network
 from netproof.model.specification import Specification
-from netproof.model.verdict import Arithmetic, Result, Verdict
+from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.model.verification import Verification
 from netproof.search.options import Options
 from netproof.search.prover import TIME_RAN_OUT
 from netproof.verdicts import verifier
+from netproof.verdicts.endings import broken_case
+from netproof.verdicts.runs import NotFinite, Runs
 from netproof.verdicts.warming import warm_up
 
 _REAL = Arithmetic.REAL
@@ -64,6 +68,47 @@ def _with_stories(graph: Graph, claim: Specification, outcome: Verification) -> 
     return replace(outcome, results={**outcome.results, **told})
 
 
+def _after_ending(
+    network: Network,
+    orders: Orders,
+    claim: Specification,
+    found: Counterexample,
+    arithmetic: Arithmetic,
+) -> Counterexample | None:
+    """The same point with the model's own outputs, if those break the claim."""
+    from netproof.report.runs import story_at
+
+    region = claim.regions[found.region]
+    if not (broken := broken_case(network, orders, region, found.input, arithmetic)):
+        return _not_finite(network, claim, found) if arithmetic is not _REAL else None
+    found = replace(found, replayed_by=broken.replayed_by)
+    if not isinstance(network, Graph):
+        return replace(found, output=broken.outputs.get(0, found.output))
+    story = story_at(network, found, network.breaches[found.region][broken.case])
+    run, name = list(story.run), network.statement.names.output
+    for number, outputs in broken.outputs.items():
+        if (moment := orders.runs[number].moment) < len(run):
+            run[moment] = {**run[moment], **{name(i): y for i, y in enumerate(outputs)}}
+    first = tuple(run[0][name(i)] for i in range(len(story.output)))
+    return replace(story, run=tuple(run), output=first)
+
+
+def _not_finite(
+    network: Network, claim: Specification, found: Counterexample
+) -> Counterexample | None:
+    """A score that is NaN or infinite breaks any claim."""
+    from netproof.report.runs import story_of
+
+    if not isinstance(network, Graph):
+        return None if all(map(math.isfinite, found.output)) else found
+    runs = Runs(network, found.input, run_reference)
+    try:
+        any(map(runs.meets, claim.regions[found.region].cases))
+    except NotFinite:
+        return story_of(network, claim, found)
+    return None
+
+
 class _Searches:
     """Searches that share one timeout, and that one Ctrl-C ends."""
 
@@ -73,13 +118,26 @@ class _Searches:
 
     def decide(self, claim: Specification, wanted: Collection[Arithmetic]) -> Verification:
         network = self._network
-        if softmax_of(network, claim):
-            return decide_after_softmax(network, claim, wanted, partial(self._search, network))
         if isinstance(network, Graph) and network.statement.is_forever:
             from netproof.api.forever import decide_forever
 
-            return decide_forever(network, claim, wanted, self._search, self._seconds_left)
-        return self._search(network, claim, wanted)
+            return decide_forever(network, claim, wanted, self._settle, self._seconds_left)
+        return self._settle(network, claim, wanted)
+
+    def _settle(
+        self,
+        network: Network,
+        claim: Specification,
+        wanted: Collection[Arithmetic],
+        most_seconds: float | None = None,
+    ) -> Verification:
+        """A claim about the model's own outputs, over a fixed number of steps."""
+        search = partial(self._search, network, most_seconds=most_seconds)
+        if orders := orders_of(network, claim):
+            confirm = partial(_after_ending, network, orders, claim)
+            return decide_after_ending(network, claim, wanted, search, confirm)
+        outcome = search(claim, wanted)
+        return _with_stories(network, claim, outcome) if isinstance(network, Graph) else outcome
 
     def with_totals(self, outcome: Verification) -> Verification:
         return replace(
@@ -111,8 +169,6 @@ class _Searches:
             options = replace(options, timeout=most_seconds)
         outcome = verifier.verify(network, claim, wanted, options)
         self._done.append(outcome)
-        if isinstance(network, Graph):
-            outcome = _with_stories(network, claim, outcome)
         return self._with_cause(outcome)
 
     def _with_cause(self, outcome: Verification) -> Verification:

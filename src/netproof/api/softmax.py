@@ -1,114 +1,146 @@
-"""Deciding a VNN-LIB query about a model that ends in Softmax or LogSoftmax.
+"""Deciding a claim that orders the outputs of a final softmax or argmax.
 
-`Y` is then the softmax's output, while the search and the checker know only the scores.
+The search and the checker know only the scores. So a proof is of a claim about those that is
+strong enough, and a counterexample counts only once it has been through the model's ending.
 """
 
-import math
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-import numpy as np
-
-from netproof.arithmetic.rounding import nearest_binary32
-from netproof.formats.logic.softmax import clearly_broken_on_scores, sufficient_on_scores
-from netproof.formats.runtime import run_as_stored, run_softmax
+from netproof.formats.claims.graph import Graph
+from netproof.formats.logic.orders import Orders
+from netproof.formats.logic.softmax import GAP
+from netproof.formats.onnx.probabilities import kernel_doubt
 from netproof.model.certificate import Certificate
-from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.model.verification import Verification
 
 Search = Callable[[Specification, Collection[Arithmetic]], Verification]
+Confirm = Callable[[Counterexample, Arithmetic], Counterexample | None]
 _REAL, _FLOAT32 = Arithmetic.REAL, Arithmetic.FLOAT32
 _MAY_TIE = "outputs of the final {} may tie or underflow, but no input that we ran breaks the claim"
-_LEAST_EXPONENT = Fraction(-(10**300))
+_APART = "it needs a certificate of its own: give --arithmetic {}"
+
+
+def orders_of(network: Network, claim: Specification) -> Orders | None:
+    """None unless an ending stands between the network's outputs and those that are meant."""
+    if isinstance(network, Graph):
+        return Orders(network.runs) if network.runs else None
+    if network.head and network.ending and not claim.scores:
+        return Orders.of_model(network.ending, network.outputs)
+    return None
 
 
 def softmax_of(network: Network, claim: Specification) -> str | None:
-    """The operator that stands between the scores and the outputs that the claim names."""
-    return network.head if claim.after_head and network.head in ("Softmax", "LogSoftmax") else None
+    """The operator that stands between the scores and the outputs that a linear claim names."""
+    return network.ending.softmax if network.ending and orders_of(network, claim) else None
+
+
+def claim_on_scores(
+    network: Network, claim: Specification, arithmetics: Collection[Arithmetic]
+) -> Specification:
+    """The claim about the scores whose proof suffices, in these arithmetics, for one that only
+    orders the model's own outputs. If there is none, it is one that every point breaks."""
+    orders, is_rounded = orders_of(network, claim), _FLOAT32 in arithmetics
+    if orders is None:
+        return claim
+    is_rounded &= not network.float32_refusal
+    doubt = orders.row_beyond_order(claim) or (is_rounded and _doubt(network))
+    if not doubt and (sufficient := orders.sufficient(claim, is_rounded)):
+        return sufficient
+    return replace(claim, regions=tuple(replace(r, cases=((),)) for r in claim.regions))
+
+
+def provable_claims(
+    network: Network, claim: Specification, wanted: Collection[Arithmetic] = tuple(Arithmetic)
+) -> Iterator[tuple[Specification, frozenset[Arithmetic]]]:
+    """The claims that a certificate may be about, strongest first, each with the arithmetics in
+    which it implies this one."""
+    if (orders := orders_of(network, claim)) is None:
+        yield claim, frozenset(Arithmetic)
+        return
+    rounded = claim_on_scores(network, claim, [_FLOAT32]) if _FLOAT32 in wanted else None
+    if rounded:
+        yield rounded, frozenset(Arithmetic)
+    if (exact := claim_on_scores(network, claim, [_REAL])) != rounded:
+        yield exact, frozenset([_REAL])
+    endings = [run.ending for run in orders.runs]
+    if not any(e.quantiser for e in endings) and (won := orders.with_ties_won(claim)) != exact:
+        yield won, frozenset([_REAL] if any(e.softmax for e in endings) else Arithmetic)
 
 
 def certified_claim(
     network: Network, claim: Specification, certificate: Certificate
 ) -> Specification:
     """The claim about the scores that the certificate should prove."""
-    if softmax_of(network, claim):
-        stronger = sufficient_on_scores(claim)
-        if stronger.digest == certificate.specification_digest:
-            return stronger
-    return claim
+    digest = certificate.specification_digest
+    return next((c for c, _ in provable_claims(network, claim) if c.digest == digest), claim)
 
 
-def decide_after_softmax(
-    network: Network, claim: Specification, wanted: Collection[Arithmetic], search: Search
+def decide_after_ending(
+    network: Network,
+    claim: Specification,
+    wanted: Collection[Arithmetic],
+    search: Search,
+    confirm: Confirm,
 ) -> Verification:
-    """Over the reals the scores settle the claim. In binary32 a proof needs a stronger claim about
-    them, and a counterexample counts only once it has been through onnxruntime's softmax."""
-    if _FLOAT32 not in wanted or network.float32_refusal:
-        outcome = search(claim, wanted)
-        results = dict(outcome.results)
-    else:
-        outcome, results = _with_rounding(network, claim, wanted, search)
-    if _REAL in results and (example := results[_REAL].counterexample):
-        outputs = exact_softmax(str(network.head), [Fraction(y) for y in example.output])
-        results[_REAL] = Result(Verdict.VIOLATED, replace(example, output=outputs))
-    return replace(outcome, results=results)
+    """A weaker claim is tried only for an arithmetic in which the last had a false alarm."""
+    orders = orders_of(network, claim)
+    assert orders is not None
+    results: dict[Arithmetic, Result] = {}
+    best: Verification | None = None
+
+    def record(outcome: Verification, counts_proofs: bool) -> None:
+        for name, result in outcome.results.items():
+            if not result.counterexample:
+                results.update({name: result} if counts_proofs else {})
+            elif found := confirm(result.counterexample, name):
+                results[name] = Result(Verdict.VIOLATED, found)
+
+    for sufficient, arithmetics in provable_claims(network, claim, wanted):
+        if not (left := [a for a in wanted if a in arithmetics and a not in results]):
+            continue
+        outcome = search(sufficient, left + [a for a in arithmetics if results.get(a)])
+        record(outcome, counts_proofs=True)
+        if best is None or _proofs(outcome) > _proofs(best):
+            best = outcome
+    assert best is not None
+    suspected = [a for a in wanted if a not in results]
+    for weaker in _hunted_claims(orders, claim):
+        if not suspected:
+            break
+        record(hunt := search(weaker, suspected), counts_proofs=False)
+        suspected = [a for a in suspected if a not in results and hunt.results[a].counterexample]
+    ending = orders.runs[0].ending.name
+    for name in wanted:
+        if name not in results:
+            reason = (name is _FLOAT32 and _doubt(network)) or _MAY_TIE.format(ending)
+            results[name] = Result(Verdict.UNKNOWN, reason=reason)
+        elif best.results.get(name) and not results[name].counterexample:
+            results[name] = best.results[name]
+        elif results[name]:  # one certificate cannot be for two claims
+            results[name] = Result(Verdict.UNKNOWN, reason=_APART.format(name))
+    return replace(best, results={name: results[name] for name in Arithmetic if name in wanted})
 
 
-def _with_rounding(
-    network: Network, claim: Specification, wanted: Collection[Arithmetic], search: Search
-) -> tuple[Verification, dict[Arithmetic, Result]]:
-    outcome = search(sufficient_on_scores(claim), wanted)
-    results = dict(outcome.results)
-    if _REAL in results and results[_REAL].verdict is Verdict.VIOLATED:
-        plain = search(claim, [_REAL])
-        results[_REAL] = plain.results[_REAL]
-        if not results[_FLOAT32]:
-            outcome = plain
-        elif plain:  # one certificate cannot be for two claims
-            reason = "it needs a certificate of its own: give --arithmetic real"
-            results[_REAL] = Result(Verdict.UNKNOWN, reason=reason)
-
-    def suspects() -> Iterator[Counterexample | None]:
-        yield results[_FLOAT32].counterexample
-        for weaker in claim, clearly_broken_on_scores(claim):
-            yield search(weaker, [_FLOAT32]).results[_FLOAT32].counterexample
-
-    if results[_FLOAT32].verdict is Verdict.VIOLATED:
-        replays = (_replayed(network, claim, example) for example in suspects() if example)
-        if found := next(filter(None, replays), None):
-            results[_FLOAT32] = Result(Verdict.VIOLATED, found)
-        else:
-            results[_FLOAT32] = Result(Verdict.UNKNOWN, reason=_MAY_TIE.format(network.head))
-    return outcome, results
+def _hunted_claims(orders: Orders, claim: Specification) -> Iterator[Specification]:
+    """Ever weaker ones, whose counterexamples are ever more likely to be true ones."""
+    steps = [Fraction(q.step) for run in orders.runs if (q := run.ending.quantiser)]
+    for lead in (max(steps), max(steps) / 8) if steps else (GAP / 2**11,):
+        yield orders.with_lead(claim, lead)
+    yield claim
+    yield orders.with_lead(claim, -2 * GAP)
+    if steps:
+        yield orders.with_lead(claim, -64 * max(steps))
 
 
-def _replayed(
-    network: Network, claim: Specification, example: Counterexample
-) -> Counterexample | None:
-    runs = {example.replayed_by: np.array(example.output, np.float32)}
-    with suppress(InputError):
-        rounded = np.array(list(map(nearest_binary32, example.input)))
-        runs = {"onnxruntime": run_as_stored(network, rounded)[1], **runs}
-    for name, scores in runs.items():
-        outputs = run_softmax(str(network.head), scores).tolist()
-        y = tuple(Fraction(value) if math.isfinite(value) else value for value in outputs)
-        finite = [value for value in y if isinstance(value, Fraction)]
-        if len(finite) < len(y) or claim.regions[example.region].is_unsafe(example.input, finite):
-            return replace(example, output=y, replayed_by=name)
-    return None
+def _doubt(network: Network) -> str | None:
+    models = network.models if isinstance(network, Graph) else (network,)
+    return next(filter(None, (kernel_doubt(model) for model in models if model.head)), None)
 
 
-def exact_softmax(operator: str, scores: Sequence[Fraction]) -> tuple[Fraction, ...]:
-    """The true outputs are irrational; these are right to about 15 digits, or underflow to 0."""
-    highest = max(scores)
-    shifted = [score - highest for score in scores]
-    powers = [Fraction(math.exp(max(value, _LEAST_EXPONENT))) for value in shifted]
-    total = sum(powers)
-    if operator == "LogSoftmax":
-        return tuple(value - Fraction(math.log(total)) for value in shifted)
-    return tuple(Fraction(float(power / total)) for power in powers)
+def _proofs(outcome: Verification) -> int:
+    return sum(map(bool, outcome.results.values()))

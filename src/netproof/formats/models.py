@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from netproof.formats.files import write_atomically
-from netproof.formats.logic.softmax import row_beyond_order
+from netproof.formats.logic.orders import Orders
 from netproof.formats.nnet import read_nnet
 from netproof.formats.onnx.file import check_start
-from netproof.formats.onnx.probabilities import with_softmax
+from netproof.formats.onnx.probabilities import computes_softmax, with_softmax
 from netproof.formats.onnx.reader import one_row_of, read_onnx, with_tensor
 from netproof.formats.onnx.writer import to_onnx
 from netproof.formats.reading import MEBIBYTE, naming, read_bytes, read_text
 from netproof.model.errors import InputError
 from netproof.model.network import Network
-from netproof.model.specification import Specification
+from netproof.model.specification import Row, Specification
 
 __all__ = ["fitted_to", "load_network", "save_network", "to_onnx", "with_tensor"]
 
@@ -40,8 +40,57 @@ def network_from(content: bytes, tensor: str | int | None = None) -> Network:
 def as_claimed(claim: Specification, network: Network) -> Network:
     """The reading that a claim is about: one row of a batch, or with its softmax computed."""
     network = fitted_to(claim.inputs, network)
-    has_softmax = claim.after_head and network.head in ("Softmax", "LogSoftmax")
-    return with_softmax(network) if has_softmax and row_beyond_order(claim) else network
+    require_scores(network, claim.scores)
+    needs_values = claim.scores is False and row_beyond_order(claim, network)
+    return with_softmax(network) if needs_values and _has_values(network) else network
+
+
+def row_beyond_order(claim: Specification, network: Network) -> Row | None:
+    """The first that needs the values of the model's own outputs, where those were cut off."""
+    if claim.scores or not (network.head and network.ending):
+        return None
+    return Orders.of_model(network.ending, network.outputs).row_beyond_order(claim)
+
+
+def with_own_values(
+    network: Network, use: str, scores: bool | None, is_query: bool = False
+) -> Network:
+    """The network whose outputs are the values that are meant. `use` says what needs them."""
+    require_scores(network, scores)
+    if scores or not (network.head and network.ending):
+        return network
+    if scores is None or not _has_values(network):
+        raise choice_of_scores(network, use, scores, is_query)
+    return with_softmax(network)
+
+
+def require_scores(network: Network, scores: bool | None) -> None:
+    is_computed = not network.head and (network.ending or computes_softmax(network))
+    if scores and is_computed:
+        raise InputError(
+            "scores: the model's final softmax is computed with the rest of it, so its scores "
+            "are not at hand; remove the key, or export the model up to its scores"
+        )
+
+
+def choice_of_scores(network: Network, use: str, scores: bool | None, is_query: bool) -> InputError:
+    assert network.ending is not None
+    name = network.ending.name
+    fault = f"the model ends in {name}, and {use} needs more than the order of its outputs"
+    cure = f"put `scores = true` at the top of the claim for the scores before the {name}"
+    if is_query:
+        cure = f"state the claim in TOML, and {cure}"
+    if _has_values(network):
+        return InputError(f"{fault}; {cure}, or `scores = false` for the model's own outputs")
+    given = "codes" if network.ending.gives == "codes" else "the index that ArgMax gives"
+    refusal = f"`scores = false`, for {given}, is not supported"
+    return InputError(
+        f"{fault}; {refusal}, so {cure}" if scores is None else f"{fault}: {refusal}; {cure}"
+    )
+
+
+def _has_values(network: Network) -> bool:
+    return network.ending is not None and network.ending.has_values
 
 
 def fitted_to(inputs: int, network: Network) -> Network:

@@ -49,7 +49,8 @@ def network_notes(network: Network) -> list[str]:
     if network.tensors[1:] and network.tensor is None and not network.head:
         notes.append(f"{choice_hint(network.tensors)}. Otherwise y numbers them all in a row.")
     if network.head:
-        notes.append(f"The final {network.head} is cut off: the outputs are the scores before it.")
+        name = network.ending.name if network.ending else network.head
+        notes.append(f"The final {name} is cut off: the outputs are the scores before it.")
     if network.float32_refusal:
         notes.append(f"There is no float32 verdict: {network.float32_refusal}.")
     elif network.is_quantised or network.assumptions:

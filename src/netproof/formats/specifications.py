@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netproof.formats.logic.boxes import Box
-from netproof.formats.logic.softmax import row_beyond_order
-from netproof.formats.onnx.heads import QUANTISED_SOFTMAX
+from netproof.formats.models import choice_of_scores, row_beyond_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.reading import MEBIBYTE, naming, read_text
 from netproof.formats.toml.draft import Draft
@@ -82,20 +81,14 @@ def check_fit(specification: Specification, network: "Network") -> None:
         )
     if specification.shapes is not None:
         _check_shapes(specification.shapes, network)
-    if network.head == QUANTISED_SOFTMAX and specification.after_head:
-        raise InputError(
-            "the model ends in a quantised Softmax, under which different scores may tie; "
-            "export it without that, or state the claim in TOML, where y is the scores"
-        )
-    if network.head and not specification.names and (row := row_beyond_order(specification)):
-        raise InputError(
-            f"the model ends in {network.head}, so only which output is larger can be proved, "
-            f"and '{row_text(row)}' says more; state a class without a margin, or export the "
-            f"model without its {network.head}"
-        )
+    if row := row_beyond_order(specification, network):
+        use = f"'{row_text(row, specification.naming, negated=True)}'"
+        raise choice_of_scores(network, use, specification.scores, specification.disjuncts)
 
 
 def _tensor_hint(network: "Network") -> str:
+    if network.head == "ArgMax":
+        return f". Its final ArgMax chooses among {network.outputs} scores, which a claim counts"
     is_open = len(network.tensors) > 1 and network.tensor is None and not network.head
     return f". {choice_hint(network.tensors)}" if is_open else ""
 
@@ -105,7 +98,7 @@ def _check_shapes(declared: tuple[Shape, Shape], network: "Network") -> None:
     if network.head == "ArgMax":
         raise InputError(
             "the model's output is the index that its final ArgMax chooses, not the declared "
-            "tensor; export the model without it, or state the claim in TOML, where y is the scores"
+            "tensor; export the model without it, or state the claim in TOML, as a class"
         )
     stored = {"input": network.input_shapes, "output": network.output_shapes}
     for shape, (kind, shapes) in zip(declared, stored.items(), strict=True):

@@ -15,6 +15,7 @@ import numpy as np
 
 from netproof.model.curve import Curve
 from netproof.model.curves import CURVES
+from netproof.model.ending import Ending
 from netproof.model.errors import InputError
 from netproof.model.maps import Dense, Integers, Map, Numbers, Sparse, frozen
 from netproof.model.maps import Floats as Floats
@@ -151,6 +152,7 @@ class Network:
     inputs: int
     layers: tuple[Layer, ...]
     head: str | None = None  # a final Softmax or ArgMax that was cut off, leaving the scores
+    ending: Ending | None = None  # what that head does; it stays if its layers are put back
     float32_refusal: str | None = None  # why no binary32 claim can be made, if none can
     onnx: bytes | None = field(default=None, repr=False)  # what onnxruntime runs to get the outputs
     input_shapes: tuple[tuple[int, ...], ...] = ()  # of each input tensor, if the file says

@@ -85,9 +85,9 @@ class Specification:
     float32_query: bool | None = None  # VNN-LIB 2.0 only: whether the element type is float32
     notes: tuple[str, ...] = ()  # what the reader wants users to know, such as an empty disjunct
     disjuncts: bool = False  # the regions come from multiplying out a formula, so some may be empty
-    after_head: bool = False  # VNN-LIB: the outputs are the model's own, after any softmax
+    scores: bool | None = None  # whether the outputs are those before a final softmax or argmax
     shapes: tuple[Shape, Shape] | None = None  # VNN-LIB 2.0 only: of the input and the output
-    names: Names | None = None  # TOML version 2 only, which may say anything of the scores
+    names: Names | None = None  # TOML version 2 only
 
     def __post_init__(self) -> None:
         """The checker's kernels follow these indices blindly, and read every sequence twice."""

@@ -32,7 +32,8 @@ def linear_specification(statement: Statement) -> Specification | None:
     if not is_linear or any(cases.has_premise for cases in work.cases):
         return None
     on_outputs = _renumbered(regions, {n: int(nodes[n].parameters[0]) for n in read})
-    return Specification(statement.inputs, statement.outputs, on_outputs, names=statement.names)
+    sizes = statement.inputs, statement.outputs
+    return Specification(*sizes, on_outputs, scores=statement.scores, names=statement.names)
 
 
 def compiled(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from netproof.formats.claims.program import Node
 from netproof.formats.claims.statement import Statement
 from netproof.formats.logic.linear import Linear
+from netproof.formats.logic.orders import Run
 from netproof.model.network import Network
 from netproof.model.specification import Case, Region, Row
 
@@ -20,7 +21,8 @@ class Premise(Row):
 def premises_of(region: Region) -> list[Case]:
     """The ways of meeting its `where`; none if its box and constraints say it all."""
     ways = (tuple(row for row in case if isinstance(row, Premise)) for case in region.cases)
-    return list(filter(None, dict.fromkeys(ways)))
+    distinct = list[Case](dict.fromkeys(ways))
+    return [] if () in distinct else distinct  # a way that asks nothing is met by every point
 
 
 class Breach(NamedTuple):
@@ -45,3 +47,4 @@ class Graph(Network):
     variables: Mapping[int, int]  # by key, of the nodes that have a unit
     moments: tuple[Moment, ...]
     breaches: tuple[tuple[Breach, ...], ...]  # by region and case
+    runs: tuple[Run, ...] = ()  # those whose own outputs rows compare, past the model's ending

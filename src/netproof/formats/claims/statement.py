@@ -78,6 +78,7 @@ class Statement:
     tensor: str | int | None
     parts: tuple[Part, ...]
     domain: Box | None
+    scores: bool | None = None  # as in `Specification`
 
     @property
     def is_pair(self) -> bool:

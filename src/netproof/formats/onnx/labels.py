@@ -1,6 +1,7 @@
 """What a model calls its input columns and its classes."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from netproof.formats.onnx.file import ModelFile
@@ -51,6 +52,24 @@ def keep_classes(model: Message) -> None:
     ):
         names = [c.decode(errors="replace") if isinstance(c, bytes) else str(c) for c in classes]
         model.metadata_props.add(key=CLASSES_KEY, value=json.dumps(names))
+
+
+def require_distinct_names(graph: Message, width: int) -> None:
+    """Those that a head looks up or pairs with its outputs. Strings have no other use."""
+    attributes = [(node.op_type, a) for node in graph.node for a in node.attribute]
+    tensors = [*graph.initializer, *(attribute.t for _, attribute in attributes)]
+    lists = [list(tensor.string_data) for tensor in tensors]
+    lists += [[*a.ints, *a.strings] for name, a in attributes if name == "ZipMap"]
+    for names in filter(None, lists):
+        require_distinct(names, width)
+
+
+def require_distinct(labels: Sequence[object], width: int) -> None:
+    if not len(labels) == len(set(labels)) == width:
+        raise InputError(
+            f"its {width} scores do not each have a label of their own, so a class is not one "
+            "output; export the model up to its scores"
+        )
 
 
 def _classes_in_head(graph: Message) -> list[object]:

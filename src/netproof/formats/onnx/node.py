@@ -11,6 +11,7 @@ from netproof.formats.onnx.schema import AttributeType as Type
 from netproof.formats.onnx.schema import Message
 from netproof.formats.onnx.steps import Signal
 from netproof.formats.onnx.tensors import Array, to_array
+from netproof.model.ending import Ending
 from netproof.model.errors import InputError
 
 
@@ -22,7 +23,12 @@ class Decision:
     scores: Signal
     scores_name: str
     shape: tuple[int, ...] | None  # while it still holds one probability for each score
-    is_class: bool = False
+    ending: Ending = Ending()  # noqa: RUF009  (it is frozen)
+    labels: Array | None = None  # what a class is given as, by position, if those are numbers
+
+    @property
+    def is_class(self) -> bool:
+        return self.ending.gives == "class"
 
 
 @dataclass(frozen=True)

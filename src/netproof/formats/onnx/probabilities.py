@@ -1,4 +1,4 @@
-"""A classifier with its final softmax put back, for claims on its probabilities."""
+"""A classifier's final softmax put back as layers, for claims on the values that it gives."""
 
 from dataclasses import replace
 
@@ -8,37 +8,110 @@ from netproof.formats.onnx.constants import Constants, Precision
 from netproof.formats.onnx.layers import assemble
 from netproof.formats.onnx.outputs import fresh_prefix
 from netproof.formats.onnx.recorder import Recorder
-from netproof.formats.onnx.schema import AttributeType, Model
+from netproof.formats.onnx.schema import FLOAT, AttributeType, Message, Model
 from netproof.formats.onnx.softmax import ALONG_LAST_AXIS
 from netproof.formats.onnx.steps import Signal
-from netproof.model.network import Network
+from netproof.formats.onnx.tensors import INT8, UINT8
+from netproof.model.ending import Ending, Quantiser
+from netproof.model.errors import InputError
+from netproof.model.maps import Sparse
+from netproof.model.network import Layer, Network
+
+_HEADROOM = 148  # QLinearSoftmax keeps each power under binary32's largest over e^5 times the width
 
 
 def with_softmax(network: Network) -> Network:
-    """For a network whose `head` is a Softmax or a LogSoftmax."""
-    head, last = str(network.head), len(network.layers)
-    recorder = Recorder(network.outputs, Constants(Precision.NONE))
-    recorder.node = f"the final {head}"
-    outputs = ALONG_LAST_AXIS[head](recorder, Signal(np.arange(network.outputs)))
+    """For a network whose ending has a softmax. It keeps its `ending`, but has no `head`."""
+    ending, last = network.ending, len(network.layers)
+    assert ending is not None
     tail = (
         replace(layer, weights=layer.map, sources=tuple(last + s for s in layer.sources))
-        for layer in assemble(recorder, outputs).layers
+        for layer in _layers(ending, network.outputs)
     )
     return replace(
         network,
         layers=(*network.layers, *tail),
         head=None,
-        onnx=network.onnx and _ending_in(head, network.onnx),
-        notes=(*network.notes, f"The outputs are those of the model's final {head}."),
+        float32_refusal=network.float32_refusal or kernel_doubt(network),
+        onnx=network.onnx and _ending_in(ending, Model.FromString(network.onnx)),
+        notes=(*network.notes, f"The outputs are those of the model's final {ending.name}."),
     )
 
 
-def _ending_in(head: str, content: bytes) -> bytes:
-    model = Model.FromString(content)
+def softmax_alone(ending: Ending, width: int, scores: Quantiser | None = None) -> Network:
+    """From the scores to the values. With a quantiser for those, onnxruntime runs it on codes."""
+    model = Model(ir_version=8)
+    model.opset_import.add(domain="", version=13)
+    declared = model.graph.input.add(name="scores").type.tensor_type
+    declared.elem_type = FLOAT
+    for size in 1, width:
+        declared.shape.dim.add(dim_value=size)
+    model.graph.output.add(name=_quantised(model.graph, "scores", scores) if scores else "scores")
+    return Network(width, _layers(ending, width), onnx=_ending_in(ending, model, is_row=True))
+
+
+def kernel_doubt(network: Network) -> str | None:
+    """Why onnxruntime's QLinearSoftmax may not follow the model's ending, if it may not. Older
+    versions wrap an int8 code that should saturate, so the installed one is tried."""
+    from netproof.formats.runtime import run_native
+
+    ending, width = network.ending, network.outputs
+    if not (ending and (quantiser := ending.quantiser) and network.is_quantised):
+        return None
+    if quantiser.kernel_factor > _HEADROOM * width:
+        return "the scale of the final Softmax is so small that onnxruntime's kernel may overflow"
+    fused = softmax_alone(ending, width, Quantiser(1.0, -128, 127, quantiser.is_signed))
+    try:
+        certain = run_native(fused, 100 * np.eye(1, width, dtype=np.float32))[0, 0]
+    except InputError as error:
+        return f"the final Softmax could not be tried: {error}"
+    if round(certain / quantiser.step) < min(quantiser.kernel_factor, quantiser.greatest):
+        return "this onnxruntime wraps the codes of a final int8 Softmax; upgrade it, or use uint8"
+    return None
+
+
+def _layers(ending: Ending, width: int) -> tuple[Layer, ...]:
+    recorder = Recorder(width, Constants(Precision.NONE))
+    recorder.node = f"the final {ending.softmax}"
+    outputs = ALONG_LAST_AXIS[str(ending.softmax)](recorder, Signal(np.arange(width)))
+    layers = assemble(recorder, outputs).layers
+    if not (quantiser := ending.quantiser):
+        return layers
+    blur = abs(1 - quantiser.kernel_factor * quantiser.step)
+    parameters = np.array([quantiser.step, quantiser.least, quantiser.greatest, 0, blur])
+    each = Sparse.gathering(np.arange(width)[:, None], np.ones(1), width)
+    codes = Layer((len(layers),), each, np.zeros(width), "quantise", parameters, node=recorder.node)
+    return (*layers, codes)
+
+
+def _ending_in(ending: Ending, model: Message, is_row: bool = False) -> bytes:
     name, prefix = model.graph.output[0].name, fresh_prefix(model.graph)
-    for operator, axis in ("Flatten", 0), (head, 1):  # which means the same in every opset
+    steps = [("Flatten", 0), (str(ending.softmax), 1)]  # which means the same in every opset
+    for operator, axis in steps[is_row:]:
         node = model.graph.node.add(op_type=operator, input=[name], output=[prefix + operator])
         node.attribute.add(name="axis", i=axis, type=AttributeType.INT)
         name = prefix + operator
-    model.graph.output[0].name = name
+    quantiser = ending.quantiser
+    model.graph.output[0].name = _quantised(model.graph, name, quantiser) if quantiser else name
     return bytes(model.SerializeToString())
+
+
+def _quantised(graph: Message, name: str, quantiser: Quantiser) -> str:
+    """Adds a quantiser and a dequantiser, and returns the name of their result."""
+    scale, zero, codes, values = (f"{name}/{part}" for part in ("scale", "zero", "codes", "values"))
+    kind, lowest = (INT8, -128) if quantiser.is_signed else (UINT8, 0)
+    graph.initializer.add(name=scale, data_type=FLOAT, float_data=[quantiser.step])
+    graph.initializer.add(name=zero, data_type=kind, int32_data=[lowest - quantiser.least])
+    graph.node.add(op_type="QuantizeLinear", input=[name, scale, zero], output=[codes])
+    graph.node.add(op_type="DequantizeLinear", input=[codes, scale, zero], output=[values])
+    return values
+
+
+def computes_softmax(network: Network) -> bool:
+    """Whether its outputs are those of a softmax among its layers, at most moved or rescaled."""
+    for layer in reversed(network.layers):
+        if layer.activation == "softmax":
+            return True
+        if not (layer.curve.is_linear or layer.curve.is_stepped) or layer.map.terms.max() > 1:
+            break
+    return False

@@ -10,7 +10,7 @@ from netproof.formats.onnx import batches, conditions, heads
 from netproof.formats.onnx.catalogue import QUANTISED, operators
 from netproof.formats.onnx.constants import Constants
 from netproof.formats.onnx.file import ModelFile, blaming
-from netproof.formats.onnx.labels import keep_classes
+from netproof.formats.onnx.labels import keep_classes, require_distinct_names
 from netproof.formats.onnx.layers import assemble
 from netproof.formats.onnx.look_alikes import LookAlikes
 from netproof.formats.onnx.node import (
@@ -72,6 +72,7 @@ def read_graph(file: ModelFile, opset: int, plan: Plan, constants: Constants) ->
         inputs=recorder.steps[0].units,
         layers=assembly.layers,
         head=decision.head if decision else None,
+        ending=decision.ending if decision and decision.head != "ZipMap" else None,
         float32_refusal=(
             FLOAT64_REFUSAL if is_float64 else recorder.float32_refusal or assembly.float32_refusal
         ),
@@ -205,9 +206,8 @@ def _outputs(
             raise InputError(
                 f"{decisions[0].head} gives only some of the outputs; export the model without it"
             )
-    if all(decision.is_class for decision in decisions):  # no softmax on the way is an output
-        return Signal(rows[0]), replace(decisions[0], head="ArgMax")
-    return Signal(rows[0]), decisions[0]
+        require_distinct_names(graph, rows[0].size)
+        return Signal(rows[0]), heads.merged(decisions, shows_scores=len(decisions) < len(results))
 
 
 def _output_signal(recorder: Recorder, result: Value) -> Signal:

@@ -63,6 +63,12 @@ def margin_of(table: Table, default: Fraction | None = None) -> Fraction | None:
         return values.number(table["margin"]) if "margin" in table else default
 
 
+def scores_of(document: Table) -> bool | None:
+    if not isinstance(stated := document.get("scores"), bool | None):
+        raise InputError("scores: expected true or false, without quotes")
+    return stated
+
+
 def label_of(table: Table, outputs: int) -> int | None:
     if "class" not in table:
         if "margin" in table:

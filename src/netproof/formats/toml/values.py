@@ -65,8 +65,8 @@ def _as_parsed(value: object, key: str, depth: int) -> object:
         return [_as_parsed(item, key, depth + 1) for item in value]
     if isinstance(value, float | np.floating | Decimal):
         return _Float(str(value))
-    if isinstance(value, np.integer):
-        return int(value)
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
     if isinstance(value, PathLike | str):
         return str(fspath(value))
     return value

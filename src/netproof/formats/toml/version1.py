@@ -18,7 +18,7 @@ from netproof.formats.vnnlib.syntax import LineError
 from netproof.model.errors import InputError
 from netproof.model.specification import Case, Region, Specification
 
-_FILE_KEYS = ("version", "inputs", "outputs", "domain", "margin", "region")
+_FILE_KEYS = ("version", "inputs", "outputs", "scores", "domain", "margin", "region")
 _VARIABLE = re.compile(r"([xy])[_\[]?([0-9]{1,9})\]?")
 _CURE = "put version = 2 at the top of the file"
 
@@ -31,7 +31,8 @@ def specification_of(document: Table, needs_claim: bool) -> Specification:
             found.append(reader.region(name, table))
             if needs_claim and not found[-1].cases:
                 raise InputError(regions.CLAIMS_NOTHING)
-    return Specification(reader.inputs, reader.outputs, tuple(found))
+    scores = regions.scores_of(document)
+    return Specification(reader.inputs, reader.outputs, tuple(found), scores=scores)
 
 
 def domain_of(document: Table) -> Box | None:

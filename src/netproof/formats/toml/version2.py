@@ -18,7 +18,7 @@ from netproof.model.specification import Names
 
 MAX_STEPS = 10_000
 FILE_KEYS = (
-    *("version", "inputs", "outputs", "tensor", "other", "domain", "margin"),
+    *("version", "inputs", "outputs", "tensor", "scores", "other", "domain", "margin"),
     *("define", "loop", "region"),
 )
 REGION_KEYS = (*regions.KEYS, "change", "steps", "finally")
@@ -49,7 +49,8 @@ def read_statement(
             if needs_claim:
                 _require_claim(part, bool(other or part.change))
     sizes, terms = (reader.inputs, reader.outputs, reader.names), (reader.definitions, reader.loop)
-    return Statement(*sizes, *terms, other, tensor, tuple(parts), reader.domain)
+    scores = regions.scores_of(document)
+    return Statement(*sizes, *terms, other, tensor, tuple(parts), reader.domain, scores)
 
 
 def _require_claim(part: Part, has_second_run: bool) -> None:

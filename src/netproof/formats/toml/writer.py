@@ -16,6 +16,8 @@ def toml_text(specification: Specification) -> str:
         f"inputs = {specification.inputs}",
         f"outputs = {specification.outputs}",
     ]
+    if specification.scores is not None:
+        lines.append(f"scores = {json.dumps(specification.scores)}")
     for region in specification.regions:
         lines += ["", "[[region]]", *_region_lines(region, specification.outputs)]
     return "\n".join(lines) + "\n"

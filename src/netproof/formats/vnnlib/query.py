@@ -136,6 +136,6 @@ def specification_of(query: Query) -> Specification:
         float32,
         tuple(notes),
         disjuncts=True,
-        after_head=True,
+        scores=False,
         shapes=shapes,
     )
