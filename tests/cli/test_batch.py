@@ -1,20 +1,21 @@
 import csv
-import hashlib
+import shutil
 import signal
 import time
+import tomllib
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 import psutil
 import pytest
-from cli.cases import endless, saved, start, xor_query
-from models.graphs import Graph
+from cli.cases import endless, start, xor_query
 
-import netproof
-from netproof.api.batch.results import ResultRow, read_results, write_results
+from netproof.api.batch.results import read_results, write_results
+from netproof.api.batch.resuming import RELEASE
 
 ROWS = "xor.onnx,holds.vnnlib,30\nmissing.onnx,holds.vnnlib,30\nxor.onnx,violated.vnnlib,30\n"
+SAMPLES = Path(__file__).parent / "samples"
 COMMAND = ["batch", "instances.csv", "--out", "results.csv"]
 
 
@@ -79,11 +80,67 @@ def test_resuming_keeps_whole_rows_and_redoes_a_torn_one(cli, folder):
 def test_resuming_never_keeps_a_result_for_a_changed_claim(cli, folder):
     cli(*COMMAND)
     (folder / "holds.vnnlib").write_text(xor_query("0.7"))
-    assert "Keeping 1 of 3" in cli(*COMMAND).err
+    first, ran = read_results(folder / "results.csv")[0], cli(*COMMAND)
+    assert "Keeping 1 of 3" in ran.err and "results.earlier.csv" in ran.err
     assert verdicts() == ["violated", "error", "violated"]
+    assert read_results(folder / "results.earlier.csv") == [first]
 
 
-@pytest.mark.parametrize("change", ["--arithmetic=real", "--timeout=20", "--fresh"])
+def test_a_model_that_is_gone_does_not_cost_its_results(cli, folder):
+    cli(*COMMAND)
+    (folder / "xor.onnx").unlink()
+    cli(*COMMAND)
+    aside = read_results(folder / "results.earlier.csv")
+    assert verdicts() == ["error"] * 3 and [r.verdict for r in aside] == ["holds", "violated"]
+
+
+def test_results_of_other_instances_stay_with_their_proofs_and_are_not_counted(cli, folder):
+    cli(*COMMAND, "--certificates", "proofs")
+    first = results()[0]
+    (folder / "easy").mkdir()
+    (folder / "easy/holds.vnnlib").write_text(xor_query("0.4"))
+    (folder / "other.csv").write_text("xor.onnx,easy/holds.vnnlib,30\n")
+    ran = cli("batch", "other.csv", "--out", "results.csv", "--certificates", "proofs")
+    assert verdicts() == ["holds", "holds", "violated"] and results()[1] == first
+    assert "violated" not in ran.out and "--fresh" in ran.err
+    assert cli("check", "xor.onnx", "holds.vnnlib", f"proofs/{first['certificate']}").status == 0
+    assert "Keeping 2 of 3" in cli(*COMMAND).err
+
+
+def test_a_longer_timeout_redoes_only_unknown_rows(cli, folder):
+    model, spec = endless(folder)
+    cli(*COMMAND)
+    first = results()[0]
+    (folder / "instances.csv").write_text(f"xor.onnx,holds.vnnlib,60\n{model},{spec},0.2\n")
+    assert "Keeping 1 of 2" in cli(*COMMAND, "--timeout=0.1").err
+    assert "Keeping 2 of 2" in cli(*COMMAND, "--timeout=0.05").err
+    assert "Keeping 1 of 2" in cli(*COMMAND).err
+    assert results()[0] == first and results()[1]["timeout"] == "0.2"
+
+
+@pytest.mark.parametrize("columns", [["verdict"], ["vnnlib"], ["vnnlib", "question"]])
+def test_a_verdict_cannot_be_moved_to_another_row(cli, folder, columns):
+    cli(*COMMAND)
+    holds, _, violated = rows = read_results(folder / "results.csv")
+    for row, other in (holds, violated), (violated, holds):
+        rows[rows.index(row)] = replace(row, **{name: getattr(other, name) for name in columns})
+    write_results(folder / "results.csv", rows)
+    assert "Redoing 2 results with edits" in cli(*COMMAND).err
+    assert verdicts() == ["holds", "error", "violated"]
+
+
+def test_a_sorted_file_is_kept_and_put_in_order(cli, folder):
+    cli(*COMMAND)
+    write_results(folder / "results.csv", read_results(folder / "results.csv")[::-1])
+    assert "Keeping 2 of 3" in cli(*COMMAND).err and verdicts() == ["holds", "error", "violated"]
+
+
+def test_the_summary_is_printed_though_the_results_cannot_be_written(cli, folder):
+    ran = cli("batch", "instances.csv", "--out", "/dev/full")
+    assert ran.status == 2 and "violated" in ran.out and "cannot be written" in ran.err
+
+
+@pytest.mark.parametrize("change", ["--arithmetic=real", "--assume=float-activations", "--fresh"])
 def test_other_settings_start_again(cli, folder, change):
     cli(*COMMAND)
     assert "Keeping" not in cli(*COMMAND, change).err
@@ -111,12 +168,27 @@ def test_no_cell_from_the_user_is_a_formula(cli, folder):
     assert not [cell for row in results() for cell in row.values() if cell[:1] in tuple("=+-@")]
 
 
-def test_the_sample_of_format_1_reads_and_writes_the_same(tmp_path):
-    sample = Path(__file__).parent / "samples" / "results-1.csv"
-    rows = read_results(sample)
+def test_results_of_format_1_open_whole_and_are_run_again(cli, folder):
+    rows = read_results(shutil.copy(SAMPLES / "results-1.csv", folder / "results.csv"))
     assert [row.verdict for row in rows] == ["holds", "error", "violated"]
-    write_results(tmp_path / "copy.csv", rows)
-    assert (tmp_path / "copy.csv").read_text() == sample.read_text()
+    (folder / "instances.csv").write_text("xor.onnx,holds.vnnlib,30\n")
+    (folder / "holds.vnnlib").write_text(xor_query("0.7"))
+    assert "Redoing 1 result of netproof 0.1.0" in cli(*COMMAND).err
+    redone, other = read_results(folder / "results.csv")
+    assert (redone.verdict, redone.release, other) == ("violated", RELEASE, rows[2])
+
+
+def test_results_of_format_2_are_kept_until_their_release_is_distrusted(cli, folder, monkeypatch):
+    shutil.copy(SAMPLES / "results-2.csv", "results.csv")
+    assert "Keeping 2 of 3" in cli(*COMMAND).err
+    assert Path("results.csv").read_text() == (SAMPLES / "results-2.csv").read_text()
+    monkeypatch.setattr("netproof.api.batch.resuming.DISTRUSTED_RELEASES", {"0.2.0"})
+    assert "Redoing 2 results of netproof 0.2.0" in cli(*COMMAND).err
+
+
+def test_results_name_this_release():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    assert project["project"]["version"] == RELEASE
 
 
 def start_with_endless_rows(folder, jobs, rows_after="", timeout=120):
@@ -147,19 +219,3 @@ def test_a_killed_process_costs_only_its_own_row(folder):
     process.communicate()
     assert (process.returncode, sorted(verdicts()[3:])) == (0, ["error", "holds", "unknown"])
     assert any("process was killed" in row["reason"] for row in results())
-
-
-def test_resuming_keeps_a_result_from_when_sparse_layers_were_matrices(cli, folder):
-    g = Graph([1, 2])
-    network = netproof.load(saved("xor.onnx", g, g.Relu(g.Mul(g.x, [2.0, 3.0]))))
-    matrices = tuple(replace(layer, weights=layer.weights) for layer in network.layers)
-    old_digest = replace(network, layers=matrices).digest
-    assert old_digest != network.digest
-    claim = netproof.load_specification("holds.vnnlib")
-    facts = "xor.onnx", "holds.vnnlib", old_digest, None, None, claim.digest, None, None, 30.0
-    text = "\n".join(map(str, [*facts, Fraction(1, 2**20)]))
-    fingerprint = "f" + hashlib.sha256(text.encode()).hexdigest()[:20]
-    old = ResultRow("xor.onnx", "holds.vnnlib", "holds", "7", fingerprint=fingerprint)
-    write_results(folder / "results.csv", [old])
-    assert "Keeping 1 of 3" in cli(*COMMAND).err
-    assert results()[0]["seconds"] == "7"

@@ -106,3 +106,10 @@ def test_training_does_not_replace_its_claim():
     Path("claim.toml").write_text(text)
     with pytest.raises(netproof.InputError, match="would replace the input"):
         netproof.train("claim.toml", steps=1, out="claim.toml")
+
+
+@pytest.mark.parametrize("option", ["--certificate", "--vnncomp-result"])
+def test_the_verdict_is_printed_though_an_output_cannot_be_written(cli, xor, option):
+    ran = cli("verify", "xor.onnx", "holds.vnnlib", option, "/dev/full", "--json")
+    assert (ran.status, ran.json["verdict"]) == (2, "holds")
+    assert "/dev/full: cannot be written" in ran.err and "Saved" not in ran.err

@@ -1,18 +1,24 @@
 """`netproof certify`, row by row against `verify` and against plain arithmetic."""
 
-import shutil
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
 from data.tables import CLASSES, NETWORK, labelled, named_model, read_rows, write_rows
+from models.graphs import Graph, session
+from onnx import TensorProto
 from proofs.subjects import chain, outputs, shaped_network
 
 import netproof
+from netproof.api import decision
+from netproof.api.certify import tasks
+from netproof.formats.onnx.writer import to_onnx
 from netproof.model.network import Activation
+from netproof.model.verdict import Assumption
+from netproof.search.options import Options
 
-SAMPLES = Path(__file__).parent / "samples"
 X, LABELS = labelled()
 COMMAND = "certify", "model.onnx", "rows.csv", "--label", "kind"
 
@@ -97,22 +103,70 @@ def test_the_counts_add_up_and_kept_certificates_pass(cli):
         assert len(netproof.check("model.onnx", *files, reference=True).arithmetics) == 2
 
 
-def test_a_run_resumes_only_what_is_unchanged(cli):
-    arguments = *COMMAND, "--radius", "0.1", "--out", "out.csv"
-    cli(*arguments)
-    whole = Path("out.csv").read_bytes()
-    Path("out.csv").write_bytes(whole[: len(whole) // 2])
-    assert "Keeping" in cli(*arguments).err and Path("out.csv").read_bytes() == whole
-    Path("out.csv").write_bytes(whole.replace(b"violated", b"holds"))
-    cli(*arguments)
-    assert Path("out.csv").read_bytes() == whole
-    assert "Keeping" not in cli(*COMMAND, "--radius", "0.2", "--out", "out.csv").err
+@pytest.mark.parametrize("ending", ["softmax", "quantised softmax"])
+def test_a_class_is_about_the_outputs_of_a_final_softmax(ending):
+    """The first row's scores differ, but its probabilities are equal."""
+    g, lead = Graph([1, 2]), 1e-9 if ending == "softmax" else 1e-3
+    y = g.Softmax(g.MatMul(g.x, [[1.0, 0.0], [0.0, 1.0]]))
+    if ending != "softmax":
+        y = g.DequantizeLinear(g.QuantizeLinear(y, 1 / 256, np.uint8(0)), 1 / 256, np.uint8(0))
+    rows = [[lead, 0], [0.2 + lead, 0], [3, 0]]
+    found = netproof.certify(model := g.model(y), rows, [0, 0, 0], 0.1, certificates="kept")
+    (tied,) = session(model).run(None, {"x": np.float32([rows[0]])})[0]
+    assert tied[0] == tied[1] and found.correct == 2
+    assert found.verdicts[0] == "violated" and found.verdicts[1] != "holds" == found.verdicts[2]
+    stem = "kept/row-000003-radius-0.1"
+    assert len(netproof.check(model, f"{stem}.toml", f"{stem}.cert").arithmetics) == 2
 
 
-def test_the_stored_rows_of_format_1_are_resumed(cli):
-    for name in "model.onnx", "rows.csv", "certified-1.csv":
-        shutil.copy(SAMPLES / name, name)
-    assert "Keeping 8 of 8" in cli(*COMMAND, "--radius", "0.1", "--out", "certified-1.csv").err
+def test_a_tie_that_an_argmax_wins_is_no_counterexample():
+    g = Graph([1, 2])
+    model = g.model(g.ArgMax(g.MatMul(g.x, [[1.0, 0.0], [0.0, 1.0]]), axis=1))
+    found = netproof.certify(model, [[1, 1], [1, 1]], [0, 1], 0, arithmetic="real")
+    assert found.correct == 1 and found.verdicts[0] != "violated" == found.verdicts[1]
+
+
+def test_a_model_with_no_float32_verdict_is_proved_only_if_the_reals_are_asked(cli):
+    g = Graph([1, 3], element=TensorProto.DOUBLE)
+    Path("model.onnx").write_bytes(g.model(g.MatMul(g.x, np.eye(3))).SerializeToString())
+    write_rows(Path("rows.csv"), np.eye(3), range(3))
+    both, real = (
+        cli(*COMMAND, "--radius=0.1", "--json", "--arithmetic", a) for a in ("both", "real")
+    )
+    assert (both.status, both.json["holds"], both.json["unknown"]) == (3, 0, 3)
+    assert "--arithmetic real" in both.err and (real.status, real.json["holds"]) == (0, 3)
+
+
+def test_a_row_is_neither_proved_nor_right_if_the_file_says_otherwise():
+    misread = replace(LARGER, onnx=to_onnx(chain(([[1, 0], [0, 1]], [0, 1]))))
+    found = netproof.certify(misread, [[0.5, 0], [3, 0]], [0, 0], 0.1)
+    assert (found.holds, found.correct, found.misclassified) == (0, 1, 0)
+    assert any("leaves out 1 row" in note for note in found.notes)
+
+
+def test_what_is_assumed_reaches_every_objection_and_is_listed(monkeypatch):
+    granted = set()
+
+    def spy(ask):
+        def asked(*arguments):
+            granted.update(a.assume for a in arguments if isinstance(a, Options))
+            return ask(*arguments)
+
+        return asked
+
+    monkeypatch.setattr(tasks, "objects_to_any_box", spy(tasks.objects_to_any_box))
+    monkeypatch.setattr(decision, "objections_to", spy(decision.objections_to))
+    needs = frozenset([Assumption.FLOAT_ACTIVATIONS])
+    network = replace(NETWORK, assumptions=needs)
+    found = netproof.certify(network, X, LABELS, 0.15, assume="float-activations")
+    assert granted == {needs} and found.holds and found.assumptions == needs
+    assert not netproof.certify(network, X, LABELS, 0.15, arithmetic="real").assumptions
+
+
+@pytest.mark.parametrize("option", ["--out", "--html", "--certificates"])
+def test_the_figures_are_printed_though_an_output_cannot_be_written(cli, option):
+    ran = cli(*COMMAND, "--radius", "0.1", option, "/dev/full", "--json")
+    assert (ran.status, ran.json["correct"]) == (2, 38) and "cannot be written" in ran.err
 
 
 def test_two_processes_give_the_same_file(cli):
@@ -138,6 +192,8 @@ def test_labels_stay_text(cli):
         (["--radius=1", "--columns=depth"], "no input column 'depth'"),
         (["--radius=1", "--domain", "0", "1"], "outside the domain"),
         (["--radius=1", "--classes=x,y,z"], "has no class"),
+        (["--radius=1", "--threshold=0.5"], "one output"),
+        (["--radius=1", "--assume=luck"], "no assumption"),
         (["--radius=1", "--out=rows.csv"], "rows.csv"),
     ],
 )

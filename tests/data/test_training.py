@@ -95,6 +95,79 @@ def test_a_claim_that_cannot_be_met_exits_with_its_verdict(cli):
     assert cli("train", *start, "--out", "tried.onnx").status == 1
 
 
+ROWS = np.arange(60)
+SHUFFLED = np.random.default_rng(0).permutation(75)[:60]
+NOISE = np.random.default_rng(0).normal(size=(60, 2)).round(2)
+
+
+def trained_with(cli, name, column, *options):
+    write_rows(Path("ids.csv"), np.column_stack([column, NOISE]), ROWS // 20, [name, "a", "b"])
+    return cli("train", "ids.csv", "--label=kind", "--steps=5", "--out=m.onnx", *options)
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("Id", ROWS + 1),
+        ("flower", 1000 - ROWS),
+        ("flower", ROWS * 7 + ROWS % 3),
+        ("flower", SHUFFLED),
+        ("flower", ROWS % 40),
+        ("PassengerId", SHUFFLED * 1009),
+        ("patient_id", ROWS // 2),
+        ("Sample no.", SHUFFLED * 1009),
+    ],
+)
+def test_a_column_that_numbers_the_rows_is_an_input_only_if_named(cli, name, column):
+    ran = trained_with(cli, name, column, "--test=ids.csv")
+    assert "Its inputs are 'a', 'b'." in ran.out and f"Left out {name!r}" in ran.out
+    assert cli("certify", "m.onnx", "ids.csv", "--label=kind", "--radius=0").status == 0
+    named = trained_with(cli, name, column, "--json", "--inputs", f"b,{name}")
+    assert named.json["columns"] == ["b", name]
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("age", ROWS // 3), ("price", SHUFFLED * 1009), ("time", ROWS / 8), ("heat index", ROWS % 25)],
+)
+def test_a_measurement_in_whole_numbers_stays_an_input(cli, name, column):
+    assert trained_with(cli, name, column, "--json").json["columns"] == [name, "a", "b"]
+
+
+def test_row_numbers_are_left_out_of_a_file_with_no_header(cli):
+    np.savetxt("bare.txt", np.column_stack([ROWS, NOISE, ROWS // 20]))
+    options = "--label=last", "--steps=5", "--test=bare.txt", "--out=m.onnx", "--json"
+    ran = cli("train", "bare.txt", *options).json
+    assert (ran["columns"], ran["classes"]) == (["x1", "x2"], ["0", "1", "2"])
+
+
+@pytest.mark.parametrize(
+    ("shared", "words"),
+    [(0, "that it did not train on"), (7, "7 of which it trained on"), (20, "all of which it")],
+)
+def test_test_rows_that_were_trained_on_are_counted(cli, shared, words):
+    (x, labels), (new, new_labels) = blobs(), blobs(20 - shared, seed=1)
+    names = [CLASSES[k] for k in (*new_labels, *labels[:shared])]
+    write_rows(Path("test.csv"), np.vstack([new, x[:shared]])[:, ::-1], names, COLUMNS[::-1])
+    ran = cli("train", "rows.csv", "--label=kind", "--test=test.csv", "--steps=5", "--out=m.onnx")
+    assert words in ran.out
+
+
+def test_rows_that_a_repair_makes_wrong_are_counted(cli):
+    x, labels = blobs()
+    first = netproof.train(x, labels, hidden=8, steps=200).onnx
+    row = x[labels == 0][0].tolist()
+    claim = {"region": [{"point": row, "radius": 0.001, "class": 1}]}
+    repaired = netproof.train(x, labels, start=first, specification=claim, holdout=0, steps=300)
+    was, now = (native(model, x).argmax(axis=1) == labels for model in (first, repaired.onnx))
+    assert repaired.proved and repaired.moved["data"].worse == (was & ~now).sum() > 0
+
+
+def test_the_verdict_is_printed_though_the_model_cannot_be_written(cli):
+    ran = cli("train", "xor", "--until-proved", "--out", "/dev/full")
+    assert ran.status == 2 and "holds" in ran.out and "Saved" not in ran.out
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -103,6 +176,9 @@ def test_a_claim_that_cannot_be_met_exits_with_its_verdict(cli):
         ("--label kind --relative", "--radius"),
         ("--label kind --task regression", "not a finite number"),
         ("--label kind --radius 1 --domain 0 1", "outside the domain"),
+        ("--label kind --inputs depth", "'depth'"),
+        ("--label kind --threshold 1", "--from"),
+        ("--label kind --assume luck", "no assumption"),
         ("--label kind --hidden 0", "hidden must be"),
     ],
 )

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 
-from netproof.api.batch.resuming import DISTRUSTED_RELEASES, RELEASE, hash_cell, stored_rows
+from netproof.api.batch.resuming import RELEASE, hash_cell, is_distrusted, stored_rows
 from netproof.formats.files import write_atomically
 from netproof.model.errors import InputError
 
@@ -53,7 +53,7 @@ class ResultRow:
     @property
     def is_trusted(self) -> bool:
         is_whole = bool(_SECONDS.fullmatch(self.seconds)) and self == self.sealed()
-        return is_whole and self.release not in DISTRUSTED_RELEASES
+        return is_whole and not is_distrusted(self.release)
 
 
 COLUMNS = [field.name for field in fields(ResultRow)]

@@ -53,10 +53,14 @@ def _rows(lines: Iterable[str]) -> Iterator[list[str]]:
             yield from filter(None, csv.reader([line]))
 
 
+def is_distrusted(release: str) -> bool:
+    return release in DISTRUSTED_RELEASES
+
+
 def remarks_on_distrust(releases: Iterable[str]) -> Iterator[str]:
     """`releases` has an entry for each result that is not trusted, and will be found again."""
     for release, count in Counter(releases).items():
-        is_old = release in DISTRUSTED_RELEASES
+        is_old = is_distrusted(release)
         cause = f"of netproof {release}, which had faults since fixed" if is_old else "with edits"
         yield f"Redoing {counted(count, 'result')} {cause}."
 
@@ -67,10 +71,16 @@ def hash_cell(letter: str, *facts: object) -> str:
 
 
 def _fact(value: object) -> object:
-    """The same in every process. A field that a network or a claim gains is covered unasked."""
+    """The same in every process. A field that a network or a claim gains is covered unasked, and
+    while it has its default, earlier results still match."""
     if isinstance(value, Network | Specification):
         kind = Network if isinstance(value, Network) else Specification
-        facts = [_fact(getattr(value, f.name)) for f in fields(kind) if f.name not in _NOT_FACTS]
+        # Fields that a repr leaves out are large tables, which follow from the file's bytes.
+        shown = [
+            f for f in fields(kind) if (f.repr or f.name == "onnx") and f.name not in _NOT_FACTS
+        ]
+        given = sorted(f.name for f in shown if getattr(value, f.name) != f.default)
+        facts: list[object] = [(name, _fact(getattr(value, name))) for name in given]
         if isinstance(value, Graph):  # the steps tell which cases are only about coming back
             facts += [*map(_fact, value.models), [part.steps for part in value.statement.parts]]
         return [value.digest, facts]

@@ -12,7 +12,6 @@ import numpy as np
 
 from netproof.api.batch.results import append, csv_lines
 from netproof.api.batch.resuming import (
-    DISTRUSTED_RELEASES,
     hash_cell,
     is_settled,
     remarks_on_distrust,
@@ -158,8 +157,7 @@ class Ledger:
         worth = _UNSETTLED if is_trusted else _DISTRUSTED
         if is_trusted and self._is_settled(record):
             worth = _SETTLED
-        was_sealed = record.fingerprint or record.release in DISTRUSTED_RELEASES
-        if not is_trusted and was_sealed and radius in self._question.radii:
+        if not is_trusted and record.fingerprint and radius in self._question.radii:
             self._distrusted.append(record.release)
         if worth >= self._lines[radius][number - 1, 2]:
             self._put(number, radius, record, worth)

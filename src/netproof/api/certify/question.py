@@ -40,7 +40,9 @@ class Question:
         """Changes with anything that a verdict depends on, but the row, its radius and the time."""
         assumed = self.options.function_error, self.options.assume
         boxes = self.scales, self.domain
-        return hash_cell("q", self.network, self.arithmetics, *assumed, self.threshold, *boxes)
+        return hash_cell(
+            "q", self.network, frozenset(self.arithmetics), *assumed, self.threshold, *boxes
+        )
 
     def specification(self, name: str, x: Point, label: int, radius: Fraction) -> Specification:
         """The claim about one row, exactly."""

@@ -1,15 +1,14 @@
 """The lines of `--out`: one for each row and radius."""
 
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from re import fullmatch
 from typing import NamedTuple
 
 from netproof.api.batch.results import text_cell
-from netproof.api.batch.resuming import DISTRUSTED_RELEASES, RELEASE, hash_cell, timeout_cell
+from netproof.api.batch.resuming import RELEASE, hash_cell, is_distrusted, timeout_cell
 from netproof.api.certify.question import Question
-from netproof.api.certify.rows import Answer, Method, Subject
+from netproof.api.certify.rows import Answer, Method, Subject, is_finite
 from netproof.formats.numbers import number_text
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 
@@ -46,7 +45,7 @@ class Record(NamedTuple):
 
     @property
     def is_trusted(self) -> bool:
-        return self.release not in DISTRUSTED_RELEASES and self == self.sealed()
+        return not is_distrusted(self.release) and self == self.sealed()
 
 
 FORMATS = {
@@ -116,7 +115,7 @@ def _overall(verdicts: Collection[str]) -> str:
 def _winner(classes: Sequence[str], row: Subject, example: Counterexample) -> str:
     """The class that beats or ties the row's own; none if an output is not finite."""
     outputs = example.output
-    if any(isinstance(y, float) and not math.isfinite(y) for y in outputs):
+    if not is_finite(example):
         return ""
     others = [k for k in range(len(classes)) if k != row.expected]
     return classes[max(others, key=outputs.__getitem__) if len(outputs) > 1 else others[0]]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from fractions import Fraction
 from functools import cached_property
 
 from netproof.api.certify.question import Question
@@ -97,6 +98,10 @@ def violations(
     found: Mapping[Arithmetic, Counterexample], wanted: Iterable[Arithmetic]
 ) -> dict[Arithmetic, Result]:
     return {name: Result(Verdict.VIOLATED, found[name]) for name in wanted if name in found}
+
+
+def is_finite(example: Counterexample) -> bool:
+    return all(isinstance(y, Fraction) or math.isfinite(y) for y in example.output)
 
 
 def _proves_all(question: Question, answer: Answer) -> bool:

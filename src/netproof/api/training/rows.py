@@ -48,6 +48,8 @@ def read_data(
     names = labels_of(start.network) if start else Labels(_named_inputs(inputs, settings))
     tables = open_tables(inputs, labels, names, settings.ignore)
     rows, counters = all_rows(tables[0]), list[str]()
+    if names.columns and not start and len(names.columns) != len(tables[0].columns):
+        raise InputError(f"--inputs must choose among the columns {listed(tables[0].columns)}")
     is_fixed = start or names.columns or (claim and claim.inputs == len(tables[0].columns))
     if _has_columns(inputs) and not is_fixed:
         with blaming(tables[0]):
