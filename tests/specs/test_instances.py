@@ -79,3 +79,13 @@ def test_a_cell_finds_a_gzipped_file_behind_a_backslash(tmp_path):
     (tmp_path / "nets/a.onnx.gz").touch()
     assert locate("nets\\a.onnx", tmp_path) == tmp_path / "nets/a.onnx.gz"
     assert locate("b" * 999, tmp_path) == tmp_path / ("b" * 999)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_a_list_from_a_french_excel_finds_its_files(tmp_path, encoding):
+    (tmp_path / "mon modèle.onnx").touch()
+    text = "mon\N{NO-BREAK SPACE}modèle.onnx;coût €.vnnlib;1\N{NO-BREAK SPACE}200,5\r\n"
+    (tmp_path / "instances.csv").write_bytes(text.encode(encoding))
+    (instance,) = read_instances(tmp_path / "instances.csv")
+    assert (instance.vnnlib, instance.timeout) == ("coût €.vnnlib", 1200.5)
+    assert locate(instance.onnx, tmp_path).is_file()

@@ -43,8 +43,8 @@ def read_instances(path: Path) -> list[Instance]:
 
 def locate(written: str, folder: Path) -> Path:
     """The file that a cell names. Suites list `a.onnx` but ship `a.onnx.gz`, and Windows writes
-    backslashes."""
-    forward = written.replace("\\", "/")
+    backslashes. A pasted name may have no-break spaces."""
+    forward = written.replace("\\", "/").replace("\N{NO-BREAK SPACE}", " ")
     for name in (written, forward, forward + ".gz"):
         if os.path.exists(folder / name):  # noqa: PTH110 - Path.exists raises on a name too long
             return folder / name
@@ -126,6 +126,7 @@ def _instance(line: int, cells: list[str], columns: Columns | None, separator: s
 def _timeout(text: str, separator: str) -> float | None:
     if not text:
         return None
+    text = re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", text)  # thousands set apart
     if separator != ",":  # then either mark may be the decimal one
         if re.fullmatch(r"[1-9]\d{0,2}[.,](?!000)\d{3}|[1-9][.,]000", text):
             raise InputError(
