@@ -9,7 +9,7 @@ import pytest
 from models.graphs import Graph, session
 from models.test_operators import assert_agrees_with_onnxruntime
 from models.test_random_operators import exactly
-from onnx import helper
+from onnx import TensorProto, helper
 
 import netproof
 from netproof.arithmetic.binary32 import run_reference
