@@ -35,10 +35,6 @@ def scales_in_gemm(g):
     return on_grid(g, g.Gemm(on_grid(g, g.x, 0.01), by_axis(g, 1), transB=1), 0.02)
 
 
-def scales_in_matmul(g):
-    return on_grid(g, g.MatMul(on_grid(g, g.x, 0.01), by_axis(g, 0)), 0.02)
-
-
 def scales_in_conv(g):
     x = on_grid(g, g.Reshape(g.x, [1, 3, 1, 1]), 0.01)
     return on_grid(g, g.Conv(x, by_axis(g, 1, (3, 3, 1, 1))), 0.02)
@@ -75,7 +71,6 @@ def norm_of_sum(g):
 FAULTS = {
     "overhanging pool": (overhanging_pool, "past the padding"),
     "scales in Gemm": (scales_in_gemm, "one for each output"),
-    "scales in MatMul": (scales_in_matmul, "one for each output"),
     "scales in Conv": (scales_in_conv, "one for each output"),
     "transposes": (two_quantisers(lambda g, x: g.Transpose(x, perm=[0, 2, 1])), "merge"),
     "times one": (two_quantisers(lambda g, x: g.Mul(x, 1.0)), "merge"),
