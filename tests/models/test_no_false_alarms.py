@@ -1,0 +1,42 @@
+"""The check of the reading objects to no graph that is read rightly, at any scale of inputs."""
+
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from models import random_functions, random_operators
+from models.spellings import SPELLINGS, spelled
+
+from netproof.api.objections import objections_to
+from netproof.formats.runtime import run_native
+from netproof.model.errors import InputError
+from netproof.model.specification import Region, Specification
+from netproof.model.verdict import Arithmetic
+from netproof.search.options import Options
+
+SCALES = 1, 30, 1e9, 1e-42, 1e38
+
+
+def objections(network, scale):
+    ends = ((Fraction(end),) * network.inputs for end in (-scale, scale))
+    claim = Specification(network.inputs, network.outputs, (Region("box", *ends, ()),))
+    return objections_to(network, claim, list(Arithmetic), Options())
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_spelled_out_formulas(name):
+    g, output = spelled(SPELLINGS[name].build)
+    for scale in SCALES:
+        assert objections(g.network(output), scale) == ({}, ())
+
+
+@pytest.mark.parametrize("make", [*random_operators.MAKERS, *random_functions.FUNCTIONS])
+def test_random_operators(make):
+    found = []
+    for seed, scale in enumerate(SCALES * 2):
+        g, output = make(np.random.default_rng(seed))
+        with suppress(InputError):  # the attributes do not fit together, or one side lacks the form
+            run_native(network := g.network(output), np.zeros((1, network.inputs)))
+            found.append(objections(network, scale))
+    assert found and all(entry == ({}, ()) for entry in found)
