@@ -39,13 +39,13 @@ def _account(verified: Verified) -> Iterator[str]:
 
 
 def _counterexample(verified: Verified, name: Arithmetic, found: Counterexample) -> Iterator[str]:
-    from netproof.report.runs import abridged, as_story, table_of
+    from netproof.report.runs import abridged, as_story, column_widths, table_of
 
     story = as_story(verified.network, verified.specification, found)
     region = verified.specification.regions[found.region].name
     yield f"{name}: violated in {region}: {story.summary}, confirmed by {story.replayed_by}"
     header, rows = table_of(story)
-    table = [header, *abridged(rows, _MOST_ROWS)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
+    rows = abridged(rows, _MOST_ROWS)
+    widths = column_widths(header, rows)
+    for row in header, *rows:
         yield "    " + "  ".join(map(str.ljust, row, widths)).rstrip()

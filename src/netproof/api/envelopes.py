@@ -1,59 +1,176 @@
 """Proved bounds on a loop's state and outputs at every step, beside sampled runs."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
+from netproof.api.forever import HORIZONS
+from netproof.api.objections import objections_to
+from netproof.api.verify import Verified
+from netproof.formats.claims.compiler import compiled
 from netproof.formats.claims.graph import Graph
-from netproof.model.specification import Region, Specification
-from netproof.model.verdict import Arithmetic
-from netproof.report.envelopes import Envelope, Trace
+from netproof.formats.claims.statement import Part
+from netproof.model.certificate import Certificate
+from netproof.model.errors import InputError
+from netproof.model.maps import Floats
+from netproof.model.specification import Specification
+from netproof.model.verdict import Arithmetic, Verdict
+from netproof.report.allowance import setup_seconds
+from netproof.report.assumptions import assumed
+from netproof.report.envelopes import Band, Envelope, Trace
+from netproof.report.limits import Limit, limits_of
+from netproof.report.runs import Story
+from netproof.report.sampling import sample_runs
 from netproof.search.options import Options
-from netproof.search.probes import rows_at_samples
+from netproof.search.strategy import Deadline
 from netproof.verdicts.extents.gaps import Aim
 from netproof.verdicts.extents.narrowing import extents
-from netproof.verdicts.extents.watches import watch
+from netproof.verdicts.extents.watches import Watch, watch
 
-_MOST_REGIONS, _MOST_RUNS = 4, 24
+_MOST_REGIONS = 4
 _STEPS_OF_FOREVER = 64
+_SHORT, _LONG = 16, 64  # steps of the stages between the first and the whole
 _SECONDS, _PRECISION = 10.0, 0.02
 
 
-def envelopes_of(
-    graph: Graph, claim: Specification, arithmetics: Collection[Arithmetic], options: Options
-) -> Iterator[Envelope]:
-    parts = graph.statement.parts[:_MOST_REGIONS]
-    seconds = _SECONDS if options.timeout is None else min(options.timeout, _SECONDS)
-    limited = replace(options, timeout=seconds / len(parts))
-    for number, part in enumerate(parts):
-        own, gauges, labels = watch(graph.statement, part, graph.models, _STEPS_OF_FOREVER)
-        names = list(dict.fromkeys(name for name, _ in labels))
-        kinds = [names.index(name) for name, _ in labels]
-        found = extents(own, gauges, frozenset(arithmetics), limited, Aim(_PRECISION, kinds)).rows
-        bounds = np.array([row[:2] for row in found], np.float64)  # NaN where there is none
-        samples = rows_at_samples(own, gauges[0].region, gauges[0].rows)[:, :_MOST_RUNS]
-        limits = _limits(graph, claim.regions[number], number, part.steps is None)
-        traces = [
-            Trace(name, bounds[places], samples[places], limits[name])
-            for kind, name in enumerate(names)
-            for places in [np.equal(kinds, kind)]
+def envelopes_of(verified: Verified, options: Options, deadline: Deadline) -> list[Envelope]:
+    """For a loop's regions that have a counterexample, and then for the first others."""
+    graph = verified.network
+    if not (isinstance(graph, Graph) and graph.statement.loop):
+        return []
+    stories: dict[int, Story] = {}
+    for result in verified.results.values():
+        if isinstance(result.counterexample, Story):
+            stories.setdefault(result.counterexample.region, result.counterexample)
+    numbers = list(dict.fromkeys([*stories, *range(len(graph.statement.parts))]))[:_MOST_REGIONS]
+    loop, envelopes = _Loop(graph, verified, options, Deadline(min(deadline.left, _SECONDS))), []
+    for place, number in enumerate(numbers):
+        share = Deadline(loop.deadline.left / (len(numbers) - place))
+        envelopes.append(loop.envelope(number, stories.get(number), share))
+    return envelopes
+
+
+class _Loop:
+    def __init__(
+        self, graph: Graph, verified: Verified, options: Options, deadline: Deadline
+    ) -> None:
+        self._graph, self._claim, self._options = graph, verified.specification, options
+        self.deadline = deadline
+        self._step_seconds = setup_seconds(graph) / len(graph.moments)
+        proved = [name for name, result in verified.results.items() if result]
+        # A band is for the arithmetics in which the claim holds, unless it must hold a failing run.
+        self._holds = bool(proved) and verified.verdict is not Verdict.VIOLATED
+        possible = [
+            a for a in verified.results if a is Arithmetic.REAL or not graph.float32_refusal
         ]
-        yield Envelope(number, part.name, traces, part.steps is None)
+        self._arithmetics = proved if self._holds else possible
+        self._period = None
+        if self._holds and graph.statement.is_forever and verified.certificate is not None:
+            self._period = self._period_of(verified.certificate)
+
+    def _period_of(self, proof: Certificate) -> int | None:
+        """After how many steps the proof of "forever" has every run in its region again."""
+        graph, claim = self._graph, self._claim
+        for steps in HORIZONS:
+            if steps > HORIZONS[0]:
+                if steps > min(self._affordable(self.deadline), _STEPS_OF_FOREVER):
+                    break
+                graph, claim = compiled(graph.statement, graph.models, steps)
+            if (graph.digest, claim.digest) == (proof.network_digest, proof.specification_digest):
+                return steps
+        return None
+
+    def _affordable(self, deadline: Deadline) -> int:
+        """The steps for which setting up a search takes at most half of the time left."""
+        return int(deadline.left / 2 / self._step_seconds)
+
+    def _watch(self, part: Part, steps: int) -> Watch:
+        return watch(self._graph.statement, replace(part, steps=steps), self._graph.models)
+
+    def envelope(self, number: int, story: Story | None, deadline: Deadline) -> Envelope:
+        graph, part = self._graph, self._graph.statement.parts[number]
+        steps, period = part.steps, None
+        if steps is None:
+            steps, period = max(_STEPS_OF_FOREVER, len(story.run) - 1 if story else 0), self._period
+        one_step = self._watch(part, 1)
+        assert graph.statement.loop is not None
+        samples = sample_runs(one_step, graph.statement.loop.state, steps, deadline)
+        limits = limits_of(graph, self._claim, number, steps)
+        bounds = {name: np.full((steps + 1, 2), [-np.inf, np.inf]) for name in samples}
+        band = self._prove(part, _stages(part, steps, period), bounds, deadline)
+        for name, ends in bounds.items():
+            if not band.arithmetics:
+                ends[:] = -np.inf, np.inf
+            elif self._holds:
+                _narrow_by_verdict(ends, limits[name], period)
+            ends[np.isinf(ends)] = np.nan
+        traces = [Trace(name, bounds[name], samples[name], limits[name]) for name in samples]
+        nothing = np.zeros((0, 2))
+        others = [name for name in story.blamed if name not in samples] if story else []
+        traces += [Trace(name, nothing, nothing, limits[name]) for name in others]
+        return Envelope(part.name, steps, part.steps is None, traces, band, story)
+
+    def _prove(
+        self, part: Part, stages: list[int], bounds: dict[str, Floats], deadline: Deadline
+    ) -> Band:
+        """Narrows `bounds`, over more steps at each stage, while the time lasts."""
+        arithmetics, objection, reached, is_late = self._arithmetics, None, -1, False
+        if not arithmetics:
+            objection = self._graph.float32_refusal
+        for wanted in stages if arithmetics else ():
+            steps = min(wanted, self._affordable(deadline))
+            is_late = steps < wanted
+            if steps <= reached or not deadline.left:
+                is_late = True
+                break
+            try:
+                own, gauges, labels = self._watch(part, steps)
+            except InputError:  # the graph has grown past its limits
+                break
+            share = Deadline(deadline.left / (1 if wanted == stages[-1] else 2))
+            regions = tuple(gauge.falling_below({0: Fraction(0)}) for gauge in gauges)
+            claim = Specification(own.inputs, own.outputs, regions)
+            limited = replace(self._options, timeout=share.left / 2)
+            reasons = objections_to(own, claim, arithmetics, limited).reasons
+            objection = next(iter(reasons.values()), objection)
+            if not (arithmetics := [name for name in arithmetics if name not in reasons]):
+                break
+            kinds = [list(bounds).index(name) for name, _ in labels]
+            limited = replace(self._options, timeout=share.left)
+            found = extents(own, gauges, frozenset(arithmetics), limited, Aim(_PRECISION, kinds))
+            for (name, step), row in zip(labels, found.rows, strict=True):
+                _narrow(bounds[name][step], np.array(row[:2], np.float64))
+            if found.interrupted:
+                self.deadline.cancel()
+                deadline.cancel()
+            if (is_late := is_late or not found.is_finished) and wanted != stages[0]:
+                break
+            reached = steps
+        taken = []
+        if Arithmetic.FLOAT32 in arithmetics:
+            granted = self._options.assume & self._graph.assumptions
+            taken = assumed(self._graph, granted, self._options.function_error)
+        return Band(tuple(arithmetics), taken, is_late, objection)
 
 
-def _limits(
-    graph: Graph, region: Region, number: int, is_forever: bool
-) -> dict[str, list[tuple[int | None, float]]]:
-    """The thresholds that conditions put on one named value: a step, or None for all."""
-    limits: dict[str, list[tuple[int | None, float]]] = defaultdict(list)
-    for case, (step, text) in zip(region.cases, graph.breaches[number], strict=True):
-        rows = [row for row in case if type(row) is type(case[-1])]
-        terms = [*rows[0].inputs, *((graph.output_keys[i], c) for i, c in rows[0].outputs)]
-        if text is None or rows[1:] or len(terms) != 1:
-            continue
-        ((key, factor),) = terms
-        for name in (n for n, form in graph.moments[step].items() if form == {key: 1}):
-            limits[name].append((None if is_forever else step, float(-rows[0].constant / factor)))
-    return limits
+def _stages(part: Part, steps: int, period: int | None) -> list[int]:
+    """A short search is quick to take `where` in, and a long one may prove nothing in its time."""
+    first = [period] if period else [1] * bool(part.where)
+    middle = [_SHORT] * bool(period) + [_LONG] * (steps > 2 * _LONG)
+    return sorted({min(stage, steps) for stage in (*first, *middle, steps)})
+
+
+def _narrow(ends: Floats, others: Floats) -> None:
+    """To what both pairs of bounds allow. NaN is no bound."""
+    ends[:] = np.fmax(ends[0], others[0]), np.fmin(ends[1], others[1])
+
+
+def _narrow_by_verdict(bounds: Floats, limits: list[Limit], period: int | None) -> None:
+    """The claim holds, so its limits are bounds. A run that is in the region again is a run from
+    the region, so the bounds of one period are true of the next."""
+    for step, value, is_upper in limits:
+        _narrow(bounds[step], np.array([np.nan, value] if is_upper else [value, np.nan]))
+    if period:
+        for step in range(period, len(bounds)):
+            _narrow(bounds[step], bounds[step - period])

@@ -1,46 +1,64 @@
 """Verify a claim and write a page that shows the result."""
 
-import hashlib
 import os
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
 from netproof.api.caveats import assumes_function_error
 from netproof.api.envelopes import envelopes_of
-from netproof.api.loading import FileName, ModelSource, SpecificationSource, Tensor, load_problem
-from netproof.api.settings import Assumed, Number, Progress, search_options
+from netproof.api.loading import (
+    FileName,
+    ModelSource,
+    SpecificationSource,
+    Tensor,
+    load_problem,
+    require_inputs_spared,
+)
+from netproof.api.objections import objections_to
+from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.api.softmax import certified_claim
 from netproof.api.verify import Verified, verify
 from netproof.formats.claims.graph import Graph
 from netproof.lean.outcome import LeanProof
 from netproof.model.errors import InputError
-from netproof.model.network import Network
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
+from netproof.report import repeat
+from netproof.report.allowance import allowance, setup_seconds
+from netproof.report.assumptions import assumed
 from netproof.report.claim import hull
-from netproof.report.envelopes import Envelope
-from netproof.report.examples import as_argument, examples
+from netproof.report.examples import examples
 from netproof.report.explorer import explorer_refusal
-from netproof.report.findings import Findings, Source
+from netproof.report.findings import Findings
 from netproof.report.proof_page import write_proof_page
 from netproof.report.runs_page import write_runs_page
 from netproof.search.cells import proof_cells
 from netproof.search.options import Options
-from netproof.verdicts.budget import rounding_budget
+from netproof.search.strategy import Deadline
+from netproof.verdicts.budget import Budget, rounding_budget
 from netproof.verdicts.margin import Margin, margin
 from netproof.verdicts.replay import largest_value, output_ranges
+from netproof.verdicts.warming import warm_up
 
 _MARGIN_SECONDS = 5.0
 _MOST_CELL_BOUNDS = 200_000  # about 2 MB of the page
-_MOST_BUDGET_NUMBERS = 5_000_000
-_MOST_BUDGET_PRODUCTS = 10**9
+_MOST_BUDGET_NUMBERS, _MOST_BUDGET_PRODUCTS = 5_000_000, 10**9
+_BUDGET_SECONDS = 2.0  # at about those limits
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reported(Verified):
     lean: LeanProof | None  # what Lean checked, or why it checked nothing; None if not asked
+
+
+class PageNotWritten(InputError):
+    """The verdict was reached all the same, and is `reported`."""
+
+    def __init__(self, message: str, reported: Reported) -> None:
+        super().__init__(message)
+        self.reported = reported
 
 
 def write_report(
@@ -49,6 +67,7 @@ def write_report(
     out: FileName,
     *,
     tensor: Tensor = None,
+    arithmetic: str | None = None,
     timeout: float | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
@@ -58,128 +77,161 @@ def write_report(
     lean_progress: Callable[[str], None] | None = None,
     compiled: bool = False,
 ) -> Reported:
-    """Verify in both arithmetics and write one HTML file that works offline, whatever the verdict.
+    """Verify a claim and write one HTML file that works offline, whatever the verdict.
 
     Args:
+        timeout: seconds for all but Lean. Margins and envelopes get what the verdict leaves.
         lean: a folder in which to write and build Lean's theorems, if the claim holds.
         lean_progress: called with a sentence before each of Lean's long stages.
         compiled: with `lean`, run the compiled checker, as `write_lean_proof` does.
 
-    The other settings are those of `verify`. After the search, each arithmetic's margin gets at
-    most 5 more seconds.
+    The other settings are those of `verify`, and so is the verdict.
+
+    Raises:
+        InputError: a file or setting cannot be used. If that is the page, the error has the
+            result as `reported`.
     """
     options = search_options(timeout, jobs, function_error, assume=assume)
     if compiled and lean is None:
         raise InputError("--compiled says how Lean checks the proof; add --lean DIR")
+    began = time.monotonic()
     network, claim = load_problem(model, specification, tensor)
-    sources = _source(model, "the network", out), _source(specification, "The specification", out)
-    side_sources = _side_sources(model, network, out)
+    left = None if timeout is None else timeout - (time.monotonic() - began)
+    arithmetics_for(arithmetic, network, claim)  # a wrong name is refused before any compiling
+    require_inputs_spared([out], model, network, specification)
+    sources = repeat.sources_of(_path(model), _path(specification), network)
+    warm_up()
+    deadline = allowance(left)
     verified = verify(
         network,
         claim,
-        arithmetic="both",
-        timeout=timeout,
+        arithmetic=arithmetic,
+        timeout=left and max(left, 0),
         jobs=jobs,
-        function_error=function_error,
-        assume=assume,
+        function_error=options.function_error,
+        assume=options.assume,
         progress=progress,
     )
-    most_cells = max(_MOST_CELL_BOUNDS // (2 * network.inputs), 1)
-    has_explorer = not isinstance(network, Graph) and not explorer_refusal(network, claim)
-    certificate = verified.certificate if has_explorer else None
-    cells = []
-    if certificate is not None:
-        certified = certified_claim(network, claim, certificate)
-        cells = proof_cells(network, certified, certificate, most_cells)
-    error = verified.function_error
-    has_margin = not (isinstance(network, Graph) and network.statement.is_forever)
-    slacks = _slacks(verified, options) if has_margin and not verified.interrupted else {}
+    if verified.interrupted:
+        deadline.cancel()
+    findings = _findings(verified, sources, options, deadline)
+    envelopes = envelopes_of(verified, options, deadline)
     proof = None
     if lean is not None:
-        proof = _ask_lean(
-            verified, LeanProof(Path(lean), compiled=compiled), options, lean_progress
-        )
-    findings = Findings(
+        asked = LeanProof(Path(lean), compiled=compiled)
+        proof = _ask_lean(verified, asked, options, lean_progress)
+    commands = _commands(verified, sources, arithmetic, options, proof)
+    findings = replace(findings, commands=commands, lean=_without_folders(proof))
+    reported = Reported(**vars(verified), lean=proof)
+    try:
+        if isinstance(network, Graph):
+            write_runs_page(findings, network, envelopes, Path(out))
+        else:
+            write_proof_page(findings, Path(out))
+    except InputError as error:
+        raise PageNotWritten(str(error), reported) from error
+    return reported
+
+
+def _path(given: ModelSource | SpecificationSource) -> Path | None:
+    return Path(given) if isinstance(given, str | os.PathLike) else None
+
+
+def _findings(
+    verified: Verified, sources: repeat.Sources, options: Options, deadline: Deadline
+) -> Findings:
+    """All but what Lean adds, and the commands."""
+    network, claim, certificate = verified.network, verified.specification, verified.certificate
+    most_cells, cells = max(_MOST_CELL_BOUNDS // (2 * network.inputs), 1), []
+    if certificate is not None and not (
+        isinstance(network, Graph) or explorer_refusal(network, claim)
+    ):
+        certified = certified_claim(network, claim, certificate)
+        cells = proof_cells(network, certified, certificate, most_cells)
+    is_rounded = verified.results.get(Arithmetic.FLOAT32)
+    return Findings(
         network=network,
         specification=claim,
-        model_source=sources[0],
-        specification_source=sources[1],
-        side_sources=side_sources,
+        sources=sources,
         verification=verified,
-        examples=examples(network, claim, verified, sources[0].sha256 and sources[0].name),
-        function_error=error if assumes_function_error(network, verified.results) else None,
-        slacks=slacks,
-        budget=rounding_budget(network, *hull(claim), error) if _has_budget(network) else None,
+        examples=examples(network, claim, verified, sources.model.sha256 and sources.model.name),
+        assumed=assumed(network, verified.assumptions, options.function_error)
+        if is_rounded
+        else [],
+        budget=_budget(verified, options, deadline),
+        slacks=_slacks(verified, options, deadline),
         cells=[(lower, upper) for _, lower, upper in cells],
         more_cells=len(cells) == most_cells,
         notes=verified.notes,
-        commands=_commands(verified, sources, options, proof),
-        lean=None if proof is None else _without_folders(proof),
+        commands=[],
+        lean=None,
     )
-    if isinstance(network, Graph):
-        write_runs_page(findings, network, _envelopes(verified, network, options), Path(out))
-    else:
-        write_proof_page(findings, Path(out))
-    return Reported(**vars(verified), lean=proof)
 
 
-def _envelopes(verified: Verified, graph: Graph, options: Options) -> list[Envelope]:
-    if not graph.statement.loop or verified.interrupted:
-        return []
-    arithmetics = [Arithmetic.REAL] if graph.float32_refusal else list(Arithmetic)
-    return list(envelopes_of(graph, verified.specification, arithmetics, options))
-
-
-def _source(given: ModelSource | SpecificationSource, unnamed: str, out: FileName) -> Source:
-    if not isinstance(given, str | os.PathLike):
-        return Source(unnamed, None)
-    return _hashed(Path(given), Path(given).name, out)
-
-
-def _side_sources(model: ModelSource, network: Network, out: FileName) -> list[Source]:
-    """Named from the model's own folder, as the model names them."""
-    if not isinstance(model, str | os.PathLike):
-        return []
-    folder = Path(model).parent
-    return [_hashed(path, os.path.relpath(path, folder), out) for path in network.side_files]
-
-
-def _hashed(path: Path, name: str, out: FileName) -> Source:
-    if path.resolve() == Path(out).resolve():
-        raise InputError(f"{out}: the report would replace its own input; name a new .html file")
-    with path.open("rb") as file:
-        return Source(name, hashlib.file_digest(file, "sha256").hexdigest())
-
-
-def _has_budget(network: Network) -> bool:
+def _budget(verified: Verified, options: Options, deadline: Deadline) -> Budget | str:
     """It follows every output back to every unit."""
-    return (
-        not (network.float32_refusal or isinstance(network, Graph))
-        and network.outputs * network.starts[-1] <= _MOST_BUDGET_NUMBERS
-        and network.outputs * network.products <= _MOST_BUDGET_PRODUCTS
-    )
-
-
-def _slacks(verified: Verified, options: Options) -> dict[Arithmetic, Margin]:
-    seconds = _MARGIN_SECONDS if options.timeout is None else min(options.timeout, _MARGIN_SECONDS)
     network, claim = verified.network, verified.specification
-    limited = replace(options, timeout=seconds)
+    if network.float32_refusal:
+        return network.float32_refusal
+    if Arithmetic.FLOAT32 not in verified.results:
+        return "only the reals were asked for"
+    size = network.outputs * max(
+        network.starts[-1] / _MOST_BUDGET_NUMBERS, network.products / _MOST_BUDGET_PRODUCTS
+    )
+    if size > 1 or isinstance(network, Graph):
+        return "it would take long to work out for so large a model, and no verdict rests on it"
+    if size * _BUDGET_SECONDS > deadline.left + 0.1:
+        return "the time ran out, and no verdict rests on it"
+    if not verified.results[Arithmetic.FLOAT32]:
+        limited = replace(options, timeout=min(deadline.left / 4, _MARGIN_SECONDS))
+        objections = objections_to(network, claim, [Arithmetic.FLOAT32], limited).reasons
+        if objection := objections.get(Arithmetic.FLOAT32):
+            return objection
+    return rounding_budget(network, *hull(claim), options.function_error)
+
+
+def _slacks(verified: Verified, options: Options, deadline: Deadline) -> dict[Arithmetic, Margin]:
+    """None of them contradicts its verdict: a violated claim's has a point that breaks it."""
+    network, results = verified.network, verified.results
+    if isinstance(network, Graph) and network.statement.is_forever:
+        return {}
+    searched = [name for place, name in enumerate(results) if results[name] or not place]
+    shares = len(searched) + 2 * bool(isinstance(network, Graph) and network.statement.loop)
     slacks = {}
-    for arithmetic, result in verified.results.items():
-        holds = result.verdict is Verdict.HOLDS
-        if holds or arithmetic is Arithmetic.REAL:
-            with suppress(InputError):  # a claim with no condition on the outputs has no margin
-                found = margin(network, claim, arithmetic, limited)
-                # The verdict proves a slack of 0, even if time ran out before the margin did.
-                lower = max(found.lower or Fraction(0), Fraction(0)) if holds else found.lower
-                slacks[arithmetic] = replace(found, lower=lower)
+    for arithmetic, result in results.items():
+        found = None
+        if arithmetic in searched:
+            found = _margin(verified, arithmetic, options, deadline, shares)
+            shares -= 1
+        if found and result:  # the verdict proves a slack of 0, even if the margin had no time to
+            found = replace(found, lower=max(found.lower or Fraction(0), Fraction(0)))
         # In its few seconds the margin may not have come upon a point as bad as the verdict's.
-        known, example = slacks.get(arithmetic), result.counterexample
+        example = result.counterexample
         upper = _slack_at(verified, arithmetic, example) if example else None
-        if example and upper is not None and (known is None or upper < known.upper):
-            lower = known.lower if known else None
-            slacks[arithmetic] = Margin(lower, upper, example.input, example.region)
+        if example and upper is not None and (found is None or upper < found.upper):
+            found = Margin(found.lower if found else None, upper, example.input, example.region)
+        if found and (result.verdict is not Verdict.VIOLATED or found.upper <= 0):
+            slacks[arithmetic] = found
     return slacks
+
+
+def _margin(
+    verified: Verified, arithmetic: Arithmetic, options: Options, deadline: Deadline, shares: int
+) -> Margin | None:
+    """In one of so many shares of the time that is left, if that is enough to begin."""
+    network, claim = verified.network, verified.specification
+    seconds = min(deadline.left / shares - setup_seconds(network), _MARGIN_SECONDS)
+    if seconds <= 0:
+        return None
+    try:
+        found = margin(network, claim, arithmetic, replace(options, timeout=seconds))
+    except InputError:  # a claim with no condition on the outputs has no margin
+        return None
+    if found.interrupted:
+        deadline.cancel()
+    limited = replace(options, timeout=min(deadline.left / shares, _MARGIN_SECONDS))
+    objections = objections_to(network, claim, [arithmetic], limited, [found.point]).reasons
+    return None if arithmetic in objections else found
 
 
 def _slack_at(
@@ -213,6 +265,7 @@ def _ask_lean(
             verified.specification,
             verified.certificate,
             asked.directory.absolute(),
+            arithmetic=_proved(verified),
             timeout=options.timeout,
             jobs=options.jobs,
             assume=options.assume,
@@ -224,9 +277,9 @@ def _ask_lean(
     return replace(proof, directory=asked.directory)
 
 
-def _without_folders(proof: LeanProof) -> LeanProof:
+def _without_folders(proof: LeanProof | None) -> LeanProof | None:
     """Lean's own messages, which follow the first line, may name any folder of the machine."""
-    if proof.reason is None:
+    if proof is None or proof.reason is None:
         return proof
     reason = proof.reason.replace(str(proof.directory.absolute()), "DIR").partition("\n")[0]
     if os.sep in reason:
@@ -234,28 +287,32 @@ def _without_folders(proof: LeanProof) -> LeanProof:
     return replace(proof, reason=reason.removesuffix(":"))
 
 
+def _proved(verified: Verified) -> str:
+    """What the certificate is for, as a choice of `--arithmetic`."""
+    first, *rest = (name for name, result in verified.results.items() if result)
+    return "both" if rest else first
+
+
 def _commands(
-    verified: Verified, sources: tuple[Source, Source], options: Options, lean: LeanProof | None
+    verified: Verified,
+    sources: repeat.Sources,
+    arithmetic: str | None,
+    options: Options,
+    lean: LeanProof | None,
 ) -> list[str]:
-    if not all(source.sha256 for source in sources):
-        return []
-    files = " ".join(as_argument(source.name) for source in sources)
-    model = verified.network.models[0] if isinstance(verified.network, Graph) else verified.network
-    files += "" if model.tensor is None else f" --tensor {model.tensor}"
-    settings = ""
+    network = verified.network
+    tensor = (network.models[0] if isinstance(network, Graph) else network).tensor
+    for_all = [] if tensor is None else [f"--tensor {tensor}"]
+    for_all += [f"--assume {each.flag}" for each in sorted(options.assume)]
+    if assumes_function_error(network, verified.results):
+        for_all.append(f"--function-error {verified.function_error}")
+    for_search = [f"--arithmetic {arithmetic}"] if arithmetic else []
     if options.timeout is not None:
-        settings += f" --timeout {str(float(options.timeout)).removesuffix('.0')}"
-    if options.jobs > 1:
-        settings += f" --jobs {options.jobs}"
-    if assumes_function_error(verified.network, verified.results):
-        settings += f" --function-error {verified.function_error}"
-    search = f"netproof verify {files}{settings}"
-    if verified.specification.float32_query is not None:
-        search += " --arithmetic both"
-    if verified.certificate is None:
-        commands = [search]
-    else:
-        commands = [f"{search} --certificate proof.cert", f"netproof check {files} proof.cert"]
-    if lean is not None:
-        settings += " --lean proof" + " --compiled" * lean.compiled
-    return [*commands, f"netproof report {files}{settings} --out report.html"]
+        for_search.append(f"--timeout {str(float(options.timeout)).removesuffix('.0')}")
+    for_search += [f"--jobs {options.jobs}"] * (options.jobs > 1)
+    for_check = None
+    if verified.certificate is not None:  # without it, `check` asks for a query's element type
+        is_needed = arithmetic and verified.specification.float32_query is not None
+        for_check = [f"--arithmetic {_proved(verified)}"] if is_needed else []
+    for_report = [] if lean is None else ["--lean proof", *["--compiled"] * lean.compiled]
+    return repeat.commands(sources, for_all, for_search, for_check, for_report)

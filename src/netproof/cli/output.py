@@ -13,6 +13,7 @@ import typer
 from netproof.model.errors import InputError
 
 _COLOURS = {"holds": "green", "accepted": "green", "violated": "red", "rejected": "red"}
+_WIDTH_OF_A_FILE = 200
 _CONTROLS = {
     code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) not in "\n\t"
 }
@@ -74,9 +75,19 @@ def print_json(value: object) -> None:
     typer.echo(json.dumps(value, default=str))
 
 
+def line_width() -> int:
+    from rich.console import Console
+
+    return Console().width if sys.stdout.isatty() else _WIDTH_OF_A_FILE
+
+
 def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    title: str | None = None,
+    folds: bool = True,
 ) -> None:
+    """Unless it `folds`, every cell stays on one line, however wide that makes the table."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -90,7 +101,7 @@ def print_table(
         table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in cells))
     if title:
         say(title)
-    console = Console(width=None if sys.stdout.isatty() else 200)
+    console = Console(width=line_width() if folds else sys.maxsize)
     with console.capture() as drawn:  # Rich itself would exit 1 if the reader has gone
         console.print(table)
     typer.echo("\n".join(line.rstrip() for line in drawn.get().splitlines()))

@@ -1,14 +1,27 @@
 """netproof report"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import Assume, Compiled, FunctionError, Jobs, Model, Spec, Tensor, Timeout
+from netproof.cli.options import (
+    Arithmetics,
+    Assume,
+    Compiled,
+    FunctionError,
+    Jobs,
+    Model,
+    Spec,
+    Tensor,
+    Timeout,
+)
 from netproof.cli.output import say, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
+
+if TYPE_CHECKING:
+    from netproof.api.report import Reported
 
 
 def report(
@@ -19,6 +32,7 @@ def report(
         Path | None,
         Option(metavar="DIR", help="Also prove the claim in Lean, in this folder, and show that."),
     ] = None,
+    arithmetic: Arithmetics = None,
     timeout: Timeout = None,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
@@ -31,30 +45,40 @@ def report(
     The page is one file that works offline. It is written whatever the verdict, and the exit
     status is the verdict's, as for verify.
     """
-    from netproof.api.report import write_report
+    from netproof.api.report import PageNotWritten, write_report
+
+    try:
+        with search_progress() as progress:
+            reported = write_report(
+                model,
+                spec,
+                out,
+                tensor=tensor,
+                arithmetic=arithmetic,
+                timeout=timeout,
+                jobs=jobs,
+                function_error=function_error,
+                assume=assume,
+                lean=lean,
+                progress=progress,
+                lean_progress=warn,
+                compiled=compiled,
+            )
+    except PageNotWritten as error:
+        _print_result(error.reported)
+        raise
+    _print_result(reported)
+    say(f"Wrote {out}")
+    return status_of(reported.verdict)
+
+
+def _print_result(reported: "Reported") -> None:
     from netproof.cli.verdicts import print_verification
     from netproof.lean.outcome import COMPILER_IS_TRUSTED
 
-    with search_progress() as progress:
-        verified = write_report(
-            model,
-            spec,
-            out,
-            tensor=tensor,
-            timeout=timeout,
-            jobs=jobs,
-            function_error=function_error,
-            assume=assume,
-            lean=lean,
-            progress=progress,
-            lean_progress=warn,
-            compiled=compiled,
-        )
-    print_verification(verified)
-    if (proof := verified.lean) is not None:
+    print_verification(reported)
+    if (proof := reported.lean) is not None:
         names = " and ".join(theorem.name for theorem in proof.theorems)
         say(f"Lean checked {names}." if proof.checked else f"Lean checked nothing: {proof.reason}")
         if proof.checked and proof.compiled:
             say(COMPILER_IS_TRUSTED)
-    say(f"Wrote {out}")
-    return status_of(verified.verdict)

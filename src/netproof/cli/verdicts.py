@@ -6,12 +6,12 @@ from fractions import Fraction
 
 from netproof.api.caveats import assumes_function_error
 from netproof.api.verify import Verified
-from netproof.cli.output import print_table, say, say_verdict
+from netproof.cli.output import line_width, print_table, say, say_verdict
 from netproof.formats.numbers import approximate, counted
 from netproof.model.specification import NUMBERED, Names, Point, Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.report.digits import evaluation, exact_text, output_texts, short_counterexample
-from netproof.report.runs import Story, abridged, as_story, table_of
+from netproof.report.runs import Story, abridged, as_story, in_blocks, table_of
 
 MEANING = {
     Arithmetic.REAL: "at every real point of every region, in exact arithmetic",
@@ -93,7 +93,11 @@ def _print_counterexample(
     if story := _story(verified, found):
         say(f"Counterexample ({arithmetic}), in {region.name}: {story.summary}.")
         header, rows = table_of(story)
-        print_table(header, abridged(rows, _MOST_ROWS_SHOWN))
+        blocks = in_blocks(header, abridged(rows, _MOST_ROWS_SHOWN), line_width())
+        for number, block in enumerate(blocks):
+            if number:
+                say()
+            print_table(*block, folds=False)
         if story is not found:
             numbers = " ".join(map(exact_text, story.input))
             say(f"Replay: netproof infer MODEL {numbers} {_replay_options(verified, story)}")

@@ -86,6 +86,15 @@ def shared_margin(specification: Specification) -> Fraction | None:
     return margins.pop() if len(margins) == 1 else None
 
 
+def class_name(names: Names, index: int) -> str:
+    return f"class “{names.output(index)}”" if names.outputs else f"class {index}"
+
+
+def expected_class(region: Region, outputs: int) -> int | None:
+    lead = required_lead(region, outputs) if region.label is None else None
+    return lead.label if lead else region.label
+
+
 def claim_sentence(specification: Specification) -> str:
     regions = specification.regions
     one = len(regions) == 1
@@ -98,7 +107,7 @@ def claim_sentence(specification: Specification) -> str:
         what = "the outputs meet the region's conditions"
         what = ranking.text(specification.naming) if ranking else what
         return f"for every input in {where} below, {what}."
-    which = f"class {lead.label}" if one else "the region's class"
+    which = class_name(specification.naming, lead.label) if one else "the region's class"
     if lead.margin:
         amount = f"{'at least' if lead.may_equal else 'more than'} {number_text(lead.margin)}"
         relation = f"leads every other by {amount}"

@@ -1,82 +1,178 @@
-"""A loop over time: its proved envelope, sampled runs, limits and any counterexample."""
+"""A loop over time: its proved band, sampled runs, limits and any counterexample, laid out as a
+small drawing for each value."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from netproof.model.maps import Floats
+from netproof.model.verdict import Arithmetic
+from netproof.report.assumptions import Assumed
+from netproof.report.limits import Limit
+from netproof.report.phrases import figure
 from netproof.report.runs import Story
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 MOST_TRACES = 12
-_PROVED, _WASH, _SAMPLED, _BROKEN, _INK = "#1f5fa8", "#d6e6f7", "#7b8594", "#c2570c", "#1c2430"
+WIDTH, HEIGHT = 320, 200
+_RIGHT, _TOP, _BOTTOM = WIDTH - 20, 14, HEIGHT - 36
+_PIXELS_PER_DIGIT = 7
+_MOST_SAMPLED_STEPS = 300
+_REACH = 4  # in widths of the runs and limits; a bound that is further out would flatten them
+_FARTHEST = 1e300
 
 
 class Trace(NamedTuple):
     name: str
     bounds: Floats  # [steps, 2]; NaN where none was proved
-    samples: Floats  # [steps, runs]
-    limits: Sequence[tuple[int | None, float]]  # at a step, or at all
+    samples: Floats  # [steps, runs]; it ends early if the time did
+    limits: Sequence[Limit]
+
+
+class Band(NamedTuple):
+    """What the bounds of an envelope's traces mean."""
+
+    arithmetics: tuple[Arithmetic, ...]  # in which they are proved
+    assumed: Sequence[Assumed]
+    is_late: bool  # whether time ran out, so that they are looser or fewer than they need be
+    objection: str | None  # why an arithmetic was left out
 
 
 class Envelope(NamedTuple):
-    region: int
     name: str
-    traces: Sequence[Trace]  # the outputs, then the state
+    steps: int
     is_forever: bool
+    traces: Sequence[Trace]
+    band: Band
+    story: Story | None
 
-    @property
-    def is_whole(self) -> bool:
-        return not any(np.isnan(trace.bounds).any() for trace in self.traces)
+
+class Panel(NamedTuple):
+    """Shapes are SVG paths."""
+
+    name: str
+    is_blamed: bool  # whether the broken condition names it
+    left: float
+    across: list[tuple[float, str]]  # ticks: a place and a label
+    up: list[tuple[float, str]]
+    band: str
+    lacks_bounds: bool
+    samples: str
+    limits: str
+    beyond: str  # where they are broken
+    run: str
+    cross: str | None  # where the run ends
 
 
-def envelope_figure(envelope: Envelope, state: int, story: Story | None) -> "Figure":
-    """The last `state` traces go first."""
-    from matplotlib.figure import Figure
-
-    traces = [*envelope.traces[-state:], *envelope.traces[:-state]][:MOST_TRACES]
-    columns = min(len(traces), 3)
-    rows = -(-len(traces) // columns)
-    figure = Figure((3.9 * max(columns, 2), 0.5 + 2.8 * rows), layout="constrained")
-    entries: dict[str, Any] = {}
-    for place, trace in enumerate(traces, start=1):
-        axes = figure.add_subplot(rows, columns, place)
-        _draw(axes, trace, story if story and story.region == envelope.region else None)
-        handles, labels = axes.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
-    figure.legend(
-        [*entries.values()], [*entries], loc="outside upper center", ncols=4, frameon=False
+def panels_of(envelope: Envelope, state: Sequence[str]) -> list[Panel]:
+    """What the broken condition names goes first, then what has limits, then the state."""
+    blamed = envelope.story.blamed if envelope.story else ()
+    traces = sorted(
+        envelope.traces, key=lambda t: (t.name not in blamed, not t.limits, t.name not in state)
     )
-    return figure
+    return [_panel(envelope, trace, trace.name in blamed) for trace in traces[:MOST_TRACES]]
 
 
-def _draw(axes: "Axes", trace: Trace, story: Story | None) -> None:
-    steps, (lower, upper) = np.arange(len(trace.bounds)), trace.bounds.T
-    seen = [*trace.samples.ravel().tolist(), *(limit for _, limit in trace.limits)]
-    axes.fill_between(steps, lower, upper, facecolor=_WASH, edgecolor=_PROVED, label="proved")
-    axes.plot(steps, trace.samples, c=_SAMPLED, linewidth=0.5, alpha=0.7, label="sampled runs")
-    for limit in {limit for _, limit in trace.limits}:
-        at = [step for step, own in trace.limits if own == limit]
-        span = [0, steps[-1]] if None in at else np.array(at)
-        style = "--" if len(span) > 1 else "_"
-        axes.plot(span, [limit] * len(span), style, c=_INK, linewidth=1, ms=14, label="limit")
-    if story:
-        seen += (values := [float(step.get(trace.name, np.nan)) for step in story.run])
-        axes.plot(values, "X-", c=_BROKEN, ms=8, markevery=[-1], label="counterexample")
-    _keep_in_view(axes, np.array(seen))
-    axes.set_xlabel("step")
-    axes.set_title(trace.name, loc="left", fontweight="bold", parse_math=False)
-    axes.locator_params("x", integer=True)
-    axes.spines[["top", "right"]].set_visible(False)
+def _panel(envelope: Envelope, trace: Trace, is_blamed: bool) -> Panel:
+    moments = envelope.story.run if envelope.story else ()
+    run = _drawable([_double(moment.get(trace.name, math.nan)) for moment in moments])
+    samples, bounds = _drawable(trace.samples), _drawable(trace.bounds)
+    seen = np.concatenate([samples.ravel(), run, [limit.value for limit in trace.limits]])
+    low, high = _span(seen if np.isfinite(seen).any() else bounds[:1])
+    reach = _REACH * (high - low)
+    bounds[~((bounds[:, 0] >= low - reach) & (bounds[:, 1] <= high + reach))] = np.nan
+    low, high = _span(np.concatenate([seen, bounds.ravel()]))
+    ticks = _ticks(low, high)
+    frame = _Frame(envelope.steps, low, high, max(len(text) for _, text in ticks))
+    stride, known = len(samples) // _MOST_SAMPLED_STEPS + 1, np.flatnonzero(np.isfinite(run))
+    steps = [(x, text) for x, text in _ticks(0, max(envelope.steps, 1)) if x.is_integer()]
+    limits = list(_limit_lines(frame, trace.limits))
+    return Panel(
+        name=trace.name,
+        is_blamed=is_blamed,
+        left=frame.left,
+        across=[(frame.x(x), text) for x, text in steps],
+        up=[(frame.y(y), text) for y, text in ticks],
+        band="".join(frame.area(stretch, bounds) for stretch in _stretches(bounds[:, 0])),
+        lacks_bounds=bool(np.isnan(bounds).any()),
+        samples="".join(frame.line(values, stride) for values in samples.T),
+        limits="".join(f"M{left} {y}H{right}" for left, right, y, _ in limits),
+        beyond="".join(f"M{left} {y}H{right}V{edge}H{left}Z" for left, right, y, edge in limits),
+        run=frame.line(run),
+        cross=frame.point(known[-1], run[known[-1]]) if len(known) else None,
+    )
 
 
-def _keep_in_view(axes: "Axes", values: Floats) -> None:
-    """A loose envelope must not flatten the runs."""
-    values = values[np.abs(values) < 1e300]
-    if len(values) and (room := np.ptp(values)):
-        low, high = axes.get_ylim()
-        axes.set_ylim(max(low, values.min() - room), min(high, values.max() + room))
+class _Frame:
+    def __init__(self, steps: int, low: float, high: float, label_length: int) -> None:
+        self._steps, self._low, self._high = max(steps, 1), low, high
+        self.left = 10 + _PIXELS_PER_DIGIT * label_length
+
+    def x(self, step: float) -> float:
+        return round(self.left + 6 + (_RIGHT - self.left - 6) * step / self._steps, 2)
+
+    def y(self, value: float) -> float:
+        share = (value - self._low) / (self._high - self._low)
+        return round(_BOTTOM - 8 - (_BOTTOM - 8 - _TOP) * share, 2)
+
+    def point(self, step: float, value: float) -> str:
+        return f"{self.x(float(step))} {self.y(float(value))}"
+
+    def line(self, values: Floats, stride: int = 1) -> str:
+        return "".join(
+            "M" + " ".join(self.point(n, values[n]) for n in [*steps[:-1:stride], steps[-1]])
+            for steps in _stretches(values)
+        )
+
+    def area(self, steps: list[int], bounds: Floats) -> str:
+        edge = [self.point(n, bounds[n, 0]) for n in steps]
+        edge += [self.point(n, bounds[n, 1]) for n in reversed(steps)]
+        return f"M{' '.join(edge)}Z"
+
+
+def _limit_lines(frame: _Frame, limits: Sequence[Limit]) -> Iterator[tuple[float, ...]]:
+    """The two ends of each line, its height, and the edge of the drawing on its far side. It
+    reaches a little past its steps, so that one at a single step is seen."""
+    in_order = sorted({((value, is_upper), step) for step, value, is_upper in limits})
+    lines = groupby(enumerate(in_order), lambda entry: (entry[1][0], entry[1][1] - entry[0]))
+    for ((value, is_upper), _), group in lines:
+        first, *rest = (frame.x(step) for _, (_, step) in group)
+        ends = round(first - 6, 2), round(max([first, *rest]) + 6, 2)
+        yield *ends, frame.y(value), 4 if is_upper else _BOTTOM
+
+
+def _double(value: Fraction | float) -> float:
+    return float(value) if -_FARTHEST < value < _FARTHEST else math.nan
+
+
+def _drawable(values: Floats | list[float]) -> Floats:
+    return np.where(np.abs(values) < _FARTHEST, values, np.nan)
+
+
+def _stretches(values: Floats) -> list[list[int]]:
+    """The runs of steps that have a value."""
+    steps = np.flatnonzero(np.isfinite(values))
+    parts = np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1)
+    return [part.tolist() for part in parts if len(part)]
+
+
+def _span(values: Floats) -> tuple[float, float]:
+    """From the least to the greatest, and wider if those are all but equal."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+    size = max(abs(low), abs(high))
+    if high - low > max(1e-9 * size, 1 / _FARTHEST):
+        return low, high
+    room = size / 10 if size > 1e-290 else 1
+    return low - room, high + room
+
+
+def _ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """Two to six round numbers between the two."""
+    power = Fraction(10) ** math.floor(math.log10((high - low) / 5))
+    step = next(k * power for k in (1, 2, 5, 10, 20) if 5.5 * k * power >= high - low)
+    counts = range(math.ceil(Fraction(low) / step), math.floor(Fraction(high) / step) + 1)
+    return [(float(n * step), figure(n * step, 12)) for n in counts]

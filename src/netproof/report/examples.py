@@ -1,12 +1,16 @@
 """Counterexamples as pages show them: in digits that replay, with the command that replays them."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
+from netproof.formats.claims.graph import Graph
 from netproof.model.network import Network
-from netproof.model.specification import Point, Specification
+from netproof.model.specification import Names, Point, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.model.verification import Verification
+from netproof.report.claim import class_name, expected_class
 from netproof.report.digits import (
     MOST_INPUTS,
     evaluation,
@@ -14,9 +18,10 @@ from netproof.report.digits import (
     output_texts,
     short_counterexample,
 )
-from netproof.report.runs import Story, as_story
+from netproof.report.runs import Story, Value, as_story
 
 _OUTPUT_DIGITS = 6
+_MOST_TIED = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Example:
     replayed_by: str
     command: str
     story: Story | None = None  # which says it all, if the claim names anything
+    winner: str | None = None  # a sentence on the class that wins, if one was expected
 
     @property
     def named(self) -> list[tuple[str, str]]:
@@ -45,24 +51,50 @@ def examples(
     shown = {}
     for arithmetic, result in verification.results.items():
         if isinstance(story := result.counterexample, Story):
+            winner = _winner_in_runs(network, story) if isinstance(network, Graph) else None
             shown[arithmetic] = Example(
-                story.region, story.input, [], [], story.replayed_by, "", story
+                story.region, story.input, [], [], story.replayed_by, "", story, winner
             )
         elif result.counterexample:
             short = short_counterexample(network, specification, result.counterexample)
             inputs = list(map(exact_text, short.input)) if network.inputs <= MOST_INPUTS else []
             words = [as_argument(model or "MODEL"), *inputs, "--arithmetic", evaluation(short)]
             words += [] if network.tensor is None else ["--tensor", str(network.tensor)]
+            region = specification.regions[short.region]
+            expected = expected_class(region, specification.outputs)
             shown[arithmetic] = Example(
                 region=short.region,
                 point=short.input,
                 inputs=inputs,
-                outputs=output_texts(specification.regions[short.region], short, _OUTPUT_DIGITS),
+                outputs=output_texts(region, short, _OUTPUT_DIGITS),
                 replayed_by=short.replayed_by,
                 command=f"netproof infer {' '.join(words)}",
                 story=as_story(network, specification, short) if specification.has_names else None,
+                winner=_winner(specification.naming, expected, short.output),
             )
     return shown
+
+
+def _winner_in_runs(graph: Graph, story: Story) -> str | None:
+    names, label = graph.statement.names, graph.statement.parts[story.region].label
+    if label is None or story.wording != class_name(names, label):
+        return None
+    outputs = list(map(names.output, range(graph.models[0].outputs)))
+    return _winner(names, label, [story.run[-1][name] for name in outputs])
+
+
+def _winner(names: Names, expected: int | None, outputs: Sequence[Value]) -> str | None:
+    if expected is None or not all(isinstance(y, Fraction) for y in outputs):
+        return None
+    best = max(outputs)
+    highest = [i for i, y in enumerate(outputs) if y == best]
+    listed = [class_name(names, i) for i in highest[:_MOST_TIED]]
+    if highest == [expected]:
+        return f"The winner there is still {listed[0]}."
+    if len(highest) == 1:
+        return f"The winner there is {listed[0]}, not {class_name(names, expected)}."
+    listed += [f"{len(highest) - _MOST_TIED:,} more"] * (len(highest) > _MOST_TIED)
+    return f"There is a tie between {', '.join(listed[:-1])} and {listed[-1]}."
 
 
 def as_argument(name: str) -> str:

@@ -57,6 +57,8 @@ def explorer_data(findings: Findings, marks: Sequence[Mark]) -> Data:
         "names": {"x": specification.naming.inputs, "y": specification.naming.outputs},
         "layers": layers_data(network),
         "binary32": network.float32_refusal is None,
+        "asked": [_PASSES[name] for name in _asked(findings)],
+        "proved": [_PASSES[name] for name, holds in findings.verification.results.items() if holds],
         "claim": _claim_data(specification),
         "classifies": classifies,
         "required": None if margin is None else float(margin),
@@ -66,6 +68,13 @@ def explorer_data(findings: Findings, marks: Sequence[Mark]) -> Data:
         "start": _texts(start),
         "axes": liveliest_inputs(network, specification, start),
     }
+
+
+def _asked(findings: Findings) -> list[Arithmetic]:
+    """The arithmetics in which the page judges a point: those of the verdict that it can run."""
+    if findings.network.float32_refusal:
+        return [Arithmetic.REAL]
+    return list(findings.verification.results)
 
 
 def _texts(numbers: Iterable[Fraction]) -> list[str]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
 
 from netproof.model.network import Floats, Network
 from netproof.model.specification import Point, Region
@@ -12,7 +11,7 @@ from netproof.report.claim import centre
 from netproof.report.phrases import at_most, figure
 
 _CHANNELS = (1, 3)
-_SIGNED = LinearSegmentedColormap.from_list("difference", ["#1f5fa8", "#ffffff", "#c2570c"])
+_SIGNED = np.array([[31, 95, 168], [255, 255, 255], [194, 87, 12]]) / 255  # blue, white, orange
 _FARTHEST = 1e300  # so that a difference stays finite
 
 
@@ -53,7 +52,8 @@ def _difference(network: Network, changes: list[Fraction]) -> Image:
     assert pixels is not None
     key = "Lighter than mid-grey is more of a colour, and darker is less."
     if pixels.shape[2] == 1:
-        pixels, key = _SIGNED(pixels[..., 0])[..., :3], "Orange is more, and blue is less."
+        pixels = np.dstack([np.interp(pixels[..., 0], [0, 0.5, 1], tone) for tone in _SIGNED.T])
+        key = "Orange is more, and blue is less."
     count = f"{sum(map(bool, changes)):,} of {len(changes):,} values differ"
     caption = f"{count}, by at most {at_most(largest, 3)}. Magnified. {key}"
     return Image("Difference", caption if largest else "There is none.", pixels)

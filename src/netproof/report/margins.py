@@ -3,6 +3,7 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 
+from netproof.formats.claims.graph import Premise
 from netproof.model.specification import Specification
 from netproof.report.claim import shared_margin
 from netproof.report.digits import exact_text, rounded
@@ -21,9 +22,11 @@ def bounds_text(slack: Margin, needed: Fraction = Fraction(0)) -> str:
     return lower if slack.lower == slack.upper else f"{lower} to {upper}"
 
 
-def needed_text(specification: Specification) -> str:
+def needed_text(specification: Specification, fails_at_a_tie: bool) -> str:
+    """Some conditions may allow a tie and others not. A counterexample at one shows which."""
     rows = (row for region in specification.regions for case in region.cases for row in case)
-    relation = "at least" if any(row.strict for row in rows) else "more than"
+    allows_tie = any(row.strict for row in rows if not isinstance(row, Premise))
+    relation = "at least" if allows_tie and not fails_at_a_tie else "more than"
     return f"{relation} {typeset(exact_text(shared_margin(specification) or Fraction(0)))}"
 
 

@@ -25,10 +25,11 @@ def marks(findings: Findings) -> list[Mark]:
         by = {name: e.replayed_by for name, e in examples.items() if e.point == point}
         whose = "" if len(by) == len(examples) else _WHOSE[next(iter(by))]
         found.append(Mark(f"{whose}counterexample", region, point, by))
-    if not found and (slack := findings.slacks.get(Arithmetic.REAL)):
+    if not found and findings.slacks:
+        arithmetic, slack = next(iter(findings.slacks.items()))
         title = "worst point" if slack.lower == slack.upper else "worst point found"
         place = findings.specification.regions[slack.region]
         shown = rounded(slack.upper, 9, ROUND_CEILING)
-        point = short_point(findings.network, place, Arithmetic.REAL, slack.point, shown)
+        point = short_point(findings.network, place, arithmetic, slack.point, shown)
         found.append(Mark(title, slack.region, point))
     return found

@@ -28,9 +28,11 @@ def slack_picture(
     specification: Specification,
     arithmetic: Arithmetic,
     mark: tuple[str, Point] | None,
+    holds: bool,
 ) -> Figure | None:
     """The slice passes through the marked point, or else the centre of the first region. A larger
-    model gets fewer samples and regions, and None if even one region would take too long."""
+    model gets fewer samples and regions, and None if even one region would take too long.
+    Where the claim `holds`, a slack below 0 comes from the samples' own rounding."""
     runs = min(affordable_runs(network), _MOST_NUMBERS // (network.inputs + network.outputs))
     if runs < _LEAST_PER_SIDE**2:
         return None
@@ -47,9 +49,12 @@ def slack_picture(
     figure = Figure(figsize=(5.2, 4), layout="constrained")
     plot = figure.add_subplot(facecolor=_UNCLAIMED, xlabel=specification.naming.input(axes[0]))
     patches = [_sample(network, region, arithmetic, point, axes, side) for region in regions]
+    if holds:
+        patches = [(grid, np.maximum(slack, 0)) for grid, slack in patches]
     if len(axes) == 1:
         for (x,), slack in patches:
             plot.plot(x, slack, color=_SAFE[1])
+            plot.plot(x, np.where(slack < 0, slack, np.nan), ".-", color=_UNSAFE[0], linewidth=3)
         plot.axhline(0, color=_UNSAFE[0], linestyle="--")
         plot.set_ylabel("slack")
     else:
@@ -95,8 +100,9 @@ def _shade(plot: Axes, patches: list[tuple[list[Floats], Floats]]) -> None:
     if not values.size:
         return
     low, high = values.min(), values.max()
-    if low < 0 < high:
-        scale: Normalize = TwoSlopeNorm(0, low, high)
+    if low < 0 <= high:  # each side gets some width, even if its slack is only 0
+        least = (high - low) / 1000
+        scale: Normalize = TwoSlopeNorm(0, min(low, -least), max(high, least))
         stops = list(zip((0, 0.5, 0.5, 1), _UNSAFE + _SAFE, strict=True))
     else:
         scale = Normalize(low, high)
@@ -105,8 +111,16 @@ def _shade(plot: Axes, patches: list[tuple[list[Floats], Floats]]) -> None:
     for grid, slack in patches:
         shades = plot.pcolormesh(*grid, slack, shading="gouraud", cmap=colours, norm=scale)
         if (slack < 0).any():
-            plot.contourf(*grid, slack, levels=[low, 0], colors="none", hatches=["///"])
-    plot.figure.colorbar(shades, label="slack (hatched below 0)" if low < 0 else "slack")
+            plot.contourf(
+                *grid,
+                slack,
+                levels=[2 * low, slack[slack < 0].max() / 2],
+                colors="none",
+                hatches=["///"],
+            )
+    plot.figure.colorbar(
+        shades, label="slack (hatched where the claim fails)" if low < 0 else "slack"
+    )
 
 
 def _outline(plot: Axes, region: Region, axes: list[int], named: bool) -> None:

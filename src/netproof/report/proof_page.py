@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from netproof.formats.network_wording import assumed_errors
 from netproof.report import claim
 from netproof.report.explorer import explorer_data, explorer_refusal
 from netproof.report.findings import Findings
@@ -15,17 +14,16 @@ from netproof.report.rounding import rounding_chart
 def write_proof_page(findings: Findings, path: Path) -> None:
     network, regions, marked = findings.network, findings.specification.regions, marks(findings)
     rows = [images(network, regions[mark.region], (mark.title, mark.point)) for mark in marked]
-    refusal, error = explorer_refusal(network, findings.specification), findings.function_error
+    refusal, budget = explorer_refusal(network, findings.specification), findings.budget
     write_page(
         path,
         "proof.html",
         **vars(findings),
         claim=claim,
         sentence=claim.claim_sentence(findings.specification),
-        assumed=error is not None and assumed_errors(network, error),
         required=claim.shared_margin(findings.specification),
         image_rows=list(filter(None, rows or [images(network, regions[0], None)])),
         explorer=None if refusal else explorer_data(findings, marked),
         explorer_refusal=refusal,
-        chart=findings.budget and rounding_chart(findings, findings.budget),
+        chart=None if isinstance(budget, str) else rounding_chart(findings, budget),
     )

@@ -1,12 +1,14 @@
 """A point of a claim's graph, told as runs of the model with every value by name."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.formats.claims.graph import Breach, Graph, Moment
+from netproof.formats.claims.statement import Kind, Part, Statement, Symbol
 from netproof.formats.logic.linear import Linear
 from netproof.formats.numbers import approximate
 from netproof.formats.runtime import run_native
@@ -15,13 +17,17 @@ from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Counterexample
+from netproof.report.claim import class_name
 from netproof.report.digits import evaluation, exact_text, rounded, short_counterexample
 from netproof.verdicts.runs import NotFinite, Runs
 
 Value = Fraction | float  # a float only where it is NaN or infinite
+Table = tuple[list[str], list[list[str]]]  # a header and rows
 _RUNNERS = {"real": None, "ieee": run_reference, "native": run_native}
 _NOT_FINITE = "every output of the model is finite"
 _LONGEST_EXACT, _DIGITS = 256, 20  # bits of a value that is kept as it is; digits of any other
+_NUMBER = re.compile(r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?")
+_GUTTER = 3  # characters between two columns
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,14 @@ class Story(Counterexample):
     run: tuple[Mapping[str, Value], ...]  # for each step from 0, or for each run
     choices: Point  # the first state and then each step's disturbances, or each run's point
     is_loop: bool
+    wording: str | None  # the condition for a reader, with a class by its name
+    blamed: tuple[str, ...]  # the values that the condition names
+    columns: tuple[str, ...]  # those of `run` that a table shows
 
     @property
     def summary(self) -> str:
         when = f" at step {len(self.run) - 1:,}" * self.is_loop
-        return f"{self.condition} is false{when}"
+        return f"{self.wording} is false{when}"
 
 
 def story_of(graph: Graph, specification: Specification, found: Counterexample) -> Story:
@@ -57,13 +66,25 @@ def as_story(network: Network, specification: Specification, found: Counterexamp
     run: dict[str, Value] = {names.input(i): x for i, x in enumerate(short.input)}
     run |= {names.output(i): y for i, y in enumerate(short.output)}
     condition, y = _NOT_FINITE, [y for y in short.output if isinstance(y, Fraction)]
+    blamed = [names.output(i) for i in range(len(short.output))]
     if len(y) == len(short.output):
         cases = specification.regions[short.region].cases
         broken = min(
             cases, key=lambda case: max((r.value(short.input, y) for r in case), default=0)
         )
         condition = requirement_text(broken, names)
-    return Story(**vars(short), condition=condition, run=(run,), choices=short.input, is_loop=False)
+        blamed = [names.input(i) for row in broken for i, _ in row.inputs]
+        blamed += [names.output(i) for row in broken for i, _ in row.outputs]
+    return Story(
+        **vars(short),
+        condition=condition,
+        run=(run,),
+        choices=short.input,
+        is_loop=False,
+        wording=condition,
+        blamed=tuple(dict.fromkeys(blamed)),
+        columns=tuple(run),
+    )
 
 
 def story_at(graph: Graph, point: Counterexample, breach: Breach) -> Story:
@@ -76,26 +97,82 @@ def story_at(graph: Graph, point: Counterexample, breach: Breach) -> Story:
     else:
         names = list(map(statement.names.input, range(width := graph.models[0].inputs)))
         choices = tuple(runs.value(moment[name])[0] for moment in graph.moments for name in names)
-    outputs = map(statement.names.output, range(graph.models[0].outputs))
+    outputs = list(map(statement.names.output, range(graph.models[0].outputs)))
     output = tuple(run[0][name] for name in outputs if name in run[0])
+    part, wording = statement.parts[point.region], breach.text
+    known = dict.fromkeys(name for values in run for name in values)
+    named = _named_by(breach.text, statement, part) or (outputs if breach.text else [])
+    blamed = tuple(name for name in dict.fromkeys(named) if name in known)
+    shown = {*loop.state, *loop.disturbances, *outputs, *blamed} if loop else known
+    if part.label is not None and breach.text == f"class {part.label}":
+        wording = class_name(statement.names, part.label)
     first = point.region, point.input[:width], output, point.replayed_by
-    return Story(*first, breach.text, run, choices, bool(loop))
+    columns = tuple(name for name in known if name in shown)
+    return Story(*first, breach.text, run, choices, bool(loop), wording, blamed, columns)
 
 
-def table_of(story: Story) -> tuple[list[str], list[list[str]]]:
-    """A header and rows. What was chosen is exact, and what follows from it has nine digits."""
-    chosen, names = set(story.choices), list({name: 0 for run in story.run for name in run})
+def _named_by(condition: str | None, statement: Statement, part: Part) -> list[str]:
+    """The values that a condition uses, by their names in a run, whatever it calls them."""
+    loop, defined = statement.loop, list(statement.definitions)
 
-    def text(value: Value | None) -> str:
-        if isinstance(value, Fraction):
-            return exact_text(value if value in chosen else rounded(value, 9))
+    def name(symbol: Symbol) -> str:
+        if symbol.kind is Kind.DEFINED:
+            return defined[symbol.number]
+        if loop and symbol.kind in (Kind.STATE, Kind.DISTURBANCE):
+            return (loop.state if symbol.kind is Kind.STATE else loop.disturbances)[symbol.number]
+        if symbol.kind is Kind.INPUT:
+            return statement.names.input(symbol.number)
+        if symbol.kind is Kind.OUTPUT:
+            return statement.names.output(symbol.number)
+        return f"p{symbol.number}"
+
+    terms = (term for term in (*part.conditions, *part.at_last) if term.text == condition)
+    return [name(use.symbol) for term in terms for use in term.uses.values()]
+
+
+def table_of(story: Story) -> Table:
+    """What was chosen is exact, and what follows from it has nine digits."""
+    chosen, names = set(story.choices), story.columns
+    limits = list(map(Fraction, _NUMBER.findall(story.condition or "")))
+
+    def text(run: Mapping[str, Value], name: str) -> str:
+        if isinstance(value := run.get(name), Fraction):
+            is_decisive = name in story.blamed and (run is story.run[-1] or not story.is_loop)
+            return exact_text(
+                value if value in chosen else _clear_of(limits if is_decisive else [], value)
+            )
         return "" if value is None else approximate(value, 9)
 
     if story.is_loop:
-        rows = [[str(n), *(text(run.get(x)) for x in names)] for n, run in enumerate(story.run)]
+        rows = [[str(n), *(text(run, x) for x in names)] for n, run in enumerate(story.run)]
         return ["step", *names], rows
     header = ["", "first run", "second run"] if story.run[1:] else ["", "value"]
-    return header, [[name, *(text(run.get(name)) for run in story.run)] for name in names]
+    return header, [[name, *(text(run, name) for run in story.run)] for name in names]
+
+
+def _clear_of(limits: Sequence[Fraction], value: Fraction) -> Fraction:
+    """The value in nine digits, or in more if its size would seem to be at or past a limit."""
+
+    def sides(number: Fraction) -> list[tuple[bool, bool]]:
+        return [(abs(number) < limit, abs(number) > limit) for limit in limits]
+
+    shorter = (rounded(value, digits) for digits in range(9, _DIGITS + 1))
+    return next((short for short in shorter if sides(short) == sides(value)), value)
+
+
+def column_widths(header: list[str], rows: Sequence[list[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+
+
+def in_blocks(header: list[str], rows: Sequence[list[str]], width: int) -> Iterator[Table]:
+    """Tables of at most `width` characters, or of one value. Each repeats the first column."""
+    widths, blocks = column_widths(header, rows), [[0, 1]]
+    for column in range(2, len(header)):
+        if sum(widths[k] + _GUTTER for k in blocks[-1]) + widths[column] > width:
+            blocks.append([0])
+        blocks[-1].append(column)
+    for block in blocks:
+        yield [header[k] for k in block], [[row[k] for k in block] for row in rows]
 
 
 def abridged(rows: Sequence[list[str]], most: int) -> list[list[str]]:

@@ -3,52 +3,71 @@
 from collections.abc import Sequence
 from decimal import ROUND_CEILING
 from pathlib import Path
+from typing import NamedTuple
 
 from netproof.formats.claims.graph import Breach, Graph
 from netproof.formats.claims.wording import meaning_of_primes, sections_of, topic_of
-from netproof.formats.network_wording import assumed_errors
 from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.report.digits import rounded, short_point
-from netproof.report.envelopes import MOST_TRACES, Envelope, envelope_figure
+from netproof.report.envelopes import HEIGHT, WIDTH, Envelope, panels_of
 from netproof.report.findings import Findings
 from netproof.report.images import Image, images
 from netproof.report.pages import write_page
-from netproof.report.runs import Story, abridged, story_at, table_of
+from netproof.report.runs import Story, Table, abridged, in_blocks, story_at, table_of
 
 _MOST_ROWS = 2000
+_STEPS_IN_VIEW, _VALUES_IN_VIEW = 16, 40
+_PRINTED_WIDTH = 84  # characters
+_MOST_BLAMED = 12
+
+
+class Values(NamedTuple):
+    """A story's table. The part in view always has the last step."""
+
+    story: Story
+    in_view: list[Table]
+    whole: list[Table]  # none if all is in view
+    blamed: list[tuple[str, list[str]]]  # each value that the condition names, where it is false
 
 
 def write_runs_page(
     findings: Findings, graph: Graph, envelopes: Sequence[Envelope], path: Path
 ) -> None:
-    statement, error = graph.statement, findings.function_error
+    statement = graph.statement
     stories = {name: e.story for name, e in findings.examples.items() if e.story}
     first = next(iter(stories.values()), None)
     worst = None if stories or statement.loop else _worst(findings, graph)
-    state = len(statement.loop.state) if statement.loop else 0
+    state = statement.loop.state if statement.loop else ()
     write_page(
         path,
         "runs.html",
         **vars(findings),
         sentence=f"the conditions below are true of {topic_of(statement)}.",
-        assumed=error is not None and assumed_errors(graph, error),
         required=None,
         sections=list(sections_of(statement)),
         primes=meaning_of_primes(statement),
         is_loop=bool(statement.loop),
         is_pair=statement.is_pair,
-        tables={name: (story, *_table(story)) for name, story in stories.items()},
-        worst=worst and _table(worst),
+        tables={name: _values(story) for name, story in stories.items()},
+        worst=worst and _values(worst),
         pictures=_pictures(graph, first or worst),
-        envelopes=[(each, envelope_figure(each, state, first)) for each in envelopes],
-        most_traces=MOST_TRACES,
+        envelopes=[(each, panels_of(each, state)) for each in envelopes],
+        panel_size=(WIDTH, HEIGHT),
     )
 
 
-def _table(story: Story) -> tuple[list[str], list[list[str]]]:
+def _values(story: Story) -> Values:
     header, rows = table_of(story)
-    return header, abridged(rows, _MOST_ROWS)
+    in_view = abridged(rows, _STEPS_IN_VIEW if story.is_loop else _VALUES_IN_VIEW)
+    whole = [] if in_view == rows else in_blocks(header, abridged(rows, _MOST_ROWS), _PRINTED_WIDTH)
+    if story.is_loop:
+        last = rows[-2:] if "'" in (story.condition or "") else rows[-1:]
+        by_name = {name: [row[k] for row in last] for k, name in enumerate(header) if k}
+    else:
+        by_name = {name: cells for name, *cells in rows}
+    blamed = [(name, list(filter(None, by_name[name]))) for name in story.blamed[:_MOST_BLAMED]]
+    return Values(story, list(in_blocks(header, in_view, _PRINTED_WIDTH)), list(whole), blamed)
 
 
 def _worst(findings: Findings, graph: Graph) -> Story | None:

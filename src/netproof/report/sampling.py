@@ -1,4 +1,6 @@
-"""Quick, rounded runs of a network, to choose and to draw a slice. They prove nothing."""
+"""Quick, rounded runs of a network, to choose and draw a slice or a loop. They prove nothing."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -7,12 +9,17 @@ from netproof.model.network import Floats, Layer, Network
 from netproof.model.specification import Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.report.claim import hull
+from netproof.search.probes import rows_at_samples
+from netproof.search.strategy import Deadline
+from netproof.verdicts.extents.watches import Watch
 
 _MOST_CANDIDATES = 32
 _SAMPLES_PER_INPUT = 9
 _MOST_PRODUCTS = 2 * 10**9  # for one picture
 _PRODUCTS_PER_VARIABLE = 30  # what moving a value about costs
 _BLOCK = 2**21  # numbers held at once
+_MOST_RUNS, _LEAST_STEPS, _LEAST_SECONDS = 24, 100, 0.05  # of a loop
+_TIE = -1e-200
 
 
 def affordable_runs(network: Network) -> int:
@@ -61,21 +68,52 @@ def liveliest_inputs(network: Network, specification: Specification, point: Poin
     return sorted(widest[k] for k in np.argsort(-change, kind="stable")[:2])
 
 
+@np.errstate(all="ignore")
 def sample_slack(
     network: Network, region: Region, arithmetic: Arithmetic, inputs: Floats
 ) -> Floats:
-    """The least slack at each of the inputs in the region's box; NaN where a constraint fails."""
+    """The least slack at each of the inputs in the region's box; NaN where a constraint fails.
+    It is negative wherever the claim fails, so just below 0 where a strict condition ties."""
     outputs = sample_outputs(network, inputs, arithmetic)
 
     def value(row: Row) -> Floats:
-        products = [float(c) * outputs[:, i] for i, c in row.outputs]
-        products += [float(c) * inputs[:, i] for i, c in row.inputs]
-        return sum(products, np.full(len(inputs), float(row.constant)))
+        values = _value(row, inputs, outputs)
+        return values if row.strict else np.where(values == 0, _TIE, values)
 
     slack = np.full(len(inputs), np.inf)
-    with np.errstate(all="ignore"):
-        for case in region.cases:
-            slack = np.minimum(slack, np.max([*map(value, case)], axis=0, initial=-np.inf))
-        for row in region.constraints:
-            slack[value(row) > 0] = np.nan
+    for case in region.cases:
+        slack = np.minimum(slack, np.max([*map(value, case)], axis=0, initial=-np.inf))
+    for row in region.constraints:
+        slack[value(row) >= 0] = np.nan
     return slack
+
+
+def _value(row: Row, inputs: Floats, outputs: Floats) -> Floats:
+    products = [float(c) * outputs[:, i] for i, c in row.outputs]
+    products += [float(c) * inputs[:, i] for i, c in row.inputs]
+    return sum(products, np.full(len(inputs), float(row.constant)))
+
+
+@np.errstate(all="ignore")
+def sample_runs(
+    one_step: Watch, state: Sequence[str], steps: int, deadline: Deadline
+) -> dict[str, Floats]:
+    """[steps, runs] for each of a loop's values, by running one step again and again. A long loop
+    is followed for a quarter of the time left."""
+    graph, (gauge, *_), labels = one_step
+    rows, random = dict(zip(labels, gauge.rows, strict=True)), np.random.default_rng(0)
+    now = rows_at_samples(graph, gauge.region, [rows[name, 0] for name in state])[:, :_MOST_RUNS].T
+    low, high = (np.array(x[len(state) :], float) for x in (gauge.region.lower, gauge.region.upper))
+    seen: dict[str, list[Floats]] = {name: [] for name, _ in labels}
+    until = Deadline(max(deadline.left / 4, _LEAST_SECONDS))
+    for step in range(steps + 1):
+        if step > _LEAST_STEPS and not until.left:
+            break
+        shares = random.random((len(now), len(low)))
+        shares[0:1], shares[1:2] = 0, 1  # steady disturbances push a run the furthest
+        inputs = np.hstack([now, low + shares * (high - low)])
+        outputs = sample_outputs(graph, inputs)
+        for name, values in seen.items():
+            values.append(_value(rows[name, 0], inputs, outputs))
+        now = np.stack([_value(rows[name, 1], inputs, outputs) for name in state], axis=1)
+    return {name: np.array(values) for name, values in seen.items()}

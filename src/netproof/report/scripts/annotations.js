@@ -100,19 +100,25 @@ function pointMarks(view, marks, base) {
 }
 
 function drawAnnotations(view, patches, areas, model, base) {
-  const className = (index) =>
-    model.classifies ? `class ${index}` : `${nameOf("y", index)} ${view.sign > 0 ? "largest" : "smallest"}`;
+  const areaName = ({ place, label: index }) => {
+    const rank = view.sign > 0 ? "largest" : "smallest";
+    const text = model.classifies ? className(index) : `${nameOf("y", index)} ${rank}`;
+    const [[x, y], half] = [view.toPixels(place), 4 * text.length];
+    if (2 * half > view.width - MARGINS.left) return [];
+    return [label(clamp(x, MARGINS.left + half, view.width - half), y, "area", text)];
+  };
   byId("map-notes").setAttribute("viewBox", `0 0 ${view.width} ${view.height}`);
   byId("map-notes").replaceChildren(
     ...axisMarks(view),
-    ...areas.map((area) => label(...view.toPixels(area.place), "area", className(area.label))),
+    ...areas.flatMap(areaName),
     ...regionNames(view, patches, model.marks),
     ...pointMarks(view, model.marks, base),
   );
 }
 
 /** The scale reads in margin if every region requires the same one, else in slack. */
-function drawScale({ low, high }, required) {
+function drawScale({ low, high, fails, met }, required) {
+  if (low > high) return byId("scale").replaceChildren();
   const offset = required ?? 0;
   const step = Math.min((high - low) / 20, low < 0 ? -low : Infinity) || 1;
   const digits = clamp(digitsFor(low + offset, high + offset, step), 3, 9);
@@ -122,12 +128,12 @@ function drawScale({ low, high }, required) {
     return [ramp, html("span", {}, shown(to + offset, digits))];
   };
   const parts = [
-    ...(low < 0 ? part("unsafe", Math.min(high, 0), [...UNSAFE].reverse()) : []),
-    ...(high >= 0 ? part("safe", high, SAFE) : []),
+    ...(fails ? part("unsafe", Math.min(high, 0), [...UNSAFE].reverse()) : []),
+    ...(met ? part("safe", high, SAFE) : []),
   ];
   const title = html("strong", {}, required === null ? "Slack" : "Margin");
   const start = html("span", {}, shown(low + offset, digits));
-  byId("scale").replaceChildren(...(parts.length ? [title, start, ...parts] : []));
+  byId("scale").replaceChildren(title, start, ...parts);
 }
 
 function describeSlice(view, inputs, regions, cells) {

@@ -54,10 +54,27 @@ function assess(region, input, scores) {
     for (const row of rows) {
       const value = rowValue(row, input, scores);
       unsafe &&= isMet(row, value);
-      if (!(value <= slack)) [slack, deciding] = [value, row];
+      // Of rows that tie, one that is not met keeps the case from being unsafe.
+      if (!(value <= slack) || (value === slack && row.strict)) [slack, deciding] = [value, row];
     }
+    const breaksFirst = unsafe && !result.broken;
+    if (!(slack >= result.slack) || breaksFirst) [result.slack, result.row] = [slack, deciding];
     result.broken ||= unsafe;
-    if (!(slack >= result.slack)) [result.slack, result.row] = [slack, deciding];
   }
   return result;
+}
+
+const BROWSER_ROUNDING = 1e-12; // of a condition that is worked out in binary64
+
+/**
+ * The same as the verdict would have it. An output that is not finite breaks the claim. Where the
+ * claim is proved, a failure is `excused` if the browser's binary64 can be the cause.
+ */
+function judge(region, input, scores, arithmetic, proved) {
+  const result = assess(region, input, scores);
+  if (!scores.every(Number.isFinite) || Number.isNaN(result.slack)) result.broken = true;
+  if (!result.broken || !proved.includes(arithmetic)) return result;
+  const isTiny = -result.slack <= BROWSER_ROUNDING * (1 + Math.abs(result.row?.offset));
+  const excused = arithmetic === "binary64" || isTiny;
+  return excused ? { ...result, slack: 0, broken: false, excused } : result;
 }

@@ -4,7 +4,17 @@ const MOST_SLIDERS = 8;
 const SLIDER_STEPS = 200;
 const LONGEST_BESIDE_A_SLIDER = 12;
 
-function inputRow(index, interval, change) {
+const plainSigns = (text) => text.trim().replaceAll("−", "-");
+
+/** The numbers of a list such as "0.1, 0.9" or "[0.1 0.9]", or none if anything else is in it. */
+function numbersIn(text, separator) {
+  const list = plainSigns(text).replace(/^[[(\s]+|[\])\s]+$/g, "");
+  const words = list.split(separator);
+  return words.every(parseExact) ? words : [];
+}
+
+function inputRow(index, interval, inputs, move) {
+  const change = (text) => move([[index, text]]);
   const [id, name] = [`x${index}`, nameOf("x", index)];
   const { low, high } = interval;
   const slider = html("input", {
@@ -18,18 +28,33 @@ function inputRow(index, interval, change) {
   slider.disabled = low === high;
   slider.oninput = () =>
     change(snapped(low + (slider.value / SLIDER_STEPS) * (high - low), interval));
-  const typed = () => field.value.trim().replaceAll("−", "-");
-  const complain = (wrong) => {
-    field.setAttribute("aria-invalid", wrong);
-    problem.textContent = wrong ? "Type a number such as 0.25, -1e-3 or 1/5." : "";
+  const typed = () => plainSigns(field.value);
+  const complain = (text) => {
+    field.setAttribute("aria-invalid", Boolean(text));
+    problem.textContent = text;
+  };
+  /** Whether the text is a list of numbers. One for each input moves the point. */
+  const takeList = (text, separator) => {
+    const numbers = numbersIn(text, separator);
+    if (numbers.length < 2) return false;
+    if (numbers.length === inputs) move([...numbers.entries()]);
+    else complain(`A whole point has ${inputs} numbers, and this has ${numbers.length}.`);
+    return true;
   };
   let sent = null; // the reader may have typed on by the time that it comes back to be shown
   field.oninput = () => {
     if (!parseExact(typed())) return;
-    complain(false);
+    complain("");
     change((sent = typed()));
   };
-  field.onchange = () => complain(!parseExact(typed()));
+  field.onpaste = (event) => {
+    if (takeList(event.clipboardData.getData("text"), /[,\s]+/)) event.preventDefault();
+  };
+  // A typed comma with no space after it is more likely a decimal one.
+  field.onchange = () => {
+    if (parseExact(typed())) complain("");
+    else if (!takeList(typed(), /,?\s+/)) complain("Type a number such as 0.25, -1e-3 or 1/5.");
+  };
   let current;
   return {
     node: html(
@@ -45,7 +70,7 @@ function inputRow(index, interval, change) {
       current = x;
       if (x.text !== sent) {
         field.value = x.text;
-        complain(false);
+        complain("");
       }
       sent = null;
       field.parentNode.classList.toggle("long", x.text.length > LONGEST_BESIDE_A_SLIDER);
@@ -63,7 +88,7 @@ function createInputs(inputs, move) {
     const listed = inputs > MOST_SLIDERS ? [...new Set([...axes, another])] : indices(inputs);
     if (built !== String(listed) || builtFor !== extent) {
       [built, builtFor] = [String(listed), extent];
-      rows = listed.map((i) => [i, inputRow(i, extent[i], (text) => move([[i, text]]))]);
+      rows = listed.map((i) => [i, inputRow(i, extent[i], inputs, move)]);
       byId("inputs").replaceChildren(...rows.map(([, row]) => row.node));
     }
     for (const [i, row] of rows) row.show(point[i]);

@@ -10,7 +10,8 @@ function regionsInSlice(regions, point, axes) {
 /** A grid over the part of the plane between `from` and `to`, with `columns` by `rows` cells. */
 function emptyPatch(from, to, columns, rows) {
   const nodes = (columns + 1) * (rows + 1);
-  return { from, to, columns, rows, nodes, slack: new Float64Array(nodes), scores: [] };
+  const [slack, broken] = [new Float64Array(nodes), new Uint8Array(nodes)];
+  return { from, to, columns, rows, nodes, slack, broken, scores: [] };
 }
 
 function nodePlace({ from, to, columns, rows }, node) {
@@ -18,12 +19,15 @@ function nodePlace({ from, to, columns, rows }, node) {
   return shares.map((share, a) => clamp(from[a] + share * (to[a] - from[a]), from[a], to[a]));
 }
 
-/** Fills the patch, yielding after every node. Slack is NaN where no region has the node. */
-function* samplePatch(patch, run, base, axes, regions) {
+/**
+ * Fills the patch, yielding after every node. Slack is NaN where no region has the node. At a slack
+ * of 0 the claim may be broken or not.
+ */
+function* samplePatch(patch, run, base, axes, regions, resultOf) {
   const input = Float64Array.from(base);
   const holdsInput = (region) =>
     axes.every((i) => region.low[i] <= input[i] && input[i] <= region.high[i]) &&
-    region.constraints.every((row) => rowValue(row, input, []) <= 0);
+    region.constraints.every((row) => isMet(row, rowValue(row, input, [])));
   for (let node = 0; node < patch.nodes; node++) {
     const place = nodePlace(patch, node);
     axes.forEach((i, a) => (input[i] = place[a]));
@@ -32,8 +36,10 @@ function* samplePatch(patch, run, base, axes, regions) {
     let least = NaN;
     for (const region of regions) {
       if (!holdsInput(region)) continue;
-      const { slack } = assess(region, input, scores);
-      if (!scores.every(Number.isFinite) || Number.isNaN(slack)) least = -Infinity;
+      const { slack, broken } = resultOf(region, input, scores);
+      patch.broken[node] |= broken;
+      if (broken && !scores.every(Number.isFinite)) least = -Infinity;
+      else if (Number.isNaN(slack)) least = -Infinity;
       else if (!(slack >= least)) least = slack;
     }
     patch.slack[node] = least;
@@ -70,11 +76,13 @@ function traceLines({ columns, rows }, crossing) {
   return segments;
 }
 
-function levelLines(patch, level) {
-  const { slack } = patch;
-  return traceLines(patch, (a, b) =>
-    slack[a] < level === slack[b] < level ? NaN : (level - slack[a]) / (slack[b] - slack[a]),
-  );
+/** The edge of where the claim fails. */
+function failureLines(patch) {
+  const { slack, broken } = patch;
+  return traceLines(patch, (a, b) => {
+    if (broken[a] === broken[b]) return NaN;
+    return slack[a] === slack[b] ? 0.5 : clamp(slack[a] / (slack[a] - slack[b]), 0, 1);
+  });
 }
 
 function boundaryLines(patch, classes) {

@@ -2,6 +2,7 @@
 
 const data = JSON.parse(byId("data").textContent);
 const nameOf = (prefix, index) => data.names[prefix]?.[index] ?? `${prefix}${index}`;
+const className = (index) => data.names.y[index] ?? `class ${index}`;
 const model = {
   ...data,
   network: { inputs: data.inputs, layers: data.layers.map(decodeLayer) },
@@ -21,13 +22,15 @@ const state = {
   axes: data.axes,
   extent: wholeExtent,
   shown: ALL_REGIONS, // or the number of the region that the extent is, or ZOOMED
-  arithmetic: model.marks[0]?.arithmetic ?? "binary64",
+  arithmetic: model.marks[0]?.arithmetic ?? data.asked[0],
   sign: data.sign, // 1 if the largest score decides, -1 if the smallest, 0 if none does
   withCells: model.cells.length > 0,
   another: indices(data.inputs).find((i) => !data.axes.includes(i)) ?? 0,
 };
 
-if (data.names.x.length) document.body.style.setProperty("--label", "6.5em");
+const longestName = data.names.x.reduce((most, name) => Math.max(most, name.length), 0);
+if (longestName > 4) document.body.style.setProperty("--label", `${longestName + 1}ch`);
+document.body.classList.toggle("long-names", longestName > 6);
 const map = createMap(model);
 const views = [map.show, createReadout(model), createInputs(data.inputs, move), showChoices];
 let pending = 0;

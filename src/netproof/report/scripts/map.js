@@ -55,7 +55,7 @@ function createMap(model) {
     Object.assign(canvas, { width: view.width * scale, height: view.height * scale });
     const context = canvas.getContext("2d");
     context.scale(scale, scale);
-    const range = finiteRange(patches.map((patch) => patch.slack));
+    const range = slackRange(patches);
     const classes = background.scores.map((scores) => winner(scores, view.sign));
     paintUnclaimed(context, view, background);
     for (const patch of patches) paintSlack(context, view, patch, range);
@@ -74,6 +74,7 @@ function createMap(model) {
   function* refine({ point, withCells, arithmetic }) {
     const run = forwardPass(model.network, arithmetic);
     const base = point.map((x) => x.binary64);
+    const resultOf = (...sample) => judge(...sample, arithmetic, model.proved);
     const inSlice = regionsInSlice(model.regions, point, view.axes)
       .map((region) => ({ region, box: visiblePart(view, region.low, region.high) }))
       .filter(({ box }) => box);
@@ -92,7 +93,9 @@ function createMap(model) {
       const background = patchOver(view);
       const patches = parts.map(({ region, box }) => ({ ...patchOver(box), region }));
       yield* samplePatch(background, run, base, view.axes, []);
-      for (const patch of patches) yield* samplePatch(patch, run, base, view.axes, regions);
+      for (const patch of patches) {
+        yield* samplePatch(patch, run, base, view.axes, regions, resultOf);
+      }
       paint(background, patches, cells, base);
       if (performance.now() - started > MILLISECONDS_PER_LEVEL) return;
     }

@@ -27,10 +27,19 @@ function finiteRange(arrays) {
   return { low, high };
 }
 
-/** Each side of zero spreads its own shades over its own part of the range. */
-function slackColour(slack, { low, high }) {
-  const [ramp, near, far] =
-    slack < 0 ? [UNSAFE, Math.min(high, 0), low] : [SAFE, Math.max(low, 0), high];
+/** The range of the slack, and whether the claim fails anywhere and is met anywhere. */
+function slackRange(patches) {
+  const anywhere = (flag) =>
+    patches.some(({ slack, broken }) => slack.some((s, n) => !Number.isNaN(s) && broken[n] === flag));
+  return { ...finiteRange(patches.map(({ slack }) => slack)), fails: anywhere(1), met: anywhere(0) };
+}
+
+/** Each side spreads its own shades over its own part of the range. */
+function slackColour(slack, broken, { low, high }) {
+  const [ramp, near, far] = broken
+    ? [UNSAFE, Math.min(high, 0), Math.min(low, 0)]
+    : [SAFE, Math.max(low, 0), high];
+  if (broken && near === far) return mix(ramp, 0.5);
   return mix(ramp, slack === -Infinity ? 1 : (slack - near) / (far - near));
 }
 
@@ -82,7 +91,7 @@ function hatching(view, patch) {
   for (let y = 0; y < patch.rows; y++) {
     for (let x = y % spacing; x < patch.columns; x += spacing) {
       const node = y * (patch.columns + 1) + x;
-      if (patch.slack[node] + patch.slack[node + patch.columns + 2] < 0) {
+      if (patch.broken[node] && patch.broken[node + patch.columns + 2]) {
         segments.push([x, y, x + 1, y + 1]);
       }
     }
@@ -101,11 +110,11 @@ function paintUnclaimed(context, view, patch) {
 
 function paintSlack(context, view, patch, range) {
   paintNodes(context, view, patch, (node) =>
-    Number.isNaN(patch.slack[node]) ? null : slackColour(patch.slack[node], range),
+    Number.isNaN(patch.slack[node]) ? null : slackColour(patch.slack[node], patch.broken[node], range),
   );
   const lines = (segments) => segmentPath(view, patch, segments);
   stroke(context, lines(hatching(view, patch)), "#9a4208", 1);
-  stroke(context, lines(levelLines(patch, 0)), "#7c2d12", 2);
+  stroke(context, lines(failureLines(patch)), "#7c2d12", 2);
 }
 
 function paintBoundary(context, view, patch, classes) {

@@ -2,9 +2,15 @@
 
 const MOST_NAMES = 3;
 
-function tightest(regions, input, scores) {
-  const results = regions.map((region) => assess(region, input, scores));
-  return results.reduce((a, b) => (b.broken > a.broken || b.slack < a.slack ? b : a), results[0]);
+function tightest(results) {
+  const isTighter = (a, b) => (a.broken === b.broken ? a.slack < b.slack : a.broken);
+  return results.reduce((a, b) => (isTighter(b, a) ? b : a), results[0]);
+}
+
+/** The best score by name, or the first two that tie for it. */
+function winnerText(scores, best, name) {
+  const rival = scores.findIndex((score, i) => i !== best && score === scores[best]);
+  return rival < 0 ? name(best) : `${name(best)} ties with ${name(rival)}`;
 }
 
 function regionsText(regions) {
@@ -16,17 +22,21 @@ function regionsText(regions) {
 }
 
 /**
- * The kind of outcome and a sentence for it, given whether each arithmetic fails in the browser
- * and, at a counterexample, what confirmed it in each.
+ * The kind of outcome and a sentence for it, given the browser's result in each arithmetic of the
+ * verdict and, at a counterexample, what confirmed it in each.
  */
-function outcome([fails64, fails32 = fails64], by = {}) {
+function outcome(results, by = {}) {
+  const [fails64, fails32 = fails64] = results.map(({ broken }) => broken);
   const witness = by.binary64 ?? by.binary32;
   if (witness && !fails64 && !fails32)
     return ["violated", `✗ The claim fails here, as only ${witness} shows`];
   const [wide, narrow] = [fails64 || "binary64" in by, fails32 || "binary32" in by];
-  if (wide !== narrow)
+  if (results.length > 1 && wide !== narrow)
     return ["violated", `✗ The claim fails here in binary${wide ? 64 : 32} only`];
-  return wide ? ["violated", "✗ The claim fails here"] : ["holds", "✓ The claim is met here"];
+  if (wide || narrow) return ["violated", "✗ The claim fails here"];
+  if (results.some(({ excused }) => excused))
+    return ["holds", "✓ The claim is proved here, though the browser's rounding hides that"];
+  return ["holds", "✓ The claim is met here"];
 }
 
 /** In as many digits as keep it on its own side of the required margin. */
@@ -72,12 +82,14 @@ function createReadout(model) {
     const values = passes.map(([name, run]) => run(point.map((x) => x[name])));
     const scores = values.map((layers) => layers.at(-1));
     const regions = model.regions.filter((region) => contains(region, point));
-    const results = scores.map((y) => tightest(regions, values[0][0], y));
+    const results = arithmetics.map((name, k) =>
+      tightest(regions.map((r) => judge(r, values[0][0], scores[k], name, model.proved))),
+    );
     const isHere = (x, i) => atMost(x, point[i].exact) && atMost(point[i].exact, x);
     const mark = model.marks.find(({ exact }) => exact.every(isHere));
     const [kind, sentence] = regions.length
       ? outcome(
-          results.map((result, k) => result.broken || !scores[k].every(Number.isFinite)),
+          results.filter((_, k) => model.asked.includes(arithmetics[k])),
           mark?.by,
         )
       : ["unclaimed", "Outside every region: nothing is claimed here"];
@@ -90,8 +102,9 @@ function createReadout(model) {
       "predicted-title",
       model.classifies ? "Predicted" : sign < 0 ? "Smallest score" : "Largest score",
     );
-    say("predicted", model.classifies ? `class ${best}` : nameOf("y", best));
-    say("expected", expected === null ? "" : `expected class ${expected}`);
+    const name = model.classifies ? className : (index) => nameOf("y", index);
+    say("predicted", best === null ? "" : winnerText(scores[chosen], best, name));
+    say("expected", expected === null ? "" : `expected ${className(expected)}`);
     byId("prediction").hidden = best === null;
     showMargin(results, chosen);
     showScores(scores, best);

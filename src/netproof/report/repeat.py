@@ -1,0 +1,106 @@
+"""The files that a report is about, and the commands that repeat it in one folder.
+
+No folder of the user's is named, since a report is made to be passed on.
+"""
+
+import hashlib
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from netproof.formats.claims.graph import Graph
+from netproof.model.network import Network
+from netproof.report.examples import as_argument
+
+_APART = "second-model/"  # for the other model's files, if a name is taken
+_OTHER = re.compile(rb"""\s*["']?other["']?\s*=""")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    sha256: str | None = None  # None if the caller gave an object instead of a file
+
+
+@dataclass(frozen=True)
+class Sources:
+    model: Source
+    claim: Source
+    more: Sequence[Source] = ()  # external weights, and the claim's other model
+    moved: str | None = None  # the other model's name here, if the claim looks for it elsewhere
+    line: int | None = None  # where the claim does so, if that is one line of plain text
+
+
+def sources_of(model: Path | None, claim: Path | None, network: Network) -> Sources:
+    first = network.models[0] if isinstance(network, Graph) else network
+    files = _files_of(model, first) if model else [Source("the network")]
+    stated = _hashed(claim, claim.name) if claim else Source("The specification")
+    if not (isinstance(network, Graph) and (other := network.statement.other)):
+        return Sources(files[0], stated, files[1:])
+    others, taken = _files_of(other, network.models[-1]), {f.name: f for f in [*files, stated]}
+    if any(taken.get(file.name, file) != file for file in others):
+        others = [replace(file, name=_APART + file.name) for file in others]
+    sources = Sources(files[0], stated, list(dict.fromkeys(files + others))[1:])
+    if claim is None:
+        return sources
+    line, path = _statement_of_other(claim)
+    is_found = path is not None and Path(path) == Path(others[0].name)
+    return sources if is_found else replace(sources, moved=others[0].name, line=line)
+
+
+def _files_of(model: Path, network: Network) -> list[Source]:
+    """External weights are named from the model's own folder, as the model names them."""
+    weights = [_hashed(path, os.path.relpath(path, model.parent)) for path in network.side_files]
+    return [_hashed(model, model.name), *weights]
+
+
+def _hashed(path: Path, name: str) -> Source:
+    with path.open("rb") as file:
+        return Source(name, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _statement_of_other(claim: Path) -> tuple[int | None, str | None]:
+    """The number of the line with the key `other`, and its value. The key precedes any table."""
+    for number, line in enumerate(claim.read_bytes().split(b"\n"), start=1):
+        if _OTHER.match(line):
+            try:
+                return number, str(tomllib.loads(line.decode().strip())["other"])
+            except ValueError:
+                break
+    return None, None
+
+
+def commands(
+    sources: Sources,
+    for_all: Sequence[str],
+    for_search: Sequence[str],
+    for_check: Sequence[str] | None,
+    for_report: Sequence[str],
+) -> list[str]:
+    """The lists are options. The search is that of `verify` and of `report`, and `for_check` is
+    None if there is no proof."""
+    if not (sources.model.sha256 and sources.claim.sha256):
+        return []
+    lines, claim = [], as_argument(sources.claim.name)
+    if sources.moved and sources.line:
+        copy = as_argument(f"local-{sources.claim.name}")
+        lines, claim = [f"sed {_redirection(sources.line, sources.moved)} {claim} > {copy}"], copy
+    files = [as_argument(sources.model.name), claim]
+    search = ["netproof verify", *files, *for_all, *for_search]
+    if for_check is not None:
+        lines += [" ".join([*search, "--certificate proof.cert"])]
+        lines += [" ".join(["netproof check", *files, "proof.cert", *for_all, *for_check])]
+    else:
+        lines += [" ".join(search)]
+    return [*lines, " ".join(["netproof report", *search[1:], *for_report, "--out report.html"])]
+
+
+def _redirection(line: int, name: str) -> str:
+    """A script for sed that makes the line give `other` this name."""
+    in_toml = re.sub(r'["\\\x00-\x1f\x7f]', lambda found: f"\\u{ord(found[0]):04x}", name)
+    in_sed = re.sub(r"[\\&|]", r"\\\g<0>", in_toml)
+    return shlex.quote(f'{line}s|.*|other = "{in_sed}"|')
