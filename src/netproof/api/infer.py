@@ -29,13 +29,20 @@ class Inference:
 
 
 def infer(
-    model: ModelSource, point: Iterable[Number], *, arithmetic: str = "real", tensor: Tensor = None
+    model: ModelSource,
+    point: Iterable[Number],
+    *,
+    arithmetic: str = "real",
+    tensor: Tensor = None,
+    after_softmax: bool = False,
 ) -> Inference:
     """The outputs at a point, whose numbers are taken as written: 0.1 is 1/10.
 
     Args:
         arithmetic: "real" is exact. "ieee" rounds each input once to binary32 and follows the
             reference order. "native" gives the same inputs to onnxruntime.
+        after_softmax: give the values of a final softmax, through any quantiser, in place of the
+            scores before it.
 
     Raises:
         InputError: the model, the point or the arithmetic cannot be used, or over the reals a
@@ -49,11 +56,21 @@ def infer(
         raise InputError(
             f"give one number for each input: the model takes {network.inputs}, not {len(x)}"
         )
+    if after_softmax and network.head:
+        network = _through_softmax(network)
     if arithmetic == "real":
         return _over_the_reals(network, x)
     if arithmetic in ("ieee", "native"):
         return _in_binary32(network, x, native=arithmetic == "native")
     raise InputError(f"there is no arithmetic {arithmetic!r}: choose real, ieee or native")
+
+
+def _through_softmax(network: Network) -> Network:
+    from netproof.formats.onnx.probabilities import with_softmax
+
+    if not (network.ending and network.ending.softmax):
+        raise InputError(f"the model ends in {network.head}, not a softmax; drop --after-softmax")
+    return with_softmax(network)
 
 
 def _over_the_reals(network: Network, x: tuple[Fraction, ...]) -> Inference:

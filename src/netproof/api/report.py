@@ -19,7 +19,7 @@ from netproof.api.loading import (
 )
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, search_options
-from netproof.api.softmax import certified_claim
+from netproof.api.softmax import certified_claim, softmax_of
 from netproof.api.verify import Verified, verify
 from netproof.formats.claims.graph import Graph
 from netproof.lean.outcome import LeanProof
@@ -155,7 +155,7 @@ def _findings(
         sources=sources,
         verification=verified,
         examples=examples(network, claim, verified, sources.model.sha256 and sources.model.name),
-        assumed=assumed(network, verified.assumptions, options.function_error)
+        assumed=assumed(network, verified.assumptions, options.function_error, claim)
         if is_rounded
         else [],
         budget=_budget(verified, options, deadline),
@@ -240,8 +240,8 @@ def _slack_at(
     """None if an output is not finite, or a case has no condition to measure."""
     if isinstance(verified.network, Graph):
         return None
-    if verified.network.head and arithmetic is Arithmetic.FLOAT32:
-        return None  # the outputs may be those after the head, and a margin is about the scores
+    if softmax_of(verified.network, verified.specification) and arithmetic is Arithmetic.FLOAT32:
+        return None  # the outputs are those after the softmax, and a margin is about the scores
     cases = verified.specification.regions[example.region].cases
     ranges = [(y, y) for y in example.output if isinstance(y, Fraction)]
     if len(ranges) < len(example.output) or not cases or not all(cases):

@@ -36,6 +36,10 @@ def infer(
     arithmetic: Annotated[
         Evaluation, Option(help="Exact, binary32 in the reference order, or onnxruntime.")
     ] = Evaluation.REAL,
+    after_softmax: Annotated[
+        bool,
+        Option("--after-softmax", help="Give a final softmax's values, not the scores before it."),
+    ] = False,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> None:
@@ -48,7 +52,8 @@ def infer(
     from netproof.arithmetic.binary32 import first_fault
 
     network = load(model, tensor)
-    result = api.infer(network, _numbers(point, network.inputs), arithmetic=arithmetic)
+    x = _numbers(point, network.inputs)
+    result = api.infer(network, x, arithmetic=arithmetic, after_softmax=after_softmax)
     words = [f"0x{word:08x}" for word in result.bits or ()]
     if as_json:
         print_json(
@@ -66,8 +71,10 @@ def infer(
         fault := first_fault(network, [*map(float, result.input)])
     ):
         say(f"Note: {fault}.")
-    if network.head:
+    if network.head and not after_softmax:
         say(f"Note: these are the scores before the model's final {network.head}.")
+        if network.ending and network.ending.softmax:
+            say("--after-softmax gives the values after it.")
 
 
 def _numbers(arguments: list[str], inputs: int) -> list[str]:

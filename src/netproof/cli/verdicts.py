@@ -10,7 +10,8 @@ from netproof.cli.output import line_width, print_table, say, say_verdict
 from netproof.formats.numbers import approximate, counted
 from netproof.model.specification import NUMBERED, Names, Point, Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
-from netproof.report.digits import evaluation, exact_text, output_texts, short_counterexample
+from netproof.report.digits import exact_text, output_texts, replay_options, short_counterexample
+from netproof.report.endings import as_judged
 from netproof.report.runs import Story, abridged, as_story, in_blocks, table_of
 
 MEANING = {
@@ -88,7 +89,8 @@ def _story(verified: Verified, found: Counterexample) -> Story | None:
 def _print_counterexample(
     arithmetic: Arithmetic, found: Counterexample, verified: Verified
 ) -> None:
-    region = verified.specification.regions[found.region]
+    problem = verified.network, verified.specification
+    region = as_judged(*problem, verified.specification.regions[found.region])
     say()
     if story := _story(verified, found):
         say(f"Counterexample ({arithmetic}), in {region.name}: {story.summary}.")
@@ -100,18 +102,13 @@ def _print_counterexample(
             print_table(*block, folds=False)
         if story is not found:
             numbers = " ".join(map(exact_text, story.input))
-            say(f"Replay: netproof infer MODEL {numbers} {_replay_options(verified, story)}")
+            say(f"Replay: netproof infer MODEL {numbers} {replay_options(*problem, story)}")
         return
     example = as_printed(verified, found)
     say(f"Counterexample ({arithmetic}), in {region.name}:")
     say(f"  input   {point_text(example.input)}")
     say(f"  output  {_first_few(output_texts(region, example, 9))}")
-    say(f"  replay  netproof infer MODEL INPUT {_replay_options(verified, example)}")
-
-
-def _replay_options(verified: Verified, example: Counterexample) -> str:
-    tensor = verified.network.tensor
-    return f"--arithmetic {evaluation(example)}" + f" --tensor {tensor}" * (tensor is not None)
+    say(f"  replay  netproof infer MODEL INPUT {replay_options(*problem, example)}")
 
 
 def verification_json(verified: Verified) -> dict[str, object]:

@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
+from netproof.formats.claims.graph import Graph
+from netproof.formats.logic.softmax import DEPTH, GAP
 from netproof.formats.network_wording import assumed_errors
 from netproof.formats.runtime import SETTINGS
 from netproof.model.network import Network
+from netproof.model.specification import Specification
 from netproof.model.verdict import Assumption
+from netproof.report.endings import cut_ending
 
 
 class Assumed(NamedTuple):
@@ -17,11 +21,21 @@ class Assumed(NamedTuple):
 
 
 def assumed(
-    network: Network, assumptions: Iterable[Assumption], function_error: Fraction | None
+    network: Network,
+    assumptions: Iterable[Assumption],
+    function_error: Fraction | None,
+    claim: Specification | None = None,
 ) -> list[Assumed]:
-    """The function error is listed only if the network has a function that it is about."""
+    """The function error is listed only if the network has a function that it is about, and the
+    order of a final softmax only for a `claim` on its outputs."""
     found = [Assumed(each, each.flag, SETTINGS.get(each)) for each in sorted(assumptions)]
     if function_error is not None and network.is_smooth:
         errors = assumed_errors(network, function_error)
         found.append(Assumed(f"that the runtime computes {errors}"))
+    orders = cut_ending(network, claim) if claim else None
+    runs = network.runs if claim and isinstance(network, Graph) else orders.runs if orders else ()
+    for name in dict.fromkeys(r.ending.softmax for r in runs if not r.ending.quantiser):
+        if name:
+            apart = f"more than {GAP} apart and within {DEPTH} of the highest"
+            found.append(Assumed(f"that the runtime's {name} keeps in order two scores {apart}"))
     return found

@@ -1,19 +1,28 @@
 """Points in digits that can be typed again. Fewer digits make another point, so it is replayed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
+from functools import partial
 
 from netproof.arithmetic.binary32 import run_reference
 from netproof.formats.claims.graph import Graph, Premise
+from netproof.formats.logic.orders import Orders
 from netproof.formats.numbers import number_text
+from netproof.formats.onnx.probabilities import with_softmax
 from netproof.formats.runtime import run_native
+from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Arithmetic, Counterexample
+from netproof.report.endings import as_judged, cut_ending, is_after_softmax
+from netproof.verdicts.endings import broken_case
 from netproof.verdicts.replay import violation_in_binary32, violation_over_the_reals
+
+_Replay = Callable[[Point], Counterexample | None]
 
 MOST_INPUTS = 20_000  # about as many as a command line holds; longer points are left as they are
 _MOST_DIGITS = 17  # as many as tell doubles apart
@@ -45,13 +54,48 @@ def short_counterexample(
 ) -> Counterexample:
     """The example in the fewest digits that still break the claim, with the outputs there."""
     region = specification.regions[example.region]
-    if network.head:
-        # Outputs from after the head are not the scores, which are all that a replay confirms.
-        again = _replay(network, region, example.input, evaluation(example))
-        if again is None or again.output != example.output:
-            return example
-    found = _shortest(network, region, example.input, evaluation(example))
+    how = evaluation(example)
+    if orders := cut_ending(network, specification):
+        found = _shortest(network, region, example.input, _through(orders, network, region, how))
+        return _as_inferred(
+            network, specification, replace(found or example, region=example.region)
+        )
+    found = _shortest(network, region, example.input, partial(_replay, network, region, how=how))
     return replace(found, region=example.region) if found else example
+
+
+def _through(orders: Orders, network: Network, region: Region, how: str) -> _Replay:
+    arithmetic = Arithmetic.REAL if how == "real" else Arithmetic.FLOAT32
+
+    def replay(x: Point) -> Counterexample | None:
+        broken = broken_case(network, orders, region, x, arithmetic)
+        if broken is None or not broken.outputs:
+            return None
+        return Counterexample(0, x, broken.outputs[0], broken.replayed_by)
+
+    return replay
+
+
+def _as_inferred(network: Network, claim: Specification, example: Counterexample) -> Counterexample:
+    """With the very outputs that `infer --after-softmax` gives, wherever those break the claim too.
+    The verdict's own may differ from them in the last digits."""
+    if not is_after_softmax(network, claim):
+        return example
+    region = as_judged(network, claim, claim.regions[example.region])
+    with suppress(InputError):
+        anywhere = replace(region, cases=((),))
+        run = _replay(with_softmax(network), anywhere, example.input, evaluation(example))
+        y = [value for value in run.output if isinstance(value, Fraction)] if run else []
+        if len(y) == network.outputs and region.is_unsafe(example.input, y):
+            return replace(example, output=tuple(y))
+    return example
+
+
+def replay_options(network: Network, claim: Specification, example: Counterexample) -> str:
+    """Those with which `infer` gives the example's outputs."""
+    options = f"--arithmetic {evaluation(example)}"
+    options += " --after-softmax" * is_after_softmax(network, claim)
+    return options + f" --tensor {network.tensor}" * (network.tensor is not None)
 
 
 def short_point(
@@ -68,7 +112,8 @@ def short_point(
         for case in region.cases
     )
     how = "real" if arithmetic is Arithmetic.REAL else "ieee"
-    found = _shortest(network, replace(region, cases=cases), point, how)
+    region = replace(region, cases=cases)
+    found = _shortest(network, region, point, partial(_replay, network, region, how=how))
     return found.input if found else point
 
 
@@ -106,7 +151,9 @@ def _replay(network: Network, region: Region, x: Point, how: str) -> Counterexam
     return violation_in_binary32(network, region, x, run_reference if how == "ieee" else run_native)
 
 
-def _shortest(network: Network, region: Region, point: Point, how: str) -> Counterexample | None:
+def _shortest(
+    network: Network, region: Region, point: Point, replay: _Replay
+) -> Counterexample | None:
     if network.inputs > MOST_INPUTS:
         return None
     is_quick = network.products + _PRODUCTS_PER_INPUT * network.inputs <= _QUICK_REPLAY
@@ -114,7 +161,7 @@ def _shortest(network: Network, region: Region, point: Point, how: str) -> Count
     if isinstance(network, Graph):  # each replay may be of many steps
         lengths = 3, 6, 9, 12
     points = filter(region.contains, _shorter_points(region, point, lengths))
-    return next(filter(None, (_replay(network, region, x, how) for x in points)), None)
+    return next(filter(None, map(replay, points)), None)
 
 
 def _shorter_points(region: Region, point: Point, lengths: Sequence[int]) -> Iterator[Point]:

@@ -13,11 +13,12 @@ from netproof.model.verification import Verification
 from netproof.report.claim import class_name, expected_class
 from netproof.report.digits import (
     MOST_INPUTS,
-    evaluation,
     exact_text,
     output_texts,
+    replay_options,
     short_counterexample,
 )
+from netproof.report.endings import as_judged
 from netproof.report.runs import Story, Value, as_story
 
 _OUTPUT_DIGITS = 6
@@ -58,15 +59,17 @@ def examples(
         elif result.counterexample:
             short = short_counterexample(network, specification, result.counterexample)
             inputs = list(map(exact_text, short.input)) if network.inputs <= MOST_INPUTS else []
-            words = [as_argument(model or "MODEL"), *inputs, "--arithmetic", evaluation(short)]
-            words += [] if network.tensor is None else ["--tensor", str(network.tensor)]
+            words = [as_argument(model or "MODEL"), *inputs]
+            words.append(replay_options(network, specification, short))
             region = specification.regions[short.region]
             expected = expected_class(region, specification.outputs)
             shown[arithmetic] = Example(
                 region=short.region,
                 point=short.input,
                 inputs=inputs,
-                outputs=output_texts(region, short, _OUTPUT_DIGITS),
+                outputs=output_texts(
+                    as_judged(network, specification, region), short, _OUTPUT_DIGITS
+                ),
                 replayed_by=short.replayed_by,
                 command=f"netproof infer {' '.join(words)}",
                 story=as_story(network, specification, short) if specification.has_names else None,

@@ -19,6 +19,7 @@ from netproof.report.claim import (
     shared_margin,
 )
 from netproof.report.digits import exact_text
+from netproof.report.endings import as_judged, tying_softmax
 from netproof.report.findings import Findings
 from netproof.report.graph import Data, layers_data, packed, stored_numbers, unknown_activations
 from netproof.report.marks import Mark
@@ -59,7 +60,8 @@ def explorer_data(findings: Findings, marks: Sequence[Mark]) -> Data:
         "binary32": network.float32_refusal is None,
         "asked": [_PASSES[name] for name in _asked(findings)],
         "proved": [_PASSES[name] for name, holds in findings.verification.results.items() if holds],
-        "claim": _claim_data(specification),
+        "claim": _claim_data(network, specification),
+        "endings": _endings_data(network, specification),
         "classifies": classifies,
         "required": None if margin is None else float(margin),
         "sign": 1 if classifies else _deciding_sign(specification),
@@ -81,7 +83,17 @@ def _texts(numbers: Iterable[Fraction]) -> list[str]:
     return [exact_text(number) for number in numbers]
 
 
-def _claim_data(specification: Specification) -> Data:
+def _endings_data(network: Network, specification: Specification) -> Data:
+    """By arithmetic, a final softmax that may tie the scores, as a network of its own."""
+    endings = {name: tying_softmax(network, specification, name) for name in Arithmetic}
+    return {
+        _PASSES[name]: layers_data(ending)
+        for name, ending in endings.items()
+        if ending and not unknown_activations(ending)
+    }
+
+
+def _claim_data(network: Network, specification: Specification) -> Data:
     """Rows and demands are stored once each, since regions often share them."""
     rows: dict[Row, int] = {}
     demands: list[Data] = []
@@ -93,9 +105,10 @@ def _claim_data(specification: Specification) -> Data:
     def region_data(region: Region) -> Data:
         if demand_of.setdefault(id(region.cases), len(demands)) == len(demands):
             lead = required_lead(region, specification.outputs)
+            judged = as_judged(network, specification, region)
             demands.append(
                 {
-                    "cases": [numbered(case) for case in region.cases],
+                    "cases": [numbered(case) for case in judged.cases],
                     "leader": lead.label if lead else None,
                     "required": float(lead.margin) if lead else 0,
                 }

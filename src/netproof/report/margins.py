@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from netproof.formats.claims.graph import Premise
 from netproof.model.specification import Specification
+from netproof.model.verdict import Verdict
 from netproof.report.claim import shared_margin
 from netproof.report.digits import exact_text, rounded
 from netproof.report.phrases import figure, typeset
@@ -22,11 +23,13 @@ def bounds_text(slack: Margin, needed: Fraction = Fraction(0)) -> str:
     return lower if slack.lower == slack.upper else f"{lower} to {upper}"
 
 
-def needed_text(specification: Specification, fails_at_a_tie: bool) -> str:
-    """Some conditions may allow a tie and others not. A counterexample at one shows which."""
+def needed_text(specification: Specification, slack: Margin, verdict: Verdict) -> str:
+    """Some conditions may allow a tie and others not. At a tie, the verdict shows which it is."""
     rows = (row for region in specification.regions for case in region.cases for row in case)
     allows_tie = any(row.strict for row in rows if not isinstance(row, Premise))
-    relation = "at least" if allows_tie and not fails_at_a_tie else "more than"
+    if slack.upper == 0 and verdict is not Verdict.UNKNOWN:
+        allows_tie = verdict is Verdict.HOLDS
+    relation = "at least" if allows_tie else "more than"
     return f"{relation} {typeset(exact_text(shared_margin(specification) or Fraction(0)))}"
 
 

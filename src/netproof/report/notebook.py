@@ -42,7 +42,7 @@ def verification_html(
         specification=specification,
         verification=verification,
         examples=shown,
-        assumed=assumed(network, assumptions, function_error),
+        assumed=assumed(network, assumptions, function_error, specification),
         notes=notes,
         tables={name: (head, abridged(rows, _MOST_ROWS)) for name, (head, rows) in tables.items()},
         **_pictures(network, specification, arithmetic, region, mark, holds),

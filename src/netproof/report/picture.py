@@ -48,7 +48,9 @@ def slack_picture(
     side = min(math.isqrt(runs // max(len(regions), 1)), _MOST_PER_SIDE)
     figure = Figure(figsize=(5.2, 4), layout="constrained")
     plot = figure.add_subplot(facecolor=_UNCLAIMED, xlabel=specification.naming.input(axes[0]))
-    patches = [_sample(network, region, arithmetic, point, axes, side) for region in regions]
+    patches = [
+        _sample(network, specification, region, arithmetic, point, axes, side) for region in regions
+    ]
     if holds:
         patches = [(grid, np.maximum(slack, 0)) for grid, slack in patches]
     if len(axes) == 1:
@@ -82,6 +84,7 @@ def _side(region: Region, i: int) -> tuple[float, float]:
 
 def _sample(
     network: Network,
+    specification: Specification,
     region: Region,
     arithmetic: Arithmetic,
     point: Point,
@@ -91,7 +94,7 @@ def _sample(
     grid = list(np.meshgrid(*(np.linspace(*_side(region, i), side) for i in axes)))
     inputs = np.tile(np.array(point, dtype=np.float64), (grid[0].size, 1))
     inputs[:, axes] = np.stack([values.ravel() for values in grid], axis=1)
-    slack = sample_slack(network, region, arithmetic, inputs).reshape(grid[0].shape)
+    slack = sample_slack(network, specification, region, arithmetic, inputs).reshape(grid[0].shape)
     return grid, np.where(np.isfinite(slack), slack, np.nan)
 
 

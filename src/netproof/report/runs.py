@@ -19,6 +19,7 @@ from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Counterexample
 from netproof.report.claim import class_name
 from netproof.report.digits import evaluation, exact_text, rounded, short_counterexample
+from netproof.report.endings import as_judged
 from netproof.verdicts.runs import NotFinite, Runs
 
 Value = Fraction | float  # a float only where it is NaN or infinite
@@ -68,10 +69,15 @@ def as_story(network: Network, specification: Specification, found: Counterexamp
     condition, y = _NOT_FINITE, [y for y in short.output if isinstance(y, Fraction)]
     blamed = [names.output(i) for i in range(len(short.output))]
     if len(y) == len(short.output):
-        cases = specification.regions[short.region].cases
-        broken = min(
-            cases, key=lambda case: max((r.value(short.input, y) for r in case), default=0)
-        )
+        region = specification.regions[short.region]
+        judged = as_judged(network, specification, region).cases
+
+        def badness(number: int) -> tuple[bool, Fraction]:
+            values = (row.value(short.input, y) for row in judged[number])
+            is_met = all(row.is_met(short.input, y) for row in judged[number])
+            return is_met, -max(values, default=Fraction(0))
+
+        broken = region.cases[max(range(len(judged)), key=badness)]
         condition = requirement_text(broken, names)
         blamed = [names.input(i) for row in broken for i, _ in row.inputs]
         blamed += [names.output(i) for row in broken for i, _ in row.outputs]

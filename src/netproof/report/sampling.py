@@ -9,6 +9,7 @@ from netproof.model.network import Floats, Layer, Network
 from netproof.model.specification import Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.report.claim import hull
+from netproof.report.endings import as_judged, tying_softmax
 from netproof.search.probes import rows_at_samples
 from netproof.search.strategy import Deadline
 from netproof.verdicts.extents.watches import Watch
@@ -70,21 +71,29 @@ def liveliest_inputs(network: Network, specification: Specification, point: Poin
 
 @np.errstate(all="ignore")
 def sample_slack(
-    network: Network, region: Region, arithmetic: Arithmetic, inputs: Floats
+    network: Network, claim: Specification, region: Region, arithmetic: Arithmetic, inputs: Floats
 ) -> Floats:
-    """The least slack at each of the inputs in the region's box; NaN where a constraint fails.
-    It is negative wherever the claim fails, so just below 0 where a strict condition ties."""
-    outputs = sample_outputs(network, inputs, arithmetic)
+    """The least slack at each of the inputs in the region's box; NaN where a constraint fails. It
+    is negative wherever the claim fails, so just below 0 where a strict condition ties."""
+    scores, region = sample_outputs(network, inputs, arithmetic), as_judged(network, claim, region)
 
-    def value(row: Row) -> Floats:
+    def value(row: Row, outputs: Floats) -> Floats:
         values = _value(row, inputs, outputs)
         return values if row.strict else np.where(values == 0, _TIE, values)
 
-    slack = np.full(len(inputs), np.inf)
-    for case in region.cases:
-        slack = np.minimum(slack, np.max([*map(value, case)], axis=0, initial=-np.inf))
+    def least(outputs: Floats) -> Floats:
+        slack = np.full(len(inputs), np.inf)
+        for case in region.cases:
+            values = [value(row, outputs) for row in case]
+            slack = np.minimum(slack, np.max(values, axis=0, initial=-np.inf))
+        return slack
+
+    slack = least(scores)
+    if ending := tying_softmax(network, claim, arithmetic):
+        fails = least(sample_outputs(ending, scores, arithmetic)) < 0
+        slack = np.where(fails, np.minimum(slack, _TIE), np.maximum(slack, 0))
     for row in region.constraints:
-        slack[value(row) >= 0] = np.nan
+        slack[value(row, scores) >= 0] = np.nan
     return slack
 
 

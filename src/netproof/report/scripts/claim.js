@@ -67,14 +67,24 @@ function assess(region, input, scores) {
 const BROWSER_ROUNDING = 1e-12; // of a condition that is worked out in binary64
 
 /**
- * The same as the verdict would have it. An output that is not finite breaks the claim. Where the
- * claim is proved, a failure is `excused` if the browser's binary64 can be the cause.
+ * A function that assesses as the verdict would. The slack is that of the scores, but the outputs of
+ * a final softmax decide, and one that is not finite breaks the claim. Where the claim is proved, a
+ * failure is `excused` if the browser's binary64 can be the cause.
  */
-function judge(region, input, scores, arithmetic, proved) {
-  const result = assess(region, input, scores);
-  if (!scores.every(Number.isFinite) || Number.isNaN(result.slack)) result.broken = true;
-  if (!result.broken || !proved.includes(arithmetic)) return result;
-  const isTiny = -result.slack <= BROWSER_ROUNDING * (1 + Math.abs(result.row?.offset));
-  const excused = arithmetic === "binary64" || isTiny;
-  return excused ? { ...result, slack: 0, broken: false, excused } : result;
+function judgeIn({ endings, proved }, arithmetic) {
+  const layers = endings[arithmetic]?.map(decodeLayer);
+  const ending = layers && forwardPass({ inputs: layers.at(-1).units, layers }, arithmetic);
+  return (region, input, scores) => {
+    const result = assess(region, input, scores);
+    if (ending) {
+      const { broken, row } = assess(region, input, ending(scores).at(-1));
+      if (broken && !result.broken) Object.assign(result, { row, tied: true });
+      result.broken = broken;
+    }
+    if (!scores.every(Number.isFinite) || Number.isNaN(result.slack)) result.broken = true;
+    if (!result.broken || !proved.includes(arithmetic)) return result;
+    const isTiny = Math.abs(result.slack) <= BROWSER_ROUNDING * (1 + Math.abs(result.row?.offset));
+    const excused = arithmetic === "binary64" || isTiny;
+    return excused ? { ...result, slack: 0, broken: false, excused } : result;
+  };
 }

@@ -23,7 +23,7 @@ function nodePlace({ from, to, columns, rows }, node) {
  * Fills the patch, yielding after every node. Slack is NaN where no region has the node. At a slack
  * of 0 the claim may be broken or not.
  */
-function* samplePatch(patch, run, base, axes, regions, resultOf) {
+function* samplePatch(patch, run, base, axes, regions, judge) {
   const input = Float64Array.from(base);
   const holdsInput = (region) =>
     axes.every((i) => region.low[i] <= input[i] && input[i] <= region.high[i]) &&
@@ -36,7 +36,7 @@ function* samplePatch(patch, run, base, axes, regions, resultOf) {
     let least = NaN;
     for (const region of regions) {
       if (!holdsInput(region)) continue;
-      const { slack, broken } = resultOf(region, input, scores);
+      const { slack, broken } = judge(region, input, scores);
       patch.broken[node] |= broken;
       if (broken && !scores.every(Number.isFinite)) least = -Infinity;
       else if (Number.isNaN(slack)) least = -Infinity;

@@ -74,7 +74,7 @@ function createMap(model) {
   function* refine({ point, withCells, arithmetic }) {
     const run = forwardPass(model.network, arithmetic);
     const base = point.map((x) => x.binary64);
-    const resultOf = (...sample) => judge(...sample, arithmetic, model.proved);
+    const judge = judgeIn(model, arithmetic);
     const inSlice = regionsInSlice(model.regions, point, view.axes)
       .map((region) => ({ region, box: visiblePart(view, region.low, region.high) }))
       .filter(({ box }) => box);
@@ -93,9 +93,7 @@ function createMap(model) {
       const background = patchOver(view);
       const patches = parts.map(({ region, box }) => ({ ...patchOver(box), region }));
       yield* samplePatch(background, run, base, view.axes, []);
-      for (const patch of patches) {
-        yield* samplePatch(patch, run, base, view.axes, regions, resultOf);
-      }
+      for (const patch of patches) yield* samplePatch(patch, run, base, view.axes, regions, judge);
       paint(background, patches, cells, base);
       if (performance.now() - started > MILLISECONDS_PER_LEVEL) return;
     }

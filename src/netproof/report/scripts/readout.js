@@ -51,6 +51,7 @@ function marginText({ slack, region: { required } }, least) {
 function createReadout(model) {
   const arithmetics = model.binary32 ? ["binary64", "binary32"] : ["binary64"];
   const passes = arithmetics.map((name) => [name, forwardPass(model.network, name)]);
+  const judges = arithmetics.map((name) => judgeIn(model, name));
   const showDrawing = byId("drawing") && createDrawing(model.network);
   const scoreRows = [...byId("scores").rows];
   const say = (id, text) => (byId(id).textContent = text);
@@ -68,10 +69,11 @@ function createReadout(model) {
   }
 
   function showMargin(results, chosen) {
-    const { region, row } = results[chosen] ?? {};
+    const { region, row, tied } = results[chosen] ?? {};
     say("margin", region ? marginText(results[chosen], 5) : "–");
     say("required", row ? `must be ${row.strict ? "≥" : ">"} ${shown(region.required, 15)}` : "");
-    say("condition", row ? `Deciding condition: ${row.text}` : "");
+    const cause = tied ? ". The scores meet it, but the softmax makes them equal." : "";
+    say("condition", row ? `Deciding condition: ${row.text}${cause}` : "");
     results.forEach((result, k) => {
       byId("margins").cells[k + 1].textContent = result ? marginText(result, 9) : "–";
     });
@@ -82,8 +84,8 @@ function createReadout(model) {
     const values = passes.map(([name, run]) => run(point.map((x) => x[name])));
     const scores = values.map((layers) => layers.at(-1));
     const regions = model.regions.filter((region) => contains(region, point));
-    const results = arithmetics.map((name, k) =>
-      tightest(regions.map((r) => judge(r, values[0][0], scores[k], name, model.proved))),
+    const results = judges.map((judge, k) =>
+      tightest(regions.map((region) => judge(region, values[0][0], scores[k]))),
     );
     const isHere = (x, i) => atMost(x, point[i].exact) && atMost(point[i].exact, x);
     const mark = model.marks.find(({ exact }) => exact.every(isHere));
