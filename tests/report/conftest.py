@@ -35,6 +35,11 @@ def read(browser):
 
 
 @pytest.fixture
+def page(tmp_path):
+    return tmp_path / "page.html"
+
+
+@pytest.fixture
 def report(saved, read, tmp_path):
     def write_and_read(network, specification, name="net", timeout=None, **size):
         path = tmp_path / "page.html"

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from models.graphs import Graph
 
 from netproof.model.convolution import Convolution
 from netproof.model.maps import NOTHING, Sparse
@@ -75,6 +76,20 @@ def pooled():
 
 def linear(*weights):
     return Network(len(weights), (Layer((0,), np.array([weights], np.float64), np.zeros(1)),))
+
+
+def classifier(weights, bias, ending="Softmax"):
+    """An ONNX model. `weights` has a row for each input."""
+    g = Graph([1, len(weights)])
+    scores = g.Add(g.MatMul(g.x, np.float32(weights)), np.float32(bias))
+    return g.model(getattr(g, ending)(scores, axis=1) if ending else scores)
+
+
+def with_8_bit_weights():
+    """u = -2·p - 1.5·v. A float32 proof about it assumes float activations."""
+    g = Graph([1, 2], opset=21)
+    weights = g.DequantizeLinear(np.int8([[-4], [-3]]), np.float32(0.5), np.int8(0))
+    return g.model(g.MatMul(g.x, weights))
 
 
 def absorbing():

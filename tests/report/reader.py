@@ -1,5 +1,8 @@
 """What a reader does with a report, and sees in it."""
 
+import base64
+import subprocess
+
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
@@ -120,6 +123,17 @@ class Reader:
         red, _, blue, opacity = self.run(_COLOUR_UNDER_POINT)
         assert opacity == 255
         return "blue" if blue > red + 20 else "orange" if red > blue + 20 else "grey"
+
+    def printed(self, folder):
+        """The page's text on paper, line by line."""
+        (folder / "page.pdf").write_bytes(base64.b64decode(self.driver.print_page()))
+        command = ["pdftotext", "-layout", "page.pdf", "-"]
+        text = subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
+        return [line.split() for line in text.decode().splitlines()]
+
+    def boxes(self, selector):
+        script = "return arguments[0].map(node => node.getBoundingClientRect().toJSON())"
+        return self.run(script, self.all(selector))
 
     def scrolls_sideways(self):
         self.settle()

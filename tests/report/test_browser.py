@@ -205,16 +205,32 @@ def test_a_margin_just_short_does_not_read_as_the_required_one(report):
     assert reader.text("#required") == "must be ≥ 0.501943"
 
 
-@pytest.mark.parametrize("what", ["input", "infer"])
-def test_a_counterexample_is_copied_as_it_stands(report, what):
-    network = linear(1, 1)
-    reader = report(network, claim(network, ("r", [["-1/3", 0], [0, 0.7]], ["y0 > -1/3"])))
+def paste_copy(reader, what):
     reader.find(f"[data-copies={what}-real]").click()
     assert reader.text("#copied") == "Copied."
-    reader.fill("#x0", " ")
-    reader.find("#x0").send_keys(Keys.CONTROL, "v")
-    expected = {"input": "-1/3, 0", "infer": "netproof infer net.onnx -1/3 0 --arithmetic real"}
-    assert reader.value(0).strip() == expected[what]
+    reader.fill("#x1", " ")
+    reader.find("#x1").send_keys(Keys.CONTROL, "v")
+
+
+def test_a_copied_input_is_pasted_as_a_whole_point_and_a_command_as_it_stands(report):
+    network = linear(1, 1)
+    reader = report(network, claim(network, ("r", [["-1/3", 0], [0, 0.7]], ["y0 > -1/3"])))
+    reader.type("-0.1", "0.5")
+    assert "met here" in reader.text("#outcome")
+    paste_copy(reader, "input")
+    assert (reader.value(0), reader.value(1)) == ("-1/3", "0")
+    assert "fails here" in reader.text("#outcome") and "Type" not in reader.text("#inputs")
+    paste_copy(reader, "infer")
+    assert reader.value(1).strip() == "netproof infer net.onnx -1/3 0 --arithmetic real"
+
+
+def test_a_whole_point_can_be_typed_and_one_of_another_length_is_refused(read, xor_page):
+    reader = read(xor_page)
+    reader.fill("#x0", "[0.9, 1/10]" + Keys.ENTER)
+    assert (reader.value(0), reader.value(1), reader.text("#region")) == ("0.9", "1/10", "H×L")
+    reader.fill("#x0", "0.9 0.9 0.9" + Keys.ENTER)
+    assert "has 2 numbers, and this has 3" in reader.text("#inputs")
+    assert reader.value(1) == "1/10"
 
 
 def test_the_slice_follows_the_inputs_that_are_not_drawn(report):

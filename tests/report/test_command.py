@@ -1,7 +1,6 @@
 """netproof report, and the parts of its page that need no browser."""
 
 import hashlib
-import html
 import re
 import shlex
 import shutil
@@ -11,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from report.networks import claim, dense, linear
+from report.texts import commands_on, words
 
 import netproof
 from netproof.model.network import Activation, Layer, Network
@@ -18,16 +18,6 @@ from netproof.report.claim import claim_sentence
 from netproof.report.margins import bounds_text
 from netproof.training.xor import reference_network, xor_specification
 from netproof.verdicts.margin import Margin
-
-
-def words(path):
-    body = re.sub(r"<(script|style).*?</\1>", "", path.read_text("utf-8"), flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
-
-
-@pytest.fixture
-def page(tmp_path):
-    return tmp_path / "page.html"
 
 
 @pytest.mark.parametrize(
@@ -56,10 +46,7 @@ def test_the_hashes_are_the_files_and_the_commands_repeat_it(cli, saved, page, m
         assert f"{title} {hashlib.sha256(path.read_bytes()).hexdigest()}" in words(page)
     assert str(page.parent) not in page.read_text("utf-8")
     monkeypatch.chdir(page.parent)
-    commands = re.findall(
-        "<code>netproof (.*?)</code>", re.sub("</?span>", "", page.read_text("utf-8"))
-    )
-    assert [cli(*shlex.split(html.unescape(line))).status for line in commands] == [0, 0, 0]
+    assert [cli(*shlex.split(line)[1:]).status for line in commands_on(page)] == [0, 0, 0]
 
 
 def test_a_class_is_recognised_in_vnnlib(saved, page, tmp_path):

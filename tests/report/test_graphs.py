@@ -22,9 +22,10 @@ from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.model.verification import Verification
 from netproof.report import graph
 from netproof.report.examples import examples
-from netproof.report.findings import Findings, Source
+from netproof.report.findings import Findings
 from netproof.report.notebook import verification_html
 from netproof.report.proof_page import write_proof_page
+from netproof.report.repeat import Source, Sources
 from netproof.report.sampling import sample_outputs
 
 
@@ -126,14 +127,12 @@ def violated_at_the_top(network):
     return Findings(
         network=network,
         specification=specification,
-        model_source=Source("net.onnx", None),
-        specification_source=Source("claim", None),
-        side_sources=[],
+        sources=Sources(Source("net.onnx"), Source("claim")),
         verification=verification,
         examples=examples(network, specification, verification),
-        function_error=None,
+        assumed=[],
         slacks={},
-        budget=None,
+        budget="it is large",
         cells=[],
         more_cells=False,
         notes=[],

@@ -1,27 +1,15 @@
 """Results as a table and a picture."""
 
-import base64
-import io
 import re
 from fractions import Fraction
 
-import numpy as np
 import pytest
-from matplotlib.image import imread
 from report.networks import claim, linear
+from report.texts import hues
 
 import netproof
 from netproof.report.sampling import liveliest_inputs
 from netproof.training.xor import reference_network, xor_specification
-
-
-def hues(result):
-    """Which of blue and orange cover a visible part of the picture."""
-    encoded = re.search(r"data:image/png;base64,([^\"]*)", result._repr_html_())[1]
-    pixels = imread(io.BytesIO(base64.b64decode(encoded)))
-    warmth = pixels[..., 0] - pixels[..., 2]
-    areas = {"blue": warmth < -0.1, "orange": warmth > 0.1}
-    return {hue for hue, area in areas.items() if np.mean(area) > 0.002}
 
 
 def test_a_proof_is_blue_and_a_violation_shows_orange():

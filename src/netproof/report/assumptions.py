@@ -1,6 +1,6 @@
 """What a result in binary32 takes for granted, in the words that stand beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -20,6 +20,17 @@ class Assumed(NamedTuple):
     setting: str | None = None  # that makes onnxruntime meet it
 
 
+def flagged(assumptions: Iterable[Assumption]) -> list[Assumed]:
+    return [Assumed(each, each.flag, SETTINGS.get(each)) for each in sorted(assumptions)]
+
+
+def stated_in(notes: Iterable[str]) -> Iterator[Assumed]:
+    """Those without a flag, for a result that has them only among its notes."""
+    for note in notes:
+        if what := note.partition(" assumes that ")[2]:
+            yield Assumed(f"that {what.removesuffix('.')}")
+
+
 def assumed(
     network: Network,
     assumptions: Iterable[Assumption],
@@ -28,7 +39,7 @@ def assumed(
 ) -> list[Assumed]:
     """The function error is listed only if the network has a function that it is about, and the
     order of a final softmax only for a `claim` on its outputs."""
-    found = [Assumed(each, each.flag, SETTINGS.get(each)) for each in sorted(assumptions)]
+    found = flagged(assumptions)
     if function_error is not None and network.is_smooth:
         errors = assumed_errors(network, function_error)
         found.append(Assumed(f"that the runtime computes {errors}"))

@@ -11,6 +11,8 @@ from matplotlib.ticker import PercentFormatter
 from netproof.formats.numbers import number_text
 from netproof.model.network import Network
 from netproof.model.specification import Point, Region
+from netproof.model.verdict import Arithmetic
+from netproof.report.assumptions import flagged, stated_in
 from netproof.report.figures import Figures, percent
 from netproof.report.images import Image, images
 from netproof.report.pages import write_page
@@ -58,11 +60,16 @@ def write_rows_page(
     wrong: Sequence[ShownRow],
     **words: str,
 ) -> None:
-    """`words` name the `model`, the `data`, the `movement` and the radius's `unit`."""
+    """`words` name the `model`, the `data`, the `movement` and the radius's `unit`. A `Certified`
+    also brings the assumptions of its proofs."""
+    rounded = [level.arithmetics.get(Arithmetic.FLOAT32) for level in figures.curve]
+    assumed = flagged(getattr(figures, "assumptions", ()))
+    assumed += stated_in(figures.notes if any(c and c.holds for c in rounded) else ())
     write_page(
         path,
         "rows.html",
         figures=figures,
+        assumed=assumed,
         inputs=inputs,
         weakest=weakest,
         wrong=wrong,

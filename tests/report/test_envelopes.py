@@ -1,0 +1,159 @@
+"""A loop's band holds every run, stays within what was proved, and keeps to its time."""
+
+import itertools
+import time
+
+import numpy as np
+import pytest
+from claims.plants import CONTROLLER, cart, grid, states, windy
+from report.texts import words
+
+import netproof
+from netproof.api import envelopes, report
+from netproof.api.objections import Objections
+from netproof.model.verdict import Arithmetic
+from netproof.search.options import Options
+from netproof.search.strategy import Deadline
+
+# From a thin diagonal of a wide box, p halves and changes sign, so it is back after one step.
+HALVING = cart(
+    bounds=[-8, 8], where=["abs(p + v) <= 1", "abs(p - v) <= 1"], conditions="abs(p) <= 1.5"
+)
+HALVING["region"][0]["steps"] = "forever"
+HALVING["loop"]["next"] = ["-p/2 + 0.01*u", "v/2"]
+
+
+def traces_of(verified, seconds=60):
+    (envelope,) = envelopes.envelopes_of(verified, Options(), Deadline(seconds))
+    return envelope, {trace.name: trace for trace in envelope.traces}
+
+
+@pytest.fixture
+def slow_clock(monkeypatch):
+    """From when it is started, each look at the clock costs so many seconds."""
+
+    def start(tick):
+        now, looks = time.monotonic(), itertools.count()
+        monkeypatch.setattr(time, "monotonic", lambda: now + tick * next(looks))
+
+    return start
+
+
+def test_the_band_holds_every_run_closely(slow_clock):
+    verified = netproof.verify(CONTROLLER, cart(conditions="abs(p) <= 0.6", steps=10))
+    slow_clock(1e-6)
+    envelope, traces = traces_of(verified)
+    runs = np.array([states(p, v, 10) for p, v in grid(5)], float)
+    for name, values in zip("pv", runs.T, strict=True):
+        lower, upper = traces[name].bounds.T
+        gaps = np.array([values.min(1) - lower, upper - values.max(1)])
+        assert gaps.min() >= 0 and gaps.max() < 0.1
+    expected = {(n, x, x > 0) for n in range(11) for x in (-0.6, 0.6)}
+    assert set(traces["p"].limits) == expected and not envelope.band.is_late
+
+
+@pytest.mark.parametrize("tick", [0.05, 0.5, 100])
+def test_on_a_slow_machine_the_band_is_within_the_limits_and_says_it_is_late(slow_clock, tick):
+    verified = netproof.verify(CONTROLLER, windy(conditions="abs(p) <= 0.6", steps=30))
+    slow_clock(tick)
+    envelope, traces = traces_of(verified)
+    assert verified and envelope.band.is_late
+    assert np.abs(traces["p"].bounds).max() <= 0.6
+    for trace in traces.values():
+        lower, upper = trace.bounds.T[:, :, None]
+        assert len(trace.samples) == 31
+        assert not ((trace.samples < lower) | (trace.samples > upper)).any()
+
+
+def test_the_band_of_an_invariant_keeps_to_its_where(slow_clock):
+    verified = netproof.verify(CONTROLLER, HALVING)
+    slow_clock(1e-2)
+    _, traces = traces_of(verified)
+    assert verified and len(traces["v"].bounds) == 65
+    assert 1 <= np.abs(traces["v"].bounds).max() < 1.2
+
+
+def test_an_alternative_of_where_that_is_always_true_keeps_the_whole_box():
+    claim = cart(where=["p*p <= 0.01 or p >= -5"], conditions="p <= 9", steps=1)
+    lower, upper = traces_of(netproof.verify(CONTROLLER, claim))[1]["p"].bounds[0]
+    assert lower <= -0.5 and upper >= 0.5
+
+
+def test_a_run_that_needs_four_steps_to_return_is_not_held_to_its_region(slow_clock):
+    claim = cart(bounds={"p": [1, 2], "v": [0, 0]}, conditions="p <= 3", steps="forever")
+    claim["loop"]["next"] = ["-p", "v"]
+    verified = netproof.verify(CONTROLLER, claim, arithmetic="real")
+    slow_clock(1e-2)
+    lower, upper = traces_of(verified)[1]["p"].bounds.T
+    assert verified and (lower[1::2] <= -2).all() and (upper[::2] >= 2).all()
+
+
+def test_a_violated_claim_s_band_is_not_cut_at_its_limit():
+    verified = netproof.verify(CONTROLLER, cart(conditions="p <= 0.51", steps=3))
+    envelope, traces = traces_of(verified)
+    assert traces["p"].bounds[len(envelope.story.run) - 1, 1] >= envelope.story.run[-1]["p"] > 0.51
+
+
+def test_a_condition_on_the_next_step_is_no_limit_at_the_first():
+    claim = cart(bounds=[-1, 1], conditions="abs(p') <= 0.5", steps="forever")
+    claim["loop"]["next"] = ["p/4", "v/4"]
+    verified = netproof.verify(CONTROLLER, claim)
+    trace = traces_of(verified, 0)[1]["p"]
+    assert verified and {limit.step for limit in trace.limits} == set(range(1, 65))
+    assert np.isnan(trace.bounds[0]).all()
+
+
+def test_a_verdict_that_takes_all_the_time_leaves_no_search_and_the_page_says_so(
+    slow_clock, monkeypatch, page
+):
+    verify, searches = report.verify, []
+
+    def slowly(*arguments, **settings):
+        verified = verify(*arguments, **settings)
+        slow_clock(100)
+        time.monotonic()
+        return verified
+
+    monkeypatch.setattr(report, "verify", slowly)
+    monkeypatch.setattr(report, "margin", lambda *given: searches.append(given))
+    monkeypatch.setattr(envelopes, "extents", lambda *given: searches.append(given))
+    claim = cart(conditions="abs(p) <= 0.6", steps=10)
+    assert netproof.write_report(CONTROLLER, claim, page, timeout=60)
+    assert searches == [] and "The time for the band ran out" in words(page)
+
+
+def test_reading_the_claim_counts_against_the_timeout(monkeypatch, page):
+    load, verify, timeouts, clock = report.load_problem, report.verify, [], time.monotonic
+
+    def slowly(*arguments, **settings):
+        loaded = load(*arguments, **settings)
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 40)
+        return loaded
+
+    def noting(*arguments, timeout, **settings):
+        timeouts.append(timeout)
+        return verify(*arguments, timeout=timeout, **settings)
+
+    monkeypatch.setattr(report, "load_problem", slowly)
+    monkeypatch.setattr(report, "verify", noting)
+    netproof.write_report(CONTROLLER, cart(conditions="p <= 9", steps=1), page, timeout=60)
+    assert len(timeouts) == 1 and timeouts[0] <= 20
+
+
+@pytest.mark.parametrize(
+    ("doubted", "sentence"),
+    [
+        ([Arithmetic.FLOAT32], "in the blue band, over the reals. There is no other band: misread"),
+        (list(Arithmetic), "There is no band: misread"),
+    ],
+)
+def test_no_band_or_margin_is_called_proved_against_an_objection(
+    monkeypatch, page, doubted, sentence
+):
+    for module in envelopes, report:
+        objections = Objections(dict.fromkeys(doubted, "misread"))
+        monkeypatch.setattr(module, "objections_to", lambda *_, found=objections: found)
+    netproof.write_report(CONTROLLER, cart(conditions="p <= 9", steps=1), page)
+    assert sentence in words(page)
+    for name in Arithmetic:
+        assert ("Least slack" in words(page, f"verdict-{name}")) == (name not in doubted)
