@@ -3,13 +3,13 @@
 import html
 import re
 import shlex
-from dataclasses import replace
 from fractions import Fraction
 
 import pytest
-from report.networks import absorbing, claim, dense, linear
+from report.networks import absorbing, claim, classifier, dense, linear
 
 import netproof
+from netproof.api.loading import load_problem
 from netproof.model.verdict import Counterexample
 from netproof.report.digits import short_counterexample
 from netproof.training.xor import reference_network, xor_specification
@@ -65,13 +65,14 @@ def test_no_more_digits_are_printed_than_are_needed(cli, saved):
     assert set(re.findall("input   (.*)", out)) <= {"0.2, 0.8", "0.8, 0.2"} and "input   " in out
 
 
-def test_a_point_is_shortened_only_if_its_outputs_are_the_scores(saved):
-    network, x = replace(linear(1), head="Softmax"), (Fraction("0.123456"),)
-    _, path = saved(network, claim(network, ("r", [[0, 1]], ["y0 < 0"])))
-    specification = netproof.load_specification(path)
-    for outputs, shown in [(x, (Fraction("0.1"),)), ((Fraction(1),), x)]:
-        example = Counterexample(0, x, outputs, "exact arithmetic")
-        assert short_counterexample(network, specification, example).input == shown
+def test_a_point_is_shortened_through_a_final_softmax():
+    model, x = classifier([[1, 0]], [0, 0]), (Fraction("0.123456"),)
+    network, specification = load_problem(model, {"region": [{"bounds": [0, 1], "class": 1}]})
+    short = short_counterexample(network, specification, Counterexample(0, x, (), "onnxruntime"))
+    assert short.input == (Fraction("0.1"),)
+    assert (
+        short.output == netproof.infer(model, [0.1], arithmetic="native", after_softmax=True).output
+    )
 
 
 def test_a_long_point_is_not_printed_in_part(cli, saved):

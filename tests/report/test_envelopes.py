@@ -74,7 +74,8 @@ def test_the_band_of_an_invariant_keeps_to_its_where(slow_clock):
 
 
 def test_an_alternative_of_where_that_is_always_true_keeps_the_whole_box():
-    claim = cart(where=["p*p <= 0.01 or p >= -5"], conditions="p <= 9", steps=1)
+    claim = cart(where=["night == 1 or p <= 0.1"], conditions="p <= 9", steps=1)
+    claim["define"] = {"night": "1"}
     lower, upper = traces_of(netproof.verify(CONTROLLER, claim))[1]["p"].bounds[0]
     assert lower <= -0.5 and upper >= 0.5
 
