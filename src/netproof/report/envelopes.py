@@ -64,7 +64,7 @@ class Panel(NamedTuple):
     limits: str
     beyond: str  # where they are broken
     run: str
-    cross: str | None  # where the run ends
+    cross: str | None  # at the failing step, if the run has this value there
 
 
 def panels_of(envelope: Envelope, state: Sequence[str]) -> list[Panel]:
@@ -87,7 +87,7 @@ def _panel(envelope: Envelope, trace: Trace, is_blamed: bool) -> Panel:
     low, high = _span(np.concatenate([seen, bounds.ravel()]))
     ticks = _ticks(low, high)
     frame = _Frame(envelope.steps, low, high, max(len(text) for _, text in ticks))
-    stride, known = len(samples) // _MOST_SAMPLED_STEPS + 1, np.flatnonzero(np.isfinite(run))
+    stride = len(samples) // _MOST_SAMPLED_STEPS + 1
     steps = [(x, text) for x, text in _ticks(0, max(envelope.steps, 1)) if x.is_integer()]
     limits = list(_limit_lines(frame, trace.limits))
     return Panel(
@@ -102,7 +102,7 @@ def _panel(envelope: Envelope, trace: Trace, is_blamed: bool) -> Panel:
         limits="".join(f"M{left} {y}H{right}" for left, right, y, _ in limits),
         beyond="".join(f"M{left} {y}H{right}V{edge}H{left}Z" for left, right, y, edge in limits),
         run=frame.line(run),
-        cross=frame.point(known[-1], run[known[-1]]) if len(known) else None,
+        cross=frame.point(len(run) - 1, run[-1]) if np.isfinite(run[-1:]).any() else None,
     )
 
 
