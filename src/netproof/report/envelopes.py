@@ -19,7 +19,7 @@ from netproof.report.runs import Story
 MOST_TRACES = 12
 WIDTH, HEIGHT = 320, 200
 _RIGHT, _TOP, _BOTTOM = WIDTH - 20, 14, HEIGHT - 36
-_PIXELS_PER_DIGIT = 7
+_PIXELS_PER_DIGIT = 8
 _MOST_SAMPLED_STEPS = 300
 _REACH = 4  # in widths of the runs and limits; a bound that is further out would flatten them
 _FARTHEST = 1e300
@@ -109,7 +109,7 @@ def _panel(envelope: Envelope, trace: Trace, is_blamed: bool) -> Panel:
 class _Frame:
     def __init__(self, steps: int, low: float, high: float, label_length: int) -> None:
         self._steps, self._low, self._high = max(steps, 1), low, high
-        self.left = 10 + _PIXELS_PER_DIGIT * label_length
+        self.left = 12 + _PIXELS_PER_DIGIT * label_length
 
     def x(self, step: float) -> float:
         return round(self.left + 6 + (_RIGHT - self.left - 6) * step / self._steps, 2)
