@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from netproof.api.loading import (
     CertificateSource,
@@ -15,13 +16,28 @@ from netproof.api.loading import (
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, arithmetics_for, search_options
 from netproof.api.softmax import orders_of, provable_claims
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.compiler import compiled
+from netproof.formats.claims.graph import Graph, premises_of
+from netproof.model.certificate import Certificate
+from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
 
 _ON_SCORES = (
     "it is about the scores, and the final {} may tie or underflow; run `verify` again, or put "
     "`scores = true` at the top of a TOML claim"
 )
+_WITHOUT_ENDING = "it leaves out the rounding and the ties of the final {}; run `verify` again"
+
+
+class Certified(NamedTuple):
+    """What a certificate is to be checked against."""
+
+    network: Network
+    claim: Specification
+    arithmetics: frozenset[Arithmetic]  # those in which that implies the user's claim
+    shortfall: str = ""  # why it does not in the others
 
 
 @dataclass(frozen=True)
@@ -74,22 +90,17 @@ def check(
     is_asked = arithmetic is not None or claim.float32_query is not None
     required = arithmetics_for(arithmetic, network, claim) if is_asked else ()
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
-    if isinstance(network, Graph) and network.statement.is_forever:
-        from netproof.api.forever import induction_for
-
-        network, claim = induction_for(network, claim, proof)
-    provable = (
-        p for p in provable_claims(network, claim) if p[0].digest == proof.specification_digest
-    )
-    certified, covered = next(provable, (claim, frozenset()))
+    if not claim.is_compiled:
+        raise InputError("the claim was not compiled in time; give its file")
+    certified = certified_problem(network, claim, proof)
 
     from netproof.verdicts import checking as checker
 
     try:
         proved = set(
             checker.check(
-                network,
-                certified,
+                certified.network,
+                certified.claim,
                 proof,
                 options.jobs,
                 options.function_error,
@@ -105,10 +116,16 @@ def check(
         return Checked((), reason, proof.function_error)
     options = replace(options, function_error=proof.function_error)
     objections, notes = objections_to(network, claim, proved, options)
-    if orders := orders_of(network, claim):
-        objections |= dict.fromkeys(
-            sorted(proved - covered), _ON_SCORES.format(orders.runs[0].ending.name)
-        )
+    if any(region.constraints or premises_of(region) for region in claim.regions):
+        from netproof.verdicts.inhabitants import inhabitants
+
+        known = inhabitants(network, claim, sorted(proved), options)
+        known.require_none_empty()
+        objections |= known.missing
+    rest = ". With --arithmetic real, its other proof does" * (
+        Arithmetic.REAL in proved & certified.arithmetics
+    )
+    objections |= dict.fromkeys(sorted(proved - certified.arithmetics), certified.shortfall + rest)
     for name, objection in objections.items():
         withheld = f"{name} proof does not count: {objection}"
         if name in (required or proved):
@@ -116,3 +133,40 @@ def check(
         notes += (f"The certificate's {withheld}.",)
     arithmetics = tuple(name for name in Arithmetic if name in proved - objections.keys())
     return Checked(arithmetics, None, proof.function_error, notes, withheld=bool(objections))
+
+
+def certified_problem(network: Network, claim: Specification, proof: Certificate) -> Certified:
+    """The one that has the certificate's digests, or else the claim as it stands."""
+    if not isinstance(network, Graph):
+        return _on_scores(network, claim, proof)
+    graph, own = _induction(network, claim, proof)
+    endings = [model.ending for model in graph.models if model.head and model.ending]
+    if graph.digest == proof.network_digest or not endings:
+        return _on_scores(graph, own, proof)
+    # Stored certificates may be about a graph that knows nothing of the models' endings.
+    models = [replace(m, head=None, ending=None) if m.head else m for m in graph.models]
+    is_exact = not any(e.quantiser or (graph.runs and e.gives == "class") for e in endings)
+    return Certified(
+        *_induction(*compiled(graph.statement, models), proof),
+        frozenset([Arithmetic.REAL] * is_exact),
+        _WITHOUT_ENDING.format(endings[0].name),
+    )
+
+
+def _induction(
+    graph: Graph, claim: Specification, proof: Certificate
+) -> tuple[Graph, Specification]:
+    if not graph.statement.is_forever:
+        return graph, claim
+    from netproof.api.forever import induction_for
+
+    return induction_for(graph, claim, proof)
+
+
+def _on_scores(network: Network, claim: Specification, proof: Certificate) -> Certified:
+    orders = orders_of(network, claim)
+    shortfall = _ON_SCORES.format(orders.runs[0].ending.name) if orders else ""
+    for provable, arithmetics in provable_claims(network, claim):
+        if provable.digest == proof.specification_digest:
+            return Certified(network, provable, arithmetics, shortfall)
+    return Certified(network, claim, frozenset(), shortfall)

@@ -1,49 +1,65 @@
 """Where a version 2 claim meets its model, and becomes a network and linear rows."""
 
+import time
 from dataclasses import replace
 
 from netproof.formats.claims.compiler import compiled, linear_specification
 from netproof.formats.claims.statement import Statement
-from netproof.formats.models import as_claimed, fitted_to, load_network
+from netproof.formats.models import as_claimed, fitted_to, load_network, require_scores
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.reading import naming
-from netproof.formats.specifications import check_fit
+from netproof.formats.specifications import check_fit, without_collection
 from netproof.formats.toml.draft import Draft
+from netproof.model.clock import time_limit
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 
 
-def bound(draft: Draft, model: Network) -> tuple[Network, Specification]:
+def bound(
+    draft: Draft, model: Network, timeout: float | None = None
+) -> tuple[Network, Specification]:
     """The model itself if the claim is linear and about one run, and otherwise a `Graph`."""
-    from netproof.search.probes import doubts_about
+    from netproof.search.probes import require_sense
 
-    statement, models = stated(draft, model)
+    models, began = models_for(draft, model), time.monotonic()
+    network = models[0]
+    try:
+        with draft.naming(), without_collection(), time_limit(timeout):
+            statement = draft.statement(network.inputs, network.outputs)
+            if claim := linear_specification(statement):
+                check_fit(claim, network := as_claimed(claim, network))
+            else:
+                graph, claim = compiled(statement, models)
+                require_sense(graph, claim)
+                network = graph
+    except TimeoutError:
+        claim = Specification(network.inputs, network.outputs, (), is_compiled=False)
+    if timeout is None:
+        return network, claim
+    return network, replace(claim, seconds_spent=time.monotonic() - began)
+
+
+def models_for(draft: Draft, model: Network) -> tuple[Network, ...]:
+    """The model, or a row of its batch; and any other."""
+    stated = draft.alone
     with draft.naming():
-        if specification := linear_specification(statement):
-            check_fit(specification, network := as_claimed(specification, models[0]))
-            return network, specification
-        graph, specification = compiled(statement, models)
-        return graph, replace(specification, notes=doubts_about(graph, specification))
-
-
-def stated(draft: Draft, model: Network) -> tuple[Statement, tuple[Network, ...]]:
-    """The claim at the model's sizes; and the model, with any other."""
-    with draft.naming():
-        model = fitted_to(draft.alone.inputs or model.inputs, model)
-        if draft.alone.outputs not in (None, model.outputs) and _has_choice(model):
-            raise InputError(
-                f"outputs: the claim has {draft.alone.outputs}, but the model has "
-                f"{model.outputs}. {choice_hint(model.tensors)}, or with the key tensor"
-            )
-        if draft.alone.outputs not in (None, model.outputs) and model.head == "ArgMax":
-            raise InputError(
-                f"outputs: the claim has {draft.alone.outputs}, but the model's final ArgMax "
-                f"chooses among {model.outputs} scores, and its index is not supported in terms; "
-                "name each score, and state a class or put `scores = true` at the top of the claim"
-            )
-        statement = draft.statement(model.inputs, model.outputs)
-        return statement, (model, *_other(statement, model))
+        model = fitted_to(stated.inputs or model.inputs, model)
+        if stated.outputs not in (None, model.outputs):
+            sizes = f"outputs: the claim has {stated.outputs}, but the model"
+            if _has_choice(model):
+                hint = choice_hint(model.tensors)
+                raise InputError(f"{sizes} has {model.outputs}. {hint}, or with the key tensor")
+            if model.head == "ArgMax":
+                raise InputError(
+                    f"{sizes}'s final ArgMax chooses among {model.outputs} scores, and terms "
+                    "cannot use its index; name each score, and state a class or put "
+                    "`scores = true` at the top of the claim"
+                )
+        models = (model, *_other(stated, model))
+        for each in models:
+            require_scores(each, stated.scores)
+        return models
 
 
 def _has_choice(model: Network) -> bool:

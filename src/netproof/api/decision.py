@@ -10,7 +10,7 @@ from netproof.api.cluster import Cluster
 from netproof.api.objections import objections_to
 from netproof.api.softmax import decide_after_ending, orders_of
 from netproof.arithmetic.binary32 import run_reference
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, premises_of
 from netproof.formats.logic.orders import Orders
 from netproof.model.network import Network
 from netproof.model.specification import Specification
@@ -20,6 +20,7 @@ from netproof.search.options import Options
 from netproof.search.prover import TIME_RAN_OUT
 from netproof.verdicts import verifier
 from netproof.verdicts.endings import broken_case
+from netproof.verdicts.inhabitants import inhabitants
 from netproof.verdicts.runs import NotFinite, Runs
 from netproof.verdicts.warming import warm_up
 
@@ -35,6 +36,11 @@ def decide(
     outcome = searches.decide(claim, wanted)
     proved = [name for name, result in outcome.results.items() if result]
     objections, notes = objections_to(network, claim, proved, options, outcome.worst_points)
+    if proved and isinstance(network, Graph) and any(map(premises_of, claim.regions)):
+        known = inhabitants(network, claim, proved, replace(options, timeout=searches.timeout_left))
+        if outcome.verdict is not Verdict.VIOLATED:
+            known.require_none_empty()
+        objections = known.missing | objections
     if objections:
         outcome = _withheld(outcome, objections, claim, searches)
     return searches.with_totals(outcome), notes
@@ -147,6 +153,10 @@ class _Searches:
             check_seconds=sum(done.check_seconds for done in self._done),
             interrupted=self._done[-1].interrupted,
         )
+
+    @property
+    def timeout_left(self) -> float | None:
+        return None if self._options.timeout is None else self._seconds_left()
 
     def _seconds_left(self) -> float:
         timeout = math.inf if self._options.timeout is None else self._options.timeout

@@ -18,6 +18,7 @@ from netproof.api.loading import (
     require_inputs_spared,
 )
 from netproof.api.settings import Number, Progress
+from netproof.api.softmax import orders_of
 from netproof.api.verify import Verified, verify
 from netproof.formats.claims.graph import Graph
 from netproof.formats.toml.draft import Draft
@@ -144,7 +145,11 @@ def _about_proof(verified: Verified, specification: SpecificationSource) -> Iter
     for note in verified.notes:
         yield from textwrap.wrap(f"Note: {note}", _WIDTH)
     network = verified.network
-    lines = _statement_lines(network) if isinstance(network, Graph) else _claim_lines(claim)
+    if isinstance(network, Graph):
+        lines = _statement_lines(network)
+    else:  # the C gives the scores, and may give a tie that the model's argmax settles
+        orders = orders_of(network, claim)
+        lines = _claim_lines(orders.with_ties_won(claim) if orders else claim)
     yield from islice(lines, _MOST_CLAIM_LINES)
     if next(lines, None) is not None:
         yield "... `netproof show` prints the rest."

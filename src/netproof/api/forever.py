@@ -5,6 +5,7 @@ and is then in the region again. Each k has a graph of its own, which the certif
 digest. A run that only fails to come back is no counterexample.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,7 @@ from dataclasses import replace
 from netproof.formats.claims.compiler import compiled
 from netproof.formats.claims.graph import Graph
 from netproof.model.certificate import Certificate
+from netproof.model.clock import time_limit
 from netproof.model.errors import InputError
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Result, Verdict
@@ -45,7 +47,7 @@ def decide_forever(
     broken: dict[Arithmetic, Result] = {}
     undecided: dict[Arithmetic, Result] = {}
     best, escape = None, None
-    for horizon, problem in _inductions(graph, claim):
+    for horizon, problem in _inductions(graph, claim, seconds_left):
         outcome = search(*problem, [a for a in wanted if a not in broken], None)
         if best is None or _proofs(outcome) >= _proofs(best):
             best = outcome
@@ -61,7 +63,11 @@ def decide_forever(
         left = [a for a in _decidable(graph, wanted) if a not in broken and not best.results.get(a)]
         if not left or not seconds_left() or outcome.interrupted:
             break
-        plain = compiled(graph.statement, graph.models, horizon, must_return=False)
+        try:
+            with time_limit(seconds_left()):
+                plain = compiled(graph.statement, graph.models, horizon, must_return=False)
+        except TimeoutError:
+            break
         hunt = search(*plain, left, _HUNTING_SECONDS)
         broken |= {name: result for name, result in hunt.results.items() if result.counterexample}
         if broken.keys() >= set(left) or not seconds_left():
@@ -73,12 +79,14 @@ def decide_forever(
 
 
 def _inductions(
-    graph: Graph, claim: Specification
+    graph: Graph, claim: Specification, seconds_left: Callable[[], float] = lambda: math.inf
 ) -> Iterator[tuple[int, tuple[Graph, Specification]]]:
     yield HORIZONS[0], (graph, claim)
-    with suppress(InputError):  # the graph has grown past its limits
+    with suppress(InputError, TimeoutError):  # the graph has grown past its limits, or the time
         for horizon in HORIZONS[1:]:
-            yield horizon, compiled(graph.statement, graph.models, horizon)
+            with time_limit(seconds_left()):
+                problem = compiled(graph.statement, graph.models, horizon)
+            yield horizon, problem
 
 
 def _decidable(graph: Graph, wanted: Collection[Arithmetic]) -> list[Arithmetic]:

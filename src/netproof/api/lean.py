@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from netproof.api.check import check
-from netproof.api.forever import induction_for
+from netproof.api.check import certified_problem, check
 from netproof.api.loading import (
     CertificateSource,
     FileName,
@@ -16,7 +15,6 @@ from netproof.api.loading import (
     load_problem,
 )
 from netproof.api.settings import Assumed, search_options
-from netproof.api.softmax import certified_claim
 from netproof.formats.claims.graph import Graph
 from netproof.lean import statement
 from netproof.lean.cost import Prices, require_weights_fit
@@ -96,9 +94,8 @@ def write_lean_proof(
     arithmetics, meanings = checked.arithmetics, THEOREMS if is_plain(network) else GRAPH_THEOREMS
     theorems = tuple(meanings[name] for name in arithmetics)
     if isinstance(network, Graph) and network.statement.is_forever:
-        network, claim = induction_for(network, claim, certificate)
         theorems = tuple(Theorem(t.name, f"{t.meaning} {INDUCTION_IS_OUTSIDE}") for t in theorems)
-    claim = certified_claim(network, claim, certificate)
+    network, claim, *_ = certified_problem(network, claim, certificate)
     try:
         if compiled:
             write_project(outcome.directory, data := compiled_files(network, claim, certificate))

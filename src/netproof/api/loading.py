@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Union, runtime_checkable
@@ -15,6 +16,7 @@ from netproof.model.specification import Specification
 
 if TYPE_CHECKING:
     from netproof.formats.toml.draft import Draft
+    from netproof.search.options import Options
 
 
 @runtime_checkable
@@ -61,7 +63,8 @@ def load_specification(
     claim = read_claim(specification)
     if isinstance(claim, Specification):
         if network is not None:
-            _check_fit(claim, network, specification)
+            with naming_source(specification):
+                load_problem(network, claim)
         return claim
     if network is not None:
         graph, fitted = load_problem(network, claim)
@@ -98,19 +101,37 @@ def read_claim(
 
 
 def load_problem(
-    model: ModelSource, specification: SpecificationSource, tensor: Tensor = None
+    model: ModelSource,
+    specification: SpecificationSource,
+    tensor: Tensor = None,
+    timeout: float | None = None,
 ) -> tuple[Network, Specification]:
-    """Linear rows and the network that they are about: the model, or the claim's `Graph`."""
+    """Linear rows and the network that they are about: the model, or the claim's `Graph`.
+
+    Give the `timeout` of the job that will get them, which then has what compiling the claim has
+    left of it. If that is nothing, the claim may not be compiled, and its verdict is `unknown`.
+    """
     from netproof.formats.models import as_claimed
+    from netproof.formats.specifications import check_fit
 
     claim = read_claim(specification)
     if isinstance(claim, Specification):
-        network = as_claimed(claim, load(model, tensor))
-        _check_fit(claim, network, specification)
+        network = load(model, tensor)
+        with naming_source(specification):
+            network = as_claimed(claim, network)
+            check_fit(claim, network)
         return network, claim
     from netproof.api.claims import bound
 
-    return bound(claim, load_for(claim, model, tensor))
+    return bound(claim, load_for(claim, model, tensor), timeout)
+
+
+def after_compiling(claim: Specification, options: "Options") -> tuple[Specification, "Options"]:
+    """Takes the time that the claim has spent off the timeout, once."""
+    if not claim.seconds_spent or options.timeout is None:
+        return claim, options
+    left = max(options.timeout - claim.seconds_spent, 0)
+    return replace(claim, seconds_spent=0.0), replace(options, timeout=left)
 
 
 def load_for(draft: "Draft", model: ModelSource, tensor: Tensor) -> Network:
@@ -128,19 +149,12 @@ def load_pair(
 
     network, claim = load_problem(model, specification, tensor)
     if isinstance(network, Graph):
-        with _naming(specification):
+        with naming_source(specification):
             raise not_linear(network.statement, job)
     return network, claim
 
 
-def _check_fit(claim: Specification, network: Network, source: SpecificationSource) -> None:
-    from netproof.formats.specifications import check_fit
-
-    with _naming(source):
-        check_fit(claim, network)
-
-
-def _naming(source: SpecificationSource) -> AbstractContextManager[None]:
+def naming_source(source: SpecificationSource) -> AbstractContextManager[None]:
     return naming(source) if isinstance(source, str | PathLike) else nullcontext()
 
 

@@ -1,14 +1,25 @@
 """How much room a claim has."""
 
 import math
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from netproof.api.loading import ModelSource, SpecificationSource, Tensor, load_problem
+from netproof.api.loading import (
+    ModelSource,
+    SpecificationSource,
+    Tensor,
+    after_compiling,
+    load_problem,
+)
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, Progress, search_options
+from netproof.api.softmax import orders_of
+from netproof.formats.claims.compiler import compiled
 from netproof.formats.claims.graph import Graph, Premise
-from netproof.model.errors import InputError
+from netproof.formats.models import with_own_values
+from netproof.model.clock import time_limit
+from netproof.model.errors import InputError, NoAnswer
 from netproof.model.network import Network
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic
@@ -66,25 +77,38 @@ def margin(
 
     The slack of `y1 - y0 >= 1/4` is `y1 - y0 - 1/4`. `arithmetic` is "real" or "float32", and the
     other settings are those of `verify`.
+
+    Raises:
+        NoAnswer: no point of the regions was found, or none in time. It is an `InputError`.
     """
     if arithmetic not in tuple(Arithmetic):
         raise InputError(f"a margin is taken in real or float32 arithmetic, not {arithmetic!r}")
     chosen = Arithmetic(arithmetic)
     options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
-    network, claim = load_problem(model, specification, tensor)
-    if chosen is Arithmetic.FLOAT32 and network.float32_refusal:
-        raise InputError(f"there is no float32 margin: {network.float32_refusal}")
+    network, claim = load_problem(model, specification, tensor, timeout)
+    claim, options = after_compiling(claim, options)
 
+    from netproof.verdicts.margin import as_measured
     from netproof.verdicts.margin import margin as search_margin
     from netproof.verdicts.warming import warm_up
 
+    began = time.monotonic()
+    try:
+        with time_limit(options.timeout):
+            network, claim = as_measured(*_on_values(network, claim))
+    except TimeoutError:
+        raise NoAnswer("time ran out while the claim was compiled; allow more") from None
+    if options.timeout:
+        options = replace(options, timeout=max(options.timeout - (time.monotonic() - began), 0))
+    if chosen is Arithmetic.FLOAT32 and network.float32_refusal:
+        raise InputError(f"there is no float32 margin: {network.float32_refusal}")
     warm_up()
     found = search_margin(network, claim, chosen, options)
     lower, errors = found.lower, None
     objections, remarks = objections_to(network, claim, [chosen], options, [found.point])
     if chosen is Arithmetic.FLOAT32 and not isinstance(network, Graph):
         errors = _rounding_errors(network, claim, options.function_error)
-    if objection := objections.get(chosen):
+    if objection := objections.get(chosen, found.doubt):
         lower, errors = None, errors and (math.inf,) * network.outputs
         remarks = (f"No {chosen} bound is given: {objection}.",)
     if isinstance(network, Graph) and network.statement.is_forever:
@@ -101,6 +125,17 @@ def margin(
         specification=claim,
         remarks=remarks,
     )
+
+
+def _on_values(network: Network, claim: Specification) -> tuple[Network, Specification]:
+    """A claim that orders the model's own outputs has its slack between those."""
+    if not orders_of(network, claim):
+        return network, claim
+    if not isinstance(network, Graph):
+        own = with_own_values(network, "a margin", False, claim.disjuncts)
+        return own, replace(claim, scores=False)
+    models = [with_own_values(model, "a margin", False) for model in network.models]
+    return compiled(replace(network.statement, scores=False), models, keeps_slack=True)
 
 
 def _rounding_errors(

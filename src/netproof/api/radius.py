@@ -150,7 +150,9 @@ def _ball(
 
         with naming("the point has no class"):
             scores = enclose(network, centre)
-        label = scores.index(max(scores))
+        highest = max(scores)
+        winners = [i for i, score in enumerate(scores) if score == highest]
+        label = winners[-1 if network.ending and network.ending.last_wins else 0]
     if not 0 <= label < network.outputs:
         raise InputError(f"the class must be from 0 to {network.outputs - 1}, not {label}")
     cases = class_cases(label, network.outputs, None)

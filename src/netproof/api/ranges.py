@@ -1,35 +1,46 @@
 """How far each output can go."""
 
-from collections import defaultdict
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from netproof.api.caveats import assumes_function_error, caveats
-from netproof.api.claims import stated
+from netproof.api.claims import models_for
 from netproof.api.loading import (
     ModelSource,
     SpecificationSource,
     Tensor,
     load_for,
     load_problem,
+    naming_source,
     read_claim,
 )
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.formats.claims.compiler import linear_specification
+from netproof.formats.models import with_own_values
+from netproof.formats.specifications import without_collection
+from netproof.formats.toml.draft import Draft
+from netproof.model.clock import notice_time, time_limit
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
+from netproof.search.inner_points import find_empty_regions
 from netproof.search.options import Options
+from netproof.search.prover import TIME_RAN_OUT
+from netproof.search.strategy import Deadline
 from netproof.verdicts.extents.gaps import PRECISION, Aim
 from netproof.verdicts.extents.gauges import Gauge
 from netproof.verdicts.extents.narrowing import Extent, Extents, extents
 from netproof.verdicts.extents.watches import Watch, watch, watch_outputs, watching
+from netproof.verdicts.inhabitants import inhabitants
 from netproof.verdicts.warming import warm_up
 
 Ends = tuple[Fraction | None, ...]
 _OVER_STEPS = 2.0**-10  # of a value's width
+_GRACE = 0.5  # seconds past the timeout, for telling which regions are empty
 
 
 @dataclass(frozen=True)
@@ -70,51 +81,116 @@ def ranges(
     over all its steps, and a pair on the change of each output. The settings are those of `verify`.
     """
     options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
-    watches = _watches(model, specification, tensor)
-    network, regions = watches[0].graph, tuple(gauge.region for gauge in watches[0].gauges)
-    claim = Specification(network.inputs, network.outputs, regions)
-    wanted = _possible(arithmetic, network, claim)
+    claim = read_claim(specification, needs_claim=False)
+    models = _models(model, claim, tensor, specification)
+    stated = claim if isinstance(claim, Specification) else claim.alone
+    bare = Specification(models[0].inputs, models[0].outputs, (), scores=stated.scores)
+    if isinstance(claim, Specification):
+        bare = replace(claim, regions=(), names=None)
+    wanted = _possible(arithmetic, models, bare)
     warm_up()
-    objections, remarks = objections_to(network, claim, wanted, options)
-    objection = next(iter(objections.values()), None)
-    if objection or options.timeout:
-        options = replace(
-            options, timeout=0 if objection else (options.timeout or 0) / len(watches)
-        )
-    by_name, outcomes = defaultdict[str, list[Extent]](list), list[Extents]()
-    for graph, gauges, labels in watches:
-        is_stopped = any(found.interrupted for found in outcomes)
-        own = replace(options, timeout=0) if is_stopped else options
-        outcomes.append(_extents(graph, gauges, labels, wanted, own))
-        for (name, _), row in zip(labels, outcomes[-1].rows, strict=True):
-            by_name[name].append(Extent(None, None, *row[2:]) if objection else row)
-    lower, upper, least, greatest = zip(*map(_hull, by_name.values()), strict=True)
-    notes = [*caveats(network, claim, wanted, options.function_error), *remarks]
+    deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+    found = _Found(_names(claim, models))
+    try:
+        with time_limit(options.timeout):
+            watches = _watches(claim, models, deadline)
+        for number, own in enumerate(watches):
+            share = deadline.left / (len(watches) - number) * (not found.interrupted)
+            found.add(own, wanted, replace(options, timeout=timeout and share), deadline)
+    except TimeoutError:
+        found.is_whole, found.finished, found.obstacle = False, False, TIME_RAN_OUT
+    lower, upper, least, greatest = zip(*found.hulls(), strict=True)
+    network, about = found.first or (models[0], bare)
+    about = replace(about, scores=bare.scores, float32_query=bare.float32_query)
+    notes = [*caveats(network, about, wanted, options.function_error), *found.remarks]
     if None in lower + upper:
-        notes.append(f"Some bounds could not be proved: {objection or outcomes[0].obstacle}.")
+        notes.append(f"Some bounds could not be proved: {found.obstacle}.")
     return Ranges(
         wanted,
-        tuple(by_name),
+        tuple(found.rows),
         *(lower, upper, least, greatest),
-        bool(objection) or all(found.is_finished for found in outcomes),
-        any(found.interrupted for found in outcomes),
+        found.finished,
+        found.interrupted,
         options.function_error if assumes_function_error(network, wanted) else None,
         tuple(notes),
     )
 
 
-def _watches(model: ModelSource, specification: SpecificationSource, tensor: Tensor) -> list[Watch]:
+class _Found:
+    """The extents of the watches so far, by name."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.rows: dict[str, list[Extent]] = {name: [] for name in names}
+        self.first: tuple[Network, Specification] | None = None
+        self.remarks: dict[str, None] = {}
+        self.is_whole = True  # whether every region counts, so that the bounds are proved
+        self.finished, self.interrupted, self.obstacle = True, False, ""
+
+    def add(
+        self, watch: Watch, wanted: tuple[Arithmetic, ...], options: Options, deadline: Deadline
+    ) -> None:
+        network, gauges, labels = watch
+        regions = tuple({id(gauge.region): gauge.region for gauge in gauges}.values())
+        claim = Specification(network.inputs, network.outputs, regions)
+        self.first = self.first or (network, claim)
+        share = Deadline(math.inf if options.timeout is None else options.timeout)
+        with time_limit(deadline.left):
+            notice_time()
+            known = inhabitants(network, claim, wanted, options)
+            known.require_none_empty()
+            objections, remarks = objections_to(network, claim, wanted, options)
+            self.remarks |= dict.fromkeys(remarks)
+            if objection := next(iter((objections | known.missing).values()), None):
+                self.is_whole, self.obstacle = False, objection
+            left = options.timeout and share.left if self.is_whole else 0
+            outcome = _extents(network, gauges, labels, wanted, replace(options, timeout=left))
+        for (name, _), row in zip(labels, outcome.rows, strict=True):
+            self.rows.setdefault(name, []).append(row)
+        if self.is_whole and any(None in row[:2] for row in outcome.rows):
+            self.obstacle = self.obstacle or outcome.obstacle
+        self.finished = not self.is_whole or (self.finished and outcome.is_finished)
+        self.interrupted |= outcome.interrupted
+
+    def hulls(self) -> Iterator[Extent]:
+        for rows in self.rows.values():
+            yield _hull(rows + [Extent(None, None, None, None)] * (not self.is_whole))
+
+
+def _models(
+    model: ModelSource, claim: Specification | Draft, tensor: Tensor, source: SpecificationSource
+) -> Sequence[Network]:
+    """With the outputs whose ranges are meant."""
+    if isinstance(claim, Draft):
+        models = models_for(claim, load_for(claim, model, tensor))
+        with claim.naming():
+            if claim.alone.is_forever:
+                raise InputError('steps: a range needs a number of steps, not "forever"')
+            return [with_own_values(each, "a range", claim.alone.scores) for each in models]
+    if not claim.is_compiled:
+        raise InputError("the claim was not compiled in time; give its file")
+    network = load_problem(model, replace(claim, regions=()), tensor)[0]
+    with naming_source(source):
+        return [with_own_values(network, "a range", claim.scores, claim.disjuncts)]
+
+
+def _names(claim: Specification | Draft, models: Sequence[Network]) -> Iterator[str]:
+    names = claim.alone.names if isinstance(claim, Draft) else claim.naming
+    return map(names.output, range(models[0].outputs))
+
+
+def _watches(
+    claim: Specification | Draft, models: Sequence[Network], deadline: Deadline
+) -> list[Watch]:
     """One for all the regions of a linear claim, and otherwise one for each."""
-    claim = read_claim(specification, needs_claim=False)
+    model = models[0]
     if isinstance(claim, Specification):
-        bare = replace(claim, regions=tuple(replace(r, cases=()) for r in claim.regions))
-        return [watch_outputs(load_problem(model, bare, tensor)[0], claim)]
-    statement, models = stated(claim, load_for(claim, model, tensor))
-    with claim.naming():
-        if statement.is_forever:
-            raise InputError('steps: a range needs a number of steps, not "forever"')
+        empty = set(find_empty_regions(claim, Deadline(deadline.left + _GRACE)))
+        regions = tuple(r for n, r in enumerate(claim.regions) if n not in empty)
+        return [watch_outputs(model, replace(claim, regions=regions))]
+    with claim.naming(), without_collection():
+        statement = claim.statement(model.inputs, model.outputs)
         if linear := linear_specification(watching(statement)):
-            return [watch_outputs(models[0], linear)]
+            return [watch_outputs(model, linear)]
         return [watch(statement, part, models) for part in statement.parts]
 
 
@@ -144,10 +220,14 @@ def _hull(rows: list[Extent]) -> Extent:
     )
 
 
-def _possible(choice: str | None, network: Network, claim: Specification) -> tuple[Arithmetic, ...]:
-    wanted = arithmetics_for(choice, network, claim)
-    if Arithmetic.FLOAT32 not in wanted or not network.float32_refusal:
-        return wanted
-    if choice is None and Arithmetic.REAL in wanted:
-        return (Arithmetic.REAL,)
-    raise InputError(f"there is no float32 range: {network.float32_refusal}")
+def _possible(
+    choice: str | None, models: Sequence[Network], claim: Specification
+) -> tuple[Arithmetic, ...]:
+    wanted = arithmetics_for(choice, models[0], claim)
+    refusal = next(filter(None, (model.float32_refusal for model in models)), None)
+    is_asked = choice is not None or claim.float32_query is not None
+    if refusal and (Arithmetic.FLOAT32 in wanted or not is_asked):
+        raise InputError(
+            f"there is no float32 range: {refusal}. For the reals alone, give --arithmetic real"
+        )
+    return wanted

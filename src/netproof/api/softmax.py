@@ -48,7 +48,7 @@ def claim_on_scores(
     if orders is None:
         return claim
     is_rounded &= not network.float32_refusal
-    doubt = orders.row_beyond_order(claim) or (is_rounded and _doubt(network))
+    doubt = orders.row_beyond_order(claim.cases) or (is_rounded and _doubt(network))
     if not doubt and (sufficient := orders.sufficient(claim, is_rounded)):
         return sufficient
     return replace(claim, regions=tuple(replace(r, cases=((),)) for r in claim.regions))

@@ -11,6 +11,7 @@ from netproof.api.loading import (
     ModelSource,
     SpecificationSource,
     Tensor,
+    after_compiling,
     load_problem,
     require_inputs_spared,
 )
@@ -79,7 +80,8 @@ def verify(
         tensor: the name or the position of the output that is meant, if the model has several.
         arithmetic: "real", "float32" or "both". The default is both, or the element type of a
             VNN-LIB 2.0 query.
-        timeout: seconds for the search, not counting reading the files or compiling.
+        timeout: seconds for compiling the claim, the search and the check. Reading the files and
+            compiling kernels do not count.
         jobs: how many parts of the search run at once.
         function_error: the assumed error of a binary32 sigmoid, exp or the like.
         assume: what the runtime is set up to meet, such as "exact-integer-sums". A float32 proof
@@ -92,7 +94,8 @@ def verify(
         InputError: a file or setting cannot be used.
     """
     options = search_options(timeout, jobs, function_error, executor, progress, assume)
-    network, claim = load_problem(model, specification, tensor)
+    network, claim = load_problem(model, specification, tensor, timeout)
+    claim, options = after_compiling(claim, options)
     arithmetics = arithmetics_for(arithmetic, network, claim)
     require_inputs_spared([certificate], model, network, specification)
 

@@ -43,7 +43,7 @@ def lean(
     from netproof.lean.models import require_known_curves
     from netproof.lean.project import require_room
 
-    network, claim = load_problem(model, spec, tensor)
+    network, claim = load_problem(model, spec, tensor, None if certificate else timeout)
     require_known_curves(network)
     require_room(out)
     if certificate is not None:

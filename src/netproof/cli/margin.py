@@ -12,6 +12,7 @@ from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
 from netproof.formats.numbers import approximate
+from netproof.model.errors import NoAnswer
 from netproof.model.verdict import Arithmetic
 
 if TYPE_CHECKING:
@@ -42,22 +43,29 @@ def margin(
     """
     from netproof.api import margin as api
     from netproof.api.caveats import caveats
-    from netproof.api.loading import load_problem
     from netproof.cli.verdicts import print_notes
 
-    network, claim = load_problem(model, spec, tensor)
-    with search_progress() as progress:
-        slack = api.margin(
-            network,
-            claim,
-            arithmetic=arithmetic,
-            timeout=timeout,
-            jobs=jobs,
-            function_error=function_error,
-            assume=assume,
-            progress=progress,
-        )
-    notes = caveats(network, claim, [arithmetic], slack.function_error)
+    try:
+        with search_progress() as progress:
+            slack = api.margin(
+                model,
+                spec,
+                tensor=tensor,
+                arithmetic=arithmetic,
+                timeout=timeout,
+                jobs=jobs,
+                function_error=function_error,
+                assume=assume,
+                progress=progress,
+            )
+    except NoAnswer as reason:
+        if as_json:
+            nothing = dict.fromkeys(("lower", "upper", "point", "region"))
+            print_json({"arithmetic": arithmetic, **nothing, "notes": [str(reason)]})
+        else:
+            say(f"Least slack ({arithmetic}): unknown: {reason}")
+        return Status.UNKNOWN
+    notes = caveats(slack.network, slack.specification, [arithmetic], slack.function_error)
     notes += slack.remarks
     if as_json:
         print_json(_slack_json(slack) | {"notes": notes})

@@ -72,6 +72,7 @@ def _show_claim(path: Path, everything: bool, as_toml: bool) -> None:
     from netproof.formats.numbers import counted
     from netproof.formats.toml.draft import Draft
     from netproof.formats.toml.writer import toml_text
+    from netproof.formats.wording import scores_text
 
     claim = read_claim(path)
     if as_toml:
@@ -86,4 +87,6 @@ def _show_claim(path: Path, everything: bool, as_toml: bool) -> None:
         regions = counted(len(claim.regions), "region")
         say(f"{path}: a claim about {_sizes(claim.inputs, claim.outputs)}, on {regions}\n")
         print_regions(claim, everything)
-        print_notes(claim.notes)
+        is_stated = claim.scores is not None and not claim.disjuncts
+        meant = [f"The outputs are {scores_text(bool(claim.scores))}."] * is_stated
+        print_notes([*claim.notes, *meant])

@@ -49,7 +49,7 @@ def row_beyond_order(claim: Specification, network: Network) -> Row | None:
     """The first that needs the values of the model's own outputs, where those were cut off."""
     if claim.scores or not (network.head and network.ending):
         return None
-    return Orders.of_model(network.ending, network.outputs).row_beyond_order(claim)
+    return Orders.of_model(network.ending, network.outputs).row_beyond_order(claim.cases)
 
 
 def with_own_values(

@@ -19,6 +19,10 @@ _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d+))?", re.AS
 _COMMA = re.compile(r"[+-]?[\d.]+,[\d.,]+")
 
 
+class TooManyBits(InputError):
+    """A number that was written or worked out is too long."""
+
+
 def parse_number(text: str) -> Fraction:
     """The exact value of an integer, a decimal with or without an exponent, or a ratio `p/q`.
 
@@ -59,7 +63,9 @@ def within_limits(number: Fraction) -> Fraction:
     if top.bit_length() < 1024 and bottom.bit_length() < 1024:
         return number
     if max(top.bit_length(), bottom.bit_length()) > MAX_BITS:
-        raise InputError(f"a number needs more than the limit of {MAX_BITS} bits; use fewer digits")
+        raise TooManyBits(
+            f"a number needs more than the limit of {MAX_BITS} bits; use fewer digits"
+        )
     if abs(number) > _LARGEST:
         raise InputError("a number is past the limit of ±1.8e308, the largest double")
     return number

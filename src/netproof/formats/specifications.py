@@ -27,7 +27,7 @@ MAX_TOML_BYTES = 16 * MEBIBYTE
 
 def read_claim(path: Path, needs_claim: bool = True) -> Specification | Draft:
     """A file named `.toml` or `.toml.gz` is TOML, and any other VNN-LIB."""
-    with naming(path), _without_collection():
+    with naming(path), without_collection():
         if _is_toml(path):
             return read_toml(read_text(path, MAX_TOML_BYTES), path, needs_claim)
         return specification_of(parse_query(read_text(path, MAX_VNNLIB_BYTES)))
@@ -60,8 +60,8 @@ def _is_toml(path: Path) -> bool:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles; looking for cycles doubles its time."""
+def without_collection() -> Iterator[None]:
+    """For work that makes millions of objects, whose time looking for cycles would double."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -60,6 +60,12 @@ def class_text(label: int, margin: Fraction | None, names: Names) -> str:
     return f"class {label}: {names.output(label)} {lead}"
 
 
+def scores_text(scores: bool) -> str:
+    """What the key `scores` makes the outputs."""
+    when = "the scores before" if scores else "the model's own values, after"
+    return f"{when} any final softmax or argmax"
+
+
 def input_texts(region: Region, names: Names = NUMBERED) -> Iterator[str]:
     """Each input's range, then each constraint."""
     yield from box_texts(zip(region.lower, region.upper, strict=True), names.input)

@@ -1,8 +1,8 @@
 """A specification: regions of input, each with the ways in which the outputs could be unsafe."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import TypeVar
@@ -51,6 +51,9 @@ class Region:
     cases: tuple[Case, ...]
     constraints: tuple[Row, ...] = ()  # rows on inputs alone: strict bounds, related inputs
     label: int | None = None  # the class expected here, if the claim was stated as one
+    # Where `cases` keep a condition's truth but not its slack, those that do. None are given if
+    # they would need another network.
+    measured: tuple[Case, ...] | None = field(default=None, compare=False, repr=False)
 
     def contains(self, x: Sequence[Fraction]) -> bool:
         in_box = all(a <= v <= b for a, v, b in zip(self.lower, x, self.upper, strict=True))
@@ -88,17 +91,24 @@ class Specification:
     scores: bool | None = None  # whether the outputs are those before a final softmax or argmax
     shapes: tuple[Shape, Shape] | None = None  # VNN-LIB 2.0 only: of the input and the output
     names: Names | None = None  # TOML version 2 only
+    # What compiling it took of a timeout. If that ran out first, it has no regions.
+    seconds_spent: float = field(default=0.0, compare=False)
+    is_compiled: bool = True
 
     def __post_init__(self) -> None:
         """The checker's kernels follow these indices blindly, and read every sequence twice."""
         for region in _tuple(self.regions):
             if not len(region.lower) == len(region.upper) == self.inputs:
                 raise InputError(f"'{region.name}' does not bound exactly {self.inputs} inputs")
-            groups = [(region.constraints, 0), *((c, self.outputs) for c in _tuple(region.cases))]
-            for rows, outputs in groups:
-                for row in _tuple(rows):
+            in_cases = {id(row): row for case in _tuple(region.cases) for row in _tuple(case)}
+            for rows, outputs in (_tuple(region.constraints), 0), (in_cases.values(), self.outputs):
+                for row in rows:
                     _require_rising(row.inputs, self.inputs)
                     _require_rising(row.outputs, outputs)
+
+    @property
+    def cases(self) -> Iterator[Case]:
+        return (case for region in self.regions for case in region.cases)
 
     @property
     def naming(self) -> Names:
@@ -114,9 +124,10 @@ class Specification:
         digest = hashlib.sha256(f"{self.inputs} {self.outputs}\n".encode())
         for region in self.regions:
             box = " ".join(map(str, region.lower + region.upper))
-            groups = "|".join(
-                ";".join(map(_row_text, rows)) for rows in (region.constraints, *region.cases)
-            )
+            lists = (region.constraints, *region.cases)
+            distinct = {id(row): row for rows in lists for row in rows}
+            texts = {key: _row_text(row) for key, row in distinct.items()}
+            groups = "|".join(";".join([texts[id(row)] for row in rows]) for rows in lists)
             digest.update(f"{box}|{groups}\n".encode())
         return digest.hexdigest()
 

@@ -4,7 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from netproof.model.specification import Point, Region
+from netproof.model.clock import notice_time
+from netproof.model.errors import InputError
+from netproof.model.specification import Point, Region, Specification
+from netproof.search.exact_rows import solve_constraints
 from netproof.search.strategy import Deadline
 
 _SMALL = 200  # coefficients, up to which rationals are quicker than importing HiGHS
@@ -12,6 +15,7 @@ _SMALL = 200  # coefficients, up to which rationals are quicker than importing H
 
 def point_within(region: Region, lower: Point, upper: Point, deadline: Deadline) -> Point | None:
     """A point between `lower` and `upper` that meets the region's constraints, if there is one."""
+    notice_time()
     centre = tuple((low + high) / 2 for low, high in zip(lower, upper, strict=True))
     if region.contains(centre):
         return centre
@@ -21,9 +25,20 @@ def point_within(region: Region, lower: Point, upper: Point, deadline: Deadline)
         guess = tuple(low + share * (high - low) for share, low, high in ends)
         if region.contains(guess):
             return guess
-    from netproof.search.cellwise.exact_programme import solve_constraints
-
     return solve_constraints(region, lower, upper, deadline)
+
+
+def find_empty_regions(specification: Specification, deadline: Deadline) -> tuple[int, ...]:
+    """Any claim holds on an empty region. Only a disjunct among others can be meant that way."""
+    regions = specification.regions
+    if not any(region.constraints for region in regions):
+        return ()
+    empty = tuple(
+        n for n, r in enumerate(regions) if not point_within(r, r.lower, r.upper, deadline)
+    )
+    if empty and (len(empty) == len(regions) or not specification.disjuncts):
+        raise InputError(f"'{regions[empty[0]].name}' is empty: no point meets its constraints")
+    return empty
 
 
 @np.errstate(all="ignore")

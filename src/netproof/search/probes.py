@@ -1,6 +1,6 @@
 """Sample points that catch mistakes in a claim before the search does. No verdict rests on them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -9,43 +9,44 @@ from netproof.checker.claim import claims
 from netproof.formats.claims.graph import Graph, premises_of
 from netproof.formats.claims.layers import is_partial
 from netproof.formats.claims.program import Node
+from netproof.formats.onnx.probabilities import computes_softmax
+from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats, Numbers
 from netproof.model.network import Network
-from netproof.model.specification import Point, Region, Row, Specification
+from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Arithmetic
-from netproof.search.candidates import clamp, scatter
+from netproof.search.candidates import scatter
 from netproof.search.gradients import run_layers
 
 _MOST_POINTS, _MOST_VALUES = 2048, 2**21
 
 
-def doubts_about(graph: Graph, specification: Specification) -> tuple[str, ...]:
-    """Notes for the verdict. Raises `InputError` for a term that is plainly undefined."""
+def require_sense(graph: Graph, specification: Specification) -> None:
+    """Raises `InputError` for a term that is plainly undefined, or a softmax of probabilities."""
     partial = [
         (~n, node) for n, node in enumerate(graph.nodes) if is_partial(node) and not node.step
     ]
-    notes = []
-    for region in specification.regions:
-        if not (partial or premises_of(region) or graph.statement.uses_probabilities):
-            continue
-        x, z, h = _samples(graph, region)
+    for region in specification.regions if partial else ():
+        notice_time()
+        _, z, _ = _samples(graph, region)
         for key, node in partial:
             _require_defined(node, z[graph.variables[key]], region)
-        if premises_of(region) and not _is_inside(graph, region, h).any():
-            notes.append(
-                f"None of {len(x):,} sample points of {region.name} meets its `where`. If no point "
-                "does, any claim holds there."
-            )
     for model in graph.models if graph.statement.uses_probabilities else ():
-        _require_scores(model)
-    return tuple(notes)
+        if not (model.ending and model.ending.softmax):
+            _require_scores(model)
 
 
-def points_inside(graph: Graph, region: Region) -> Iterator[Point]:
-    """Those samples that seem to meet all of `where`."""
-    x, _, h = _samples(graph, region)
-    return (clamp(region, point.tolist()) for point in x[_is_inside(graph, region, h)])
+def sample_count(graph: Network) -> int:
+    return min(max(_MOST_VALUES // graph.starts[-1], 8), _MOST_POINTS)
+
+
+@np.errstate(all="ignore")
+def excess_at(graph: Network, rows: Sequence[Row], points: Floats) -> Floats:
+    """The largest value of the rows at each of the points [n, inputs]. NaN counts as infinite."""
+    h = np.vstack(run_layers(graph, points.T, ())[1])
+    values = [np.full(len(points), -np.inf), *(_value(graph, row, h) for row in rows)]
+    return np.asarray(np.nan_to_num(np.max(values, axis=0), nan=np.inf))
 
 
 @np.errstate(all="ignore")
@@ -60,8 +61,9 @@ def _samples(graph: Network, region: Region) -> tuple[Floats, Floats, Floats]:
     """Points [n, inputs] that meet the constraints, and z and h [variables, n] at them."""
     alone = Specification(graph.inputs, graph.outputs, (region,))
     box = next(claims(graph, alone, frozenset([Arithmetic.REAL]), Fraction(0))).box
-    count = min(max(_MOST_VALUES // graph.starts[-1], 8), _MOST_POINTS)
-    x = np.vstack([box.mean(axis=1), scatter(box, count - 1, np.random.default_rng(0))])
+    x = np.vstack(
+        [box.mean(axis=1), scatter(box, sample_count(graph) - 1, np.random.default_rng(0))]
+    )
     for row in region.constraints:
         x = x[sum(float(c) * x[:, i] for i, c in row.inputs) + float(row.constant) < 0]
     z, h = run_layers(graph, x.T, ()) if len(x) else [[np.zeros((graph.starts[-1], 0))]] * 2
@@ -74,7 +76,8 @@ def _is_inside(graph: Network, region: Region, h: Floats) -> Numbers:
     for rows in premises_of(region) or [()]:
         is_met = np.ones_like(is_inside)
         for row in rows:
-            is_met &= _value(graph, row, h) <= 0
+            value = _value(graph, row, h)
+            is_met &= value < 0 if row.strict else value <= 0
         is_inside |= is_met
     return is_inside
 
@@ -104,7 +107,7 @@ def _require_defined(node: Node, z: Floats, region: Region) -> None:
 @np.errstate(all="ignore")
 def _require_scores(model: Network) -> None:
     y = run_layers(model, np.random.default_rng(0).random((model.inputs, 4)), ())[1][-1]
-    if y.min() >= 0 and np.abs(y.sum(axis=0) - 1).max() < 1e-5:
+    if computes_softmax(model) or (y.min() >= 0 and np.abs(y.sum(axis=0) - 1).max() < 1e-5):
         raise InputError(
             "p0, p1, ... are the softmax of the outputs, but this model's outputs are "
             "probabilities already; write y0, y1, ..."

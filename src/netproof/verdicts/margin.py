@@ -8,28 +8,29 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
 from netproof.arithmetic.binary32 import first_fault, run_reference
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.claim import claims
+from netproof.formats.claims.compiler import compiled
 from netproof.formats.claims.graph import Graph, Premise
+from netproof.model.clock import time_limit
 from netproof.model.curve import Undefined
-from netproof.model.errors import InputError
+from netproof.model.errors import InputError, NoAnswer
 from netproof.model.network import Network
 from netproof.model.specification import Case, Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic, Verdict
-from netproof.search.inner_points import point_within
+from netproof.search.inner_points import find_empty_regions, point_within
 from netproof.search.low_points import least_by_ranges, lowest_in_piece, points_downhill
 from netproof.search.options import Options
-from netproof.search.probes import points_inside
 from netproof.search.schedule import suits_cellwise
 from netproof.search.strategy import Deadline
+from netproof.verdicts.inhabitants import inhabitants
 from netproof.verdicts.replay import largest_value, output_ranges
 from netproof.verdicts.runs import Runs
-from netproof.verdicts.verifier import find_empty_regions, verify
+from netproof.verdicts.verifier import verify
 
 _EXACT_UP_TO = 100  # units; beyond, rational linear programmes take too long
 _PRECISION = Fraction(1, 2**22)  # of an interval, relative to the slack's size
@@ -44,6 +45,7 @@ class Margin:
     point: Point
     region: int
     interrupted: bool = False  # Ctrl-C ended the search
+    doubt: str | None = None  # why no lower bound was looked for
 
 
 def margin(
@@ -55,23 +57,40 @@ def margin(
     """Each lower bound is a verified claim that the slack never falls below it."""
     if arithmetic is Arithmetic.FLOAT32 and network.float32_refusal:
         raise InputError(f"there is no float32 margin: {network.float32_refusal}")
-    cases = [case for region in specification.regions for case in region.cases]
-    if not cases or not all(map(_measured, cases)):
-        raise InputError("a margin needs a condition on the outputs in every unsafe case")
+    began = time.monotonic()
     try:
-        search = _Bisection(network, specification, arithmetic, options)
+        with time_limit(options.timeout):
+            network, specification = as_measured(network, specification)
+            if not (cases := list(specification.cases)) or not all(map(_measured, cases)):
+                raise InputError("a margin needs a condition on the outputs in every unsafe case")
+            search = _Bisection(network, specification, arithmetic, options, began)
     except TimeoutError:
-        raise InputError(
-            "time ran out before a point of the regions was found; allow more"
-        ) from None
+        raise NoAnswer("time ran out before a point of the regions was found; allow more") from None
     interrupted = False
     try:
-        with suppress(TimeoutError):
+        with suppress(TimeoutError), time_limit(search.seconds_left):
             search.narrow_down()
     except KeyboardInterrupt:
         interrupted = True
     lower = search.rough_lower if search.known.lower is None else search.known.lower
     return dataclasses.replace(search.known, lower=lower, interrupted=interrupted)
+
+
+def as_measured(network: Network, claim: Specification) -> tuple[Network, Specification]:
+    """The same claim, with rows whose values are the slacks of its conditions as written."""
+    if not claim.is_compiled:
+        raise TimeoutError
+    if all(region.measured is None for region in claim.regions):
+        return network, claim
+    if isinstance(network, Graph):
+        return compiled(network.statement, network.models, keeps_slack=True)
+    regions = (
+        r if r.measured is None else dataclasses.replace(r, cases=r.measured, measured=None)
+        for r in claim.regions
+    )
+    if any(region.measured == () for region in claim.regions):
+        raise InputError("there is no margin: remove the comparisons that are always true or false")
+    return network, dataclasses.replace(claim, regions=tuple(regions))
 
 
 def _measured(case: Case) -> list[Row]:
@@ -102,29 +121,43 @@ def _at_least(specification: Specification, level: Fraction) -> Specification:
 
 class _Bisection:
     def __init__(
-        self, network: Network, spec: Specification, arithmetic: Arithmetic, options: Options
+        self,
+        network: Network,
+        spec: Specification,
+        arithmetic: Arithmetic,
+        options: Options,
+        began: float,
     ) -> None:
         self._network, self._specification = network, spec
         self._arithmetic, self._options = arithmetic, options
-        self._deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+        timeout = math.inf if options.timeout is None else options.timeout
+        self._deadline = Deadline(timeout - (time.monotonic() - began))
         self._is_exact = arithmetic is Arithmetic.REAL and suits_exact_descent(network)
         self._claims = list(claims(network, spec, frozenset([arithmetic]), options.function_error))
         allowed = Deadline(self._deadline.left + _GRACE)
         empty = set(find_empty_regions(spec, allowed))
-        number, region = next(
-            (n, r) for n, r in enumerate(spec.regions) if r.cases and n not in empty
-        )
-        point = point_within(region, region.lower, region.upper, allowed)
-        assert point is not None
+        limited = dataclasses.replace(options, timeout=options.timeout and self._deadline.left)
+        known = inhabitants(network, spec, [arithmetic], limited)
+        known.require_none_empty()
         self.rough_lower: Fraction | None = None
-        others = points_inside(network, region) if isinstance(network, Graph) else ()
-        for x in filter(region.contains, chain([point], others)):
-            if (slack := self._slack(region, x)) is not None:
-                self.known = Margin(None, slack, x, number)
+        doubt = known.missing.get(arithmetic)
+        for number, region in enumerate(spec.regions):
+            if not region.cases or number in empty:
+                continue
+            x = known.points.get((number, arithmetic))
+            x = x or point_within(region, region.lower, region.upper, allowed)
+            if x and (slack := self._slack(region, x)) is not None:
+                self.known = Margin(None, slack, x, number, doubt=doubt)
                 return
-        raise InputError(f"there is no margin: no point of {region.name} was found to meet `where`")
+        raise NoAnswer(f"there is no margin: {doubt or 'no point was found to meet `where`'}")
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline.left
 
     def narrow_down(self) -> None:
+        if self.known.doubt:
+            return
         if (level := least_by_ranges(self._claims)) is not None:  # in case time runs out
             level = short_below(level - (step := max(abs(level), Fraction(1, 256)) / 64), step)
             self._try(level, _FIRST_PATIENCE)

@@ -13,7 +13,16 @@ from netproof.arithmetic.binary32 import Singles
 from netproof.arithmetic.exact import enclose_box, shortened
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.formats.claims.graph import Graph
-from netproof.formats.claims.program import OUTPUT, PRODUCT, RUN, STATE, TWINS, Node, keys_of
+from netproof.formats.claims.program import (
+    ENDING,
+    OUTPUT,
+    PRODUCT,
+    RUN,
+    STATE,
+    TWINS,
+    Node,
+    keys_of,
+)
 from netproof.formats.logic import linear
 from netproof.formats.logic.linear import CONSTANT, Linear
 from netproof.model.curve import Interval, Undefined
@@ -77,7 +86,7 @@ class Runs:
     def _computed(self, key: int, node: Node) -> Interval:
         if node.kind == OUTPUT:
             return self._results[keys_of(node.operands)[0]][int(node.parameters[0])]
-        if node.kind in (RUN, TWINS):
+        if node.kind in (RUN, TWINS, ENDING):
             self._results[key] = self._outputs(node)
             return self._values[CONSTANT]
         operands = list(map(self._sum, node.operands))
@@ -94,6 +103,8 @@ class Runs:
 
     def _outputs(self, node: Node) -> Sequence[Interval]:
         models, forms = self._graph.models, node.operands
+        if node.kind == ENDING:
+            return self._run(self._graph.endings[int(node.parameters[0])], forms)
         if node.kind == RUN:
             return self._run(models[int(node.parameters[0])], forms)
         inputs, changes = forms[: len(forms) // 2], forms[len(forms) // 2 :]
@@ -108,7 +119,8 @@ class Runs:
         x = [nearest_binary32(low) for low, _ in box]
         if x != [nearest_binary32(high) for _, high in box]:
             raise Undefined("an input of the model is too near a tie to be rounded")
-        self.entered.append((model, x))
+        if model in self._graph.models:
+            self.entered.append((model, x))
         y = self._runner(model, np.array([x], np.float32))[0].tolist()
         if not all(map(math.isfinite, y)):
             raise NotFinite(model, y)

@@ -11,14 +11,14 @@ from fractions import Fraction
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.claim import claims
 from netproof.model.certificate import Certificate, Part
-from netproof.model.errors import InputError
+from netproof.model.clock import time_limit
 from netproof.model.network import Network
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.model.verification import Verification
 from netproof.search.blocking import is_blocked
 from netproof.search.candidates import TIE
-from netproof.search.inner_points import point_within
+from netproof.search.inner_points import find_empty_regions
 from netproof.search.options import Options
 from netproof.search.prover import ROUNDING, TIME_RAN_OUT, Impasse, Outcome, Prover
 from netproof.search.strategy import Deadline, Findings
@@ -44,7 +44,7 @@ def verify(
     session = _Session(network, specification, options)
     wanted, interrupted = [a for a in Arithmetic if a in arithmetics], False
     try:
-        with session.running():
+        with session.running(), time_limit(options.timeout):
             session.decide(frozenset(wanted))
     except TimeoutError:
         session.give_up(wanted, TIME_RAN_OUT)
@@ -107,6 +107,8 @@ class _Session:
                 threads.shutdown()
 
     def decide(self, wanted: frozenset[Arithmetic]) -> None:
+        if not self._specification.is_compiled:
+            raise TimeoutError
         self.empty_regions = find_empty_regions(self._specification, self._deadline)
         if self._network.float32_refusal:
             self.results[_FLOAT32] = Result(Verdict.UNKNOWN, reason=self._network.float32_refusal)
@@ -227,16 +229,3 @@ class _Session:
         self.parts = [*(old for old in self.parts if not old.arithmetics <= proved), part]
         self.results |= dict.fromkeys(proved, Result(Verdict.HOLDS))
         return ""
-
-
-def find_empty_regions(specification: Specification, deadline: Deadline) -> tuple[int, ...]:
-    """Any claim holds on an empty region. Only a disjunct among others can be meant that way."""
-    regions = specification.regions
-    if not any(region.constraints for region in regions):
-        return ()
-    empty = tuple(
-        n for n, r in enumerate(regions) if not point_within(r, r.lower, r.upper, deadline)
-    )
-    if empty and (len(empty) == len(regions) or not specification.disjuncts):
-        raise InputError(f"'{regions[empty[0]].name}' is empty: no point meets its constraints")
-    return empty

@@ -14,6 +14,7 @@ from netproof.checker import cell
 from netproof.checker.claim import LARGEST as LARGEST
 from netproof.checker.claim import Claim
 from netproof.model.certificate import EVERY_CASE
+from netproof.model.clock import notice_time
 from netproof.model.curve import TINY as TINY
 from netproof.model.curve import Hinge
 from netproof.model.curves import quantise
@@ -174,6 +175,7 @@ def _block_size(network: Network, layer: Layer) -> int:
 
 
 def _form(network: Network, layer: Layer) -> int:
+    notice_time()
     if layer.is_product or cell.only_adds(network, layer):
         return PAIRS if layer.is_product else ADDED
     return LISTED if _LISTED_COST * layer.map.products < _block_size(network, layer) else BLOCK
@@ -203,11 +205,17 @@ def fits_tables(network: Network) -> bool:
 def flatten_rows(claim: Claim) -> Rows:
     cases = [claim.rows(case) for case in (*range(len(claim.region.cases)), EVERY_CASE)]
     rows = [row for case in cases for row in case]
-    terms = list(map(claim.terms, rows))
+    floats: dict[int, tuple[float, list[int], list[float]]] = {}  # cases tend to share their rows
+    for key, row in {id(row): row for row in rows}.items():
+        notice_time()
+        terms = claim.terms(row)
+        coefficients = [double_below(c) for _, c in terms]
+        floats[key] = double_below(claim.constant(row)), [i for i, _ in terms], coefficients
+    each = [floats[id(row)] for row in rows]
     return Rows(
         np.array([0, *accumulate(map(len, cases))], dtype=np.int64),
-        np.array([double_below(claim.constant(row)) for row in rows]),
-        np.array([0, *accumulate(map(len, terms))], dtype=np.int64),
-        np.array([variable for row in terms for variable, _ in row], dtype=np.int64),
-        np.array([double_below(c) for row in terms for _, c in row]),
+        np.array([row[0] for row in each]),
+        np.array([0, *accumulate(len(row[1]) for row in each)], dtype=np.int64),
+        np.array([variable for row in each for variable in row[1]], dtype=np.int64),
+        np.array([c for row in each for c in row[2]]),
     )

@@ -1,7 +1,7 @@
 """One region of a statement, as a box and the ways in which its claim can fail."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from netproof.formats.claims.graph import Breach, Premise
 from netproof.formats.claims.scopes import Scope
@@ -18,9 +18,15 @@ from netproof.model.specification import Case, Region
 
 class Cases:
     def __init__(
-        self, part: Part, rows: Rows, expansion: Expansion, name: Callable[[int], str]
+        self,
+        part: Part,
+        rows: Rows,
+        where_rows: Rows,
+        expansion: Expansion,
+        name: Callable[[int], str],
     ) -> None:
         self.part, self._rows, self._expansion, self._name = part, rows, expansion, name
+        self._where_rows, self._has_lost_slack = where_rows, False
         self._area = Area((), (), ())
         self._premises: tuple[Case, ...] = ((),)  # one of which a point of the region meets
         self._cases: list[Case] = []
@@ -36,26 +42,27 @@ class Cases:
         for i, (low, high) in enumerate(self.part.box):
             parts += Bound(i, False, low, False), Bound(i, True, high, False)
         with self._naming():
-            parts += [scope.formula(c, True, self._rows) for c in self.part.where]
+            parts += [scope.formula(c, True, self._where_rows) for c in self.part.where]
             whole = joined(parts, every=True)
             assert isinstance(whole, AllOf)
             cuts = [part for part in whole.parts if is_on_inputs(part, count)]
             (piece,) = self._expansion.pieces_of(AllOf(cuts))
-            area = Areas(count, self._rows, self._name).of(piece)
+            area = Areas(count, self._where_rows, self._name).of(piece)
             if isinstance(area, str):
                 raise InputError(f"it is empty, so there is nothing to prove: {area}")
             if rest := [part for part in whole.parts if not is_on_inputs(part, count)]:
-                ways = cases_of(AllOf(rest), self._expansion, self._rows)
+                ways = cases_of(AllOf(rest), self._expansion, self._where_rows)
                 if not ways:
                     raise InputError("it is empty, so there is nothing to prove: where is false")
-                self._premises = tuple(
-                    tuple(Premise(r.outputs, r.inputs, r.constant, r.strict) for r in way)
-                    for way in ways
-                )
+                rows = {id(row): row for way in ways for row in way}.items()
+                marked = {
+                    key: Premise(r.outputs, r.inputs, r.constant, r.strict) for key, r in rows
+                }
+                self._premises = tuple(tuple([marked[id(row)] for row in way]) for way in ways)
         self._area = area
 
     def require(self, conditions: Iterable[Term], scope: Scope, step: int) -> None:
-        with self._naming():
+        with self._stating():
             for condition in conditions:
                 self._add(scope.formula(condition, False, self._rows), step, condition.text)
 
@@ -64,7 +71,7 @@ class Cases:
         label, margin = self.part.label, self.part.margin
         if label is None:
             return
-        with self._naming():
+        with self._stating():
             lead = linear.difference(scope.outputs[label], linear.constant(margin or linear.ZERO))
             rivals = [y for number, y in enumerate(scope.outputs) if number != label]
             ways = [
@@ -75,7 +82,7 @@ class Cases:
 
     def require_return(self, scope: Scope, step: int) -> None:
         """The state is in the region again."""
-        with self._naming():
+        with self._stating():
             ways = [scope.formula(c, False, self._rows) for c in self.part.where]
             for i, ends in enumerate(self.part.box):
                 value, (low, high) = scope.value(Symbol(Kind.STATE, i)), map(linear.constant, ends)
@@ -93,13 +100,23 @@ class Cases:
         lower = (*self._area.lower, *(low for low, _ in more))
         upper = (*self._area.upper, *(high for _, high in more))
         name, constraints = self.part.name, self._area.constraints
-        return Region(name, lower, upper, tuple(self._cases), constraints, self.part.label)
+        measured = () if self._has_lost_slack else None
+        return Region(
+            name, lower, upper, tuple(self._cases), constraints, self.part.label, measured
+        )
 
     def _add(self, broken: Formula, step: int, text: str | None) -> None:
         cases = cases_of(broken, self._expansion, self._rows)
         self._expansion.count(len(cases) * (len(self._premises) - 1))
         self._cases += [premise + case for case in cases for premise in self._premises]
         self.breaches += [Breach(int(step), text)] * (len(cases) * len(self._premises))
+
+    @contextmanager
+    def _stating(self) -> Iterator[None]:
+        lost = self._rows.slacks_lost
+        with self._naming():
+            yield
+        self._has_lost_slack |= self._rows.slacks_lost > lost
 
     def _naming(self) -> AbstractContextManager[None]:
         name = self.part.name

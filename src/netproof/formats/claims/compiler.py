@@ -1,89 +1,176 @@
 """From a statement to a network and a specification with linear rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
+from itertools import accumulate
 
 from netproof.formats.claims.cases import Cases
+from netproof.formats.claims.endings import Endings
 from netproof.formats.claims.graph import Graph, Moment
 from netproof.formats.claims.layers import Layout, is_partial, require_modest
-from netproof.formats.claims.program import OUTPUT, Program
+from netproof.formats.claims.program import ENDING, OUTPUT, Program
 from netproof.formats.claims.scopes import Scope
-from netproof.formats.claims.statement import Kind, Loop, Statement, Symbol
+from netproof.formats.claims.statement import Kind, Loop, Statement, Symbol, Term
+from netproof.formats.claims.syntax import parse
 from netproof.formats.logic import linear
 from netproof.formats.logic.boxes import Box
 from netproof.formats.logic.disjuncts import Expansion
 from netproof.formats.logic.formula import Rows
 from netproof.formats.logic.linear import ONE, Linear
+from netproof.formats.models import with_own_values
+from netproof.formats.numbers import TooManyBits
+from netproof.formats.onnx.probabilities import softmax_of_scores
+from netproof.formats.reading import quoted
+from netproof.model.clock import notice_time
+from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.model.twins import are_alike
+
+_NEVER = Term("", "0 > 1", parse("0 > 1"), {}, frozenset(), False)
 
 
 def linear_specification(statement: Statement) -> Specification | None:
     """The claim about the model itself, if it is linear, about one run, and of known sizes."""
     if statement.loop or statement.is_pair or not (statement.inputs and statement.outputs):
         return None
-    work = _Compilation(statement, statement.inputs, statement.outputs)
-    regions, nodes = work.runs(has_twins=False), work.program.nodes
-    read = _nodes_read(regions)
-    is_linear = all(nodes[n].kind == OUTPUT for n in read) and not any(map(is_partial, nodes))
-    if not is_linear or any(cases.has_premise for cases in work.cases):
+    if (regions := _linear_regions(statement)) is None:
         return None
-    on_outputs = _renumbered(regions, {n: int(nodes[n].parameters[0]) for n in read})
+    if any(region.measured is not None for region in regions):
+        with suppress(InputError):  # they are past a limit, which only a margin minds
+            if measured := _linear_regions(statement, keeps_slack=True):
+                pairs = zip(regions, measured, strict=True)
+                regions = tuple(replace(own, measured=other.cases) for own, other in pairs)
     sizes = statement.inputs, statement.outputs
-    return Specification(*sizes, on_outputs, scores=statement.scores, names=statement.names)
+    return Specification(*sizes, regions, scores=statement.scores, names=statement.names)
+
+
+def _linear_regions(statement: Statement, keeps_slack: bool = False) -> tuple[Region, ...] | None:
+    work = _Compilation(statement, (), keeps_slack)
+    try:
+        regions, nodes = work.runs(has_twins=False), work.program.nodes
+    except InputError as error:
+        if _is_too_long(error):
+            return None
+        raise
+    if any(cases.has_premise for cases in work.cases) or any(map(is_partial, nodes)):
+        return None
+    read = _nodes_read(regions)
+    if any(nodes[n].kind != OUTPUT for n in read):
+        return None
+    return _renumbered(regions, {n: int(nodes[n].parameters[0]) for n in read})
 
 
 def compiled(
-    statement: Statement, models: Sequence[Network], horizon: int = 1, must_return: bool = True
+    statement: Statement,
+    models: Sequence[Network],
+    horizon: int = 1,
+    must_return: bool = True,
+    keeps_slack: bool = False,
 ) -> tuple[Graph, Specification]:
     """A region that is claimed forever gets `horizon` steps. If it `must_return` to itself with
-    the last of them, then by induction the compiled claim implies the stated one."""
-    model = models[0]
-    work = _Compilation(statement, model.inputs, model.outputs)
-    if statement.loop:
-        lengths = [horizon if part.steps is None else part.steps for part in statement.parts]
-        require_modest(max(lengths), model)
-        regions = work.loop(statement.loop, lengths, must_return)
-    else:
-        regions = work.runs(statement.is_pair and are_alike(model, models[-1]), len(models) - 1)
-    read, inputs = _nodes_read(regions), len(regions[0].lower)
-    keys = tuple(~n for n in read) or (0,)
-    layout = Layout(work.program.nodes, inputs, models)
-    layout.lay_out(keys)
-    starts = Network(inputs, tuple(layout.layers)).starts
-    graph = Graph(
-        inputs,
-        tuple(layout.layers),
-        float32_refusal=next(filter(None, (m.float32_refusal for m in models)), None),
-        side_files=(*filter(None, [statement.other]), *(p for m in models for p in m.side_files)),
-        notes=tuple(dict.fromkeys(note for m in models for note in m.notes)),
-        rounds_inputs=False,
-        assumptions=frozenset(one for m in models for one in m.assumptions),
-        statement=statement,
-        models=tuple(models),
-        nodes=tuple(work.program.nodes),
-        output_keys=keys,
-        variables={key: starts[source] + unit for key, (source, unit) in layout.homes.items()},
-        moments=tuple(work.moments()),
-        breaches=tuple(tuple(cases.breaches) for cases in work.cases),
-    )
-    unlabelled = [replace(region, label=None) for region in regions]
-    on_outputs = _renumbered(unlabelled, {n: number for number, n in enumerate(read)})
-    return graph, Specification(inputs, len(keys), on_outputs)
+    the last of them, then by induction the compiled claim implies the stated one.
+
+    If the claim needs the values of a final softmax, the graph's models compute it.
+    """
+    for term in statement.loop.next if statement.loop else ():
+        if Kind.OUTPUT in term.kinds:
+            use = f"{term.key}: {quoted(term.text)}"
+            models = [with_own_values(model, use, statement.scores) for model in models]
+    try:
+        return _Compilation(statement, models, keeps_slack).graph(horizon, must_return)
+    except InputError as error:
+        if not _is_too_long(error):
+            raise
+    # Certificates hash the graph, so only a claim that has no other gets the further nodes.
+    return _Compilation(statement, models, keeps_slack, shortens=True).graph(horizon, must_return)
+
+
+def start_of_loop(graph: Graph, region: int) -> tuple[Graph, Specification]:
+    """One region's first state, with a case for each way of meeting its `where`."""
+    part = graph.statement.parts[region]
+    bare = replace(part, conditions=(_NEVER,), label=None, steps=0, at_last=())
+    return compiled(replace(graph.statement, parts=(bare,)), graph.models)
+
+
+def _is_too_long(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, TooManyBits) or _is_too_long(error.__cause__))
 
 
 class _Compilation:
-    def __init__(self, statement: Statement, inputs: int, outputs: int) -> None:
-        self._statement, self._inputs, self._outputs = statement, inputs, outputs
+    def __init__(
+        self,
+        statement: Statement,
+        models: Sequence[Network],
+        keeps_slack: bool,
+        shortens: bool = False,
+    ) -> None:
+        """Without models, the sizes are the statement's."""
+        self._statement, self._models, self._settings = statement, models, (keeps_slack, shortens)
+        sized = models[0] if models else statement
+        self._inputs, self._outputs = sized.inputs or 0, sized.outputs or 0
         self._definitions = list(statement.definitions.values())
         self._scopes: list[Scope] = []
         self._disturbed = 0  # the number of steps whose disturbances are inputs of the graph
-        self.program, rows, expansion = Program(), Rows(), Expansion()
+        self.program, where_rows, expansion = Program(shortens), Rows(), Expansion()
+        self._endings = Endings(self.program, models, statement.scores)
+        rows = Rows(keeps_slack=True) if keeps_slack else where_rows
         names = statement.loop.state.__getitem__ if statement.loop else statement.names.input
-        self.cases = [Cases(part, rows, expansion, names) for part in statement.parts]
+        self.cases = [Cases(part, rows, where_rows, expansion, names) for part in statement.parts]
+
+    def graph(self, horizon: int, must_return: bool) -> tuple[Graph, Specification]:
+        statement, models, nodes = self._statement, self._models, self.program.nodes
+        if statement.loop:
+            lengths = [horizon if part.steps is None else part.steps for part in statement.parts]
+            require_modest(max(lengths), models[0])
+            regions = self.loop(statement.loop, lengths, must_return)
+        else:
+            regions = self.runs(
+                statement.is_pair and are_alike(models[0], models[-1]), len(models) - 1
+            )
+        runs = self._endings.compared(read := _nodes_read(regions))
+        read = sorted({*read, *(n for run in runs for score in run.scores for n in score)})
+        keys, inputs = tuple(~n for n in read) or (0,), len(regions[0].lower)
+        ended = {int(node.parameters[0]) for node in nodes if node.kind == ENDING}
+        endings = {number: softmax_of_scores(models[number]) for number in sorted(ended)}
+        layout = Layout(nodes, inputs, models, endings)
+        layout.lay_out(keys)
+        breaches = tuple(tuple(cases.breaches) for cases in self.cases)
+        if use := self._endings.use_of_values(regions, breaches, layout.homes):
+            valued = [with_own_values(model, use, statement.scores) for model in models]
+            return _Compilation(statement, valued, *self._settings).graph(horizon, must_return)
+        starts = tuple(accumulate((layer.units for layer in layout.layers), initial=inputs))
+        places = {n: number for number, n in enumerate(read)}
+        refusals = (network.float32_refusal for network in (*models, *endings.values()))
+        graph = Graph(
+            inputs,
+            tuple(layout.layers),
+            float32_refusal=next(filter(None, refusals), None),
+            side_files=(
+                *filter(None, [statement.other]),
+                *(p for m in models for p in m.side_files),
+            ),
+            notes=tuple(dict.fromkeys(note for m in models for note in m.notes)),
+            rounds_inputs=False,
+            assumptions=frozenset(one for m in models for one in m.assumptions),
+            statement=statement,
+            models=tuple(models),
+            endings=endings,
+            nodes=tuple(nodes),
+            output_keys=keys,
+            variables={key: starts[s - 1] + unit for key, (s, unit) in layout.homes.items()},
+            moments=tuple(self.moments()),
+            breaches=breaches,
+            runs=tuple(
+                run._replace(scores=tuple(tuple(places[n] for n in score) for score in run.scores))
+                for run in runs
+            ),
+        )
+        on_outputs = _renumbered([replace(region, label=None) for region in regions], places)
+        return graph, Specification(inputs, len(keys), on_outputs)
 
     def runs(self, has_twins: bool, other: int = 0) -> list[Region]:
         """One run, or two. `other` is the number of the second run's model."""
@@ -99,11 +186,15 @@ class _Compilation:
 
         def scope(run: int) -> Scope:
             def outputs(_: Scope) -> list[Linear]:
-                if has_twins:
-                    return twins()[run]
-                return program.run(other * run, points[run], self._outputs)
+                y = twins()[run] if has_twins else program.run(model, points[run], self._outputs)
+                return self._endings.note_run(model, run, y)
 
-            return Scope(program, self._definitions, lambda _, s: points[run][s.number], outputs)
+            def given(_: Scope, symbol: Symbol) -> Linear:
+                return points[run][symbol.number]
+
+            model = other * run
+            probability = partial(self._endings.probability, model)
+            return Scope(program, self._definitions, given, outputs, probability)
 
         self._scopes = [scope(run) for run in range(1 + self._statement.is_pair)]
         self._scopes[0].later = self._scopes[-1]
@@ -155,9 +246,10 @@ class _Compilation:
 
         def outputs(scope: Scope) -> list[Linear]:
             observed = [scope.value(Symbol(Kind.INPUT, i)) for i in range(self._inputs)]
-            return self.program.run(0, observed, self._outputs)
+            return self._endings.note_run(0, step, self.program.run(0, observed, self._outputs))
 
-        scope = Scope(self.program, self._definitions, given, outputs)
+        probability = partial(self._endings.probability, 0)
+        scope = Scope(self.program, self._definitions, given, outputs, probability)
         scope.values |= {Symbol(Kind.STATE, i): form for i, form in enumerate(state)}
         if step:
             self._scopes[-1].later = scope
@@ -178,6 +270,7 @@ class _Compilation:
         if loop and not set(statement.names.inputs) - set(loop.state):
             del names[Kind.INPUT]
         for scope in self._scopes:
+            notice_time()
             for i in range(0 if loop else self._inputs):
                 scope.value(Symbol(Kind.INPUT, i))
             found = sorted(scope.values.items())
@@ -185,8 +278,8 @@ class _Compilation:
 
 
 def _nodes_read(regions: Sequence[Region]) -> list[int]:
-    rows = (row for region in regions for case in region.cases for row in case)
-    return sorted({number for row in rows for number, _ in row.outputs})
+    rows = {id(row): row for region in regions for case in region.cases for row in case}
+    return sorted({number for row in rows.values() for number, _ in row.outputs})
 
 
 def _renumbered(regions: Sequence[Region], outputs: dict[int, int]) -> tuple[Region, ...]:
@@ -197,6 +290,6 @@ def _renumbered(regions: Sequence[Region], outputs: dict[int, int]) -> tuple[Reg
         for key, row in rows.items()
     }
     return tuple(
-        replace(region, cases=tuple(tuple(new[id(row)] for row in case) for case in region.cases))
+        replace(region, cases=tuple(tuple([new[id(row)] for row in case]) for case in region.cases))
         for region in regions
     )

@@ -20,9 +20,9 @@ class Premise(Row):
 
 def premises_of(region: Region) -> list[Case]:
     """The ways of meeting its `where`; none if its box and constraints say it all."""
-    ways = (tuple(row for row in case if isinstance(row, Premise)) for case in region.cases)
-    distinct = list[Case](dict.fromkeys(ways))
-    return [] if () in distinct else distinct  # a way that asks nothing is met by every point
+    ways = ([row for row in case if type(row) is Premise] for case in region.cases)
+    distinct = {tuple(map(id, way)): way for way in ways}  # equal premises are one object
+    return [] if () in distinct else list(map(tuple, distinct.values()))  # all points meet ()
 
 
 class Breach(NamedTuple):
@@ -42,6 +42,7 @@ class Graph(Network):
 
     statement: Statement
     models: tuple[Network, ...]  # the model, and any other
+    endings: Mapping[int, Network]  # by model, the final softmax that gives its p0, p1, ...
     nodes: tuple[Node, ...]
     output_keys: tuple[int, ...]
     variables: Mapping[int, int]  # by key, of the nodes that have a unit

@@ -5,16 +5,26 @@ that later steps read, so a bound can stop there. Only the output layer reads pa
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from netproof.formats.claims.program import OUTPUT, PRODUCT, RUN, STATE, TWINS, Node, keys_of
+from netproof.formats.claims.program import (
+    ENDING,
+    OUTPUT,
+    PRODUCT,
+    RUN,
+    STATE,
+    TWINS,
+    Node,
+    keys_of,
+)
 from netproof.formats.logic import linear
 from netproof.formats.logic.linear import CONSTANT, ONE, Linear
+from netproof.model.clock import notice_time
 from netproof.model.curves import CURVES
 from netproof.model.errors import InputError
 from netproof.model.maps import Sparse
@@ -36,7 +46,14 @@ def is_partial(node: Node) -> bool:
 
 
 class Layout:
-    def __init__(self, nodes: Sequence[Node], inputs: int, models: Sequence[Network]) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        inputs: int,
+        models: Sequence[Network],
+        endings: Mapping[int, Network],
+    ) -> None:
+        self._endings = endings
         self._nodes, self._inputs, self._models = nodes, inputs, models
         self.layers: list[Layer] = []
         self.homes: dict[int, Place] = {}  # by key, where each node is computed
@@ -74,6 +91,7 @@ class Layout:
             if node.kind in (STATE, OUTPUT) or is_partial(node):
                 last.setdefault(~number, 0)
             if ~number in last:
+                notice_time()
                 for key in keys_of(node.stored):
                     if key < 0:
                         last[key] = max(last.get(key, 0), node.step)
@@ -93,9 +111,9 @@ class Layout:
     def _compute(self, keys: list[int]) -> None:
         nodes = [self._nodes[~key] for key in keys]
         kind, forms = nodes[0].kind, [form for node in nodes for form in node.stored]
-        if kind in (RUN, TWINS):
+        if kind in (RUN, TWINS, ENDING):
             for key, node in zip(keys, nodes, strict=True):
-                sources = self._run(node) if kind == RUN else self._twins(node)
+                sources = self._twins(node) if kind == TWINS else self._run(node)
                 self._results[key] = [Place(s, n) for s in sources for n in range(self._width(s))]
         elif kind == OUTPUT:
             for key, run, node in zip(keys, keys_of(forms), nodes, strict=True):
@@ -110,7 +128,8 @@ class Layout:
 
     def _run(self, node: Node) -> list[int]:
         sources = [self._entry(node.stored)]
-        for layer in self._models[int(node.parameters[0])].layers:
+        networks = self._models if node.kind == RUN else self._endings
+        for layer in networks[int(node.parameters[0])].layers:
             reads = tuple(sources[source] for source in layer.sources)
             sources.append(self._add(replace(layer, sources=reads, weights=layer.map)))
         return sources[-1:]
@@ -180,6 +199,7 @@ class Layout:
         return self.layers[source - 1].units if source else self._inputs
 
     def _add(self, layer: Layer) -> int:
+        notice_time()
         self.layers.append(layer)
         return len(self.layers)
 

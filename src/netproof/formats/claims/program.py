@@ -11,16 +11,20 @@ from typing import NamedTuple
 
 from netproof.formats.logic import linear
 from netproof.formats.logic.linear import ONE, Linear
+from netproof.formats.numbers import TooManyBits
+from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
 
 MAX_NODES = 1_000_000
 MAX_BITS = 512  # above and below the line, of a coefficient that a layer has to hold
+_SHORT_BITS = 128
 
 # The kinds of node that are not curves.
 PRODUCT = "product"  # of two operands
 STATE = "state"  # its operand, as the next step of a loop gets it
 RUN = "run"  # the model whose number is the parameter, at its operands
 TWINS = "twins"  # both models: its operands are the first's inputs, then the change of each
+ENDING = "ending"  # the final softmax of the model whose number is the parameter, at its operands
 OUTPUT = "output"  # of the run that is its operand. Twins give y, then y' - y
 
 
@@ -56,7 +60,8 @@ def _only_key(form: Linear) -> int | None:
 
 
 class Program:
-    def __init__(self) -> None:
+    def __init__(self, shortens: bool = False) -> None:
+        self._shortens = shortens
         self.nodes: list[Node] = []
         self.step = 0  # of a loop, in which new nodes are computed
         self.place = ""
@@ -80,6 +85,19 @@ class Program:
     def run(self, model: int, inputs: Sequence[Linear], outputs: int) -> list[Linear]:
         return self._outputs(self._node(RUN, self._singles(inputs), (model,)), outputs)
 
+    def end(self, model: int, scores: Sequence[Linear]) -> list[Linear]:
+        return self._outputs(self._node(ENDING, self._singles(scores), (model,)), len(scores))
+
+    def shortened(self, form: Linear) -> Linear:
+        """If the program `shortens`, a value whose numbers have grown long gets a node, so that
+        those of later values start afresh."""
+        if not self._shortens or (bits := _bits(form)[1]) <= _SHORT_BITS:
+            return form
+        if bits > MAX_BITS and len(terms := list(form.items())) > 1:
+            halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
+            return self.shortened(linear.total(self.shortened(dict(half)) for half in halves))
+        return self.curve("identity", form)
+
     def twins(
         self, inputs: Sequence[Linear], changes: Sequence[Linear], outputs: int
     ) -> tuple[list[Linear], list[Linear]]:
@@ -92,6 +110,7 @@ class Program:
         """The state as the next step reads it."""
         state = [self._node(STATE, (form,), (number,)) for number, form in enumerate(state)]
         self.step += 1
+        self._known.clear()  # no later node can equal these
         return state
 
     def _outputs(self, run: Linear, count: int) -> list[Linear]:
@@ -109,8 +128,9 @@ class Program:
         self, kind: str, operands: tuple[Linear, ...], parameters: tuple[float, ...] = ()
     ) -> Linear:
         """Equal nodes of one step are one node."""
+        notice_time()
         forms = [frozenset((k, *c.as_integer_ratio()) for k, c in f.items()) for f in operands]
-        identity = self.step, kind, parameters, *forms
+        identity = kind, parameters, *forms
         if identity not in self._known:
             if len(self.nodes) >= MAX_NODES:
                 raise InputError(f"the claim needs more than the limit of {MAX_NODES:,} values")
@@ -122,9 +142,9 @@ class Program:
     def _stored(self, form: Linear) -> Linear:
         """The same value with binary64 coefficients. So x/20 + y is (x + 20·y) / 20, and a
         numerator that is too long is a sum of several."""
-        common = math.lcm(*(c.denominator for c in form.values()))
-        if max((abs(c) * common for c in form.values()), default=0) + common >= 2**MAX_BITS:
-            raise InputError(
+        common, bits = _bits(form)
+        if bits > MAX_BITS:
+            raise TooManyBits(
                 f"over their common denominator, its numbers are past the limit of {MAX_BITS} "
                 "bits; use fewer digits"
             )
@@ -141,6 +161,14 @@ class Program:
             return self.curve("divide", scaled(form, divisor), float(divisor))
         inverse = self.curve("reciprocal", linear.constant(divisor))
         return self._node(PRODUCT, (self.curve("factor", scaled(form, divisor)), inverse))
+
+
+def _bits(form: Linear) -> tuple[int, int]:
+    """The common denominator, and the length of the numbers over it."""
+    ratios = [c.as_integer_ratio() for c in form.values()]
+    common = math.lcm(*(bottom for _, bottom in ratios))
+    largest = max((abs(top) * (common // bottom) for top, bottom in ratios), default=0)
+    return common, (largest + common).bit_length()
 
 
 def _without_factor(form: Linear) -> tuple[Fraction, Linear]:

@@ -1,9 +1,9 @@
 """The values of terms and the truth of conditions, in one run or at one step."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from netproof.formats.claims.functions import applied, probability
+from netproof.formats.claims.functions import applied
 from netproof.formats.claims.program import Program, keys_of, scaled
 from netproof.formats.claims.statement import Kind, Symbol, Term
 from netproof.formats.claims.syntax import Tree, is_number
@@ -12,14 +12,17 @@ from netproof.formats.logic.formula import Formula, Rows, joined
 from netproof.formats.logic.linear import Linear
 from netproof.formats.numbers import parse_number
 from netproof.formats.reading import naming, quoted
+from netproof.model.clock import notice_time
 
 _MOST_WAYS = 32  # comparisons or disjuncts that one comparison with abs, min or max may become
 _OPPOSITE = {"<=": ">", "<": ">=", ">=": "<", ">": "<=", "=": "!=", "==": "!=", "!=": "="}
+_number = lru_cache(maxsize=1024)(parse_number)  # each step of a loop has the same ones
 
 
 class Scope:
     """Values are worked out when they are first needed. `given` has those of the inputs, the
-    state and the disturbances, and `run` gives the outputs."""
+    state and the disturbances, `run` gives the outputs, and `probability` one of those made
+    from them."""
 
     def __init__(
         self,
@@ -27,7 +30,9 @@ class Scope:
         definitions: Sequence[Term],
         given: Callable[["Scope", Symbol], Linear],
         run: Callable[["Scope"], list[Linear]],
+        probability: Callable[[list[Linear], int], Linear],
     ) -> None:
+        self._probability = probability
         self._program, self._definitions, self._given, self._run = program, definitions, given, run
         self.values: dict[Symbol, Linear] = {}
         self.later = self  # what a prime refers to
@@ -46,7 +51,7 @@ class Scope:
                 return self.outputs[symbol.number]
             elif symbol.kind is Kind.PROBABILITY:
                 outputs, self._program.place = self.outputs, f"p{symbol.number}"
-                self.values[symbol] = probability(self._program, outputs, symbol.number)
+                self.values[symbol] = self._probability(outputs, symbol.number)
             else:
                 self.values[symbol] = self._given(self, symbol)
         return self.values[symbol]
@@ -74,6 +79,7 @@ class Scope:
             return self._formula(condition.tree, true, words, rows)
 
     def _words(self, term: Term) -> dict[str, Linear]:
+        notice_time()
         words = {
             word: (self.later if is_primed else self).value(symbol)
             for word, (symbol, is_primed) in term.uses.items()
@@ -83,9 +89,9 @@ class Scope:
 
     def _worked_out(self, tree: Tree, words: dict[str, Linear]) -> Linear:
         if isinstance(tree, str):
-            return linear.constant(parse_number(tree)) if is_number(tree) else words[tree]
+            return linear.constant(_number(tree)) if is_number(tree) else words[tree]
         operands = [self._worked_out(operand, words) for operand in tree[1:]]
-        return applied(self._program, str(tree[0]), operands)
+        return self._program.shortened(applied(self._program, str(tree[0]), operands))
 
     def _formula(self, tree: Tree, true: bool, words: dict[str, Linear], rows: Rows) -> Formula:
         operator, operands = str(tree[0]), tree[1:]

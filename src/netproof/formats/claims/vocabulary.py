@@ -10,6 +10,7 @@ from netproof.formats.claims.statement import Kind, Symbol, Term, Use
 from netproof.formats.claims.syntax import CONNECTIVES, RELATIONS, Tree, is_number, parse
 from netproof.formats.numbers import parse_number
 from netproof.formats.reading import naming, quoted
+from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
 
 MAX_CHARACTERS = 1_000_000  # of all terms together
@@ -32,6 +33,7 @@ class Vocabulary:
         self._taken_letters: set[str] = set()
         self._definitions: dict[int, Term] = {}
         self._characters = 0
+        self._conditions: dict[tuple[str, str], list[Term]] = {}  # regions tend to repeat them
 
     def declare(self, names: Sequence[str], kind: Kind, known: Sequence[str] = ()) -> None:
         """Names such as x1 and x2 replace the numbered ones, unless they mean the same. Those
@@ -76,6 +78,9 @@ class Vocabulary:
     def conditions(self, key: str, text: str) -> list[Term]:
         """The parts that `and` joins at the top, since in a loop those with a prime are about
         fewer steps than the others. Each keeps the whole text."""
+        if (key, text) in self._conditions and self._characters + len(text) <= MAX_CHARACTERS:
+            self._characters += len(text)
+            return self._conditions[key, text]
         whole, known = self._read(key, text, True)
         trees, parts = [whole], []
         while trees:
@@ -84,9 +89,11 @@ class Vocabulary:
             else:
                 uses = {word: known[word] for word in _words(tree, True)}
                 parts.append(self._term(key, text, tree, uses))
+        self._conditions[key, text] = parts
         return parts
 
     def _read(self, key: str, text: str, is_condition: bool) -> tuple[Tree, dict[str, Use]]:
+        notice_time()
         self._characters += len(text)
         with naming(f"{key}: {quoted(text)}"):
             if self._characters > MAX_CHARACTERS:

@@ -8,7 +8,7 @@ from netproof.formats.claims.graph import Graph
 from netproof.formats.claims.statement import Loop, Part, Statement, Term
 from netproof.formats.logic.boxes import Box
 from netproof.formats.numbers import counted, number_text
-from netproof.formats.wording import box_texts, class_text
+from netproof.formats.wording import box_texts, class_text, scores_text
 
 
 class Section(NamedTuple):
@@ -32,6 +32,8 @@ def sections_of(statement: Statement) -> Iterator[Section]:
         lists[0] = "takes", [", ".join(_plain(term) for term in loop.observe)]
     if statement.tensor is not None:
         lists.append(("in its output", [str(statement.tensor)]))
+    if statement.scores is not None:
+        lists.append(("as outputs", [scores_text(statement.scores)]))
     if said := [(heading, lines) for heading, lines in lists if any(lines)]:
         yield Section("The model", said)
     if defined := [f"{name} = {_plain(term)}" for name, term in statement.definitions.items()]:

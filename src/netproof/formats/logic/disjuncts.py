@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from netproof.formats.logic.formula import AllOf, AnyOf, Bound, Formula
+from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
 from netproof.model.specification import Case, Row
 
@@ -64,6 +65,7 @@ def _size(pieces: list[Piece]) -> tuple[int, int, int]:
 
 
 def _both(a: Piece, b: Piece) -> Piece:
+    notice_time()
     fewer, more = sorted((a.bounds, b.bounds), key=len)
     bounds = dict(more) if fewer else more
     for bound in fewer.values():
@@ -83,6 +85,7 @@ class Expansion:
         return self._of(formula)
 
     def count(self, disjuncts: int) -> None:
+        notice_time()
         self._disjuncts = _within_limit(self._disjuncts + disjuncts)
 
     def _of(self, formula: Formula) -> list[Piece]:

@@ -49,25 +49,36 @@ def is_on_inputs(part: Formula, inputs: int) -> bool:
 
 
 class Rows:
-    """Makes comparisons, so that equal rows are one object and can be told apart by `id`."""
+    """Makes comparisons, so that equal rows are one object and can be told apart by `id`.
 
-    def __init__(self) -> None:
+    One of constants becomes true or false, and one of a single input a `Bound`. That loses its
+    slack, which only a margin needs, and so asks for with `keeps_slack`.
+    """
+
+    def __init__(self, keeps_slack: bool = False) -> None:
         self._known: dict[object, Row] = {}
+        self._of_bounds: dict[int, tuple[Bound, Row]] = {}  # by `id`, so each bound is kept alive
+        self._keeps_slack = keeps_slack
+        self.slacks_lost = 0
 
     def below_zero(self, term: Linear, strict: bool) -> Formula:
         """`term <= 0`, or `term < 0` if strict."""
         offset = term.get(CONSTANT, ZERO)
         terms = sorted((key, value) for key, value in term.items() if key is not None)
+        if self._keeps_slack or terms[1:] or (terms and terms[0][0] < 0):
+            return self._shared(terms, offset, strict)
+        self.slacks_lost += not terms or abs(terms[0][1]) != 1
         if not terms:
             return joined((), every=offset < 0 if strict else offset <= 0)
-        if len(terms) == 1 and terms[0][0] >= 0:
-            index, factor = terms[0]
-            return Bound(index, factor > 0, within_limits(-offset / factor), strict)
-        return self._shared(terms, offset, strict)
+        index, factor = terms[0]
+        return Bound(index, factor > 0, within_limits(-offset / factor), strict)
 
     def of_bound(self, bound: Bound) -> Row:
-        sign = Fraction(1 if bound.upper else -1)
-        return self._shared([(bound.input, sign)], -sign * bound.value, bound.strict)
+        if id(bound) not in self._of_bounds:
+            sign = Fraction(1 if bound.upper else -1)
+            row = self._shared([(bound.input, sign)], -sign * bound.value, bound.strict)
+            self._of_bounds[id(bound)] = bound, row
+        return self._of_bounds[id(bound)][1]
 
     def _shared(self, terms: list[tuple[int, Fraction]], offset: Fraction, strict: bool) -> Row:
         # Pairs of integers hash many times faster than fractions.

@@ -46,14 +46,14 @@ def product(terms: Iterable[Linear]) -> Linear:
     factor, varying = ONE, None
     for term in terms:
         if (value := constant_value(term)) is not None:
-            factor = within_limits(factor * value)
+            factor = within_limits(value if factor is ONE else factor * value)
         elif varying is None:
             varying = term
         else:
             raise InputError("a product of two variables is not linear; one must be a constant")
     if varying is None or not factor:
         return constant(factor)
-    return {key: within_limits(value * factor) for key, value in varying.items()}
+    return {key: factor if c is ONE else within_limits(c * factor) for key, c in varying.items()}
 
 
 def reciprocal(term: Linear) -> Linear:

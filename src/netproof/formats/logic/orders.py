@@ -1,6 +1,6 @@
 """Comparisons of a classifier's own outputs, as rows on the scores that its ending reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class Orders:
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs = runs
+        self.scores = {i for run in runs for score in run.scores for i in score}
         self._places = {
             score[-1]: (number, i)
             for number, run in enumerate(runs)
@@ -54,11 +55,10 @@ class Orders:
         expected = tuple((i, c * abs(factor)) for i, c in self._lead(pair, ZERO).outputs)
         return pair if row.outputs == expected else None
 
-    def row_beyond_order(self, claim: Specification) -> Row | None:
+    def row_beyond_order(self, cases: Iterable[Case]) -> Row | None:
         """The first that says more of the scores than which of two is larger."""
-        scores = {i for run in self.runs for score in run.scores for i in score}
-        rows = {id(r): r for region in claim.regions for case in region.cases for r in case}
-        reading = (row for row in rows.values() if any(i in scores for i, _ in row.outputs))
+        rows = {id(row): row for case in cases for row in case}.values()
+        reading = (row for row in rows if any(i in self.scores for i, _ in row.outputs))
         return next((row for row in reading if not self.pair(row)), None)
 
     def sufficient(self, claim: Specification, is_rounded: bool) -> Specification | None:
@@ -115,27 +115,23 @@ class Orders:
 
     def _sufficient(self, cases: tuple[Case, ...], is_rounded: bool) -> tuple[Case, ...] | None:
         pairs = [[self.pair(row) for row in case] for case in cases]
-        # By the rest of their case, the pairs that are its only one.
-        alone: dict[Case, set[Pair]] = {}
-        rests = []
+        rests: list[Case] = []  # the other rows of each case. Cases that share them go together
+        groups: dict[Case, list[set[Pair]]] = {}
         for case, own in zip(cases, pairs, strict=True):
             rests.append(tuple(row for row, pair in zip(case, own, strict=True) if not pair))
-            if len(found := set(filter(None, own))) == 1:
-                alone.setdefault(rests[-1], set()).update(found)
-        groups: dict[Case, list[set[Pair]]] = {}
-        for rest, own in zip(rests, pairs, strict=True):
-            groups.setdefault(rest, []).append(set(filter(None, own)))
+            groups.setdefault(rests[-1], []).append(set(filter(None, own)))
         gaps: dict[tuple[Case, int], Fraction] = {}
         sunk: list[Case] = []
         for rest, group in groups.items():
+            alone = {pair for case in group if len(case) == 1 for pair in case}
             for number in sorted({pair.run for case in group for pair in case}):
-                run, known = self.runs[number], alone.get(rest, set())
+                run = self.runs[number]
                 if not run.ending.softmax or not (is_rounded or run.ending.quantiser):
                     continue
-                if not (separation := self._separation(number, group, known)):
+                if not (separation := self._separation(number, group, alone)):
                     return None
                 gaps[rest, number] = separation.gap
-                tops = sorted(self._sunk(number, group, known))
+                tops = sorted(self._sunk(number, group, alone))
                 sunk += [(*rest, self._lead(pair, -separation.depth)) for pair in tops]
         moved = (
             tuple(

@@ -6,6 +6,7 @@ from fractions import Fraction
 from gmpy2 import mpq
 
 from netproof.formats.logic.formula import Bound
+from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
 from netproof.model.specification import Row
 
@@ -20,6 +21,7 @@ class Effort:
         self._left = MAX_EFFORT
 
     def spend(self, products: int) -> None:
+        notice_time()
         self._left -= products
         if self._left < 0:
             raise InputError(

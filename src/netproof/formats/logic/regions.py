@@ -7,6 +7,7 @@ from netproof.formats.logic.disjuncts import Expansion, Piece, tighten
 from netproof.formats.logic.formula import Bound, Formula, Rows
 from netproof.formats.logic.polytope import Effort, Polytope
 from netproof.formats.numbers import number_text, within_limits
+from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
 from netproof.model.specification import Case, Point, Row
 
@@ -109,6 +110,7 @@ def cases_of(formula: Formula, expansion: Expansion, rows: Rows) -> tuple[Case, 
     """The ways in which it can be true, with what it says of inputs as rows too."""
     cases: list[Case] = []
     for piece in expansion.pieces_of(formula):
+        notice_time()
         on_inputs = (*map(rows.of_bound, piece.bounds.values()), *piece.constraints)
         cases += [case + on_inputs for case in piece.cases]
     return distinct_cases(cases)
@@ -124,5 +126,6 @@ def distinct_cases(cases: list[Case]) -> tuple[Case, ...]:
         return (distinct_rows(cases[0]),)
     distinct: dict[tuple[int, ...], Case] = {}
     for case in map(distinct_rows, cases):
+        notice_time()
         distinct.setdefault(tuple(sorted(map(id, case))), case)
     return tuple(distinct.values())

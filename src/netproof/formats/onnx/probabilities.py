@@ -38,7 +38,13 @@ def with_softmax(network: Network) -> Network:
     )
 
 
-def softmax_alone(ending: Ending, width: int, scores: Quantiser | None = None) -> Network:
+def softmax_of_scores(network: Network) -> Network:
+    """The same layers as a network of their own, whose inputs are this one's outputs."""
+    assert network.ending is not None
+    return replace(_alone(network.ending, network.outputs), float32_refusal=kernel_doubt(network))
+
+
+def _alone(ending: Ending, width: int, scores: Quantiser | None = None) -> Network:
     """From the scores to the values. With a quantiser for those, onnxruntime runs it on codes."""
     model = Model(ir_version=8)
     model.opset_import.add(domain="", version=13)
@@ -60,7 +66,7 @@ def kernel_doubt(network: Network) -> str | None:
         return None
     if quantiser.kernel_factor > _HEADROOM * width:
         return "the scale of the final Softmax is so small that onnxruntime's kernel may overflow"
-    fused = softmax_alone(ending, width, Quantiser(1.0, -128, 127, quantiser.is_signed))
+    fused = _alone(ending, width, Quantiser(1.0, -128, 127, quantiser.is_signed))
     try:
         certain = run_native(fused, 100 * np.eye(1, width, dtype=np.float32))[0, 0]
     except InputError as error:

@@ -19,6 +19,8 @@ class Draft:
 
     def statement(self, inputs: int | None = None, outputs: int | None = None) -> Statement:
         """For a model of these sizes."""
+        if inputs and (inputs, outputs) == (self.alone.inputs, self.alone.outputs):
+            return self.alone
         folder = self._path.parent if self._path else Path()
         return read_statement(self._document, folder.absolute(), inputs, outputs, self._needs_claim)
 

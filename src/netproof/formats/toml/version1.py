@@ -1,6 +1,7 @@
 """Version 1: linear claims about one run, with numbered inputs and outputs."""
 
 import re
+from contextlib import suppress
 from functools import cache
 
 from netproof.formats.claims.syntax import parse
@@ -73,7 +74,7 @@ class _Regions:
         self._rows = Rows()
         self._assertions = Assertions(self._key, self._rows)
         self._areas = Areas(self.inputs, self._rows, "x{}".format)
-        self._expansion = Expansion()
+        self._expansion, self._measuring = Expansion(), Expansion()
         self._class_cases = cache(class_cases)
 
     def region(self, name: str, table: Table) -> Region:
@@ -84,9 +85,19 @@ class _Regions:
             self._expansion.count(self.outputs - 1)
             cases = self._class_cases(label, self.outputs, regions.margin_of(table, self._margin))
         with naming("conditions"):
-            broken = [self._formula(c, False) for c in values.texts(table.get("conditions", []))]
-            cases += cases_of(joined(broken, every=False), self._expansion, self._rows)
-        return Region(name, area.lower, area.upper, cases, area.constraints, label)
+            texts, lost = values.texts(table.get("conditions", [])), self._rows.slacks_lost
+            stated = cases + self._cases(texts, self._rows, self._expansion)
+            measured: tuple[Case, ...] | None = None
+            if self._rows.slacks_lost > lost:
+                measured = ()
+                with suppress(InputError):  # they are past a limit, which only a margin minds
+                    measured = cases + self._cases(texts, Rows(keeps_slack=True), self._measuring)
+        return Region(name, area.lower, area.upper, stated, area.constraints, label, measured)
+
+    def _cases(self, conditions: list[str], rows: Rows, expansion: Expansion) -> tuple[Case, ...]:
+        assertions = self._assertions if rows is self._rows else Assertions(self._key, rows)
+        broken = [_formula(assertions, condition, False) for condition in conditions]
+        return cases_of(joined(broken, every=False), expansion, rows)
 
     def _area(self, table: Table) -> Area:
         parts: list[Formula] = []
@@ -94,7 +105,9 @@ class _Regions:
             parts += Bound(i, False, ends[0], False), Bound(i, True, ends[1], False)
         with naming("where"):
             where = values.texts(table.get("where", []))
-            formula = joined(parts + [self._formula(c, True) for c in where], every=True)
+            formula = joined(
+                parts + [_formula(self._assertions, c, True) for c in where], every=True
+            )
             if not isinstance(formula, AllOf) or not all(
                 is_on_inputs(part, self.inputs) for part in formula.parts
             ):
@@ -111,15 +124,6 @@ class _Regions:
     def _box(self, value: object, entry: regions.Entry) -> Box:
         return list(map(entry, values.entries(value, self.inputs)))
 
-    def _formula(self, text: str, true: bool) -> Formula:
-        """The formula that says the condition is true, or that it is false."""
-        with naming(quoted(text)):
-            try:
-                return self._assertions.formula(parse(text.lower()), true)
-            except LineError as error:
-                is_newer = "not linear" in error.cause or "in a term" in error.cause
-                raise InputError(error.cause + f", or {_CURE}" * is_newer) from error
-
     def _key(self, name: str) -> int:
         parts = _VARIABLE.fullmatch(name)
         if not parts:
@@ -128,3 +132,13 @@ class _Regions:
         if index >= (count := self.inputs if letter == "x" else self.outputs):
             raise InputError(f"there is no {name}: the last is {letter}{count - 1}")
         return index if letter == "x" else ~index
+
+
+def _formula(assertions: Assertions, text: str, true: bool) -> Formula:
+    """The formula that says the condition is true, or that it is false."""
+    with naming(quoted(text)):
+        try:
+            return assertions.formula(parse(text.lower()), true)
+        except LineError as error:
+            is_newer = "not linear" in error.cause or "in a term" in error.cause
+            raise InputError(error.cause + f", or {_CURE}" * is_newer) from error

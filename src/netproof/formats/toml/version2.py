@@ -13,6 +13,7 @@ from netproof.formats.reading import naming, quoted
 from netproof.formats.toml import regions, values
 from netproof.formats.toml.values import Table
 from netproof.formats.vnnlib.declarations import MAX_VARIABLES
+from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
 from netproof.model.specification import Names
 
@@ -44,6 +45,7 @@ def read_statement(
         raise InputError("tensor: expected the name of one of the model's outputs, or its position")
     parts = []
     for name, place, table in regions.tables_of(document):
+        notice_time()
         with naming(place):
             parts.append(part := reader.part(name, table, other is not None))
             if needs_claim:

@@ -11,6 +11,7 @@ import numpy as np
 from netproof.checker.cell import Cell, first_cell
 from netproof.checker.claim import Claim, claims
 from netproof.model.certificate import Part, Proof, no_steps
+from netproof.model.clock import notice_time
 from netproof.model.network import Network
 from netproof.model.specification import Row, Specification
 from netproof.model.verdict import Arithmetic, Verdict
@@ -40,6 +41,7 @@ class Floors:
     def raise_by_intervals(self) -> None:
         by_region, nothing = [], no_steps(self._network.starts[-1])
         for claim, gauge in zip(self.claims, self._gauges, strict=True):
+            notice_time()
             if not self._accepts(gauge, {}, nothing, math.inf):  # that its values are in range
                 return
             cell = first_cell(claim)

@@ -25,7 +25,7 @@ class Gauge:
     def falling_below(self, levels: Levels) -> Region:
         """The region in which it is unsafe for any of these rows to be below its level."""
         cases = ((*self.premises, shifted(self.rows[s], level)) for s, level in levels.items())
-        return replace(self.region, cases=tuple(cases))
+        return replace(self.region, cases=tuple(cases), measured=None)
 
     def on_whole_box(self) -> "Gauge":
         return Gauge(replace(self.region, constraints=()), self.rows)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netproof.model.errors import NoAnswer
 from netproof.model.network import Network
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
 from netproof.search.options import Options
@@ -55,7 +56,7 @@ def extents(
     try:
         search.run()
         is_finished = True
-    except TimeoutError:
+    except (TimeoutError, NoAnswer):  # the latter from a margin that had no time
         pass
     except BaseException as error:
         if not (interrupted := is_interrupt(error)):

@@ -8,6 +8,7 @@ import numpy as np
 from netproof.arithmetic.binary32 import run_reference
 from netproof.checker.claim import Claim
 from netproof.formats.claims.graph import Graph
+from netproof.model.clock import notice_time
 from netproof.model.curve import Undefined
 from netproof.model.network import Floats, Network
 from netproof.model.specification import Point, Row
@@ -35,6 +36,7 @@ class Sightings:
     def sample(self, deadline: Deadline) -> None:
         """Random points may all miss a region's constraints, so one that meets them is added."""
         for number, (rows, gauge) in enumerate(zip(self._rows, self._gauges, strict=True)):
+            notice_time()
             work = rows.work(_MOST_SAMPLES) * len(self._rows)
             count = max(int(_MOST_SAMPLES * min(_SAMPLING_WORK / work, 1)), 2)
             self.look(number, scatter(rows.box, count, self._random))

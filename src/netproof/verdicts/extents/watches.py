@@ -32,7 +32,9 @@ def watch_outputs(network: Network, claim: Specification) -> Watch:
 def watch(statement: Statement, part: Part, models: Sequence[Network], horizon: int = 1) -> Watch:
     """A region that is claimed forever is followed for `horizon` steps."""
     watched = watching(replace(statement, parts=(part,)))
-    graph, specification = compiled(watched, models, horizon, must_return=False)
+    if watched.scores is None and (ending := models[0].head and models[0].ending):
+        watched = replace(watched, scores=not ending.has_values)  # a page shows what there is
+    graph, specification = compiled(watched, models, horizon, must_return=False, keeps_slack=True)
     (region,), (breaches,) = specification.regions, graph.breaches
     rows = {
         (str(text), step): case[-1]
