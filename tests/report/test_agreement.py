@@ -47,6 +47,13 @@ def test_a_tie_among_mixed_conditions_is_not_said_to_be_enough(saved, page):
     assert "0 , where more than 0 was needed" in words(page, "verdict-real")
 
 
+def test_the_card_and_the_map_give_the_slack_of_a_condition_as_written(report):
+    network = linear(1)
+    reader = report(network, claim(network, ("r", [[1, 2]], ["0.001*x0 >= 0", "y0 <= 9"])))
+    assert "Least margin: 0.001," in reader.text("#verdict-real")
+    assert reader.text("#margin") == "0.001"
+
+
 def test_the_browser_s_rounding_does_not_contradict_a_proof(saved, read, page):
     network = linear(1, 1)
     files = saved(network, claim(network, ("r", [[0.1, 0.1], [0.2, 0.2]], ["y0 <= 0.3"])))

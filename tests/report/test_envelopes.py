@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 from claims.plants import CONTROLLER, cart, grid, states, windy
+from report.networks import classifier
 from report.texts import words
 
 import netproof
@@ -123,22 +124,34 @@ def test_a_verdict_that_takes_all_the_time_leaves_no_search_and_the_page_says_so
     assert searches == [] and "The time for the band ran out" in words(page)
 
 
-def test_reading_the_claim_counts_against_the_timeout(monkeypatch, page):
-    load, verify, timeouts, clock = report.load_problem, report.verify, [], time.monotonic
+def test_reading_the_claim_counts_against_the_time_for_the_band(monkeypatch, page):
+    load, clock = report.load_problem, time.monotonic
 
-    def slowly(*arguments, **settings):
-        loaded = load(*arguments, **settings)
-        monkeypatch.setattr(time, "monotonic", lambda: clock() + 40)
+    def slowly(*arguments):
+        loaded = load(*arguments)
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 100)
         return loaded
 
-    def noting(*arguments, timeout, **settings):
-        timeouts.append(timeout)
-        return verify(*arguments, timeout=timeout, **settings)
-
     monkeypatch.setattr(report, "load_problem", slowly)
-    monkeypatch.setattr(report, "verify", noting)
     netproof.write_report(CONTROLLER, cart(conditions="p <= 9", steps=1), page, timeout=60)
-    assert len(timeouts) == 1 and timeouts[0] <= 20
+    assert "The time for the band ran out" in words(page)
+
+
+def test_a_claim_that_there_is_no_time_to_compile_still_gets_a_page(slow_clock, page):
+    netproof.verify(CONTROLLER, claim := cart(conditions="p <= 9", steps=1))
+    slow_clock(100)
+    reported = netproof.write_report(CONTROLLER, claim, page, timeout=1)
+    assert not reported.specification.is_compiled and "unknown" in reported._repr_html_()
+    assert "The claim is undecided" in words(page) and "being set up" in words(page)
+
+
+@pytest.mark.parametrize("ending", ["Softmax", "ArgMax"])
+def test_scores_are_not_drawn_as_the_outputs_of_a_final_softmax_or_argmax(ending):
+    claim = cart(steps=2, **{"class": "left"}) | {"outputs": ["left", "right"]}
+    claim["loop"]["next"] = ["p", "v"]
+    verified = netproof.verify(classifier([[0, 1], [0, 0]], [0, 0], ending), claim)
+    _, traces = traces_of(verified, 1)
+    assert [name for name, trace in traces.items() if trace.bounds.size] == ["p", "v"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from netproof.formats.claims.compiler import compiled
 from netproof.formats.claims.graph import Graph
 from netproof.formats.claims.statement import Part
 from netproof.model.certificate import Certificate
+from netproof.model.clock import time_limit
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
 from netproof.model.specification import Specification
@@ -56,7 +57,11 @@ class _Loop:
         self, graph: Graph, verified: Verified, options: Options, deadline: Deadline
     ) -> None:
         self._graph, self._claim, self._options = graph, verified.specification, options
-        self.deadline = deadline
+        self.deadline, self._statement = deadline, graph.statement
+        # The scores before a cut-off ending are not the outputs that the claim names.
+        self._has_outputs = bool(graph.statement.scores or not graph.models[0].head)
+        if not self._has_outputs:
+            self._statement = replace(graph.statement, scores=True)
         self._step_seconds = setup_seconds(graph) / len(graph.moments)
         proved = [name for name, result in verified.results.items() if result]
         # A band is for the arithmetics in which the claim holds, unless it must hold a failing run.
@@ -86,16 +91,16 @@ class _Loop:
         return int(deadline.left / 2 / self._step_seconds)
 
     def _watch(self, part: Part, steps: int) -> Watch:
-        return watch(self._graph.statement, replace(part, steps=steps), self._graph.models)
+        return watch(self._statement, replace(part, steps=steps), self._graph.models)
 
     def envelope(self, number: int, story: Story | None, deadline: Deadline) -> Envelope:
         graph, part = self._graph, self._graph.statement.parts[number]
         steps, period = part.steps, None
         if steps is None:
             steps, period = max(_STEPS_OF_FOREVER, len(story.run) - 1 if story else 0), self._period
-        one_step = self._watch(part, 1)
         assert graph.statement.loop is not None
-        samples = sample_runs(one_step, graph.statement.loop.state, steps, deadline)
+        state = graph.statement.loop.state
+        samples = sample_runs(self._watch(part, 1), state, steps, deadline)
         limits = limits_of(graph, self._claim, number, steps)
         bounds = {name: np.full((steps + 1, 2), [-np.inf, np.inf]) for name in samples}
         band = self._prove(part, _stages(part, steps, period), bounds, deadline)
@@ -105,9 +110,10 @@ class _Loop:
             elif self._holds:
                 _narrow_by_verdict(ends, limits[name], period)
             ends[np.isinf(ends)] = np.nan
-        traces = [Trace(name, bounds[name], samples[name], limits[name]) for name in samples]
+        drawn = list(samples) if self._has_outputs else state
+        traces = [Trace(name, bounds[name], samples[name], limits[name]) for name in drawn]
         nothing = np.zeros((0, 2))
-        others = [name for name in story.blamed if name not in samples] if story else []
+        others = [name for name in story.blamed if name not in drawn] if story else []
         traces += [Trace(name, nothing, nothing, limits[name]) for name in others]
         return Envelope(part.name, steps, part.steps is None, traces, band, story)
 
@@ -115,43 +121,55 @@ class _Loop:
         self, part: Part, stages: list[int], bounds: dict[str, Floats], deadline: Deadline
     ) -> Band:
         """Narrows `bounds`, over more steps at each stage, while the time lasts."""
-        arithmetics, objection, reached, is_late = self._arithmetics, None, -1, False
-        if not arithmetics:
-            objection = self._graph.float32_refusal
-        for wanted in stages if arithmetics else ():
-            steps = min(wanted, self._affordable(deadline))
-            is_late = steps < wanted
-            if steps <= reached or not deadline.left:
-                is_late = True
+        objection = None if self._arithmetics else self._graph.float32_refusal
+        band, reached = Band(tuple(self._arithmetics), [], False, objection), -1
+        for wanted in stages:
+            if not band.arithmetics:
                 break
+            steps = min(wanted, self._affordable(deadline))
+            share = Deadline(deadline.left / (1 if wanted == stages[-1] else 2))
             try:
-                own, gauges, labels = self._watch(part, steps)
+                share.notice()
+                if steps <= reached:
+                    raise TimeoutError
+                with time_limit(share.left):
+                    band = self._stage(self._watch(part, steps), band, bounds, share)
+            except TimeoutError:
+                band = band._replace(is_late=True)
             except InputError:  # the graph has grown past its limits
                 break
-            share = Deadline(deadline.left / (1 if wanted == stages[-1] else 2))
-            regions = tuple(gauge.falling_below({0: Fraction(0)}) for gauge in gauges)
-            claim = Specification(own.inputs, own.outputs, regions)
-            limited = replace(self._options, timeout=share.left / 2)
-            reasons = objections_to(own, claim, arithmetics, limited).reasons
-            objection = next(iter(reasons.values()), objection)
-            if not (arithmetics := [name for name in arithmetics if name not in reasons]):
+            band, reached = band._replace(is_late=band.is_late or steps < wanted), steps
+            if not self.deadline.left or (band.is_late and wanted != stages[0]):
+                band = band._replace(is_late=band.is_late or wanted != stages[-1])
                 break
-            kinds = [list(bounds).index(name) for name, _ in labels]
-            limited = replace(self._options, timeout=share.left)
-            found = extents(own, gauges, frozenset(arithmetics), limited, Aim(_PRECISION, kinds))
-            for (name, step), row in zip(labels, found.rows, strict=True):
-                _narrow(bounds[name][step], np.array(row[:2], np.float64))
-            if found.interrupted:
-                self.deadline.cancel()
-                deadline.cancel()
-            if (is_late := is_late or not found.is_finished) and wanted != stages[0]:
-                break
-            reached = steps
-        taken = []
-        if Arithmetic.FLOAT32 in arithmetics:
-            granted = self._options.assume & self._graph.assumptions
-            taken = assumed(self._graph, granted, self._options.function_error)
-        return Band(tuple(arithmetics), taken, is_late, objection)
+        if Arithmetic.FLOAT32 not in band.arithmetics:
+            return band
+        granted = self._options.assume & self._graph.assumptions
+        return band._replace(assumed=assumed(self._graph, granted, self._options.function_error))
+
+    def _stage(
+        self, watched: Watch, band: Band, bounds: dict[str, Floats], deadline: Deadline
+    ) -> Band:
+        """An objection to these steps takes its arithmetic from the whole band."""
+        own, gauges, labels = watched
+        regions = tuple(gauge.falling_below({0: Fraction(0)}) for gauge in gauges)
+        claim = Specification(own.inputs, own.outputs, regions)
+        options = replace(self._options, timeout=deadline.left / 2)
+        reasons = objections_to(own, claim, band.arithmetics, options).reasons
+        band = band._replace(
+            arithmetics=tuple(name for name in band.arithmetics if name not in reasons),
+            objection=next(iter(reasons.values()), band.objection),
+        )
+        if not band.arithmetics:
+            return band
+        aim = Aim(_PRECISION, [list(bounds).index(name) for name, _ in labels])
+        options = replace(options, timeout=deadline.left)
+        found = extents(own, gauges, frozenset(band.arithmetics), options, aim)
+        for (name, step), row in zip(labels, found.rows, strict=True):
+            _narrow(bounds[name][step], np.array(row[:2], np.float64))
+        if found.interrupted:
+            self.deadline.cancel()
+        return band._replace(is_late=not found.is_finished)
 
 
 def _stages(part: Part, steps: int, period: int | None) -> list[int]:

@@ -14,7 +14,10 @@ from netproof.api.loading import (
     ModelSource,
     SpecificationSource,
     Tensor,
+    load,
     load_problem,
+    naming_source,
+    read_claim,
     require_inputs_spared,
 )
 from netproof.api.objections import objections_to
@@ -22,17 +25,20 @@ from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, se
 from netproof.api.softmax import certified_claim, softmax_of
 from netproof.api.verify import Verified, verify
 from netproof.formats.claims.graph import Graph
+from netproof.formats.toml.draft import Draft
 from netproof.lean.outcome import LeanProof
 from netproof.model.errors import InputError
+from netproof.model.network import Network
+from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
 from netproof.report import repeat
 from netproof.report.allowance import allowance, setup_seconds
 from netproof.report.assumptions import assumed
-from netproof.report.claim import hull
+from netproof.report.claim import hull, with_slack
 from netproof.report.examples import examples
 from netproof.report.explorer import explorer_refusal
 from netproof.report.findings import Findings
-from netproof.report.proof_page import write_proof_page
+from netproof.report.proof_page import write_bare_page, write_proof_page
 from netproof.report.runs_page import write_runs_page
 from netproof.search.cells import proof_cells
 from netproof.search.options import Options
@@ -95,24 +101,24 @@ def write_report(
     if compiled and lean is None:
         raise InputError("--compiled says how Lean checks the proof; add --lean DIR")
     began = time.monotonic()
-    network, claim = load_problem(model, specification, tensor)
-    left = None if timeout is None else timeout - (time.monotonic() - began)
+    network, claim, other = _load(model, specification, tensor, timeout)
+    spent = time.monotonic() - began
     arithmetics_for(arithmetic, network, claim)  # a wrong name is refused before any compiling
-    require_inputs_spared([out], model, network, specification)
-    sources = repeat.sources_of(_path(model), _path(specification), network)
+    require_inputs_spared([out], model, network, specification, other)
+    sources = repeat.sources_of(_path(model), _path(specification), other, network)
     warm_up()
-    deadline = allowance(left)
+    deadline = allowance(None if timeout is None else timeout - spent)
     verified = verify(
         network,
         claim,
         arithmetic=arithmetic,
-        timeout=left and max(left, 0),
+        timeout=timeout,
         jobs=jobs,
         function_error=options.function_error,
         assume=options.assume,
         progress=progress,
     )
-    if verified.interrupted:
+    if verified.interrupted or not claim.is_compiled:
         deadline.cancel()
     findings = _findings(verified, sources, options, deadline)
     envelopes = envelopes_of(verified, options, deadline)
@@ -124,13 +130,27 @@ def write_report(
     findings = replace(findings, commands=commands, lean=_without_folders(proof))
     reported = Reported(**vars(verified), lean=proof)
     try:
-        if isinstance(network, Graph):
+        if not claim.is_compiled:
+            write_bare_page(findings, Path(out))
+        elif isinstance(network, Graph):
             write_runs_page(findings, network, envelopes, Path(out))
         else:
             write_proof_page(findings, Path(out))
     except InputError as error:
         raise PageNotWritten(str(error), reported) from error
     return reported
+
+
+def _load(
+    model: ModelSource, specification: SpecificationSource, tensor: Tensor, timeout: float | None
+) -> tuple[Network, Specification, Path | None]:
+    """The problem, and the claim's other model, which is known even if compiling is cut short."""
+    stated = read_claim(specification)
+    if isinstance(stated, Draft):
+        return *load_problem(model, stated, tensor, timeout), stated.alone.other
+    network = load(model, tensor)
+    with naming_source(specification):
+        return *load_problem(network, stated), None
 
 
 def _path(given: ModelSource | SpecificationSource) -> Path | None:
@@ -180,7 +200,7 @@ def _budget(verified: Verified, options: Options, deadline: Deadline) -> Budget 
     )
     if size > 1 or isinstance(network, Graph):
         return "it would take long to work out for so large a model, and no verdict rests on it"
-    if size * _BUDGET_SECONDS > deadline.left + 0.1:
+    if size * _BUDGET_SECONDS > deadline.left + 0.1 or not claim.is_compiled:
         return "the time ran out, and no verdict rests on it"
     if not verified.results[Arithmetic.FLOAT32]:
         limited = replace(options, timeout=min(deadline.left / 4, _MARGIN_SECONDS))
@@ -231,7 +251,7 @@ def _margin(
         deadline.cancel()
     limited = replace(options, timeout=min(deadline.left / shares, _MARGIN_SECONDS))
     objections = objections_to(network, claim, [arithmetic], limited, [found.point]).reasons
-    return None if arithmetic in objections else found
+    return None if arithmetic in objections or found.doubt else found
 
 
 def _slack_at(
@@ -242,7 +262,8 @@ def _slack_at(
         return None
     if softmax_of(verified.network, verified.specification) and arithmetic is Arithmetic.FLOAT32:
         return None  # the outputs are those after the softmax, and a margin is about the scores
-    cases = verified.specification.regions[example.region].cases
+    region = with_slack(verified.specification.regions[example.region])
+    cases = region.cases if region.measured is None else ()
     ranges = [(y, y) for y in example.output if isinstance(y, Fraction)]
     if len(ranges) < len(example.output) or not cases or not all(cases):
         return None

@@ -1,7 +1,7 @@
 """A claim as a reader thinks of it: a class with a margin where it is one, else conditions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
 
@@ -135,6 +135,11 @@ def _unbroken(formula: str) -> str:
         part.replace(" ", "\N{NO-BREAK SPACE}") if len(part) <= _LONGEST_UNBROKEN else part
         for part in formula.split(" or ")
     )
+
+
+def with_slack(region: Region) -> Region:
+    """With rows whose values are the slacks of its conditions as written, where it has such."""
+    return replace(region, cases=region.measured, measured=None) if region.measured else region
 
 
 def hull(specification: Specification) -> tuple[Point, Point]:

@@ -18,6 +18,7 @@ from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Arithmetic, Counterexample
+from netproof.report.claim import with_slack
 from netproof.report.endings import as_judged, cut_ending, is_after_softmax
 from netproof.verdicts.endings import broken_case
 from netproof.verdicts.replay import violation_in_binary32, violation_over_the_reals
@@ -102,6 +103,8 @@ def short_point(
     network: Network, region: Region, arithmetic: Arithmetic, point: Point, slack: Fraction
 ) -> Point:
     """The point in the fewest digits at which the slack is still at most the one given."""
+    if (region := with_slack(region)).measured is not None:  # its rows do not give the slack
+        return point
     cases = tuple(
         tuple(
             row

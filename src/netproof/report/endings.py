@@ -1,7 +1,7 @@
 """What stands between a classifier's scores and the outputs that a linear claim is about."""
 
 from netproof.formats.logic.orders import Orders
-from netproof.formats.onnx.probabilities import softmax_alone
+from netproof.formats.onnx.probabilities import softmax_of_scores
 from netproof.model.network import Network
 from netproof.model.specification import Region, Specification
 from netproof.model.verdict import Arithmetic
@@ -30,4 +30,4 @@ def tying_softmax(network: Network, claim: Specification, arithmetic: Arithmetic
     if not (ending and network.head and is_after_softmax(network, claim)):
         return None
     is_rounded = ending.quantiser or arithmetic is Arithmetic.FLOAT32
-    return softmax_alone(ending, network.outputs) if is_rounded else None
+    return softmax_of_scores(network) if is_rounded else None

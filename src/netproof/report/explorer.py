@@ -17,6 +17,7 @@ from netproof.report.claim import (
     required_lead,
     required_ranking,
     shared_margin,
+    with_slack,
 )
 from netproof.report.digits import exact_text
 from netproof.report.endings import as_judged, tying_softmax
@@ -103,9 +104,10 @@ def _claim_data(network: Network, specification: Specification) -> Data:
         return [rows.setdefault(row, len(rows)) for row in group]
 
     def region_data(region: Region) -> Data:
-        if demand_of.setdefault(id(region.cases), len(demands)) == len(demands):
+        key = id(region.measured or region.cases)
+        if demand_of.setdefault(key, len(demands)) == len(demands):
             lead = required_lead(region, specification.outputs)
-            judged = as_judged(network, specification, region)
+            judged = as_judged(network, specification, with_slack(region))
             demands.append(
                 {
                     "cases": [numbered(case) for case in judged.cases],
@@ -119,7 +121,7 @@ def _claim_data(network: Network, specification: Specification) -> Data:
             "lower": _texts(region.lower),
             "upper": _texts(region.upper),
             "constraints": numbered(region.constraints),
-            "demand": demand_of[id(region.cases)],
+            "demand": demand_of[key],
         }
 
     regions = [region_data(region) for region in specification.regions]

@@ -85,7 +85,7 @@ def _pictures(
     mark: tuple[str, Point] | None,
     holds: bool,
 ) -> dict[str, object]:
-    if isinstance(network, Graph):
+    if isinstance(network, Graph) or not specification.is_compiled:
         return {"picture": False}
     if row := images(network, specification.regions[region], mark):
         return {"images": row}

@@ -11,6 +11,12 @@ from netproof.report.pages import write_page
 from netproof.report.rounding import rounding_chart
 
 
+def write_bare_page(findings: Findings, path: Path) -> None:
+    """For a claim that time did not suffice to compile, so that nothing of it can be shown."""
+    sentence = "its conditions are true. The time ran out while they were being set up."
+    write_page(path, "bare.html", **vars(findings), sentence=sentence)
+
+
 def write_proof_page(findings: Findings, path: Path) -> None:
     network, regions, marked = findings.network, findings.specification.regions, marks(findings)
     rows = [images(network, regions[mark.region], (mark.title, mark.point)) for mark in marked]

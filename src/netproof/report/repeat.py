@@ -35,13 +35,17 @@ class Sources:
     line: int | None = None  # where the claim does so, if that is one line of plain text
 
 
-def sources_of(model: Path | None, claim: Path | None, network: Network) -> Sources:
-    first = network.models[0] if isinstance(network, Graph) else network
-    files = _files_of(model, first) if model else [Source("the network")]
+def sources_of(
+    model: Path | None, claim: Path | None, other: Path | None, network: Network
+) -> Sources:
+    """`other` is the claim's second model. The network is the first, or the claim's graph."""
+    first, *rest = network.models if isinstance(network, Graph) else (network,)
+    files = _files_of(model, first.side_files) if model else [Source("the network")]
     stated = _hashed(claim, claim.name) if claim else Source("The specification")
-    if not (isinstance(network, Graph) and (other := network.statement.other)):
+    if other is None:
         return Sources(files[0], stated, files[1:])
-    others, taken = _files_of(other, network.models[-1]), {f.name: f for f in [*files, stated]}
+    others = _files_of(other, rest[0].side_files if rest else ())
+    taken = {file.name: file for file in [*files, stated]}
     if any(taken.get(file.name, file) != file for file in others):
         others = [replace(file, name=_APART + file.name) for file in others]
     sources = Sources(files[0], stated, list(dict.fromkeys(files + others))[1:])
@@ -52,9 +56,9 @@ def sources_of(model: Path | None, claim: Path | None, network: Network) -> Sour
     return sources if is_found else replace(sources, moved=others[0].name, line=line)
 
 
-def _files_of(model: Path, network: Network) -> list[Source]:
+def _files_of(model: Path, side_files: Sequence[Path]) -> list[Source]:
     """External weights are named from the model's own folder, as the model names them."""
-    weights = [_hashed(path, os.path.relpath(path, model.parent)) for path in network.side_files]
+    weights = [_hashed(path, os.path.relpath(path, model.parent)) for path in side_files]
     return [_hashed(model, model.name), *weights]
 
 

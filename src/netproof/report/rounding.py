@@ -7,6 +7,7 @@ from fractions import Fraction
 from netproof.formats.numbers import counted
 from netproof.model.specification import Row, Specification
 from netproof.model.verdict import Arithmetic
+from netproof.report.claim import with_slack
 from netproof.report.findings import Findings
 from netproof.report.graph import kind_of
 from netproof.report.phrases import at_least, at_most
@@ -81,7 +82,8 @@ def _cost(specification: Specification, budget: Budget) -> Fraction | float:
     def shift(row: Row) -> Fraction:
         return sum((abs(c) * errors[i] for i, c in row.outputs), Fraction(0))
 
-    demands = {id(region.cases): region.cases for region in specification.regions}.values()
+    regions = map(with_slack, specification.regions)
+    demands = {id(region.cases): region.cases for region in regions}.values()
     return max((shift(row) for cases in demands for case in cases for row in case), default=0.0)
 
 

@@ -8,7 +8,7 @@ from netproof.model.maps import Numbers, Sparse
 from netproof.model.network import Floats, Layer, Network
 from netproof.model.specification import Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic
-from netproof.report.claim import hull
+from netproof.report.claim import hull, with_slack
 from netproof.report.endings import as_judged, tying_softmax
 from netproof.search.probes import rows_at_samples
 from netproof.search.strategy import Deadline
@@ -75,7 +75,8 @@ def sample_slack(
 ) -> Floats:
     """The least slack at each of the inputs in the region's box; NaN where a constraint fails. It
     is negative wherever the claim fails, so just below 0 where a strict condition ties."""
-    scores, region = sample_outputs(network, inputs, arithmetic), as_judged(network, claim, region)
+    scores = sample_outputs(network, inputs, arithmetic)
+    region = as_judged(network, claim, with_slack(region))
 
     def value(row: Row, outputs: Floats) -> Floats:
         values = _value(row, inputs, outputs)
