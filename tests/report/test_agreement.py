@@ -36,9 +36,8 @@ def test_a_tie_fails_only_a_strict_condition(report, condition, hue):
     ("condition", "expected"), [("y0 > 0", {"blue", "orange"}), ("y0 >= 0", {"blue"})]
 )
 def test_a_notebook_s_picture_treats_a_tie_alike(saved, condition, expected):
-    assert (
-        hues(netproof.verify(*saved(HINGE, claim(HINGE, ("r", SQUARE, [condition]))))) == expected
-    )
+    verified = netproof.verify(*saved(HINGE, claim(HINGE, ("r", SQUARE, [condition]))))
+    assert hues(verified, share=0.08) == expected  # more than the colour bar
 
 
 def test_a_tie_among_mixed_conditions_is_not_said_to_be_enough(saved, page):

@@ -24,13 +24,13 @@ def commands_on(path, section="repeat"):
     return list(map(html.unescape, lines))
 
 
-def hues(result):
-    """Which of blue and orange cover a visible part of the picture."""
+def hues(result, share=0.002):
+    """Which of blue and orange cover more than this share of the picture."""
     encoded = re.search(r"data:image/png;base64,([^\"]*)", result._repr_html_())[1]
     pixels = imread(io.BytesIO(base64.b64decode(encoded)))
     warmth = pixels[..., 0] - pixels[..., 2]
     areas = {"blue": warmth < -0.1, "orange": warmth > 0.1}
-    return {hue for hue, area in areas.items() if np.mean(area) > 0.002}
+    return {hue for hue, area in areas.items() if np.mean(area) > share}
 
 
 def _markup(path, section):

@@ -103,9 +103,12 @@ def _shade(plot: Axes, patches: list[tuple[list[Floats], Floats]]) -> None:
     if not values.size:
         return
     low, high = values.min(), values.max()
-    if low < 0 <= high:  # each side gets some width, even if its slack is only 0
+    if low < 0 <= high:
+        # A tie that fails is all but 0, and would get the first shade of the safe side.
         least = (high - low) / 1000
-        scale: Normalize = TwoSlopeNorm(0, min(low, -least), max(high, least))
+        low = min(low, -least)
+        patches = [(grid, np.where(s < 0, np.minimum(s, low / 64), s)) for grid, s in patches]
+        scale: Normalize = TwoSlopeNorm(0, low, max(high, least))
         stops = list(zip((0, 0.5, 0.5, 1), _UNSAFE + _SAFE, strict=True))
     else:
         scale = Normalize(low, high)
