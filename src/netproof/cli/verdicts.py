@@ -6,12 +6,13 @@ from fractions import Fraction
 
 from netproof.api.caveats import assumes_function_error
 from netproof.api.verify import Verified
-from netproof.cli.output import print_table, say, say_verdict
+from netproof.cli.output import line_width, print_table, say, say_verdict
 from netproof.formats.numbers import approximate, counted
 from netproof.model.specification import NUMBERED, Names, Point, Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
-from netproof.report.digits import evaluation, exact_text, output_texts, short_counterexample
-from netproof.report.runs import Story, abridged, as_story, table_of
+from netproof.report.digits import exact_text, output_texts, replay_options, short_counterexample
+from netproof.report.endings import as_judged
+from netproof.report.runs import Story, abridged, as_story, in_blocks, table_of
 
 MEANING = {
     Arithmetic.REAL: "at every real point of every region, in exact arithmetic",
@@ -88,26 +89,26 @@ def _story(verified: Verified, found: Counterexample) -> Story | None:
 def _print_counterexample(
     arithmetic: Arithmetic, found: Counterexample, verified: Verified
 ) -> None:
-    region = verified.specification.regions[found.region]
+    problem = verified.network, verified.specification
+    region = as_judged(*problem, verified.specification.regions[found.region])
     say()
     if story := _story(verified, found):
         say(f"Counterexample ({arithmetic}), in {region.name}: {story.summary}.")
         header, rows = table_of(story)
-        print_table(header, abridged(rows, _MOST_ROWS_SHOWN))
+        blocks = in_blocks(header, abridged(rows, _MOST_ROWS_SHOWN), line_width())
+        for number, block in enumerate(blocks):
+            if number:
+                say()
+            print_table(*block, folds=False)
         if story is not found:
             numbers = " ".join(map(exact_text, story.input))
-            say(f"Replay: netproof infer MODEL {numbers} {_replay_options(verified, story)}")
+            say(f"Replay: netproof infer MODEL {numbers} {replay_options(*problem, story)}")
         return
     example = as_printed(verified, found)
     say(f"Counterexample ({arithmetic}), in {region.name}:")
     say(f"  input   {point_text(example.input)}")
     say(f"  output  {_first_few(output_texts(region, example, 9))}")
-    say(f"  replay  netproof infer MODEL INPUT {_replay_options(verified, example)}")
-
-
-def _replay_options(verified: Verified, example: Counterexample) -> str:
-    tensor = verified.network.tensor
-    return f"--arithmetic {evaluation(example)}" + f" --tensor {tensor}" * (tensor is not None)
+    say(f"  replay  netproof infer MODEL INPUT {replay_options(*problem, example)}")
 
 
 def verification_json(verified: Verified) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """A claim as a reader thinks of it: a class with a margin where it is one, else conditions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
 
@@ -86,6 +86,15 @@ def shared_margin(specification: Specification) -> Fraction | None:
     return margins.pop() if len(margins) == 1 else None
 
 
+def class_name(names: Names, index: int) -> str:
+    return f"class “{names.output(index)}”" if names.outputs else f"class {index}"
+
+
+def expected_class(region: Region, outputs: int) -> int | None:
+    lead = required_lead(region, outputs) if region.label is None else None
+    return lead.label if lead else region.label
+
+
 def claim_sentence(specification: Specification) -> str:
     regions = specification.regions
     one = len(regions) == 1
@@ -98,7 +107,7 @@ def claim_sentence(specification: Specification) -> str:
         what = "the outputs meet the region's conditions"
         what = ranking.text(specification.naming) if ranking else what
         return f"for every input in {where} below, {what}."
-    which = f"class {lead.label}" if one else "the region's class"
+    which = class_name(specification.naming, lead.label) if one else "the region's class"
     if lead.margin:
         amount = f"{'at least' if lead.may_equal else 'more than'} {number_text(lead.margin)}"
         relation = f"leads every other by {amount}"
@@ -126,6 +135,11 @@ def _unbroken(formula: str) -> str:
         part.replace(" ", "\N{NO-BREAK SPACE}") if len(part) <= _LONGEST_UNBROKEN else part
         for part in formula.split(" or ")
     )
+
+
+def with_slack(region: Region) -> Region:
+    """With rows whose values are the slacks of its conditions as written, where it has such."""
+    return replace(region, cases=region.measured, measured=None) if region.measured else region
 
 
 def hull(specification: Specification) -> tuple[Point, Point]:

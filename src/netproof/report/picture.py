@@ -28,9 +28,11 @@ def slack_picture(
     specification: Specification,
     arithmetic: Arithmetic,
     mark: tuple[str, Point] | None,
+    holds: bool,
 ) -> Figure | None:
     """The slice passes through the marked point, or else the centre of the first region. A larger
-    model gets fewer samples and regions, and None if even one region would take too long."""
+    model gets fewer samples and regions, and None if even one region would take too long.
+    Where the claim `holds`, a slack below 0 comes from the samples' own rounding."""
     runs = min(affordable_runs(network), _MOST_NUMBERS // (network.inputs + network.outputs))
     if runs < _LEAST_PER_SIDE**2:
         return None
@@ -46,10 +48,15 @@ def slack_picture(
     side = min(math.isqrt(runs // max(len(regions), 1)), _MOST_PER_SIDE)
     figure = Figure(figsize=(5.2, 4), layout="constrained")
     plot = figure.add_subplot(facecolor=_UNCLAIMED, xlabel=specification.naming.input(axes[0]))
-    patches = [_sample(network, region, arithmetic, point, axes, side) for region in regions]
+    patches = [
+        _sample(network, specification, region, arithmetic, point, axes, side) for region in regions
+    ]
+    if holds:
+        patches = [(grid, np.maximum(slack, 0)) for grid, slack in patches]
     if len(axes) == 1:
         for (x,), slack in patches:
             plot.plot(x, slack, color=_SAFE[1])
+            plot.plot(x, np.where(slack < 0, slack, np.nan), ".-", color=_UNSAFE[0], linewidth=3)
         plot.axhline(0, color=_UNSAFE[0], linestyle="--")
         plot.set_ylabel("slack")
     else:
@@ -77,6 +84,7 @@ def _side(region: Region, i: int) -> tuple[float, float]:
 
 def _sample(
     network: Network,
+    specification: Specification,
     region: Region,
     arithmetic: Arithmetic,
     point: Point,
@@ -86,7 +94,7 @@ def _sample(
     grid = list(np.meshgrid(*(np.linspace(*_side(region, i), side) for i in axes)))
     inputs = np.tile(np.array(point, dtype=np.float64), (grid[0].size, 1))
     inputs[:, axes] = np.stack([values.ravel() for values in grid], axis=1)
-    slack = sample_slack(network, region, arithmetic, inputs).reshape(grid[0].shape)
+    slack = sample_slack(network, specification, region, arithmetic, inputs).reshape(grid[0].shape)
     return grid, np.where(np.isfinite(slack), slack, np.nan)
 
 
@@ -95,8 +103,12 @@ def _shade(plot: Axes, patches: list[tuple[list[Floats], Floats]]) -> None:
     if not values.size:
         return
     low, high = values.min(), values.max()
-    if low < 0 < high:
-        scale: Normalize = TwoSlopeNorm(0, low, high)
+    if low < 0 <= high:
+        # A tie that fails is all but 0, and would get the first shade of the safe side.
+        least = (high - low) / 1000
+        low = min(low, -least)
+        patches = [(grid, np.where(s < 0, np.minimum(s, low / 64), s)) for grid, s in patches]
+        scale: Normalize = TwoSlopeNorm(0, low, max(high, least))
         stops = list(zip((0, 0.5, 0.5, 1), _UNSAFE + _SAFE, strict=True))
     else:
         scale = Normalize(low, high)
@@ -105,8 +117,16 @@ def _shade(plot: Axes, patches: list[tuple[list[Floats], Floats]]) -> None:
     for grid, slack in patches:
         shades = plot.pcolormesh(*grid, slack, shading="gouraud", cmap=colours, norm=scale)
         if (slack < 0).any():
-            plot.contourf(*grid, slack, levels=[low, 0], colors="none", hatches=["///"])
-    plot.figure.colorbar(shades, label="slack (hatched below 0)" if low < 0 else "slack")
+            plot.contourf(
+                *grid,
+                slack,
+                levels=[2 * low, slack[slack < 0].max() / 2],
+                colors="none",
+                hatches=["///"],
+            )
+    plot.figure.colorbar(
+        shades, label="slack (hatched where the claim fails)" if low < 0 else "slack"
+    )
 
 
 def _outline(plot: Axes, region: Region, axes: list[int], named: bool) -> None:
