@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from models import random_functions, random_operators
+from models.graphs import Graph
 from models.spellings import SPELLINGS, spelled
 
 from netproof.api.objections import objections_to
@@ -40,3 +41,23 @@ def test_random_operators(make):
             run_native(network := g.network(output), np.zeros((1, network.inputs)))
             found.append(objections(network, scale))
     assert found and all(entry == ({}, ()) for entry in found)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g: g.Gemm(g.Transpose(g.x, perm=[0, 1]), g.random(3, 3)),
+        lambda g: g.Transpose(g.Gemm(g.x, g.random(3, 3)), perm=[0, 1]),
+        lambda g: g.BatchNormalization(g.MatMul(g.x, g.random(3, 3)), *g.statistics(3)),
+        lambda g: g.BatchNormalization(
+            g.Transpose(g.MatMul(g.x, g.random(3, 3))), *g.statistics(3)
+        ),
+        lambda g: g.BatchNormalization(
+            g.Reshape(g.MatMul(g.x, g.random(3, 3)), [3, 3, 1]), *g.statistics(3)
+        ),
+        lambda g: g.Div(g.MatMul(g.Mul(g.x, 0.3), g.random(3, 3)), 7.0),
+    ],
+)
+def test_folded_nodes(build):
+    g = Graph([3, 3])
+    assert objections(g.network(g.Relu(build(g))), 1) == ({}, ())

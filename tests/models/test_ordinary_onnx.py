@@ -218,12 +218,6 @@ def test_a_transposed_matrix_times_a_vector_gets_no_float32_verdict(build, is_re
         (lambda g: g.Clip(g.x, 0.0), "the largest float"),
         (lambda g: g.Clip(g.x, "", 1.0), "the largest float"),
         (lambda g: g.Clip(g.x, 0.0, 1.0), None),
-        (lambda g: g.Gemm(g.Transpose(g.x, perm=[0, 1]), g.random(3, 3)), "moves nothing"),
-        (lambda g: g.Gemm(g.Transpose(g.x, perm=[1, 0]), g.random(3, 3)), None),
-        (
-            lambda g: g.BatchNormalization(g.Transpose(g.MatMul(g.x, MASK)), *g.statistics(3)),
-            "rearranged and then batch-normalised",
-        ),
     ],
 )
 def test_a_reading_that_a_runtime_may_not_share_gets_a_note(build, words):

@@ -36,7 +36,7 @@ def test_onnxruntime_stays_within_the_budget(make):
             (y,) = run_native(network, x.reshape(1, -1))
         except InputError:  # the attributes do not fit together, or one side lacks this form
             continue
-        if network.float32_refusal or network.notes:  # the latter name a fault of old runtimes
+        if network.float32_refusal:
             continue
         assert network.output_shapes[0] == session(graph.model(output)).run(None, {"x": x})[0].shape
         for result in (y, run_reference(network, x.reshape(1, -1))[0]):
@@ -51,7 +51,6 @@ def test_zeros_from_a_pad_take_part_in_a_pool():
         g = Graph([1, 1, 3])
         network = g.network(getattr(g, pool)(g.Pad(g.x, [0, 0, 1, 0, 0, 0]), kernel_shape=[2]))
         assert exactly(network, x) == expected
-        assert "a Pad before a pool" in network.notes[0]
 
 
 @pytest.mark.parametrize(("counts_padding", "first"), [(0, 1), (1, Fraction(2, 3))])

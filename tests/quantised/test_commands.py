@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from models.graphs import Graph
 from quantised.models import dense, every_code, float_model, mlp, quantised, run
 
 import netproof
@@ -134,14 +135,16 @@ def test_the_batched_search_splits_at_ties(monkeypatch):
 def test_compare_infer_and_report(pair, cli, tmp_path):
     claim = tmp_path / "claim.toml"
     claim.write_text(f'version = 2\n[[region]]\nbounds = {BOX}\nconditions = ["y0 <= 9"]\n')
-    compared = cli("compare", pair[1], claim, "--points", 400, "--json")
+    compared = cli("compare", pair[1], claim, "--points", 400, "--assume", EXACT, "--json")
     assert compared.status == 0, compared.err
     compared = compared.json
     assert compared["within_budget"]
     assert compared["by_default"]["outputs"] == compared["results"]["native"]["outputs"]
     expected = run(onnx.load(pair[1]), [[0.3, -0.2]], True)[0]
     for arithmetic in "real", "ieee", "native":
-        outputs = netproof.infer(pair[1], ["0.3", "-0.2"], arithmetic=arithmetic).output
+        outputs = netproof.infer(
+            pair[1], ["0.3", "-0.2"], arithmetic=arithmetic, assume=EXACT
+        ).output
         assert np.array_equal(np.float32(list(map(float, outputs))), expected)
     assert (
         cli("report", pair[1], claim, "--out", tmp_path / "page.html", "--assume", EXACT).status
@@ -174,3 +177,17 @@ def test_the_cruise_controller_fits_a_cortex_m4(tmp_path):
     assert (text < 8192, data, zeroed) == (True, 0, 0)
     tool(*build, "-DCRUISE_NO_FLOAT")
     assert tool("nm", "--undefined-only", "cruise.o") == ""  # no float routine, and no allocation
+
+
+def test_infer_and_compare_run_a_default_session_unless_told_otherwise(cli, tmp_path):
+    g = Graph([1, 2], opset=21)
+    weights = g.DequantizeLinear(np.int8([[0], [1]]), np.float32(1), np.int8(0))
+    onnx.save(model := g.model(g.MatMul(g.x, weights)), path := tmp_path / "weights.onnx")
+    assert run(model, [[400, 1]], True, settings=()) == 0
+    for options, expected in ([], "0"), (["--assume=float-activations"], "1"):
+        ran = cli("infer", path, 400, 1, "--arithmetic=native", "--json", *options)
+        assert ran.json["output"] == [expected]
+    claim = tmp_path / "claim.toml"
+    claim.write_text('version = 2\n[[region]]\npoint = [400, 1]\nconditions = ["y0 <= 9"]\n')
+    assert cli("compare", path, claim).status == 1
+    assert cli("compare", path, claim, "--assume=float-activations").status == 0

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from netproof.api.loading import ModelSource, Tensor, load
-from netproof.api.settings import Number, exact
+from netproof.api.settings import Assumed, Number, assumptions_named, exact
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 
@@ -35,6 +35,7 @@ def infer(
     arithmetic: str = "real",
     tensor: Tensor = None,
     after_softmax: bool = False,
+    assume: Assumed = (),
 ) -> Inference:
     """The outputs at a point, whose numbers are taken as written: 0.1 is 1/10.
 
@@ -43,6 +44,7 @@ def infer(
             reference order. "native" gives the same inputs to onnxruntime.
         after_softmax: give the values of a final softmax, through any quantiser, in place of the
             scores before it.
+        assume: for "native", set onnxruntime up to meet these assumptions, as named for `verify`.
 
     Raises:
         InputError: the model, the point or the arithmetic cannot be used, or over the reals a
@@ -58,6 +60,7 @@ def infer(
         )
     if after_softmax and network.head:
         network = _through_softmax(network)
+    network = replace(network, assumptions=network.assumptions & assumptions_named(assume))
     if arithmetic == "real":
         return _over_the_reals(network, x)
     if arithmetic in ("ieee", "native"):

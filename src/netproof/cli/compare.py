@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import FunctionError, Json, Model, Spec, Tensor
+from netproof.cli.options import Assume, FunctionError, Json, Model, Spec, Tensor
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import prepare_search
 from netproof.cli.status import Status
@@ -34,6 +34,7 @@ def compare(
         str | None, Option(metavar="COMMAND", help='Build the C with this, such as "clang -O3".')
     ] = None,
     function_error: FunctionError = None,
+    assume: Assume = None,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> Status:
@@ -45,16 +46,19 @@ def compare(
     """
     from netproof.api import compare as api
     from netproof.api.loading import load_pair
+    from netproof.api.settings import assumptions_named
 
     if with_c and compiler is None:
         compiler = f"{os.environ.get('CC') or 'cc'} -std=c99 -O2 -ffp-contract=off"
     network, claim = load_pair(model, spec, tensor, "compare")
+    is_granted = network.assumptions <= assumptions_named(assume)
     prepare_search()
     compared = api.compare(
         network, claim, points=points, compiler=compiler, function_error=function_error
     )
     status = Status.DONE if compared.budget_is_finite else Status.UNKNOWN
-    if any(agreement.exceeding for agreement in compared.agreements.values()):
+    counted = [*compared.agreements.values(), None if is_granted else compared.by_default]
+    if any(agreement and agreement.exceeding for agreement in counted):
         status = Status.REFUTED
     if as_json:
         print_json(
@@ -108,7 +112,7 @@ def _print_compared(compared: "Compared", status: Status) -> None:
         say(
             "\nWith its default settings, onnxruntime on this machine does not meet the assumption "
             f"of the float32 verdict: see the input {values_text(compared.by_default.point)}. "
-            "`netproof show` names the setting, and what follows is with it."
+            "`netproof show` names the assumption, and --assume leaves this run out."
         )
     say(f"\n{_CONCLUSIONS[status]}")
     for name, agreement in compared.agreements.items():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Json, Model, Tensor
+from netproof.cli.options import Assume, Json, Model, Tensor
 from netproof.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def infer(
         bool,
         Option("--after-softmax", help="Give a final softmax's values, not the scores before it."),
     ] = False,
+    assume: Assume = None,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> None:
@@ -53,7 +54,9 @@ def infer(
 
     network = load(model, tensor)
     x = _numbers(point, network.inputs)
-    result = api.infer(network, x, arithmetic=arithmetic, after_softmax=after_softmax)
+    result = api.infer(
+        network, x, arithmetic=arithmetic, after_softmax=after_softmax, assume=assume
+    )
     words = [f"0x{word:08x}" for word in result.bits or ()]
     if as_json:
         print_json(

@@ -95,6 +95,8 @@ def _as_inferred(network: Network, claim: Specification, example: Counterexample
 def replay_options(network: Network, claim: Specification, example: Counterexample) -> str:
     """Those with which `infer` gives the example's outputs."""
     options = f"--arithmetic {evaluation(example)}"
+    if evaluation(example) == "native":
+        options += "".join(f" --assume {name.flag}" for name in sorted(network.assumptions))
     options += " --after-softmax" * is_after_softmax(network, claim)
     return options + f" --tensor {network.tensor}" * (network.tensor is not None)
 

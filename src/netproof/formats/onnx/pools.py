@@ -8,7 +8,6 @@ import numpy as np
 from netproof.formats.onnx import windows
 from netproof.formats.onnx.node import Node, Operator
 from netproof.formats.onnx.reductions import Reduction, divided, largest, mean
-from netproof.formats.onnx.runtime_faults import note_old_fault
 from netproof.formats.onnx.steps import PADDING, Signal, Units
 from netproof.formats.onnx.windows import Axis
 from netproof.model.errors import InputError
@@ -60,8 +59,6 @@ def _pool_windows(node: Node, x: Signal, counts_padding: int = 0) -> list[tuple[
                 "ONNX's tests and onnxruntime disagree on the count of a dilated window past the "
                 "padding; export it without ceil_mode or count_include_pad"
             )
-        if rounds_up and axis.room % axis.stride and (counts_padding or not has_room):
-            note_old_fault(node.recorder, "a pool whose ceil_mode reaches past the padding")
         positions = axis.positions(node.recorder, places + bool(rounds_up and has_room))
         if (axis.spots(positions) == PADDING).all(axis=0).any():
             raise InputError("a window holds nothing but padding; use smaller pads")

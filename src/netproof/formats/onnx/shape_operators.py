@@ -10,7 +10,6 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from netproof.formats.onnx.node import Node, Operator, Value
 from netproof.formats.onnx.recorder import Recorder
-from netproof.formats.onnx.runtime_faults import note_old_fault
 from netproof.formats.onnx.steps import PADDING, Signal
 from netproof.formats.onnx.tensors import Array, element_type
 from netproof.model.errors import InputError
@@ -173,8 +172,6 @@ def _pad(node: Node) -> Value:
         size, first, last = x.shape[axis], max(-before, 0), x.shape[axis] + min(after, 0)
         if first > last or (mode == "reflect" and max(before, after) >= last - first):
             raise ValueError(f"the pads of axis {axis} do not fit its size of {size}")
-        if first == last or (mode == "wrap" and max(before, after) > last - first):
-            note_old_fault(node.recorder, "a Pad that cuts a whole axis, or wraps round it twice")
         array = array[(*[slice(None)] * axis, slice(first, last))]
     added = [(max(a, 0), max(b, 0)) for a, b in (ends.get(axis, (0, 0)) for axis in range(rank))]
     node.recorder.reserve([size + sum(pair) for size, pair in zip(array.shape, added, strict=True)])

@@ -38,10 +38,6 @@ _MOST_STEPS = 2.0**30  # some kernels convert to int32 before they saturate
 _ADD_BLUR = 2.0**-12  # of the scales: eight roundings of sums of codes with their zero points
 _SAME_SCALE = 2.0**-22
 _OVERFLOW = "an integer sum could overflow 32 bits"
-_OLD_FAULT = (
-    "Some versions of onnxruntime quantise the float weights of a layer that reads quantised "
-    "values. The verdict is about the model as written; `netproof compare` tests your runtime."
-)
 
 
 class _Sum(NamedTuple):
@@ -305,7 +301,6 @@ def _is_rounded_later(node: Node, index: int) -> bool:
 
 
 def _float_constants(node: Node) -> str:
-    node.recorder.notes[_OLD_FAULT] = None
     return (
         f"onnxruntime quantises the float weights or bias of {node.recorder.node} itself, since it "
         "lies between two quantisers; quantise them in the file"
