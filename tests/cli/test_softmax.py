@@ -10,7 +10,8 @@ from cli.cases import query, query_2, saved
 from models.graphs import Graph, session
 
 import netproof
-from netproof.formats.logic.softmax import DEPTH, GAP, sufficient_on_scores
+from netproof.api.softmax import claim_on_scores
+from netproof.formats.logic.softmax import DEPTH, GAP
 from netproof.model.specification import Region, Row, Specification
 from netproof.verdicts import verifier
 
@@ -80,11 +81,11 @@ def test_robustness_is_proved_and_checked_however_confident_the_model(head, unsa
     assert netproof.check("m.onnx", "q.vnnlib", "proof", arithmetic="both")
 
 
-def test_a_float32_proof_about_the_scores_counts_only_for_toml():
+def test_a_float32_proof_about_the_scores_counts_only_for_a_claim_about_the_scores():
     model()
     Path("q.vnnlib").write_text(query(SUNK, 3, "(>= Y_2 Y_1)"))
     Path("q.toml").write_text(
-        "inputs = 3\noutputs = 3\n[[region]]\n"
+        "scores = true\ninputs = 3\noutputs = 3\n[[region]]\n"
         'bounds = [[120, 120], [10, 10], [0, 1]]\nconditions = ["y2 < y1"]'
     )
     assert netproof.verify("m.onnx", "q.toml")
@@ -93,7 +94,9 @@ def test_a_float32_proof_about_the_scores_counts_only_for_toml():
     assert netproof.check("m.onnx", "q.vnnlib", verified.certificate).arithmetics == ("real",)
     network, claim = verified.network, verified.specification
     on_scores = verifier.verify(network, claim, list(netproof.Arithmetic)).certificate
-    assert netproof.check(network, claim, on_scores).arithmetics == ("real",)
+    assert "scores = true" in netproof.check(network, claim, on_scores).reason
+    assert netproof.check(network, claim, on_scores, arithmetic="real").arithmetics == ("real",)
+    assert netproof.check(network, "q.toml", on_scores).arithmetics == ("real", "float32")
     assert "may tie" in netproof.check(network, claim, on_scores, arithmetic="float32").reason
 
 
@@ -131,11 +134,14 @@ def test_whatever_is_unsafe_after_the_softmax_is_unsafe_on_the_scores(head):
         for i, j in itertools.combinations(range(4), 2)
         for sign, strict in itertools.product([2, -1], [False, True])
     ]
+    network = netproof.load("m.onnx")
     box, only_after = (Fraction(0),) * 4, 0
     for _ in range(300):
         sizes = random.integers(1, 4, random.integers(1, 4))
         region = Region("r", box, box, tuple(tuple(random.choice(rows, n)) for n in sizes))
-        (stronger,) = sufficient_on_scores(Specification(4, 4, (region,))).regions
+        (stronger,) = claim_on_scores(
+            network, Specification(4, 4, (region,)), [netproof.Arithmetic.FLOAT32]
+        ).regions
         for _ in range(20):
             s = scores_near_ties(random, 4)
             s, y = (list(map(Fraction, values.tolist())) for values in (s, run(s)))

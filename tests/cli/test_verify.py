@@ -7,6 +7,7 @@ from cli.cases import endless, one_unit, query
 
 import netproof
 from netproof.api.caveats import caveats
+from netproof.model.ending import Ending
 from netproof.model.network import Activation
 from netproof.training.xor import reference_network, xor_specification
 
@@ -113,8 +114,9 @@ def test_the_assumed_function_error_is_used_and_printed(cli, xor):
 
 
 def test_heads_float64_and_the_readers_notes_are_told():
-    network = replace(reference_network(), head="Softmax", float32_refusal="it is float64")
-    claim = replace(xor_specification(), notes=("One disjunct is empty.",))
+    network = replace(reference_network(), head="Softmax", ending=Ending("Softmax"))
+    network = replace(network, float32_refusal="it is float64")
+    claim = replace(xor_specification(), notes=("One disjunct is empty.",), scores=True)
     empty, head, float64 = caveats(network, claim, list(netproof.Arithmetic), Fraction(0))
     assert empty == "One disjunct is empty."
     assert "before the model's final Softmax" in head

@@ -175,8 +175,12 @@ def test_a_final_softmax_is_cut_off_with_its_quantiser(form, tmp_path):
         + "".join(f"(assert (<= X_{n} 1))(assert (>= X_{n} 0))" for n in range(2))
         + "(assert (<= Y_0 Y_1))"
     )
-    with pytest.raises(netproof.InputError, match="different scores may tie"):
-        netproof.verify(network, query)
+    example = netproof.verify(
+        network, query, arithmetic="float32", assume=netproof.Assumption
+    ).counterexample
+    x = np.array([example.input], np.float32)
+    (y,) = session(model).run(None, {"x": x})[0]
+    assert y[0] <= y[1]
 
 
 def test_a_product_of_codes_is_read_but_not_exported(tmp_path):

@@ -9,6 +9,7 @@ from netproof.formats.specifications import check_fit, load_specification
 from netproof.formats.toml.reader import parse_toml
 from netproof.formats.toml.writer import toml_text
 from netproof.formats.wording import input_texts, requirement_text
+from netproof.model.ending import Ending
 from netproof.model.errors import InputError
 from netproof.training.xor import reference_network, xor_specification
 
@@ -110,7 +111,7 @@ def test_sizes_must_fit_the_model():
 
 @pytest.mark.parametrize("claim", ["margin = 0.1", 'conditions = ["y0 < 2*y1"]'])
 def test_after_a_softmax_only_classes_can_be_claimed(claim):
-    classifier = replace(reference_network(), head="Softmax")
+    classifier = replace(reference_network(), head="Softmax", ending=Ending("Softmax"))
     check_fit(parse_toml(HEAD + CLASS), classifier)
     with pytest.raises(InputError, match="ends in Softmax"):
         check_fit(parse_toml(HEAD + CLASS + claim), classifier)

@@ -177,7 +177,11 @@ class _Searches:
             options = replace(options, timeout=self._seconds_left())
         if most_seconds is not None and (options.timeout is None or options.timeout > most_seconds):
             options = replace(options, timeout=most_seconds)
-        outcome = verifier.verify(network, claim, wanted, options)
+        outcome = None
+        if list(wanted) == [_REAL]:
+            outcome = verifier.reuse_for_the_reals(network, claim, self._done, options)
+        if outcome is None:
+            outcome = verifier.verify(network, claim, wanted, options)
         self._done.append(outcome)
         return self._with_cause(outcome)
 

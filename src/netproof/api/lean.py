@@ -84,7 +84,8 @@ def write_lean_proof(
     network, claim = load_problem(model, specification)
     certificate, tell = load_certificate(certificate), progress or (lambda _: None)
     outcome = LeanProof(Path(directory), compiled=compiled)
-    require_known_curves(network)
+    proved = certified_problem(network, claim, certificate)
+    require_known_curves(proved.network)
     require_room(outcome.directory)
     checked = check(network, claim, certificate, arithmetic=arithmetic, jobs=jobs, assume=assume)
     if not checked:
@@ -95,7 +96,7 @@ def write_lean_proof(
     theorems = tuple(meanings[name] for name in arithmetics)
     if isinstance(network, Graph) and network.statement.is_forever:
         theorems = tuple(Theorem(t.name, f"{t.meaning} {INDUCTION_IS_OUTSIDE}") for t in theorems)
-    network, claim, *_ = certified_problem(network, claim, certificate)
+    network, claim = proved.network, proved.claim
     try:
         if compiled:
             write_project(outcome.directory, data := compiled_files(network, claim, certificate))

@@ -22,7 +22,7 @@ from netproof.formats.claims.compiler import linear_specification
 from netproof.formats.models import with_own_values
 from netproof.formats.specifications import without_collection
 from netproof.formats.toml.draft import Draft
-from netproof.model.clock import notice_time, time_limit
+from netproof.model.clock import time_limit
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
@@ -40,7 +40,7 @@ from netproof.verdicts.warming import warm_up
 
 Ends = tuple[Fraction | None, ...]
 _OVER_STEPS = 2.0**-10  # of a value's width
-_GRACE = 0.5  # seconds past the timeout, for telling which regions are empty
+_GRACE = 0.5  # seconds past the timeout, for the work that even the roughest bounds need
 
 
 @dataclass(frozen=True)
@@ -90,11 +90,13 @@ def ranges(
     wanted = _possible(arithmetic, models, bare)
     warm_up()
     deadline = Deadline(math.inf if options.timeout is None else options.timeout)
-    found = _Found(_names(claim, models))
+    found, latest = _Found(_names(claim, models)), Deadline(deadline.left + _GRACE)
     try:
         with time_limit(options.timeout):
             watches = _watches(claim, models, deadline)
         for number, own in enumerate(watches):
+            if number:
+                latest.notice()
             share = deadline.left / (len(watches) - number) * (not found.interrupted)
             found.add(own, wanted, replace(options, timeout=timeout and share), deadline)
     except TimeoutError:
@@ -134,15 +136,14 @@ class _Found:
         claim = Specification(network.inputs, network.outputs, regions)
         self.first = self.first or (network, claim)
         share = Deadline(math.inf if options.timeout is None else options.timeout)
+        known = inhabitants(network, claim, wanted, options)
+        known.require_none_empty()
+        objections, remarks = objections_to(network, claim, wanted, options)
+        self.remarks |= dict.fromkeys(remarks)
+        if objection := next(iter((objections | known.missing).values()), None):
+            self.is_whole, self.obstacle = False, objection
+        left = options.timeout and share.left if self.is_whole else 0
         with time_limit(deadline.left):
-            notice_time()
-            known = inhabitants(network, claim, wanted, options)
-            known.require_none_empty()
-            objections, remarks = objections_to(network, claim, wanted, options)
-            self.remarks |= dict.fromkeys(remarks)
-            if objection := next(iter((objections | known.missing).values()), None):
-                self.is_whole, self.obstacle = False, objection
-            left = options.timeout and share.left if self.is_whole else 0
             outcome = _extents(network, gauges, labels, wanted, replace(options, timeout=left))
         for (name, _), row in zip(labels, outcome.rows, strict=True):
             self.rows.setdefault(name, []).append(row)

@@ -44,11 +44,11 @@ def lean(
     from netproof.lean.project import require_room
 
     network, claim = load_problem(model, spec, tensor, None if certificate else timeout)
-    require_known_curves(network)
     require_room(out)
     if certificate is not None:
         proof = load_certificate(certificate)
     else:
+        require_known_curves(network)
         with search_progress() as progress:
             verified = verify(
                 network,

@@ -7,6 +7,7 @@ import numpy as np
 
 from netproof.arithmetic.rounding import double_below
 from netproof.checker.claim import Claim
+from netproof.model.clock import notice_time
 from netproof.model.maps import Floats, Integers, Numbers, Sparse
 from netproof.model.network import Network
 from netproof.model.products import Products
@@ -20,6 +21,7 @@ class Run(NamedTuple):
 
 class Slacks:
     def __init__(self, claim: Claim, cases: Sequence[int]) -> None:
+        notice_time()
         self.claim, network = claim, claim.network
         rows = [row for case in cases for row in claim.rows(case)]
         terms = [[*r.inputs, *((network.inputs + i, c) for i, c in r.outputs)] for r in rows]
@@ -70,6 +72,7 @@ def run_layers(
 ) -> tuple[list[Numbers], list[Numbers]]:
     z, h = [x], [x]
     for layer in network.layers:
+        notice_time()
         reads = [h[source] for source in layer.sources]
         sums = layer.map.apply(np.vstack(reads) if reads[1:] else reads[0])
         sums += layer.bias[:, None].astype(x.dtype)
@@ -82,6 +85,7 @@ def _pull_back(network: Network, run: Run, on_x: Numbers, on_y: Numbers) -> list
     z = run.z
     pulls = [on_x, *[np.zeros((1, 1), on_x.dtype)] * (len(network.layers) - 1), on_y]
     for number, layer in reversed(list(enumerate(network.layers, start=1))):
+        notice_time()
         slopes = layer.curve.derivative(z[number], layer.parameters.T[..., None].astype(on_x.dtype))
         pulls[number] = m = np.broadcast_to(pulls[number] * slopes, z[number].shape)
         if isinstance(layer.map, Products):

@@ -10,6 +10,7 @@ from netproof.checker.claim import Claim
 from netproof.engine.cellwise import claim as cellwise
 from netproof.engine.cellwise.claim import FlatClaim
 from netproof.engine.cellwise.steps import narrow
+from netproof.model.clock import notice_time
 from netproof.model.specification import Point
 from netproof.search.attack import descend
 from netproof.search.candidates import exact_points_near, scatter
@@ -25,17 +26,19 @@ def least_by_ranges(claims: Iterable[Claim]) -> Fraction | None:
     """About the least slack that interval arithmetic allows, if its values stay in range."""
     slacks = []
     for claim in claims:
+        notice_time()
         cell = first_cell(claim)
         if not is_in_range(claim, cell):
             return None
         ends = cell.highest.tolist(), cell.lowest.tolist()
-        slacks += [
-            max(
-                sum((c * Fraction(ends[c > 0][i]) for i, c in claim.terms(row)), row.constant)
-                for row in case
-            )
-            for case in claim.region.cases
-        ]
+        rows = {id(row): row for case in claim.region.cases for row in case}
+        least = {
+            key: sum((c * Fraction(ends[c > 0][i]) for i, c in claim.terms(row)), row.constant)
+            for key, row in rows.items()
+        }
+        for case in claim.region.cases:
+            notice_time()
+            slacks.append(max(least[id(row)] for row in case))
     return min(slacks)
 
 

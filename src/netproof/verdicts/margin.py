@@ -16,7 +16,7 @@ from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.claim import claims
 from netproof.formats.claims.compiler import compiled
 from netproof.formats.claims.graph import Graph, Premise
-from netproof.model.clock import time_limit
+from netproof.model.clock import notice_time, time_limit
 from netproof.model.curve import Undefined
 from netproof.model.errors import InputError, NoAnswer
 from netproof.model.network import Network
@@ -111,6 +111,7 @@ def shifted(row: Row, level: Fraction) -> Row:
 
 
 def _at_least(specification: Specification, level: Fraction) -> Specification:
+    notice_time()
     lowered = partial(shifted, level=level)
     regions = (
         dataclasses.replace(r, cases=tuple(tuple(map(lowered, case)) for case in r.cases))

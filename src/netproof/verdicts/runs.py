@@ -25,6 +25,7 @@ from netproof.formats.claims.program import (
 )
 from netproof.formats.logic import linear
 from netproof.formats.logic.linear import CONSTANT, Linear
+from netproof.model.clock import notice_time
 from netproof.model.curve import Interval, Undefined
 from netproof.model.curves import CURVES
 from netproof.model.network import Network
@@ -52,6 +53,7 @@ class Runs:
         self._values: dict[int | None, Interval] = {i: (v, v) for i, v in enumerate(x)}
         self._values[CONSTANT] = Fraction(1), Fraction(1)
         self._results: dict[int, Sequence[Interval]] = {}  # of the nodes that run a model
+        self._rows: dict[int, tuple[Row, Interval]] = {}  # by `id`, since cases share their rows
         self.entered: list[tuple[Network, list[float]]] = []  # each run in binary32 so far
 
     def value(self, form: Linear) -> Interval:
@@ -60,6 +62,7 @@ class Runs:
             if (key := waiting[-1]) in self._values:
                 waiting.pop()
                 continue
+            notice_time()
             node = self._graph.nodes[~key]
             if missing := [read for read in keys_of(node.operands) if read not in self._values]:
                 waiting += missing
@@ -68,9 +71,12 @@ class Runs:
         return self._sum(form)
 
     def row(self, row: Row) -> Interval:
-        keys = self._graph.output_keys
-        terms: list[Linear] = [{keys[i]: c} for i, c in row.outputs]
-        return self.value(linear.total([dict(row.inputs), *terms, linear.constant(row.constant)]))
+        if id(row) not in self._rows:
+            keys = self._graph.output_keys
+            terms: list[Linear] = [{keys[i]: c} for i, c in row.outputs]
+            form = linear.total([dict(row.inputs), *terms, linear.constant(row.constant)])
+            self._rows[id(row)] = row, self.value(form)
+        return self._rows[id(row)][1]
 
     def meets(self, case: Case) -> bool:
         """Whether that is certain."""

@@ -3,9 +3,9 @@
 import dataclasses
 import math
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 
 from netproof.arithmetic.rounding import nearest_binary32
@@ -63,6 +63,31 @@ def verify(
         session.empty_regions,
         session.worst_points,
     )
+
+
+def reuse_for_the_reals(
+    network: Network, claim: Specification, earlier: Iterable[Verification], options: Options
+) -> Verification | None:
+    """From an earlier proof of this claim. One that served binary32 too was about wider bounds,
+    and may not fit those of the reals alone, so the checker decides."""
+    began, real = time.monotonic(), frozenset([_REAL])
+    deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+    for done in earlier:
+        if not (proof := done.certificate) or not done.results.get(_REAL):
+            continue
+        parts = [Part(real, part.proofs) for part in proof.parts if _REAL in part.arithmetics]
+        own = dataclasses.replace(proof, parts=tuple(parts[:1]), assumptions=frozenset())
+        with suppress(Rejected, TimeoutError):
+            check(network, claim, own, options.jobs, options.function_error, deadline.at)
+            return dataclasses.replace(
+                done,
+                results={_REAL: done.results[_REAL]},
+                certificate=own,
+                cells=0,
+                search_seconds=0.0,
+                check_seconds=time.monotonic() - began,
+            )
+    return None
 
 
 def is_interrupt(error: BaseException | None) -> bool:

@@ -93,6 +93,8 @@ class Program:
         those of later values start afresh."""
         if not self._shortens or (bits := _bits(form)[1]) <= _SHORT_BITS:
             return form
+        if abs(linear.constant_value(form) or 0) > 2**_SHORT_BITS:  # large, not merely long
+            return form
         if bits > MAX_BITS and len(terms := list(form.items())) > 1:
             halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
             return self.shortened(linear.total(self.shortened(dict(half)) for half in halves))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from netproof.model.clock import notice_time
 from netproof.model.specification import Case, Region, Row
 from netproof.verdicts.margin import shifted
 
@@ -20,6 +21,7 @@ class Gauge:
     premises: Case = ()  # rows, on outputs too, that a point must meet to count
 
     def with_sides(self) -> "Gauge":
+        notice_time()
         return replace(self, rows=tuple(s for row in self.rows for s in (row, _negated(row))))
 
     def falling_below(self, levels: Levels) -> Region:

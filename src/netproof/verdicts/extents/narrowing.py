@@ -51,7 +51,12 @@ def extents(
     aim: Aim,
 ) -> Extents:
     """Bounds that hold in all of these arithmetics, on the union of the regions."""
-    search = _Narrowing(network, gauges, arithmetics, options, aim)
+    try:
+        search = _Narrowing(network, gauges, arithmetics, options, aim)
+    except TimeoutError:
+        return Extents(
+            (Extent(None, None, None, None),) * len(gauges[0].rows), False, False, TIME_RAN_OUT
+        )
     is_finished = interrupted = False
     try:
         search.run()
