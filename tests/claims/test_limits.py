@@ -34,7 +34,7 @@ def test_many_substeps_get_a_verdict(count, step, is_loop):
         if is_loop:
             loop = {"loop": {"state": ["s"], "next": [f"s{count}"]}}
             claim = on([1, 1], steps=1, keys=keys | loop, **{"finally": [f"s <= {limit}"]})
-        assert netproof.verify(NEGATE, claim, arithmetic="real").verdict == verdict
+        assert netproof.verify(NEGATE, claim, arithmetic="real", timeout=60).verdict == verdict
 
 
 @pytest.fixture

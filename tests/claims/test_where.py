@@ -55,7 +55,7 @@ def test_a_point_is_found_in_a_thin_region(where):
 )
 def test_a_region_that_is_proved_empty_is_an_error(model, claim, tmp_path):
     jobs = [netproof.verify, netproof.assert_holds]
-    jobs += [netproof.margin, netproof.ranges] * isinstance(model, netproof.Network)
+    jobs += [netproof.margin, netproof.ranges] * (model in (RELU, IDENTITY))
     jobs.append(lambda model, claim: netproof.export(model, tmp_path / "net.c", claim))
     for job in jobs:
         with pytest.raises(netproof.InputError, match="is empty"):

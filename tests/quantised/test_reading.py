@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import onnx
 import pytest
-from models.graphs import Graph
+from models.graphs import Graph, session
 from onnxruntime.quantization import quantize_dynamic
 from quantised.models import FORMS, MICROSOFT, dense, float_model, mlp, quantised, run
 
@@ -176,7 +176,7 @@ def test_a_final_softmax_is_cut_off_with_its_quantiser(form, tmp_path):
         + "(assert (<= Y_0 Y_1))"
     )
     example = netproof.verify(
-        network, query, arithmetic="float32", assume=netproof.Assumption
+        network, query, arithmetic="float32"
     ).counterexample
     x = np.array([example.input], np.float32)
     (y,) = session(model).run(None, {"x": x})[0]

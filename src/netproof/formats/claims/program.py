@@ -17,7 +17,9 @@ from netproof.model.errors import InputError
 
 MAX_NODES = 1_000_000
 MAX_BITS = 512  # above and below the line, of a coefficient that a layer has to hold
-_SHORT_BITS = 128
+# Past these, a value may get a node. A part of a term has more room, or else each definition of a
+# chain would gain one more node than the last.
+_TERM_BITS, _PART_BITS = 128, 320
 
 # The kinds of node that are not curves.
 PRODUCT = "product"  # of two operands
@@ -88,12 +90,13 @@ class Program:
     def end(self, model: int, scores: Sequence[Linear]) -> list[Linear]:
         return self._outputs(self._node(ENDING, self._singles(scores), (model,)), len(scores))
 
-    def shortened(self, form: Linear) -> Linear:
+    def shortened(self, form: Linear, is_part: bool = False) -> Linear:
         """If the program `shortens`, a value whose numbers have grown long gets a node, so that
         those of later values start afresh."""
-        if not self._shortens or (bits := _bits(form)[1]) <= _SHORT_BITS:
+        most = _PART_BITS if is_part else _TERM_BITS
+        if not self._shortens or (bits := _bits(form)[1]) <= most:
             return form
-        if abs(linear.constant_value(form) or 0) > 2**_SHORT_BITS:  # large, not merely long
+        if abs(linear.constant_value(form) or 0) > 2**_TERM_BITS:  # large, not merely long
             return form
         if bits > MAX_BITS and len(terms := list(form.items())) > 1:
             halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]

@@ -70,7 +70,7 @@ class Scope:
     def of(self, term: Term) -> Linear:
         words = self._words(term)
         with naming(self._program.place):
-            return self._worked_out(term.tree, words)
+            return self._program.shortened(self._worked_out(term.tree, words))
 
     def formula(self, condition: Term, true: bool, rows: Rows) -> Formula:
         """The formula that says the condition is true, or that it is false."""
@@ -91,7 +91,8 @@ class Scope:
         if isinstance(tree, str):
             return linear.constant(_number(tree)) if is_number(tree) else words[tree]
         operands = [self._worked_out(operand, words) for operand in tree[1:]]
-        return self._program.shortened(applied(self._program, str(tree[0]), operands))
+        value = applied(self._program, str(tree[0]), operands)
+        return self._program.shortened(value, is_part=True)
 
     def _formula(self, tree: Tree, true: bool, words: dict[str, Linear], rows: Rows) -> Formula:
         operator, operands = str(tree[0]), tree[1:]
