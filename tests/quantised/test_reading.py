@@ -175,9 +175,7 @@ def test_a_final_softmax_is_cut_off_with_its_quantiser(form, tmp_path):
         + "".join(f"(assert (<= X_{n} 1))(assert (>= X_{n} 0))" for n in range(2))
         + "(assert (<= Y_0 Y_1))"
     )
-    example = netproof.verify(
-        network, query, arithmetic="float32"
-    ).counterexample
+    example = netproof.verify(network, query, arithmetic="float32").counterexample
     x = np.array([example.input], np.float32)
     (y,) = session(model).run(None, {"x": x})[0]
     assert y[0] <= y[1]

@@ -138,6 +138,8 @@ class _Found:
         share = Deadline(math.inf if options.timeout is None else options.timeout)
         known = inhabitants(network, claim, wanted, options)
         known.require_none_empty()
+        if known.missing and not deadline.left:
+            raise TimeoutError
         objections, remarks = objections_to(network, claim, wanted, options)
         self.remarks |= dict.fromkeys(remarks)
         if objection := next(iter((objections | known.missing).values()), None):
