@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.api.softmax import orders_of, softmax_of
+from netproof.api.softmax import softmax_of
 from netproof.api.verify import Verified
+from netproof.formats.claims.graph import orders_of
 from netproof.formats.numbers import approximate
 from netproof.formats.runtime import run_as_stored, run_softmax
 from netproof.formats.vnnlib.declarations import Interface

@@ -1,12 +1,10 @@
 """What users must be told with a verdict, so that they do not read more into it than it says."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 
 from netproof.api.assumptions import needed
-from netproof.api.softmax import orders_of
-from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, orders_of
 from netproof.formats.input_limits import notes_on_limits
 from netproof.formats.logic.softmax import DEPTH, GAP
 from netproof.formats.network_wording import assumed_errors, assumed_kernels
@@ -23,7 +21,7 @@ def assumptions_of(
     network: Network,
     claim: Specification,
     arithmetics: Collection[Arithmetic],
-    function_error: Fraction = DEFAULT_FUNCTION_ERROR,
+    function_error: Fraction,
 ) -> frozenset[Assumption]:
     """What a proof in these arithmetics needs of the runtime, on the claim's regions."""
     is_rounded = Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
@@ -35,7 +33,9 @@ def caveats(
     specification: Specification,
     arithmetics: Collection[Arithmetic],
     function_error: Fraction,
+    granted: Iterable[Assumption] = Assumption,
 ) -> list[str]:
+    """An assumption that was not `granted` has left no result to be noted."""
     notes = [*network.notes, *specification.notes]
     is_rounded = Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
     notes += _on_endings(network, specification, is_rounded)
@@ -58,7 +58,9 @@ def caveats(
             "The float32 result assumes that the runtime computes "
             f"{assumed_errors(network, function_error)} (--function-error)."
         )
-    notes += assumed_kernels(assumptions_of(network, specification, arithmetics))
+    notes += assumed_kernels(
+        assumptions_of(network, specification, arithmetics, function_error) & {*granted}
+    )
     return notes if isinstance(network, Graph) else notes + notes_on_limits(network, specification)
 
 
@@ -67,7 +69,7 @@ def _on_endings(network: Network, claim: Specification, is_rounded: bool) -> Ite
     for ending in dict.fromkeys(run.ending for run in orders.runs) if orders else ():
         yield (
             f"The claim is about the outputs of the model's final {ending.name}, with their ties. "
-            "`infer` and exported C give the scores before it."
+            "Exported C, and `infer` by default, give the scores before it."
         )
         if is_rounded and ending.softmax and not ending.quantiser:
             yield (

@@ -15,9 +15,9 @@ from netproof.api.loading import (
 )
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, arithmetics_for, search_options
-from netproof.api.softmax import orders_of, provable_claims
+from netproof.api.softmax import provable_claims
 from netproof.formats.claims.compiler import compiled
-from netproof.formats.claims.graph import Graph, premises_of
+from netproof.formats.claims.graph import Graph, orders_of, premises_of
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
 from netproof.model.network import Network

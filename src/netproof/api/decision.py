@@ -8,9 +8,9 @@ from functools import partial
 
 from netproof.api.cluster import Cluster
 from netproof.api.objections import objections_to
-from netproof.api.softmax import decide_after_ending, orders_of
+from netproof.api.softmax import decide_after_ending
 from netproof.arithmetic.binary32 import run_reference
-from netproof.formats.claims.graph import Graph, premises_of
+from netproof.formats.claims.graph import Graph, orders_of, premises_of
 from netproof.formats.logic.orders import Orders
 from netproof.model.network import Network
 from netproof.model.specification import Specification

@@ -17,10 +17,9 @@ from netproof.api.loading import (
     read_claim,
     require_inputs_spared,
 )
-from netproof.api.settings import Number, Progress
-from netproof.api.softmax import orders_of
+from netproof.api.settings import Assumed, Number, Progress, assumptions_named
 from netproof.api.verify import Verified, verify
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, orders_of
 from netproof.formats.toml.draft import Draft
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -28,6 +27,7 @@ from netproof.model.specification import NUMBERED, Names, Specification
 from netproof.model.verdict import Assumption, Verdict
 
 _MOST_CLAIM_LINES = 1000
+_MET_BY_THE_C = {Assumption.EXACT_INTEGER_SUMS, Assumption.FLOAT_ACTIVATIONS}
 _WIDTH = 92
 _SIGNATURE = "Written by netproof."
 
@@ -58,6 +58,7 @@ def export(
     timeout: float | None = None,
     jobs: int = 1,
     function_error: Number | None = None,
+    assume: Assumed = (),
     progress: Progress | None = None,
 ) -> Exported:
     """Write `out`, a C99 file that computes in the reference order, and a header beside it. A
@@ -90,7 +91,7 @@ def export(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
-            assume=Assumption,  # the C meets them all
+            assume=assumptions_named(assume) | _MET_BY_THE_C,
             progress=progress,
         )
         if verified.verdict is not Verdict.HOLDS:

@@ -14,9 +14,8 @@ from netproof.api.loading import (
 )
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, Progress, search_options
-from netproof.api.softmax import orders_of
 from netproof.formats.claims.compiler import compiled
-from netproof.formats.claims.graph import Graph, Premise
+from netproof.formats.claims.graph import Graph, Premise, orders_of
 from netproof.formats.models import with_own_values
 from netproof.model.clock import time_limit
 from netproof.model.errors import InputError, NoAnswer
@@ -54,11 +53,14 @@ class LeastSlack:
         return all(row.strict or isinstance(row, Premise) for row in rows)
 
     def _repr_html_(self) -> str:
+        from netproof.api.caveats import assumptions_of
         from netproof.report.notebook import slack_html
         from netproof.verdicts.margin import Margin
 
         found = Margin(self.lower, self.upper, self.point, self.region)
-        return slack_html(self.network, self.specification, self.arithmetic, found)
+        problem = self.network, self.specification
+        assumed = assumptions_of(*problem, [self.arithmetic], self.function_error)
+        return slack_html(*problem, self.arithmetic, found, assumed, self.function_error)
 
 
 def margin(

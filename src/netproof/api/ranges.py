@@ -104,7 +104,10 @@ def ranges(
     lower, upper, least, greatest = zip(*found.hulls(), strict=True)
     network, about = found.first or (models[0], bare)
     about = replace(about, scores=bare.scores, float32_query=bare.float32_query)
-    notes = [*caveats(network, about, wanted, options.function_error), *found.remarks]
+    notes = [
+        *caveats(network, about, wanted, options.function_error, options.assume),
+        *found.remarks,
+    ]
     if None in lower + upper:
         notes.append(f"Some bounds could not be proved: {found.obstacle}.")
     return Ranges(

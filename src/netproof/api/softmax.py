@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, orders_of
 from netproof.formats.logic.orders import Orders
 from netproof.formats.logic.softmax import GAP
 from netproof.formats.onnx.probabilities import kernel_doubt
@@ -23,15 +23,6 @@ Confirm = Callable[[Counterexample, Arithmetic], Counterexample | None]
 _REAL, _FLOAT32 = Arithmetic.REAL, Arithmetic.FLOAT32
 _MAY_TIE = "outputs of the final {} may tie or underflow, but no input that we ran breaks the claim"
 _APART = "it needs a certificate of its own: give --arithmetic {}"
-
-
-def orders_of(network: Network, claim: Specification) -> Orders | None:
-    """None unless an ending stands between the network's outputs and those that are meant."""
-    if isinstance(network, Graph):
-        return Orders(network.runs) if network.runs else None
-    if network.head and network.ending and not claim.scores:
-        return Orders.of_model(network.ending, network.outputs)
-    return None
 
 
 def softmax_of(network: Network, claim: Specification) -> str | None:

@@ -41,12 +41,14 @@ class Verified(Verification):
     def assumptions(self) -> frozenset[Assumption]:
         """What a float32 `holds` needs of the runtime."""
         proved = [name for name, result in self.results.items() if result]
-        return assumptions_of(self.network, self.specification, proved)
+        return assumptions_of(self.network, self.specification, proved, self.function_error)
 
     @property
     def notes(self) -> list[str]:
         """What the verdict assumes or leaves out, as sentences."""
-        notes = caveats(self.network, self.specification, self.results, self.function_error)
+        notes = caveats(
+            self.network, self.specification, self.results, self.function_error, self.assumptions
+        )
         if empty := self.empty_regions:
             first = self.specification.regions[empty[0]].name
             notes.append(f"Disjuncts that no point meets: {len(empty):,}. The first is {first}.")

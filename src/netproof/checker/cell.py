@@ -7,6 +7,7 @@ import numpy as np
 from netproof.arithmetic.rounding import double_above
 from netproof.checker.claim import LARGEST, Claim
 from netproof.checker.sectors import chord_slopes, twins_of
+from netproof.model.clock import notice_time
 from netproof.model.curve import TINY, Curve
 from netproof.model.curves import CURVES
 from netproof.model.maps import Floats, Integers
@@ -258,5 +259,6 @@ def first_cell(claim: Claim) -> Cell:
     cell.lower[: network.inputs], cell.upper[: network.inputs] = claim.box.T
     relax(claim, cell, 0, np.arange(network.inputs))
     for source in range(1, len(network.widths)):
+        notice_time()
         renew(claim, cell, source)
     return cell

@@ -69,7 +69,8 @@ def check(
         print_json({key: getattr(checked, key) for key in keys} | {"notes": notes})
     elif checked:
         regions = counted(len(claim.regions), "region")
-        say_verdict("accepted", f": {model} satisfies {spec} ({regions})")
+        extent = " over the reals" * (checked.arithmetics == ("real",))
+        say_verdict("accepted", f": {model} satisfies {spec}{extent} ({regions})")
         for name in checked.arithmetics:
             say(f"  {name:8} proved {MEANING[name]}")
         print_notes(notes)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from netproof.cli.options import FunctionError, Jobs, Model, Tensor, Timeout
+from netproof.cli.options import Assume, FunctionError, Jobs, Model, Tensor, Timeout
 from netproof.cli.output import say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -23,6 +23,7 @@ def export(
     timeout: Timeout = None,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
+    assume: Assume = None,
     tensor: Tensor = None,
 ) -> Status:
     """Write a model as C99 that computes in the reference order, without allocating.
@@ -43,6 +44,7 @@ def export(
             timeout=timeout,
             jobs=jobs,
             function_error=function_error,
+            assume=assume,
             progress=progress,
         )
     functions = f"{exported.name}_forward"

@@ -43,6 +43,7 @@ def margin(
     """
     from netproof.api import margin as api
     from netproof.api.caveats import caveats
+    from netproof.api.settings import assumptions_named
     from netproof.cli.verdicts import print_notes
 
     try:
@@ -65,7 +66,13 @@ def margin(
         else:
             say(f"Least slack ({arithmetic}): unknown: {reason}")
         return Status.UNKNOWN
-    notes = caveats(slack.network, slack.specification, [arithmetic], slack.function_error)
+    notes = caveats(
+        slack.network,
+        slack.specification,
+        [arithmetic],
+        slack.function_error,
+        assumptions_named(assume),
+    )
     notes += slack.remarks
     if as_json:
         print_json(_slack_json(slack) | {"notes": notes})

@@ -74,7 +74,7 @@ def verify(
         raise InputError("write `verify MODEL SPEC`, or `verify QUERY --network NAME=PATH`")
     if certificate is not None and certificate.is_dir():  # found out now, not after the search
         raise InputError(f"{certificate}: this is a folder; name a file for the certificate")
-    loaded, claim = load_problem(model, spec, tensor)
+    loaded, claim = load_problem(model, spec, tensor, timeout)
     require_inputs_spared([certificate, vnncomp_result], model, loaded, spec)
     declared = interface
     if vnncomp_result is not None and claim.shapes is None:

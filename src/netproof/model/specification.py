@@ -92,7 +92,7 @@ class Specification:
     shapes: tuple[Shape, Shape] | None = None  # VNN-LIB 2.0 only: of the input and the output
     names: Names | None = None  # TOML version 2 only
     # What compiling it took of a timeout. If that ran out first, it has no regions.
-    seconds_spent: float = field(default=0.0, compare=False)
+    seconds_spent: float = field(default=0.0, compare=False, repr=False)
     is_compiled: bool = True
 
     def __post_init__(self) -> None:

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import orders_of
 from netproof.formats.logic.softmax import DEPTH, GAP
 from netproof.formats.network_wording import assumed_errors
 from netproof.formats.runtime import SETTINGS
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Assumption
-from netproof.report.endings import cut_ending
 
 
 class Assumed(NamedTuple):
@@ -43,8 +42,8 @@ def assumed(
     if function_error is not None and network.is_smooth:
         errors = assumed_errors(network, function_error)
         found.append(Assumed(f"that the runtime computes {errors}"))
-    orders = cut_ending(network, claim) if claim else None
-    runs = network.runs if claim and isinstance(network, Graph) else orders.runs if orders else ()
+    orders = orders_of(network, claim) if claim else None
+    runs = orders.runs if orders else ()
     for name in dict.fromkeys(r.ending.softmax for r in runs if not r.ending.quantiser):
         if name:
             apart = f"more than {GAP} apart and within {DEPTH} of the highest"

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import partial
 
 from netproof.arithmetic.binary32 import run_reference
-from netproof.formats.claims.graph import Graph, Premise
+from netproof.formats.claims.graph import Graph, Premise, orders_of
 from netproof.formats.logic.orders import Orders
 from netproof.formats.numbers import number_text
 from netproof.formats.onnx.probabilities import with_softmax
@@ -19,7 +19,7 @@ from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.report.claim import with_slack
-from netproof.report.endings import as_judged, cut_ending, is_after_softmax
+from netproof.report.endings import as_judged, is_after_softmax
 from netproof.verdicts.endings import broken_case
 from netproof.verdicts.replay import violation_in_binary32, violation_over_the_reals
 
@@ -56,7 +56,7 @@ def short_counterexample(
     """The example in the fewest digits that still break the claim, with the outputs there."""
     region = specification.regions[example.region]
     how = evaluation(example)
-    if orders := cut_ending(network, specification):
+    if orders := orders_of(network, specification):
         found = _shortest(network, region, example.input, _through(orders, network, region, how))
         return _as_inferred(
             network, specification, replace(found or example, region=example.region)

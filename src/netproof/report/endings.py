@@ -1,17 +1,10 @@
 """What stands between a classifier's scores and the outputs that a linear claim is about."""
 
-from netproof.formats.logic.orders import Orders
+from netproof.formats.claims.graph import orders_of
 from netproof.formats.onnx.probabilities import softmax_of_scores
 from netproof.model.network import Network
 from netproof.model.specification import Region, Specification
 from netproof.model.verdict import Arithmetic
-
-
-def cut_ending(network: Network, claim: Specification) -> Orders | None:
-    """The claim's comparisons, if they are of outputs that the network stops short of."""
-    if network.head and network.ending and not claim.scores:
-        return Orders.of_model(network.ending, network.outputs)
-    return None
 
 
 def is_after_softmax(network: Network, claim: Specification) -> bool:
@@ -20,7 +13,7 @@ def is_after_softmax(network: Network, claim: Specification) -> bool:
 
 def as_judged(network: Network, claim: Specification, region: Region) -> Region:
     """With ties going as a final argmax has them."""
-    orders = cut_ending(network, claim)
+    orders = orders_of(network, claim)
     return orders.as_judged(region) if orders else region
 
 

@@ -54,12 +54,10 @@ def slack_html(
     specification: Specification,
     arithmetic: Arithmetic,
     slack: Margin,
-    assumptions: Collection[Assumption] | None = None,
-    function_error: Fraction | None = None,
+    assumptions: Collection[Assumption],
+    function_error: Fraction,
 ) -> str:
-    """The last two are what a lower bound in binary32 depends on. By default that is all that the
-    model may need."""
-    assumptions = network.assumptions if assumptions is None else assumptions
+    """The last two are what a lower bound in binary32 depends on."""
     is_rounded = arithmetic is Arithmetic.FLOAT32 and slack.lower is not None
     has_room = slack.lower is not None and slack.lower > 0
     region, shown = specification.regions[slack.region], rounded(slack.upper, 9, ROUND_CEILING)

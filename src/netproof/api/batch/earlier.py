@@ -6,7 +6,7 @@ from pathlib import Path
 
 from netproof.api.batch.results import ResultRow, read_results, write_results
 from netproof.api.batch.resuming import is_settled, remarks_on_distrust
-from netproof.api.batch.task import Task
+from netproof.api.batch.task import NOT_COMPILED, Task
 from netproof.formats.numbers import counted
 
 Names = tuple[str, str]  # of a model and a claim
@@ -28,7 +28,8 @@ class Earlier:
         self, names: Sequence[Names], task_at: Callable[[int], Task | None], folder: Path | None
     ) -> dict[int, ResultRow]:
         """Returns those that need no more work, by their place among the instances."""
-        rows = [row for row in read_results(self._out) if row.verdict != "error"]
+        rows = read_results(self._out)
+        rows = [row for row in rows if row.verdict != "error" and row.question != NOT_COMPILED]
         by_names, wanted = defaultdict[Names, list[ResultRow]](list), set(names)
         for row in rows:
             (by_names[name] if (name := (row.onnx, row.vnnlib)) in wanted else self.others).append(

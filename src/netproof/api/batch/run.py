@@ -100,41 +100,42 @@ class Batch:
 
     def _keep(self) -> None:
         def task_at(place: int) -> Task | None:
-            task = self._task(self.instances[place])
+            task = self._task(self.instances[place], is_timed=False)
             return task if isinstance(task, Task) else None
 
         names = [(path_cell(row.onnx), path_cell(row.vnnlib)) for row in self.instances]
         self.rows = self.earlier.sort_out(names, task_at, self._settings.certificates)
 
-    def _problem(self, model: Path, spec: Path) -> tuple[Network, Specification]:
+    def _problem(
+        self, model: Path, spec: Path, timeout: float | None
+    ) -> tuple[Network, Specification]:
         claim = self._read_claim(spec)
         if isinstance(claim, Draft):
-            return load_problem(self._load_network(model, claim.alone.tensor), claim)
+            return load_problem(self._load_network(model, claim.alone.tensor), claim, None, timeout)
         network = self._load_network(model)
         with naming(spec):
             return load_problem(network, claim)
 
-    def _task(self, instance: Instance) -> Task | Solved:
-        """The row's task, or its result if it cannot be read."""
-        started = time.perf_counter()
+    def _task(self, instance: Instance, is_timed: bool = True) -> Task | Solved:
+        """The row's task, or its result if it cannot be read. To be matched with a stored result,
+        its claim must be compiled however long that takes."""
+        started, limits = time.perf_counter(), (instance.timeout, self._settings.timeout)
+        timeout = min((limit for limit in limits if limit is not None), default=None)
         try:
             if instance.error:
                 raise InputError(f"{self._source}: {instance.error}")
             folder = self._source.parent
             model, spec = locate(instance.onnx, folder), locate(instance.vnnlib, folder)
-            network, claim = self._problem(model, spec)
+            network, claim = self._problem(model, spec, timeout if is_timed else None)
         except Exception as error:
             return _failed(instance, error)
-        limits = [
-            limit for limit in (instance.timeout, self._settings.timeout) if limit is not None
-        ]
         return Task(
             onnx=path_cell(instance.onnx),
             vnnlib=path_cell(instance.vnnlib),
             network=network,
             specification=claim,
             arithmetic=self._settings.arithmetic,
-            timeout=min(limits, default=None),
+            timeout=timeout,
             function_error=self._options.function_error,
             assume=self._options.assume,
             returns_certificate=self._settings.certificates is not None,

@@ -19,6 +19,8 @@ from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Assumption
 from netproof.report.runs import Story
 
+NOT_COMPILED = "not compiled"  # in place of a question, if time ran out before it was known
+
 
 class Solved(NamedTuple):
     row: ResultRow
@@ -43,6 +45,8 @@ class Task:
     def question(self) -> str:
         """Changes with anything that a verdict depends on, other than the time allowed."""
         network, claim = self.network, self.specification
+        if not claim.is_compiled:
+            return NOT_COMPILED
         arithmetics = frozenset(arithmetics_for(self.arithmetic, network, claim))
         return hash_cell("q", network, claim, arithmetics, self.function_error, self.assume)
 

@@ -142,7 +142,10 @@ class Certification:
             self.classes.names,
             self.survey.classes,
             list(self._notes(hull)),
-            assumptions_of(question.network, hull, self.ledger.proved_in()),
+            assumptions_of(
+                question.network, hull, self.ledger.proved_in(), question.options.function_error
+            )
+            & question.options.assume,
         )
         if self.settings.html is not None:
             with self.writes.attempt(self.settings.html):
@@ -255,11 +258,14 @@ class Certification:
                 f"The accuracy leaves out {counted(doubted, 'row')} that our reading of the model "
                 "gets right, but that onnxruntime does not confirm."
             )
+        options = question.options
         pairs = zip(columns, self.is_moving, question.scales, strict=True)
         if still := [name for name, moves, scale in pairs if moves and not scale]:
             yield f"A relative radius does not move a column that is constant: {listed(still)}."
-        yield from caveats(network, hull, question.arithmetics, question.options.function_error)
-        yield from objections_to(network, hull, question.decidable, question.options).notes
+        yield from caveats(
+            network, hull, question.arithmetics, options.function_error, options.assume
+        )
+        yield from objections_to(network, hull, question.decidable, options).notes
 
 
 def _name(source: object, otherwise: str) -> str:

@@ -12,9 +12,10 @@ from netproof.api.certify.question import Question
 from netproof.api.certify.rows import Method, Subject, is_finite, violations
 from netproof.api.check import check
 from netproof.api.objections import objects_to_any_box
-from netproof.api.softmax import claim_on_scores, orders_of
+from netproof.api.softmax import claim_on_scores
 from netproof.checker.claim import Claim
 from netproof.formats.certificates import encode
+from netproof.formats.claims.graph import orders_of
 from netproof.formats.runtime import run_by_default
 from netproof.model.certificate import Part, Proof
 from netproof.model.errors import InputError

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from netproof.formats.claims.program import Node
 from netproof.formats.claims.statement import Statement
 from netproof.formats.logic.linear import Linear
-from netproof.formats.logic.orders import Run
+from netproof.formats.logic.orders import Orders, Run
 from netproof.model.network import Network
-from netproof.model.specification import Case, Region, Row
+from netproof.model.specification import Case, Region, Row, Specification
 
 
 class Premise(Row):
@@ -49,3 +49,12 @@ class Graph(Network):
     moments: tuple[Moment, ...]
     breaches: tuple[tuple[Breach, ...], ...]  # by region and case
     runs: tuple[Run, ...] = ()  # those whose own outputs rows compare, past the model's ending
+
+
+def orders_of(network: Network, claim: Specification) -> Orders | None:
+    """None unless an ending stands between the network's outputs and those that are meant."""
+    if isinstance(network, Graph):
+        return Orders(network.runs) if network.runs else None
+    if network.head and network.ending and not claim.scores:
+        return Orders.of_model(network.ending, network.outputs)
+    return None
