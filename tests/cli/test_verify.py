@@ -176,13 +176,13 @@ def test_a_margin_of_nothing_is_true_if_that_is_enough(xor, unsafe, holds):
     assert (slack.lower, bool(slack)) == (0, holds)
 
 
-def test_a_float64_model_gets_the_real_verdict_unless_more_is_asked(cli, xor):
+def test_a_float64_model_holds_only_if_the_reals_alone_are_asked_for(cli, xor):
     files = one_unit(xor, "doubles", weight=0.1), "q.vnnlib"
     (xor / "q.vnnlib").write_text(query([(0, 1)], 1, "(>= Y_0 1)"))
     ran = cli("verify", *files, "--json")
-    assert (ran.status, list(ran.json["results"])) == (0, ["real"])
+    assert (ran.status, ran.json["results"]["real"]["verdict"]) == (3, "holds")
     assert "float64" in ran.json["notes"][0]
-    assert cli("verify", *files, "--arithmetic=both").status == 3
+    assert cli("verify", *files, "--arithmetic=real").status == 0
 
 
 def test_a_condition_on_the_unrounded_input_is_told(xor):

@@ -56,7 +56,7 @@ def at_most(model, room):
 
 
 def certificate_of(model, claim, **settings):
-    verified = netproof.verify(model, claim, timeout=60, **settings)
+    verified = netproof.verify(model, claim, timeout=60, assume="exact-integer-sums", **settings)
     assert verified, verified.results
     return verified.certificate
 

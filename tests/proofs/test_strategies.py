@@ -23,7 +23,7 @@ from proofs.subjects import (
 
 from netproof.checker import walk
 from netproof.checker.claim import claims
-from netproof.formats.certificate import frames
+from netproof.formats.certificate import pools
 from netproof.formats.certificates import encode, load_certificate, save_certificate
 from netproof.model import certificate as c
 from netproof.model.verdict import Verdict
@@ -68,7 +68,7 @@ def test_a_proof_kept_on_disk_is_the_same_proof(strategy, search_by, monkeypatch
     assert isinstance(long.parts[0].proofs[0], c.LongProof)
     save_certificate(long, tmp_path / "long.cert")
     assert encode(load_certificate(tmp_path / "long.cert")) == encode(short)
-    monkeypatch.setattr(frames, "_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(pools, "BYTES_IN_MEMORY", 0)
     loaded = load_certificate(tmp_path / "long.cert")
     assert isinstance(loaded.parts[0].proofs[0], c.LongProof)
     for reference in (False, True):
@@ -79,7 +79,7 @@ def test_a_proof_kept_on_disk_is_the_same_proof(strategy, search_by, monkeypatch
 def test_a_long_proof_is_written_read_and_checked_in_bounded_memory(
     reference, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(frames, "_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(pools, "BYTES_IN_MEMORY", 0)
     units = 2000
     network = chain((np.ones((units, 1)), np.zeros(units)), (np.ones((1, units)), [0]))
     true, variables = claim(network, [row([1], 1)]), units + 2

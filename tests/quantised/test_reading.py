@@ -176,10 +176,12 @@ def test_a_final_softmax_is_cut_off_with_its_quantiser(form, tmp_path):
         + "".join(f"(assert (<= X_{n} 1))(assert (>= X_{n} 0))" for n in range(2))
         + "(assert (<= Y_0 Y_1))"
     )
+    assert netproof.verify(network, query, assume="exact-integer-sums")
+    query.write_text(query.read_text().replace("<= Y_0", ">= Y_0"))
     example = netproof.verify(network, query, arithmetic="float32").counterexample
     x = np.array([example.input], np.float32)
     (y,) = session(model).run(None, {"x": x})[0]
-    assert y[0] <= y[1]
+    assert y[0] >= y[1]
 
 
 def test_a_product_of_codes_is_read_but_not_exported(tmp_path):

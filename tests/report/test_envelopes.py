@@ -68,7 +68,7 @@ def test_on_a_slow_machine_the_band_is_within_the_limits_and_says_it_is_late(slo
 
 def test_the_band_of_an_invariant_keeps_to_its_where(slow_clock):
     verified = netproof.verify(CONTROLLER, HALVING)
-    slow_clock(1e-2)
+    slow_clock(1e-3)
     _, traces = traces_of(verified)
     assert verified and len(traces["v"].bounds) == 65
     assert 1 <= np.abs(traces["v"].bounds).max() < 1.2

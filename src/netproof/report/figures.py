@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from netproof.model.verdict import Arithmetic
+from netproof.model.verdict import Arithmetic, Assumption
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Figures(Level):
 
     rows: int
     correct: int
+    misclassified: int  # the other rows that are not `correct` could not be confirmed
+    assumptions: frozenset[Assumption]  # what the proofs need of the runtime
     curve: tuple[Level, ...] = field(repr=False)
     classes: tuple[ClassFigures, ...] = field(repr=False)  # those that have rows
     reasons: Mapping[str, int] = field(repr=False)  # how many rows are unknown for each

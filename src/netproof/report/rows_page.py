@@ -63,7 +63,7 @@ def write_rows_page(
     """`words` name the `model`, the `data`, the `movement` and the radius's `unit`. A `Certified`
     also brings the assumptions of its proofs."""
     rounded = [level.arithmetics.get(Arithmetic.FLOAT32) for level in figures.curve]
-    assumed = flagged(getattr(figures, "assumptions", ()))
+    assumed = flagged(figures.assumptions)
     assumed += stated_in(figures.notes if any(c and c.holds for c in rounded) else ())
     write_page(
         path,

@@ -19,9 +19,7 @@ from netproof.report.figures import ClassFigures, Counts, Figures, Level
 class Certified(Figures):
     """It is true only if every row holds."""
 
-    misclassified: int  # the other rows that are not `correct` could not be confirmed
     threshold: Fraction | None  # above which a single output means the second class
-    assumptions: frozenset[Assumption]  # what the proofs need of the runtime
     _ledger: Ledger = field(repr=False, compare=False)
 
     @property
