@@ -11,9 +11,11 @@ from claims.plants import CONTROLLER, cart
 from proofs.subjects import chain
 
 import netproof
-from netproof.api import decision, ranges
+from netproof.api import claims, decision, ranges
+from netproof.api.batch.results import read_results
 from netproof.api.loading import load_problem, read_claim
 from netproof.api.objections import Objections
+from netproof.formats.models import save_network
 from netproof.model.errors import NoAnswer
 from netproof.verdicts import verifier
 from netproof.verdicts.warming import warm_up
@@ -115,3 +117,23 @@ def test_a_withheld_float32_proof_leaves_the_reals_theirs_without_a_search(monke
     verified = netproof.verify(NEGATE, claim)
     assert len(searches) == 1 and verified.results["float32"].reason == "misread"
     assert netproof.check(NEGATE, claim, verified.certificate).arithmetics == ("real",)
+
+
+def test_a_batch_row_that_was_not_compiled_in_time_is_run_again(cli, tmp_path, monkeypatch):
+    def too_slow(*_):
+        raise TimeoutError
+
+    monkeypatch.chdir(tmp_path)
+    save_network(NEGATE, tmp_path / "m.onnx")
+    (tmp_path / "c.toml").write_text(
+        'version = 2\n[[region]]\nbounds = [0, 1]\nconditions = ["y0^2 <= 2"]'
+    )
+    (tmp_path / "i.csv").write_text("m.onnx,c.toml,30")
+    with monkeypatch.context() as patch:
+        patch.setattr(claims, "compiled", too_slow)
+        cli("batch", "i.csv", "--out=r.csv")
+    assert [(r.verdict, r.real) for r in read_results(tmp_path / "r.csv")] == [("unknown",) * 2]
+    for _ in range(2):
+        cli("batch", "i.csv", "--out=r.csv")
+        assert [row.verdict for row in read_results(tmp_path / "r.csv")] == ["holds"]
+    assert not (tmp_path / "r.earlier.csv").exists()

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from proofs.subjects import BOTH, REAL, branching, in_pieces, mutated, proof_of
 
+import netproof
 from netproof.checker import walk
 from netproof.checker.claim import Rejected, claims
 from netproof.engine.cellwise import check as fast
+from netproof.engine.cellwise import rule
 from netproof.engine.cellwise.claim import FlatClaim
 from netproof.formats.certificates import load_certificate
 from netproof.formats.models import load_network
@@ -100,3 +102,19 @@ def test_slices_and_pieces_leave_no_refutation_unchecked(jobs, piece, monkeypatc
         broken = in_pieces(dataclasses.replace(proof, numbers=numbers), cuts)
         with pytest.raises(Rejected, match=f"step {n} "):
             fast.check_proof(subject, broken, jobs, math.inf)
+
+
+def test_a_kernel_that_is_cut_short_times_out_and_judges_nothing(search_by, monkeypatch):
+    class Expired:
+        def __init__(self, _, function, arguments):
+            self.start, self.cancel = lambda: function(*arguments), lambda: None
+
+    network, true, _ = branching(1)
+    search_by("CellwiseInputs")
+    claim, proof = flat_claim(network, true, BOTH), proof_of(network, true, BOTH)
+    monkeypatch.setattr(rule, "_FEWEST_TIMED", 0)
+    fast.check_proof(claim, proof, 1, 1e300)
+    monkeypatch.setattr(rule.threading, "Timer", Expired)
+    with pytest.raises(TimeoutError):
+        fast.check_proof(claim, proof, 1, 1e300)
+    assert netproof.verify(network, true, timeout=0.1).verdict == "unknown"
