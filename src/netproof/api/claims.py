@@ -6,6 +6,7 @@ from dataclasses import replace
 from netproof.formats.claims.compiler import compiled, linear_specification
 from netproof.formats.claims.statement import Statement
 from netproof.formats.models import as_claimed, fitted_to, load_network, require_scores
+from netproof.formats.onnx.labels import labels_of, require_same_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.reading import naming
 from netproof.formats.specifications import check_fit, without_collection
@@ -57,8 +58,10 @@ def models_for(draft: Draft, model: Network) -> tuple[Network, ...]:
                     "`scores = true` at the top of the claim"
                 )
         models = (model, *_other(stated, model))
+        observed = [term.text for term in stated.loop.observe] if stated.loop else []
         for each in models:
             require_scores(each, stated.scores)
+            require_same_order(observed or stated.names.inputs, stated.names.outputs, each)
         return models
 
 
@@ -77,4 +80,6 @@ def _other(statement: Statement, model: Network) -> list[Network]:
                 f"{statement.other} has {other.inputs} inputs and {other.outputs} outputs, but "
                 f"the model has {model.inputs} and {model.outputs}"
             )
+        own = labels_of(model)
+        require_same_order(own.columns or own.inputs or (), own.classes or (), other)
     return [other]

@@ -148,6 +148,8 @@ def load_pair(
     from netproof.formats.toml.draft import not_linear
 
     network, claim = load_problem(model, specification, tensor)
+    if not claim.is_compiled:
+        raise InputError("time ran out before this claim was compiled; give the claim itself")
     if isinstance(network, Graph):
         with naming_source(specification):
             raise not_linear(network.statement, job)

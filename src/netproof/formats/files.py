@@ -5,6 +5,7 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from netproof.model.errors import InputError
@@ -102,3 +103,9 @@ def _identity(path: Path) -> object:
     except OSError:
         return real
     return found.st_dev, found.st_ino
+
+
+def pieces_of(path: Path) -> Iterator[bytes]:
+    """A file of our own, for `write_atomically` to copy."""
+    with path.open("rb") as file:
+        yield from iter(partial(file.read, 2**20), b"")

@@ -79,6 +79,10 @@ def check_fit(specification: Specification, network: "Network") -> None:
             f"{specification.outputs} outputs, but the model has {network.inputs} and "
             f"{network.outputs}; check that the two belong together{_tensor_hint(network)}"
         )
+    if names := specification.names:
+        from netproof.formats.onnx.labels import require_same_order
+
+        require_same_order(names.inputs, names.outputs, network)
     if specification.shapes is not None:
         _check_shapes(specification.shapes, network)
     if row := row_beyond_order(specification, network):

@@ -109,6 +109,6 @@ def _require_scores(model: Network) -> None:
     y = run_layers(model, np.random.default_rng(0).random((model.inputs, 4)), ())[1][-1]
     if computes_softmax(model) or (y.min() >= 0 and np.abs(y.sum(axis=0) - 1).max() < 1e-5):
         raise InputError(
-            "p0, p1, ... are the softmax of the outputs, but this model's outputs are "
-            "probabilities already; write y0, y1, ..."
+            "p0, p1, ... are the softmax of the outputs, but this model's outputs include "
+            "probabilities already; write y0, y1, ..., or choose one output with the key tensor"
         )

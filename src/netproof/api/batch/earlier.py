@@ -60,6 +60,12 @@ class Earlier:
         self.certificates |= {r.certificate: r.question for r in (*self._set_aside, *self.others)}
         return kept
 
+    def better_of(self, place: int, row: ResultRow) -> ResultRow:
+        """A verdict that was run again only for its certificate stands if that run decides nothing."""
+        old, decided = self.stale.get(place), ("holds", "violated")
+        is_kept = old is not None and old.is_trusted and old.verdict in decided
+        return old if old and is_kept and row.verdict not in decided else row
+
     def set_aside(self) -> None:
         if self._outdated:
             write_results(self._aside, dict.fromkeys([*self._set_aside, *self._outdated]))

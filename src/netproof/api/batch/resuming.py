@@ -10,7 +10,7 @@ from pathlib import Path
 
 from netproof.formats.claims.graph import Graph
 from netproof.formats.numbers import counted
-from netproof.formats.reading import MEBIBYTE, naming, read_pieces, text_lines
+from netproof.formats.reading import MEBIBYTE, naming, quoted, read_pieces, text_lines
 from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
@@ -42,8 +42,13 @@ def stored_rows(path: Path, formats: Mapping[str, Sequence[str]]) -> Iterator[di
                 "choose another --out, or replace it with --fresh"
             )
         for cells in rows:
-            if header and cells[len(header) - 1 :] == [version]:
-                yield {"release": _RELEASE_OF_FORMAT_1} | dict(zip(header, cells, strict=True))
+            if header and any(cells[len(header) :]):
+                raise InputError(
+                    f"a row has {quoted(cells[-1])} after its last column, which would be lost; "
+                    "move it, choose another --out, or give --fresh"
+                )
+            if header and cells[len(header) - 1 : len(header)] == [version]:
+                yield {"release": _RELEASE_OF_FORMAT_1} | dict(zip(header, cells, strict=False))
 
 
 def _rows(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -83,6 +88,11 @@ def _fact(value: object) -> object:
         facts: list[object] = [(name, _fact(getattr(value, name))) for name in given]
         if isinstance(value, Graph):  # the steps tell which cases are only about coming back
             facts += [*map(_fact, value.models), [part.steps for part in value.statement.parts]]
+            facts += [value.statement.scores, value.runs, [p.label for p in value.statement.parts]]
+        elif isinstance(value, Specification) and (labels := [r.label for r in value.regions]) != [
+            None
+        ] * len(labels):
+            facts.append(labels)  # an argmax may give a tie to a class, but not to the same rows
         return [value.digest, facts]
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()

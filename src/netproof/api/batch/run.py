@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,9 +23,9 @@ from netproof.api.batch.workers import cause_of, is_cluster_gone, workers_for
 from netproof.api.cluster import Workers
 from netproof.api.loading import load, load_problem, read_claim
 from netproof.api.settings import Assumed, Number, search_options
-from netproof.formats.files import Writes, is_stream, require_distinct, write_atomically
+from netproof.formats.files import Writes, is_stream, pieces_of, require_distinct, write_atomically
 from netproof.formats.instances import Instance, locate, read_instances
-from netproof.formats.reading import MEBIBYTE, naming
+from netproof.formats.reading import naming
 from netproof.formats.toml.draft import Draft
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -84,7 +84,8 @@ class Batch:
                 self._save()
             try:
                 for place, solved in self._solutions(workers, handover):
-                    self.rows[place] = self._with_certificate_saved(place, solved).sealed()
+                    row = self._with_certificate_saved(place, solved).sealed()
+                    self.rows[place] = self.earlier.better_of(place, row)
                     if not self._is_stream:
                         with self.writes.attempt(self._out):
                             append_result(self._out, self.rows[place])
@@ -179,8 +180,7 @@ class Batch:
             name = f"{name.removesuffix('.cert')}-{row.question}.cert"
         with self.writes.attempt(folder):
             if isinstance(proof, Path):
-                with proof.open("rb") as file:
-                    write_atomically(folder / name, iter(partial(file.read, MEBIBYTE), b""))
+                write_atomically(folder / name, pieces_of(proof))
                 proof.unlink()
             else:
                 write_atomically(folder / name, proof)

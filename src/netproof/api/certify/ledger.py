@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from netproof.api.batch.resuming import (
 from netproof.api.certify.question import Question
 from netproof.api.certify.records import FORMAT, FORMATS, Record, file_stem, implied, records_of
 from netproof.api.certify.rows import Method, Subject
-from netproof.formats.files import Writes, is_stream, write_atomically
+from netproof.formats.files import Writes, is_stream, pieces_of, write_atomically
 from netproof.formats.numbers import parse_number
 from netproof.formats.spool import Spool
 from netproof.formats.toml.writer import toml_text
@@ -54,6 +55,7 @@ class Ledger:
         self._run = hash_cell("q", question.digest, classes)
         self._out, self._folder, self._writes = out, certificates, writes
         self._growing = None if out is None or is_stream(out) else out
+        self._copy: Path | None = None  # for the earlier file, if lines of it are to be replaced
         self._spool, self._distrusted = Spool(), list[str]()
         # By radius, [rows, 3]: the place of each line in the spool, and its worth.
         self._lines = {radius: self._no_lines() for radius in question.radii}
@@ -82,6 +84,12 @@ class Ledger:
             return
         for cells in stored_rows(self._growing, FORMATS):
             self._take_earlier(Record(**cells | {"format": FORMAT}))
+        if self._distrusted:  # nothing tells whether those lines were about this question
+            stem, suffix = self._growing.stem, self._growing.suffix
+            names = (
+                self._growing.with_name(f"{stem}.earlier{n}{suffix}") for n in chain([""], count(2))
+            )
+            self._copy = next(name for name in names if not name.exists())
         is_settled_at = {radius: lines[:, 2] == _SETTLED for radius, lines in self._lines.items()}
         self.kept = sum(int(is_settled_at[radius].sum()) for radius in self._question.radii)
         for index in np.flatnonzero(np.any(list(is_settled_at.values()), axis=0)).tolist():
@@ -90,6 +98,8 @@ class Ledger:
     def remarks(self) -> Iterator[str]:
         """On what `resume` found."""
         yield from remarks_on_distrust(self._distrusted)
+        if self._copy:
+            yield f"The file as it was is kept in {self._copy}."
         if len(self._lines) > len(self._question.radii):
             yield (
                 f"{self._out} also keeps its results at other radii, which are not counted; "
@@ -110,6 +120,9 @@ class Ledger:
             ):
                 record = record._replace(question=question)
                 found[radius] = record.sealed() if is_final or record.decided_by else record
+                if not record.decided_by and self._lines[radius][row.number - 1, 2] == _UNSETTLED:
+                    earlier = self._record(row.number, radius)  # decided, if it only lacked files
+                    found[radius] = earlier if earlier.decided_by else found[radius]
             lines += self._complete(row.number, found)
         if self._growing and lines:
             with self._writes.attempt(self._out):
@@ -117,6 +130,8 @@ class Ledger:
 
     def save(self, is_last: bool) -> None:
         """By row, then by radius. A pipe gets the table once, at the end."""
+        if self._growing and self._copy and not self._copy.exists():
+            write_atomically(self._copy, pieces_of(self._growing))
         if self._out and (is_last or self._growing):
             write_atomically(self._out, self._table())
 

@@ -50,8 +50,9 @@ def evident_threshold(network: Network) -> Fraction | None:
     if seen[0] < -_ZERO and seen[1] > _ZERO:
         return Fraction(0)
     # An image model may put all noise in one class, but its logit does not level off at 0.
+    # With a smooth function, it could as well be a percentage or a log probability.
     is_free = min(map(abs, seen)) > _ZERO and max(map(abs, seen)) > 1 + _NEAR
-    return Fraction(0) if is_sum and is_free else None
+    return Fraction(0) if is_sum and is_free and not network.is_smooth else None
 
 
 def _is_probability(low: float, high: float) -> bool:

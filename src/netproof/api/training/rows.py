@@ -15,14 +15,14 @@ from netproof.api.training.labels import are_classes, class_names, class_places
 from netproof.api.training.settings import Settings
 from netproof.api.training.start import Start
 from netproof.api.training.tables import all_rows, open_tables, targets_of, without_labels
-from netproof.formats.data.names import listed
+from netproof.formats.data.names import listed, require_same_places
 from netproof.formats.data.reader import DataFile, Rows
 from netproof.formats.numbers import counted
 from netproof.formats.onnx.labels import Labels, labels_of
 from netproof.formats.reading import quoted
 from netproof.model.errors import InputError
 from netproof.model.network import Network
-from netproof.model.specification import Specification
+from netproof.model.specification import NUMBERED, Specification
 from netproof.training.examples import Examples
 
 
@@ -101,16 +101,21 @@ def _labelled(
                 f"the claim has {counted(claim.inputs, 'input')}, but the data has "
                 f"{counted(len(table.columns), 'column')} beside the label: {listed(table.columns)}"
             )
+        stated = claim.naming if claim else NUMBERED
+        require_same_places(stated.inputs, table.columns, "the columns")
         is_classifier = settings.task == "classification"
         if settings.task is None and not tables[1:]:
             is_classifier = classes is not None or settings.threshold is not None
             is_classifier = is_classifier or are_classes(rows.labels, outputs, bool(start))
         if is_classifier and tables[1:]:
             raise InputError(f"a classifier takes one column of labels, not {len(tables)}")
-        if is_classifier and start:
-            return _in_known_classes(table, rows, classes, start.network, settings.threshold)
         if is_classifier:
-            return _in_new_classes(table, rows, classes, outputs)
+            if start:
+                data = _in_known_classes(table, rows, classes, start.network, settings.threshold)
+            else:
+                data = _in_new_classes(table, rows, classes, outputs)
+            require_same_places(() if outputs == 1 else stated.outputs, data.classes, "the classes")
+            return data
         if settings.classes is not None:
             raise InputError("--classes is for a classifier, and these labels are values")
         if outputs not in (None, len(tables)):

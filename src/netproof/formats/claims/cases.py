@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 
 from netproof.formats.claims.graph import Breach, Premise
 from netproof.formats.claims.scopes import Scope
 from netproof.formats.claims.statement import Kind, Part, Symbol, Term
 from netproof.formats.logic import linear
 from netproof.formats.logic.boxes import Box
+from netproof.formats.logic.classes import ClassRow
 from netproof.formats.logic.disjuncts import Expansion
 from netproof.formats.logic.formula import AllOf, Bound, Formula, Rows, is_on_inputs, joined
 from netproof.formats.logic.regions import Area, Areas, cases_of
@@ -30,6 +32,7 @@ class Cases:
         self._area = Area((), (), ())
         self._premises: tuple[Case, ...] = ((),)  # one of which a point of the region meets
         self._cases: list[Case] = []
+        self._of_class: list[int] = []  # the cases of a class without a margin
         self.breaches: list[Breach] = []
 
     @property
@@ -78,7 +81,9 @@ class Cases:
                 self._rows.below_zero(linear.difference(lead, y), margin is not None)
                 for y in rivals
             ]
+            first = len(self._cases)
             self._add(joined(ways, every=False), step, f"class {label}")
+            self._of_class += range(first, len(self._cases)) if margin is None else ()
 
     def require_return(self, scope: Scope, step: int) -> None:
         """The state is in the region again."""
@@ -104,6 +109,18 @@ class Cases:
         return Region(
             name, lower, upper, tuple(self._cases), constraints, self.part.label, measured
         )
+
+    def with_class_marked(self, region: Region) -> Region:
+        """A graph's outputs are not the model's, so its rows say what the label said."""
+        cases = list(region.cases)
+        for number in self._of_class:
+            cases[number] = tuple(
+                row
+                if isinstance(row, Premise)
+                else ClassRow(row.outputs, row.inputs, row.constant, row.strict)
+                for row in cases[number]
+            )
+        return replace(region, cases=tuple(cases), label=None)
 
     def _add(self, broken: Formula, step: int, text: str | None) -> None:
         cases = cases_of(broken, self._expansion, self._rows)

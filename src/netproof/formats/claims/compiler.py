@@ -128,9 +128,10 @@ class _Compilation:
             require_modest(max(lengths), models[0])
             regions = self.loop(statement.loop, lengths, must_return)
         else:
-            regions = self.runs(
-                statement.is_pair and are_alike(models[0], models[-1]), len(models) - 1
-            )
+            # Twins share the first run's scores, which would hide an ending that only one has.
+            ends_alike = statement.scores or len({bool(model.head) for model in models}) == 1
+            has_twins = statement.is_pair and bool(ends_alike) and are_alike(models[0], models[-1])
+            regions = self.runs(has_twins, len(models) - 1)
         runs = self._endings.compared(read := _nodes_read(regions))
         read = sorted({*read, *(n for run in runs for score in run.scores for n in score)})
         keys, inputs = tuple(~n for n in read) or (0,), len(regions[0].lower)
@@ -169,7 +170,9 @@ class _Compilation:
                 for run in runs
             ),
         )
-        on_outputs = _renumbered([replace(region, label=None) for region in regions], places)
+        on_outputs = _renumbered(
+            [c.with_class_marked(r) for c, r in zip(self.cases, regions, strict=True)], places
+        )
         return graph, Specification(inputs, len(keys), on_outputs)
 
     def runs(self, has_twins: bool, other: int = 0) -> list[Region]:

@@ -60,3 +60,16 @@ def listed(names: Sequence[str]) -> str:
     if len(names) <= _MOST_LISTED:
         return ", ".join(map(quoted, names))
     return f"{listed(names[: _MOST_LISTED // 2])}, ..., {quoted(names[-1])}"
+
+
+def require_same_places(names: Sequence[str], known: Sequence[str] | None, whose: str) -> None:
+    """Values go by position, so a name must not mean another position than it does in `known`."""
+    places = defaultdict[str, list[int]](list)
+    for place, name in enumerate(known or ()):
+        places[column_key(name)].append(place)
+    for place, name in enumerate(names):
+        if place not in (own := places.get(column_key(name), [place])):
+            raise InputError(
+                f"{quoted(name)} is number {place + 1} in the claim, but number {own[0] + 1} among {whose}; "
+                f"keep their order, which is {listed(known or ())}"
+            )

@@ -6,6 +6,12 @@ from netproof.formats.logic.linear import ONE, ZERO
 from netproof.model.specification import Case, Region, Row
 
 
+class ClassRow(Row):
+    """In a graph, a row that comes from `class`, which a tie may meet if an argmax gives it so."""
+
+    __slots__ = ()
+
+
 def class_cases(label: int, outputs: int, margin: Fraction | None) -> tuple[Case, ...]:
     """The class leads every other by at least the margin; without one, by more than nothing."""
     offset, strict = (ZERO, False) if margin is None else (-margin, True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from netproof.formats.logic.classes import class_claim
+from netproof.formats.logic.classes import ClassRow, class_claim
 from netproof.formats.logic.linear import ONE, ZERO
 from netproof.formats.logic.softmax import DEPTH, GAP, Separation, after_quantiser
 from netproof.model.ending import Ending
@@ -83,7 +83,7 @@ class Orders:
         stated = class_claim(region, len(self.runs[0].scores))
         of_class = len(region.cases) - len(stated[1]) if stated and stated[0] is None else 0
         cases = tuple(
-            tuple(self._judged(row, n < of_class) for row in case)
+            tuple(self._judged(row, n < of_class or isinstance(row, ClassRow)) for row in case)
             for n, case in enumerate(region.cases)
         )
         return replace(region, cases=cases)

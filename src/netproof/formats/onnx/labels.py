@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from netproof.formats.data.names import require_same_places
 from netproof.formats.onnx.file import ModelFile
+from netproof.formats.onnx.ordering import running_order
 from netproof.formats.onnx.schema import Message
 from netproof.formats.onnx.tensors import to_array
 from netproof.model.errors import InputError
@@ -31,6 +33,19 @@ def labels_of(network: Network) -> Labels:
         _names(stated, CLASSES_KEY),
         inputs if len(inputs) == network.inputs > 1 else None,
     )
+
+
+def require_same_order(inputs: Sequence[str], outputs: Sequence[str], network: Network) -> None:
+    """Refuse names that the model itself gives to other inputs or outputs."""
+    if not (inputs or outputs):
+        return
+    labels = labels_of(network)
+    is_one_each = (
+        len(network.tensors) == network.outputs and network.tensor is None and not network.head
+    )
+    classes = labels.classes if len(labels.classes or ()) == network.outputs else None
+    require_same_places(inputs, labels.columns or labels.inputs, "the model's inputs")
+    require_same_places(outputs, classes or network.tensors * is_one_each, "the model's outputs")
 
 
 def _names(stated: dict[str, str], key: str) -> tuple[str, ...] | None:
@@ -73,12 +88,32 @@ def require_distinct(labels: Sequence[object], width: int) -> None:
 
 
 def _classes_in_head(graph: Message) -> list[object]:
+    """The label that each position ends as, after every lookup."""
     stored = {tensor.name: tensor for tensor in graph.initializer}
-    chosen = {node.output[0] for node in graph.node if node.op_type == "ArgMax"}
-    for node in graph.node:
+    constants = (
+        (node.output, a.t)
+        for node in graph.node
+        if node.op_type == "Constant"
+        for a in node.attribute
+        if a.name == "value"
+    )
+    stored |= {name: tensor for names, tensor in constants for name in names}
+    chosen: dict[str, list[Any]] = {}  # the tensors that hold a class. Empty for its position
+    last: list[object] = []
+    for node in (graph.node[position] for position in running_order(graph.node)):
         if node.op_type == "ZipMap":
             return [name for listed in node.attribute for name in (*listed.ints, *listed.strings)]
-        is_lookup = node.op_type == "ArrayFeatureExtractor" and chosen & set(node.input[1:])
-        if is_lookup and (tensor := stored.get(node.input[0])):
-            return list(tensor.string_data or to_array(tensor).ravel().tolist())
-    return []
+        labels = next((chosen[name] for name in node.input if name in chosen), None)
+        if node.op_type == "ArgMax":
+            labels = []
+        elif (
+            node.op_type == "ArrayFeatureExtractor"
+            and labels is not None
+            and node.input[0] in stored
+        ):
+            tensor = stored[node.input[0]]
+            table = list(tensor.string_data or to_array(tensor).ravel().tolist())
+            last = labels = [table[int(place)] for place in labels] or table
+        if labels is not None:
+            chosen |= dict.fromkeys(node.output, labels)
+    return last

@@ -114,10 +114,15 @@ def _quantised(graph: Message, name: str, quantiser: Quantiser) -> str:
 
 
 def computes_softmax(network: Network) -> bool:
-    """Whether its outputs are those of a softmax among its layers, at most moved or rescaled."""
-    for layer in reversed(network.layers):
-        if layer.activation == "softmax":
+    """Whether any output is that of a softmax among its layers, or its logarithm, at most moved or
+    rescaled."""
+    reached = {len(network.layers)}
+    for number, layer in reversed(list(enumerate(network.layers, start=1))):
+        if number not in reached:
+            continue
+        reads = [network.layers[source - 1].activation for source in layer.sources if source]
+        if layer.activation in ("softmax", "log_sum_exp") or "log_sum_exp" in reads:
             return True
-        if not (layer.curve.is_linear or layer.curve.is_stepped) or layer.map.terms.max() > 1:
-            break
+        if (layer.curve.is_linear or layer.curve.is_stepped) and layer.map.terms.max() <= 1:
+            reached.update(layer.sources)
     return False
