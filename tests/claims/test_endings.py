@@ -22,8 +22,10 @@ from cli.cases import query
 from onnx import TensorProto
 
 import netproof
+from netproof.api.batch.results import read_results
 from netproof.api.softmax import claim_on_scores
 from netproof.formats.onnx import probabilities
+from netproof.formats.onnx.labels import labels_of
 from netproof.model.specification import Region, Row, Specification
 
 HOLDS, VIOLATED = ["holds"] * 2, ["violated"] * 2
@@ -326,3 +328,45 @@ def test_exported_c_computes_the_outputs_that_were_proved(tmp_path):
     assert netproof.export(model, source, on(SURE, "y0 <= 0.89", keys=OWN))
     assert "exp" in source.read_text() and "scores before" not in source.read_text()
     assert not netproof.export(model, tmp_path / "tie.c", on(CLOSE, label=1))
+
+
+def test_a_pair_sees_an_ending_that_only_one_model_has(tmp_path):
+    (tmp_path / "scores.onnx").write_bytes(classifier(lambda _, x: x).SerializeToString())
+    keys, near = {"other": str(tmp_path / "scores.onnx")}, "abs(y0' - y0) <= 0.001"
+    with pytest.raises(netproof.InputError, match="scores = true"):
+        netproof.verify(classifier("softmax"), on([1, 2], near, keys=keys))
+    for scores, verdict in (True, "holds"), (False, "violated"):
+        claim = on([1, 2], near, keys=keys | {"scores": scores})
+        assert netproof.verify(classifier("softmax"), claim).verdict == verdict
+    assert netproof.verify(classifier("softmax"), on([[1, 2], [-1, 0]], label=0, keys=keys))
+
+
+@pytest.mark.parametrize("more", [{}, {"where": ["x0^2 <= 0.5"]}])
+def test_a_class_wins_its_ties_in_a_graph_too_and_a_batch_knows_it(more, cli, tmp_path):
+    """The first score is never below the second, and often equal to it."""
+    model = classifier(lambda g, x: g.ArgMax(g.Relu(x), axis=1))
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    (tmp_path / "i.csv").write_text("m.onnx,c.toml")
+    start = "version = 2\n[[region]]\nbounds = [[-1, 1], [-1, -0.5]]\n"
+    start += "".join(f"{key} = {value}\n" for key, value in more.items())
+    for stated, verdict in ("class = 0", "holds"), ('conditions = ["y0 > y1"]', "violated"):
+        (tmp_path / "c.toml").write_text(start + stated)
+        cli("batch", tmp_path / "i.csv", "--out", tmp_path / "r.csv")
+        assert [row.verdict for row in read_results(tmp_path / "r.csv")] == [verdict]
+
+
+@pytest.mark.parametrize("operator", ["Softmax", "LogSoftmax"])
+def test_p0_is_never_the_softmax_of_probabilities_and_a_value(operator):
+    model = classifier(lambda g, x: [getattr(g, operator)(x), g.Tanh(g.ReduceSum(x))])
+    with pytest.raises(netproof.InputError, match="probabilities already"):
+        netproof.verify(model, on([[9, 10], [0, 1]], "p0 <= 0.75"))
+
+
+def test_labels_are_those_after_every_lookup():
+    def ending(g, x):
+        first = g.ArrayFeatureExtractor(
+            np.int64([0, 1]), g.Reshape(g.ArgMax(x, axis=1), [-1]), **ML
+        )
+        return g.ArrayFeatureExtractor(np.int64([7, 3]), first, **ML)
+
+    assert labels_of(netproof.load(classifier(ending))).classes == ("7", "3")

@@ -219,3 +219,10 @@ def test_a_killed_process_costs_only_its_own_row(folder):
     process.communicate()
     assert (process.returncode, sorted(verdicts()[3:])) == (0, ["error", "holds", "unknown"])
     assert any("process was killed" in row["reason"] for row in results())
+
+
+def test_a_run_for_certificates_that_decides_nothing_keeps_the_verdicts(cli, folder):
+    cli(*COMMAND)
+    before = verdicts()
+    cli(*COMMAND, "--certificates", "proofs", "--timeout=0")
+    assert verdicts() == before

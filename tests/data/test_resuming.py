@@ -131,3 +131,25 @@ def test_the_stored_rows_of_each_format_open_whole(certify, version, words):
     assert certify("0.2").status == 0 and stored.items() < verdicts().items()
     shutil.copy(SAMPLES / f"certified-{version}.csv", OUT)
     assert words in certify("0.1").err and verdicts() == stored
+
+
+def test_lines_that_cannot_be_matched_are_kept_in_a_copy(certify):
+    for copy in "out.earlier.csv", "out.earlier2.csv":
+        shutil.copy(SAMPLES / "certified-1.csv", OUT)  # of another model and other data
+        assert copy in certify("0.1").err
+        assert Path(copy).read_bytes() == (SAMPLES / "certified-1.csv").read_bytes()
+
+
+def test_a_remark_after_a_line_is_not_dropped(certify):
+    certify("0.1")
+    OUT.write_text(text := OUT.read_text().rstrip() + ",look again\n")
+    ran = certify("0.2")
+    assert (ran.status, OUT.read_text()) == (2, text) and "'look again'" in ran.err
+
+
+def test_a_run_for_certificates_that_decides_nothing_keeps_the_verdicts(certify, monkeypatch):
+    certify("0.1")
+    before = verdicts()
+    monkeypatch.setattr(tasks, "screen", lambda _, rows, __: rows)
+    certify("0.1", "--certificates=proofs", "--timeout=0")
+    assert verdicts() == before and "unknown" not in before.values()

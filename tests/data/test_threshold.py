@@ -46,6 +46,10 @@ UNCLEAR = {
     "quantised relu": (lambda g, z: coded(g, g.Add(z, 3.0), 0.05, 0), 3),
     "odds": (lambda g, z: g.Exp(z), 1),
     "log probability": (lambda g, z: g.Neg(g.Softplus(g.Neg(z))), -0.693),
+    "per cent, never near 0": (
+        lambda g, z: g.MatMul(g.Sigmoid(g.MatMul(g.Tanh(z), [[3.0, 4.0]])), [[50.0], [50.0]]),
+        50,
+    ),
     "widened": (lambda g, z: g.Sub(g.Mul(g.Sigmoid(z), 1.2), 0.1), 0.5),
 }
 

@@ -39,6 +39,16 @@ MIXING = {
     "first row": lambda g: g.Add(g.x, g.Gather(g.x, [0])),
     "by size": lambda g: g.Div(g.x, g.Cast(rows(g), to=1)),
     "norm": lambda g: g.LpNormalization(g.x, axis=0),
+    "lag": lambda g: g.Sub(g.x, g.Slice(g.Pad(g.x, [2, 0, 0, 0]), [0], [-2], [0])),
+    "far window": lambda g: g.Transpose(
+        g.Squeeze(
+            g.Conv(
+                g.Unsqueeze(g.Transpose(g.x), [1]), g.random(1, 1, 2), dilations=[20], pads=[20, 0]
+            ),
+            [1],
+        )
+    ),
+    "for 24 rows": lambda g: g.ReduceSum(g.Mul(g.x, g.random(24, 1)), [0]),
     "flat softmax": lambda g: g.Softmax(g.Reshape(g.x, [-1])),
     "flat argmax": lambda g: g.ArgMax(g.Flatten(g.x, axis=0), axis=1),
 }
@@ -50,7 +60,7 @@ def model_of(build, first="batch"):
 
 
 def is_row_by_row(model):
-    x = np.float32([[100, 99.5, -3, 4], [0.5, 101, 2, -1]])
+    x = np.float32([[100, 99.5, -3, 4], [0.5, 101, 2, -1], [1, 2, 3, 4]] * 8)
     run = session(model).run
     alone = np.concatenate([run(None, {"x": row[None]})[0] for row in x], axis=None)
     together = run(None, {"x": x})[0].ravel()
@@ -76,3 +86,12 @@ def test_rows_that_mix_are_refused(name, first):
 def test_a_graph_that_takes_only_one_row_is_read():
     model = model_of(lambda g: g.MatMul(g.Reshape(g.x, [1, -1]), g.random(4, 3)))
     assert netproof.load(model).outputs == 3
+
+
+def test_a_fault_of_the_runtime_that_takes_two_rows_counts():
+    def build(g):
+        columns = g.MatMul(g.random(3, 4), g.Transpose(g.x))
+        return g.MatMul(g.Transpose(columns), g.random(3))
+
+    assert netproof.load(model_of(build, 1)).float32_refusal is None
+    assert "fuse a Transpose" in netproof.load(model_of(build)).float32_refusal

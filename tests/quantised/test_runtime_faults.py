@@ -11,6 +11,7 @@ from quantised.models import run
 
 import netproof
 from netproof.arithmetic.binary32 import run_reference
+from netproof.formats.onnx.quantised import propagation
 
 F = np.float32
 
@@ -68,7 +69,42 @@ def norm_of_sum(g):
     return g.Neg(g.LayerNormalization(g.Add(x, g.Relu(x)), g.random(2), g.random(2), axis=1))
 
 
+def pooled_between_quantisers(g):
+    x = on_grid(g, g.Abs(g.Reshape(g.Tile(g.x, [1, 4]), [2, 2, 3])), 1, 0)
+    pooled = g.MaxPool(g.Transpose(x, perm=[0, 2, 1]), kernel_shape=[2], pads=[1, 0])
+    return on_grid(g, g.Transpose(on_grid(g, pooled, 0.01, 0), perm=[0, 1, 2]), 0.01, 0)
+
+
+def rescaled(g, move, weights):
+    codes = g.QuantizeLinear(g.Mul(g.x, 255.0), F(1), np.uint8(0))
+    x = move(g.DequantizeLinear(codes, F(0.5), np.uint8(0)))
+    return on_grid(g, g.Conv(x, weights), 2)
+
+
+def float_weights_after_a_pad(g):
+    g.x = g.Reshape(g.x, [1, 1, 3])
+    return rescaled(
+        g, lambda x: g.Pad(x, [0, 0, 1, 0, 0, 0]), F([[[1, 0.003], [0, 0]]]).reshape(2, 1, 2)
+    )
+
+
+def output_before_a_quantiser(g):
+    y = g.Relu(g.Mul(g.x, 10.0))
+    on_grid(g, g.Transpose(y, perm=[1, 0]), 0.01)
+    return y
+
+
+def weights_before_an_unread_quantiser(g):
+    y = g.Gemm(on_grid(g, g.x, 0.01), F([[100], [0.3], [0.7]]))
+    on_grid(g, y, 1)
+    return y
+
+
 FAULTS = {
+    "pool between quantisers": (pooled_between_quantisers, "merge"),
+    "float weights after a Pad": (float_weights_after_a_pad, "quantises the float weights"),
+    "output before a quantiser": (output_before_a_quantiser, "also feeds a quantiser"),
+    "unread quantiser": (weights_before_an_unread_quantiser, "also feeds a quantiser"),
     "overhanging pool": (overhanging_pool, "past the padding"),
     "scales in Gemm": (scales_in_gemm, "one for each output"),
     "scales in Conv": (scales_in_conv, "one for each output"),
@@ -149,3 +185,36 @@ def test_a_cast_of_codes_keeps_the_axis_of_their_scales():
     model, x = g.model(g.DequantizeLinear(codes, *grid, axis=0)), F([[3, 4], [0.1, 0.2]])
     found = run_reference(netproof.load(model), x.reshape(1, 4))
     assert np.array_equal(found.ravel(), run(model, x, False, ()).ravel())
+
+
+LOOSE = {"region": [{"bounds": [0, 1], "conditions": ["y0 <= 1000"]}]}
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_without_its_rule_an_unread_quantiser_is_seen_in_the_whole_file(monkeypatch, outputs):
+    g = Graph([1, 3], opset=19)
+    y = output_before_a_quantiser(g)
+    model = g.model(*[y, g.nodes[-1].output[0]][:outputs])
+    monkeypatch.setattr(propagation, "refusal", lambda *_: None)
+    reason = netproof.verify(model, LOOSE, tensor=0).results["float32"].reason
+    assert "with its default optimisations" in reason
+
+
+def test_two_heads_on_a_quantised_trunk_keep_the_verdict():
+    g = Graph([1, 3], opset=19)
+    trunk = on_grid(g, g.x, 0.01)
+    heads = [on_grid(g, g.MatMul(trunk, by_axis(g, 1)), 0.02) for _ in range(2)]
+    assert netproof.verify(g.model(*heads), LOOSE, tensor=1)
+
+
+def test_rescaled_codes_may_saturate_after_a_move():
+    g = Graph([1, 2], opset=19)
+    weights = g.DequantizeLinear(np.full((1, 2, 1), 127, np.int8), F(0.01), np.int8(0))
+    model = g.model(rescaled(g, lambda x: g.Reshape(x, [1, 2, 1]), weights))
+    assert "--assume exact-integer-sums" in netproof.verify(model, LOOSE).results["float32"].reason
+    assert netproof.verify(model, {"region": [LOOSE["region"][0] | {"bounds": [0, 0.5]}]})
+
+
+def test_a_quantiser_that_is_moved_back_raises_no_alarm():
+    g = Graph([2, 3], opset=19)
+    assert netproof.verify(g.model(on_grid(g, g.Transpose(g.Abs(g.x)), 0.05)), LOOSE)

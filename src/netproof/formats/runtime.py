@@ -82,13 +82,13 @@ class Session:
             part = slice(first, first := first + math.prod(shape))
             self._feeds.append(_Feed(info.name, part, shape, element))
 
-    def run(self, row: Numbers) -> tuple[Numbers, list[Numbers]]:
-        """The row as the model takes it, in float32 or float64, and each output."""
+    def run(self, row: Numbers, names: list[str] | None = None) -> tuple[Numbers, list[Numbers]]:
+        """The row as the model takes it, in float32 or float64, and each output or those named."""
         with _failing_to("run"), np.errstate(over="ignore"):
             inputs: dict[str, Numbers] = {
                 f.name: row[f.part].astype(f.element).reshape(f.shape) for f in self._feeds
             }
-            outputs = self._session.run(self.outputs, inputs)
+            outputs = self._session.run(names or self.outputs, inputs)
         return np.concatenate(list(inputs.values()), axis=None), outputs
 
 

@@ -1,6 +1,6 @@
 """Every tensor that onnxruntime computes for a model: as it is written, and once optimised."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -62,18 +62,17 @@ class _Probe(NamedTuple):
     outputs: tuple[str, ...]
     operators: frozenset[str]
 
-    def trace(self, points: Numbers) -> Trace:
-        runs = [self.session.run(row)[1] for row in points]
+    def trace(self, points: Numbers, only: Collection[str] | None = None) -> Trace:
+        names = [name for name in self.session.outputs if only is None or name in only]
+        runs = [self.session.run(row, names)[1] for row in points] if names else []
         stacks = map(np.array, zip(*runs, strict=True))
-        return Trace(
-            self.outputs, dict(zip(self.session.outputs, stacks, strict=True)), self.operators
-        )
+        return Trace(self.outputs, dict(zip(names, stacks, strict=True)), self.operators)
 
 
 def as_written(network: Network, points: Numbers) -> Trace:
     """With optimisations off. Integer kernels that the file itself names must still sum exactly,
     which takes an optimiser; since every tensor is an output, it fuses nothing."""
-    probe = _probe(network.onnx, names := _names(network))
+    probe = _probe(network.onnx, names := tuple(tensor.name for tensor in network.tensors_read))
     if Assumption.EXACT_INTEGER_SUMS in network.assumptions and probe.operators & _INTEGER_SUMS:
         with suppress(Unrunnable):  # its rewrite fails on int8 codes, and on shared weights
             probe = _probe(network.onnx, names, (_EXACT_SUMS,))
@@ -81,10 +80,18 @@ def as_written(network: Network, points: Numbers) -> Trace:
 
 
 def optimised(network: Network, points: Numbers, assumed: frozenset[Assumption]) -> Iterator[Trace]:
-    """The graph of a session with default settings, but for those of the assumptions. Changes of
-    layout and of the codes' type rename tensors, so after any, also the graph without them."""
-    names, settings = _names(network), tuple(sorted(SETTINGS[name] for name in assumed))
+    """The graph of a session with default settings, but for those of the assumptions.
+
+    Nodes that feed none of our outputs can change how the others are optimised, so the whole file
+    follows. Changes of layout and of the codes' type rename tensors, so a graph without them does.
+    """
+    names = tuple(tensor.name for tensor in network.tensors_read if not tensor.may_be_quantised)
+    settings = tuple(sorted(SETTINGS[name] for name in assumed))
     yield (trace := _optimised_probe(network.onnx, names, settings, Level.ALL).trace(points))
+    if network.whole_onnx and not network.is_one_row:
+        with suppress(Unrunnable):  # then no session runs the user's file
+            whole = _optimised_probe(network.whole_onnx, names, settings, Level.ALL)
+            yield whole._replace(outputs=(), operators=frozenset()).trace(points, {*names})
     if network.is_quantised or any(".nchwc." in name for name in trace.operators):
         # Kernels on int8 codes sum exactly as they are, and have no form with the setting.
         for tried in dict.fromkeys([settings, tuple(s for s in settings if s != _EXACT_SUMS)]):
@@ -92,10 +99,6 @@ def optimised(network: Network, points: Numbers, assumed: frozenset[Assumption])
                 probe = _optimised_probe(network.onnx, names, (*tried, _KEEP_INT8), Level.EXTENDED)
                 yield probe.trace(points)
                 return
-
-
-def _names(network: Network) -> tuple[str, ...]:
-    return tuple(tensor.name for tensor in network.tensors_read)
 
 
 def unknown_operators(trace: Trace, assumed: frozenset[Assumption]) -> list[str]:

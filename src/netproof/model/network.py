@@ -156,6 +156,7 @@ class Network:
     ending: Ending | None = None  # what that head does; it stays if its layers are put back
     float32_refusal: str | None = None  # why no binary32 claim can be made, if none can
     onnx: bytes | None = field(default=None, repr=False)  # what onnxruntime runs to get the outputs
+    whole_onnx: bytes | None = field(default=None, repr=False)  # the file, if it has more nodes
     input_shapes: tuple[tuple[int, ...], ...] = ()  # of each input tensor, if the file says
     output_shapes: tuple[tuple[int, ...], ...] = ()
     tensors: tuple[str, ...] = ()  # the names of the file's outputs

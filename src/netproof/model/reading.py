@@ -16,6 +16,7 @@ class TensorRead(NamedTuple):
     # If it holds codes, the network holds `(code - zero)·scale`. Both broadcast.
     scale: Floats | None = None
     zero: Floats | None = None
+    may_be_quantised: bool = False  # by an optimiser, since only quantisers read it
 
 
 class PairedProducts(NamedTuple):

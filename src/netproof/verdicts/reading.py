@@ -42,6 +42,8 @@ def first_difference(
         for tensor in due[source]:
             if fault := intervals.compare(tensor, tensors[tensor.name]):
                 return fault
+    if not trace.outputs:
+        return None
     places = 2 * np.arange(*network.starts[-2:])
     flat = np.hstack([tensors[name].reshape(len(points), -1) for name in trace.outputs])
     return intervals.compare(TensorRead("y", "the outputs", places), flat)

@@ -61,7 +61,7 @@ class Earlier:
         return kept
 
     def better_of(self, place: int, row: ResultRow) -> ResultRow:
-        """A verdict that was run again only for its certificate stands if that run decides nothing."""
+        """A verdict that was run again only for its certificate stands unless that run decides."""
         old, decided = self.stale.get(place), ("holds", "violated")
         is_kept = old is not None and old.is_trusted and old.verdict in decided
         return old if old and is_kept and row.verdict not in decided else row

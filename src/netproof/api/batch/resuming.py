@@ -82,7 +82,9 @@ def _fact(value: object) -> object:
         kind = Network if isinstance(value, Network) else Specification
         # Fields that a repr leaves out are large tables, which follow from the file's bytes.
         shown = [
-            f for f in fields(kind) if (f.repr or f.name == "onnx") and f.name not in _NOT_FACTS
+            f
+            for f in fields(kind)
+            if (f.repr or f.name.endswith("onnx")) and f.name not in _NOT_FACTS
         ]
         given = sorted(f.name for f in shown if getattr(value, f.name) != f.default)
         facts: list[object] = [(name, _fact(getattr(value, name))) for name in given]

@@ -70,6 +70,6 @@ def require_same_places(names: Sequence[str], known: Sequence[str] | None, whose
     for place, name in enumerate(names):
         if place not in (own := places.get(column_key(name), [place])):
             raise InputError(
-                f"{quoted(name)} is number {place + 1} in the claim, but number {own[0] + 1} among {whose}; "
-                f"keep their order, which is {listed(known or ())}"
+                f"{quoted(name)} is number {place + 1} in the claim, but number {own[0] + 1} "
+                f"among {whose}; keep their order, which is {listed(known or ())}"
             )

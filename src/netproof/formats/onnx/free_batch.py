@@ -1,10 +1,12 @@
 """Whether a batch axis without a fixed size lets one row stand for every row of any batch.
 
-Most graphs pass the rules of `batches.py`, node by node. Any other is read again with two rows, and
-must then give for each row what it gives for that row alone.
+Most graphs pass the rules of `batches.py`, node by node. Any other is read again with several rows.
+Each tensor must then grow in proportion along at most one axis, no window may slide along that
+axis, and each row must give what it gives alone.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +20,8 @@ _MIXES_ROWS = (
 )
 _MIXING = "it does not treat the rows of a batch alike and apart"
 _HEADS = ("ArgMax", "LogSoftmax", "QLinearSoftmax", "Softmax")
+_WINDOWS = ("Conv", "ConvTranspose", "Pool", "Resize", "Upsample")  # how their names end
+_MOST_ROWS, _MOST_VARIABLES = 13, 2**16  # a larger model is read with two rows
 
 
 def has_free_batch(info: Message) -> bool:
@@ -25,44 +29,67 @@ def has_free_batch(info: Message) -> bool:
     return bool(dimensions) and dimensions[0].dim_value < 1
 
 
-def require_rows_apart(one: Network, file: Message, read: Callable[[bytes], Network]) -> None:
-    """`one` is the reading with one row of the graph `file`, and `read` reads a model whole."""
-    model = Model.FromString(one.onnx)
+def for_any_batch(one: Network, file: Message, read: Callable[[bytes], Network]) -> Network:
+    """The reading with one row of the graph `file`, with what a runtime does only to more rows.
+    `read` reads a model whole."""
+    model, rows = (
+        Model.FromString(one.onnx),
+        min(max(_MOST_VARIABLES // one.starts[-1], 2), _MOST_ROWS),
+    )
     stored = {tensor.name for tensor in model.graph.initializer}
     for info in model.graph.input:
         if info.name not in stored and has_free_batch(info):
-            info.type.tensor_type.shape.dim[0].dim_value = 2
+            info.type.tensor_type.shape.dim[0].dim_value = rows
     try:
-        two = read(model.SerializeToString())
+        many = read(model.SerializeToString())
     except InputError as error:
-        if isinstance(error.__cause__, ValueError | IndexError):
-            return  # its shapes do not fit, so it only ever runs on one row
-        cause = f"it cannot be read with two rows ({error})"
-        raise InputError(_MIXES_ROWS.format(cause)) from error
-    if not (_gives_each_row(one, two) and _has_head_by_row(one, two, file, model.graph)):
+        cause = error.__cause__
+        # Shapes that do not broadcast may do so for another size. Others fit only for one row.
+        if isinstance(cause, ValueError | IndexError) and "broadcast" not in str(cause):
+            return one
+        raise InputError(_MIXES_ROWS.format(f"it cannot be read with {rows} rows")) from error
+    if not (
+        _grows_in_proportion(one, many, rows, model.graph)
+        and _gives_each_row(one, many, rows)
+        and _has_head_by_row(many, rows, file, model.graph)
+    ):
         raise InputError(_MIXES_ROWS.format(_MIXING))
+    return replace(
+        one,
+        float32_refusal=one.float32_refusal or many.float32_refusal,
+        assumptions=one.assumptions | many.assumptions,
+    )
 
 
-def _gives_each_row(one: Network, two: Network) -> bool:
+def _grows_in_proportion(one: Network, many: Network, rows: int, graph: Message) -> bool:
+    alone = {tensor.name: tensor.places for tensor in one.tensors_read}
+    windowed = {
+        name for node in graph.node if node.op_type.endswith(_WINDOWS) for name in node.output
+    }
+    for tensor in many.tensors_read:
+        small, large = alone.get(tensor.name), tensor.places
+        if small is None or not small.size or large.size not in (small.size, rows * small.size):
+            return False
+        if tensor.name in windowed and large.shape[1:] != small.shape[1:]:
+            return False
+    return True
+
+
+def _gives_each_row(one: Network, many: Network, rows: int) -> bool:
     random = np.random.default_rng(0)
-    inputs = [random.normal(size=shape) for shape in two.input_shapes]
-    together = _scrambled(two, inputs)
+    inputs = [random.normal(size=shape) for shape in many.input_shapes]
+    shapes = list(zip(inputs, one.input_shapes, strict=True))
     alone = [
-        _scrambled(
-            one,
-            [
-                x if x.shape == own else x[row]
-                for x, own in zip(inputs, one.input_shapes, strict=True)
-            ],
-        )
-        for row in range(2)
+        _scrambled(one, [x if x.shape == own else x[row] for x, own in shapes])
+        for row in range(rows)
     ]
-    for y, first, second in zip(together, *alone, strict=True):
-        if y.shape == first.shape:  # one value for the whole batch must not depend on any row
-            y = np.stack([y, y])
-        axes = [n for n in range(y.ndim) if y.ndim == first.ndim and y.shape[n] != first.shape[n]]
-        rows = np.concatenate([first, second], axes[0]) if axes else np.stack([first, second])
-        if y.size != rows.size or not np.allclose(y.ravel(), rows.ravel(), 1e-9, 1e-12):
+    for y, *each in zip(_scrambled(many, inputs), *alone, strict=True):
+        own = each[0].shape
+        if y.shape == own:  # one value for the whole batch must not depend on any row
+            y = np.stack([y] * rows)
+        axes = [n for n in range(y.ndim) if y.ndim == len(own) and y.shape[n] != own[n]]
+        expected = np.concatenate(each, axes[0]) if axes else np.stack(each)
+        if y.size != expected.size or not np.allclose(y.ravel(), expected.ravel(), 1e-9, 1e-12):
             return False
     return True
 
@@ -81,13 +108,13 @@ def _scrambled(network: Network, inputs: Sequence[Floats]) -> list[Floats]:
     return [y.reshape(shape) for y, shape in zip(parts, network.output_shapes, strict=True)]
 
 
-def _has_head_by_row(one: Network, two: Network, file: Message, kept: Message) -> bool:
+def _has_head_by_row(many: Network, rows: int, file: Message, kept: Message) -> bool:
     """Whether the head that was cut off works within each row of the scores."""
     made = {name for node in kept.node for name in node.output}
     heads = [n for n in file.node if n.op_type in _HEADS and made.isdisjoint(n.output)]
-    shape = two.output_shapes[0]
+    shape = many.output_shapes[0]
     axes = [
         next((a.i for a in n.attribute if a.name == "axis"), -(n.op_type != "ArgMax"))
         for n in heads
     ]
-    return not heads or (shape[:1] == (2,) and all(axis % len(shape) for axis in axes))
+    return not heads or (shape[:1] == (rows,) and all(axis % len(shape) for axis in axes))

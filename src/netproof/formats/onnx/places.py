@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from netproof.formats.onnx.node import Codes, Value
+from netproof.formats.onnx.quantised.propagation import only_quantised
 from netproof.formats.onnx.recorder import Recorder
 from netproof.formats.onnx.refusals import place_of
 from netproof.formats.onnx.schema import Message, operator_name
@@ -16,11 +17,14 @@ from netproof.model.reading import PairedProducts, TensorRead
 def tensors_read(
     graph: Message, values: Mapping[str, Value], places: Units
 ) -> Iterator[TensorRead]:
+    doomed = only_quantised(graph)
     for position, node in enumerate(graph.node):
         maker = f"{place_of(graph, position)} ({operator_name(node)})"
         for name in node.output:
             if isinstance(x := values.get(name), Signal):
-                yield TensorRead(name, maker, np.asarray(places[x.units]))
+                yield TensorRead(
+                    name, maker, np.asarray(places[x.units]), may_be_quantised=name in doomed
+                )
             elif isinstance(x, Codes):
                 grid = x.scale.astype(np.float64), x.zero.astype(np.float64)
                 yield TensorRead(name, maker, np.asarray(places[x.values.units]), *grid)

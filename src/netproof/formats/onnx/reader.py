@@ -9,6 +9,7 @@ from netproof.formats.onnx.constants import Constants, Precision
 from netproof.formats.onnx.file import ModelFile
 from netproof.formats.onnx.node import NotInOpsetError
 from netproof.formats.onnx.ordering import running_order
+from netproof.formats.onnx.quantised import propagation
 from netproof.formats.onnx.refusals import require_supported
 from netproof.formats.onnx.schema import STANDARD_DOMAINS
 from netproof.formats.onnx.walk import FLOAT64_REFUSAL as FLOAT64_REFUSAL
@@ -25,15 +26,32 @@ def read_onnx(content: bytes, folder: Path | None, tensor: str | int | None = No
     file = ModelFile(content)
     names = tuple(outputs.output_names(file.model.graph))
     position = None if tensor is None else outputs.position_of(names, tensor)
-    file = outputs.narrowed(file, position)
+    whole, file = file, outputs.narrowed(file, position)
+    is_whole = file is whole
     try:
         require_supported(file.model.graph)
         file, side_files = file.with_side_files(folder)
-        return replace(_read_somehow(file), side_files=side_files, tensors=names, tensor=position)
+        network = _read_somehow(file)
+        refusal = propagation.refusal(whole.model.graph, file.model.graph)
+        return replace(
+            network,
+            float32_refusal=network.float32_refusal or refusal,
+            whole_onnx=None if is_whole else _with_side_files(whole, folder),
+            side_files=side_files,
+            tensors=names,
+            tensor=position,
+        )
     except InputError as error:
         if len(names) == 1 or position is not None:
             raise
         raise InputError(f"{error}. {outputs.choice_hint(names)}") from error
+
+
+def _with_side_files(file: ModelFile, folder: Path | None) -> bytes | None:
+    """None if one is missing, since then no runtime loads the whole model."""
+    with suppress(InputError):
+        return file.with_side_files(folder)[0].content
+    return None
 
 
 def _read_somehow(file: ModelFile) -> Network:
@@ -55,7 +73,9 @@ def one_row_of(network: Network) -> Network | None:
         return None
     row = _one_row(ModelFile(network.onnx))
     kept = {name: getattr(network, name) for name in ("side_files", "tensors", "tensor")}
-    return row and replace(row, **kept)
+    return row and replace(
+        row, float32_refusal=row.float32_refusal or network.float32_refusal, **kept
+    )
 
 
 def with_tensor(network: Network, tensor: str | int) -> Network:
@@ -68,7 +88,7 @@ def with_tensor(network: Network, tensor: str | int) -> Network:
             f"both {network.tensors[network.tensor]!r} and {network.tensors[position]!r} are "
             "named as the model's output; name only one"
         )
-    content = network.onnx or b""
+    content = network.whole_onnx or network.onnx or b""
     if tuple(outputs.output_names(ModelFile(content).model.graph)) != network.tensors:
         raise InputError(f"load the model with tensor={tensor!r}, or give its file")
     return replace(read_onnx(content, None, position), side_files=network.side_files)

@@ -97,9 +97,9 @@ def read_graph(
         tensors_read=tuple(tensors_read(graph, values, assembly.places)),
         paired_products=paired_products(recorder, assembly.places),
     )
-    if recorder.may_mix_rows:
-        free_batch.require_rows_apart(network, graph, read_whole)
-    return network
+    return (
+        free_batch.for_any_batch(network, graph, read_whole) if recorder.may_mix_rows else network
+    )
 
 
 def _shape(value: Value) -> tuple[int, ...]:

@@ -56,7 +56,8 @@ class _Facts:
     stored: Array | None = None  # its codes, if they are constant
     is_clamped: bool = False  # on the way from there
     total: _Sum | None = None  # if it is a product that a bias may yet join
-    before_moves: "_Facts | None" = None  # of the DequantizeLinear, if it was only rearranged since
+    before_moves: "_Facts | None" = None  # of the DequantizeLinear, if values were only moved since
+    may_merge: bool = False  # those moves may cancel, or be pushed past a quantiser
     is_by_axis: bool = False  # a constant that was made from codes with several scales
     size: float = 0.0  # the largest, if an integer kernel for it would convert before it saturates
     blur: float = 0.0  # that a quantiser after it needs
@@ -109,7 +110,8 @@ class Kernels:
             _refuse(node, "its scale is too small beside those of the sum before it")
         if before.size > _MOST_STEPS * codes.scale.min():
             _refuse(node, "its scale is so small that an integer kernel may wrap, and not saturate")
-        before = before.before_moves or before  # moves may cancel, or be pushed past a quantiser
+        if before.before_moves and before.may_merge:
+            before = before.before_moves
         is_other = before.scale is not None and not (
             np.array_equal(before.scale, codes.scale) and np.array_equal(before.zero, codes.zero)
         )
@@ -126,13 +128,7 @@ class Kernels:
             return replace(first, stored=None, is_clamped=True, total=None)
         passed = _Facts(blur=blur, doubt=doubt, is_by_axis=any(f.is_by_axis for f in every))
         if name in _REARRANGING:
-            if not _is_rearranged(node, result):
-                return passed
-            is_float = first.total is not None and bool(np.isnan(first.total.scale).all())
-            earlier = first if first.scale is not None else first.before_moves
-            return replace(
-                passed, before_moves=earlier, size=size, total=first.total if is_float else None
-            )
+            return _moved(node, result, first, replace(passed, size=size))
         if name == "BatchNormalization" and first.total and np.isnan(first.total.scale).all():
             doubt = _float_constants(node)  # it and a MatMul become a Gemm
         if name == "AveragePool" and _has_odd_windows(node):
@@ -156,7 +152,8 @@ class Kernels:
 
     def _largest_step(self, node: Node, index: int) -> float:
         """NaN unless the operand is dequantised, or only moved since."""
-        x, scale = node.operands[index], self._of(node, index).scale
+        x, facts = node.operands[index], self._of(node, index)
+        scale = (facts.before_moves or facts).scale if isinstance(x, Signal) else facts.scale
         if scale is None and isinstance(x, Signal):
             scale = self._grids.of(x.units).step
         return np.nan if scale is None else float(scale.max())
@@ -234,6 +231,23 @@ class Kernels:
                 else paired_products(node, weights.stored, x.scale, np.asarray(x.zero)),
             )
         return reach
+
+
+def _moved(node: Node, result: Value, before: _Facts, passed: _Facts) -> _Facts:
+    """A quantiser or a dequantiser may be carried across a node that only picks among values."""
+    keeps_all = _is_rearranged(node, result)
+    name = node.proto.op_type
+    pads_zeros = name == "Pad" and not (node.has(2) and node.constant(2).any())
+    if name in ("Concat", "Pad", "Resize") and not (keeps_all or pads_zeros):  # they make new ones
+        return passed
+    is_float = before.total is not None and bool(np.isnan(before.total.scale).all())
+    return replace(
+        passed,
+        before_moves=before if before.scale is not None else before.before_moves,
+        # After one node that drops values, onnxruntime leaves the next quantiser where it is.
+        may_merge=keeps_all or before.before_moves is not None,
+        total=before.total if is_float and keeps_all else None,
+    )
 
 
 def _may_saturate(node: Node, products: PairedProducts | None) -> None:
