@@ -113,3 +113,8 @@ def test_the_verdict_is_printed_though_an_output_cannot_be_written(cli, xor, opt
     ran = cli("verify", "xor.onnx", "holds.vnnlib", option, "/dev/full", "--json")
     assert (ran.status, ran.json["verdict"]) == (2, "holds")
     assert "/dev/full: cannot be written" in ran.err and "Saved" not in ran.err
+
+
+def test_export_prints_its_verdict_though_the_source_cannot_be_written(cli, xor):
+    ran = cli("export", "xor.onnx", "--spec=holds.vnnlib", "--out=xor.onnx/net.c")
+    assert (ran.status, ran.out.split()[0]) == (2, "holds")

@@ -210,3 +210,13 @@ def test_a_bad_first_step_is_rejected_before_the_rest_is_in_memory(version):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "malformed" in checked.reason and peak < 2**24
+
+
+@pytest.mark.parametrize("reference", [False, True])
+def test_a_frame_that_no_search_writes_is_rejected_unread(reference):
+    stored = load_certificate(PROOFS / "tight.v1.cert")
+    content = with_frames(frame(b"not as long as it says", steps=2**24))
+    (proof,) = decode(content).parts[0].proofs
+    parts = (Part(stored.parts[0].arithmetics, (proof,) * len(stored.parts[0].proofs)),)
+    forged = Certificate(**vars(stored) | {"parts": parts})
+    assert "malformed" in netproof.check(*TIGHT, forged, reference=reference).reason

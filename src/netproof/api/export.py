@@ -2,7 +2,7 @@
 
 import hashlib
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
@@ -60,13 +60,14 @@ def export(
     function_error: Number | None = None,
     assume: Assumed = (),
     progress: Progress | None = None,
+    on_verdict: Callable[[Verified], None] = lambda _: None,
 ) -> Exported:
     """Write `out`, a C99 file that computes in the reference order, and a header beside it. A
     quantised model computes in integers, between a function for each end.
 
     With a specification, nothing is written unless it holds in float32. The files then record the
-    claim, and have a function that tells whether an input lies in a proved region. The other
-    arguments are those of `verify`.
+    claim, and have a function that tells whether an input lies in a proved region. `on_verdict` is
+    called before anything is written. The other arguments are those of `verify`.
 
     Raises:
         InputError: a file or setting cannot be used, or the model has float64 weights.
@@ -94,6 +95,7 @@ def export(
             assume=assumptions_named(assume) | _MET_BY_THE_C,
             progress=progress,
         )
+        on_verdict(verified)
         if verified.verdict is not Verdict.HOLDS:
             return Exported((), name, verified)
         proved = verified.network

@@ -1,6 +1,6 @@
 """netproof export."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -33,9 +33,15 @@ def export(
     A quantised model runs in integers alone, as NAME_forward_codes, between float conversions.
     """
     from netproof.api import export as api
+    from netproof.api.verify import Verified
     from netproof.cli.verdicts import print_verification
 
-    with search_progress() if spec else nullcontext() as progress:
+    with ExitStack() as stack:
+
+        def tell(verified: Verified) -> None:
+            stack.close()  # the progress bar
+            print_verification(verified)
+
         exported = api.export(
             model,
             out,
@@ -45,14 +51,13 @@ def export(
             jobs=jobs,
             function_error=function_error,
             assume=assume,
-            progress=progress,
+            progress=stack.enter_context(search_progress()) if spec else None,
+            on_verdict=tell,
         )
+    if exported.verified is not None and not exported.files:
+        say(f"The claim was not proved, so {out} was not written.")
+        return status_of(exported.verified.verdict)
     functions = f"{exported.name}_forward"
-    if exported.verified is not None:
-        print_verification(exported.verified)
-        if not exported.files:
-            say(f"The claim was not proved, so {out} was not written.")
-            return status_of(exported.verified.verdict)
     if exported.has_integers:
         joint = "," if exported.has_regions else " and"
         functions = f"{exported.name}_forward_codes in integers{joint} {functions}"

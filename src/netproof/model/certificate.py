@@ -119,7 +119,7 @@ class Step(NamedTuple):
 
 
 class Malformed(Exception):
-    """The steps do not take exactly what the pools hold."""
+    """The steps do not take exactly what the pools hold, or a piece of them is too large."""
 
 
 def steps_of(proof: Proof, variables: int, chosen: Callable[[], int]) -> Iterator[Step]:

@@ -9,7 +9,7 @@ from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.checker import walk
 from netproof.checker.claim import Claim, obligations
 from netproof.checker.claim import Rejected as Rejected
-from netproof.model.certificate import Certificate, Part, Steps
+from netproof.model.certificate import Certificate, Malformed, Part, Steps
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
@@ -40,8 +40,11 @@ def check(
     Raises `Rejected`, or `TimeoutError` once `time.monotonic()` passes the deadline.
     """
     for claim, proof in obligations(network, specification, certificate, function_error):
-        if reference or not _check_quickly(claim, proof, jobs, deadline, on_fast_checker):
-            walk.check_proof(claim, proof, deadline)
+        try:
+            if reference or not _check_quickly(claim, proof, jobs, deadline, on_fast_checker):
+                walk.check_proof(claim, proof, deadline)
+        except Malformed:
+            claim.require(False)
     return frozenset(Arithmetic(name) for part in certificate.parts for name in part.arithmetics)
 
 

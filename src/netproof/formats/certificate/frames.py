@@ -12,10 +12,12 @@ from netproof.formats.certificate import pools
 from netproof.formats.certificate.sections import Pool, Stored, unpacked
 from netproof.formats.reading import MEBIBYTE, naming
 from netproof.formats.spool import Spool
-from netproof.model.certificate import LongProof, Proof, Steps, join
+from netproof.model.certificate import LongProof, Malformed, Proof, Steps, join
 
-MAX_FRAME_BYTES = 1024 * MEBIBYTE  # unpacked. A proof from version 1 may be one such piece
-MAX_FRAME_WITH_SLOPES = 128 * MEBIBYTE  # only the checker knows whose they are, so it is read whole
+MAX_FRAME_BYTES = 1024 * MEBIBYTE  # unpacked, in a file that is opened
+# In a proof that is accepted. Unpacking takes seconds for each gigabyte, and a search writes frames
+# of about one megabyte.
+MAX_PROVING_FRAME_BYTES = 128 * MEBIBYTE
 _HEAD = struct.Struct("<9I")
 _unpacked = lru_cache(maxsize=1)(unpacked)  # a first frame is read once more, to choose a checker
 
@@ -42,10 +44,7 @@ class _Head(NamedTuple):
         return _HEAD.size + sum(self.sizes[:-1]) + pools.EXACT_WEIGHT * self.exact_bytes
 
     def within_limits(self) -> "_Head":
-        if (
-            sum(self.sizes) > (MAX_FRAME_WITH_SLOPES if self.slopes else MAX_FRAME_BYTES)
-            or self.exact_bytes > pools.MAX_EXACT_BYTES
-        ):
+        if sum(self.sizes) > MAX_FRAME_BYTES or self.exact_bytes > pools.MAX_EXACT_BYTES:
             raise pools.too_large()
         return self
 
@@ -118,6 +117,8 @@ def _named_pieces(spool: Spool, start: int, name: object) -> Iterator[Proof]:
 
 
 def _pieces(spool: Spool, head: _Head, at: int) -> Iterator[Proof]:
+    if sum(head.sizes) > MAX_PROVING_FRAME_BYTES:
+        raise Malformed
     data = _unpacked(spool, (at, head.packed), sum(head.sizes))
     starts = [0, *accumulate(head.sizes)]
     steps = Pool(data, starts[0], "<i4", head.steps, 3)
@@ -129,6 +130,7 @@ def _pieces(spool: Spool, head: _Head, at: int) -> Iterator[Proof]:
     exact = Pool(data, starts[5], "u1", head.exact_bytes).read().tobytes()
     pools.require_lines(exact, head.exact_lists)
     stored = Stored(steps, indices, numbers, hints, (head.hint_rows, head.hint_width), exact)
+    # Only the checker knows which step takes which slopes.
     if head.slopes or head.memory <= pools.BYTES_IN_MEMORY:
         yield replace(stored.whole(), slopes=slopes.read().ravel())
     else:
