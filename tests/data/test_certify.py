@@ -155,6 +155,7 @@ def test_what_is_assumed_reaches_every_objection_and_is_listed(monkeypatch):
         return asked
 
     monkeypatch.setattr(tasks, "objects_to_any_box", spy(tasks.objects_to_any_box))
+    monkeypatch.setattr(tasks, "objections_by_box", spy(tasks.objections_by_box))
     monkeypatch.setattr(decision, "objections_to", spy(decision.objections_to))
     needs = frozenset([Assumption.FLOAT_ACTIVATIONS])
     network = replace(NETWORK, assumptions=needs)

@@ -1,5 +1,7 @@
 """`exact integer sums` is asked for only where a pair of products may saturate."""
 
+import csv
+
 import numpy as np
 import pytest
 from models.graphs import Graph
@@ -149,3 +151,17 @@ def test_the_commands_ask_for_it(cli, tmp_path, monkeypatch):
     assert cli("export", "m.onnx", "--spec=c.toml", "--out=net.c").status == 0
     ran = cli("verify", *files, "--assume=exact")
     assert ran.status == 2 and "choose exact-integer-sums, float-activations" in ran.err
+
+
+@pytest.mark.parametrize("keeps_certificates", [False, True])
+def test_certify_asks_for_it_row_by_row_and_radius_by_radius(tmp_path, keeps_certificates):
+    """The first score passes 16 bits once the two inputs add up to 259."""
+    model, rows = product([[127, 0], [127, 0]], [1, 2]), [[50, 50], [125, 125], [200, 200]]
+    kept = {"certificates": tmp_path / "kept"} if keeps_certificates else {}
+    netproof.certify(model, rows, [0, 0, 0], [1, 10], out=tmp_path / "rows.csv", **kept)
+    with (tmp_path / "rows.csv").open() as file:
+        found = sorted(csv.DictReader(file), key=lambda r: (r["row"], float(r["radius"])))
+    assert [record["real"] for record in found] == ["holds"] * 6
+    assert [record["float32"] for record in found] == ["holds"] * 3 + ["unknown"] * 3
+    assert all(f"--assume {EXACT}" in record["reason"] for record in found[3:])
+    assert netproof.certify(model, rows, [0, 0, 0], 10, assume=EXACT).holds == 3

@@ -58,13 +58,55 @@ def objects_to_any_box(
     """Whether there may be an objection to any box of [inputs, boxes], as a claim of its own."""
     if not lower.size:
         return False
-    needs = network.assumptions
-    if _FLOAT32 in arithmetics and needs - options.assume:
-        ends = zip(lower.T.tolist(), upper.T.tolist(), strict=True)
-        boxes = tuple((tuple(map(Fraction, a)), tuple(map(Fraction, b))) for a, b in ends)
-        needs = needed_on(network, boxes, options.function_error)
+    needs = _needed_on_all(network, lower, upper, arithmetics, options)
     points = points_in_boxes(network, lower.T, upper.T)
     return bool(_objections_at(network, points, arithmetics, needs, options).reasons)
+
+
+def objections_by_box(
+    network: Network,
+    lower: Floats,
+    upper: Floats,
+    arithmetics: Collection[Arithmetic],
+    options: Options,
+) -> list[dict[Arithmetic, str]] | None:
+    """The assumptions that each box lacks, or None if any box may meet another objection."""
+    needs = [_needed_on_all(network, lower, upper, arithmetics, options)] * lower.shape[1]
+    if (
+        needs
+        and _FLOAT32 in arithmetics
+        and Assumption.EXACT_INTEGER_SUMS in needs[0] - options.assume
+    ):
+        boxes = zip(lower.T[..., None], upper.T[..., None], strict=True)
+        needs = [_needed_on_all(network, *box, arithmetics, options) for box in boxes]
+    lacking = {need: _lacking(need, arithmetics, options) for need in needs}
+    for need, expected in lacking.items():
+        alike = [other == need for other in needs]
+        points = points_in_boxes(network, lower.T[alike], upper.T[alike])
+        if _objections_at(network, points, arithmetics, need, options).reasons != expected:
+            return None
+    return [lacking[need] for need in needs]
+
+
+def _needed_on_all(
+    network: Network,
+    lower: Floats,
+    upper: Floats,
+    arithmetics: Collection[Arithmetic],
+    options: Options,
+) -> frozenset[Assumption]:
+    if _FLOAT32 not in arithmetics or network.assumptions <= options.assume:
+        return network.assumptions
+    ends = zip(lower.T.tolist(), upper.T.tolist(), strict=True)
+    boxes = tuple((tuple(map(Fraction, a)), tuple(map(Fraction, b))) for a, b in ends)
+    return needed_on(network, boxes, options.function_error)
+
+
+def _lacking(
+    needs: frozenset[Assumption], arithmetics: Collection[Arithmetic], options: Options
+) -> dict[Arithmetic, str]:
+    missing = _FLOAT32 in arithmetics and needs - options.assume
+    return {_FLOAT32: missing_assumptions(missing)} if missing else {}
 
 
 def _objections_at(
@@ -75,9 +117,7 @@ def _objections_at(
     options: Options,
 ) -> Objections:
     """A misreading withholds both verdicts, and a fault of the optimiser only float32."""
-    reasons, assumed = dict[Arithmetic, str](), needs & model.assumptions
-    if _FLOAT32 in arithmetics and (missing := needs - options.assume):
-        reasons[_FLOAT32] = missing_assumptions(missing)
+    reasons, assumed = _lacking(needs, arithmetics, options), needs & model.assumptions
     if model.onnx is None:
         return Objections(reasons)
     unchecked = [name for name in arithmetics if name not in reasons]

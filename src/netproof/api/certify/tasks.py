@@ -11,7 +11,7 @@ import numpy as np
 from netproof.api.certify.question import Question
 from netproof.api.certify.rows import Method, Subject, is_finite, violations
 from netproof.api.check import check
-from netproof.api.objections import objects_to_any_box
+from netproof.api.objections import objections_by_box, objects_to_any_box
 from netproof.api.softmax import claim_on_scores
 from netproof.checker.claim import Claim
 from netproof.formats.certificates import encode
@@ -107,17 +107,21 @@ class _Group:
             lower, upper = question.boxes(self._values[places], question.radii[level])
             hints = choose_hints(self._cases, lower, upper)
             holds = checker.accepts(lower.T, upper.T, hints)
-            if objects_to_any_box(
-                network, lower[:, holds], upper[:, holds], question.decidable, question.options
-            ):
+            boxes = lower[:, holds], upper[:, holds]
+            objections = objections_by_box(network, *boxes, question.decidable, question.options)
+            if objections is None:
                 return  # the search puts each row to the objections by itself
-            proved = dict.fromkeys(question.decidable, _HOLDS)
-            for box in np.flatnonzero(holds).tolist():
-                row = self._rows[places[box]]
+            for box, reasons in zip(np.flatnonzero(holds).tolist(), objections, strict=True):
+                row, results = self._rows[places[box]], dict.fromkeys(question.decidable, _HOLDS)
+                results |= {
+                    name: Result(Verdict.UNKNOWN, reason=why) for name, why in reasons.items()
+                }
                 if not question.keeps_certificates:
-                    row.record(question, level, proved, Method.BOUNDS)
-                elif kept := self._certificate(row, level, checker.proof(hints[box])):
-                    row.record(question, level, proved, Method.BOUNDS, kept)
+                    row.record(question, level, results, Method.BOUNDS)
+                elif not reasons and (
+                    kept := self._certificate(row, level, checker.proof(hints[box]))
+                ):
+                    row.record(question, level, results, Method.BOUNDS, kept)
 
     def _certificate(self, row: Subject, level: int, proof: Proof) -> bytes | None:
         """Only if `netproof check` accepts it, since the exact box is a little smaller."""
@@ -131,7 +135,8 @@ class _Group:
 
     def _classify(self) -> None:
         """A row is right if any box around it is proved. Otherwise it is run exactly."""
-        question, unproved = self._question, self._untouched(0)
+        question, smallest = self._question, (row.answers[0].results for row in self._rows)
+        unproved = np.flatnonzero([not (found and all(found.values())) for found in smallest])
         lower, upper = question.boxes(self._values[unproved], _NOTHING)
         is_right = np.zeros(len(unproved), np.bool_)
         if self._checkers and len(unproved):
