@@ -1,6 +1,6 @@
 """Which assumptions a float32 proof needs, on the regions that it is about."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 from functools import lru_cache
 
@@ -10,14 +10,19 @@ from netproof.formats.logic import linear
 from netproof.formats.logic.linear import CONSTANT, Linear
 from netproof.model.network import Network
 from netproof.model.specification import Specification
-from netproof.model.verdict import Assumption
+from netproof.model.verdict import Arithmetic, Assumption
 from netproof.verdicts.saturation import Box, hull_of, may_saturate
 
 _MOST_BOXES = 256  # that are bounded one by one
 
 
-def needed(network: Network, claim: Specification, error: Fraction) -> frozenset[Assumption]:
-    """Those that a default runtime may break there. `error` is the function error."""
+def assumptions_of(
+    network: Network, claim: Specification, arithmetics: Collection[Arithmetic], error: Fraction
+) -> frozenset[Assumption]:
+    """What a proof in these arithmetics needs on the claim's regions, and a default runtime may
+    break. `error` is the function error."""
+    if Arithmetic.FLOAT32 not in arithmetics or network.float32_refusal:
+        return frozenset()
     if Assumption.EXACT_INTEGER_SUMS not in network.assumptions:
         return network.assumptions
     boxes = tuple(dict.fromkeys((region.lower, region.upper) for region in claim.regions))

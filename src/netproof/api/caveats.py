@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 
-from netproof.api.assumptions import needed
-from netproof.formats.claims.graph import Graph, orders_of
+from netproof.api.assumptions import assumptions_of
+from netproof.formats.claims.graph import Graph, models_of, orders_of
 from netproof.formats.input_limits import notes_on_limits
 from netproof.formats.logic.softmax import DEPTH, GAP
 from netproof.formats.network_wording import assumed_errors, assumed_kernels
@@ -15,17 +15,6 @@ from netproof.model.verdict import Arithmetic, Assumption
 
 def assumes_function_error(network: Network, arithmetics: Collection[Arithmetic]) -> bool:
     return network.is_smooth and Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
-
-
-def assumptions_of(
-    network: Network,
-    claim: Specification,
-    arithmetics: Collection[Arithmetic],
-    function_error: Fraction,
-) -> frozenset[Assumption]:
-    """What a proof in these arithmetics needs of the runtime, on the claim's regions."""
-    is_rounded = Arithmetic.FLOAT32 in arithmetics and not network.float32_refusal
-    return needed(network, claim, function_error) if is_rounded else frozenset()
 
 
 def caveats(
@@ -76,7 +65,7 @@ def _on_endings(network: Network, claim: Specification, is_rounded: bool) -> Ite
                 f"A float32 proof assumes that the runtime's {ending.softmax} keeps two scores in "
                 f"order if they are more than {GAP} apart and within {DEPTH} of the highest."
             )
-    model = network.models[0] if isinstance(network, Graph) else network
+    model = models_of(network)[0]
     scores = network.statement.scores if isinstance(network, Graph) else claim.scores
     if model.head and model.ending and scores:
         yield f"The claim is about the scores before the model's final {model.ending.name}."

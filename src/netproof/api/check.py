@@ -12,6 +12,7 @@ from netproof.api.loading import (
     Tensor,
     load_certificate,
     load_problem,
+    require_compiled,
 )
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, arithmetics_for, search_options
@@ -19,7 +20,6 @@ from netproof.api.softmax import provable_claims
 from netproof.formats.claims.compiler import compiled
 from netproof.formats.claims.graph import Graph, orders_of, premises_of
 from netproof.model.certificate import Certificate
-from netproof.model.errors import InputError
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
@@ -31,7 +31,7 @@ _ON_SCORES = (
 _WITHOUT_ENDING = "it leaves out the rounding and the ties of the final {}; run `verify` again"
 
 
-class Certified(NamedTuple):
+class CertifiedProblem(NamedTuple):
     """What a certificate is to be checked against."""
 
     network: Network
@@ -90,8 +90,7 @@ def check(
     is_asked = arithmetic is not None or claim.float32_query is not None
     required = arithmetics_for(arithmetic, network, claim) if is_asked else ()
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
-    if not claim.is_compiled:
-        raise InputError("the claim was not compiled in time; give its file")
+    require_compiled(claim)
     certified = certified_problem(network, claim, proof)
 
     from netproof.verdicts import checking as checker
@@ -135,7 +134,9 @@ def check(
     return Checked(arithmetics, None, proof.function_error, notes, withheld=bool(objections))
 
 
-def certified_problem(network: Network, claim: Specification, proof: Certificate) -> Certified:
+def certified_problem(
+    network: Network, claim: Specification, proof: Certificate
+) -> CertifiedProblem:
     """The one that has the certificate's digests, or else the claim as it stands."""
     if not isinstance(network, Graph):
         return _on_scores(network, claim, proof)
@@ -146,7 +147,7 @@ def certified_problem(network: Network, claim: Specification, proof: Certificate
     # Stored certificates may be about a graph that knows nothing of the models' endings.
     models = [replace(m, head=None, ending=None) if m.head else m for m in graph.models]
     is_exact = not any(e.quantiser or (graph.runs and e.gives == "class") for e in endings)
-    return Certified(
+    return CertifiedProblem(
         *_induction(*compiled(graph.statement, models), proof),
         frozenset([Arithmetic.REAL] * is_exact),
         _WITHOUT_ENDING.format(endings[0].name),
@@ -163,10 +164,10 @@ def _induction(
     return induction_for(graph, claim, proof)
 
 
-def _on_scores(network: Network, claim: Specification, proof: Certificate) -> Certified:
+def _on_scores(network: Network, claim: Specification, proof: Certificate) -> CertifiedProblem:
     orders = orders_of(network, claim)
     shortfall = _ON_SCORES.format(orders.runs[0].ending.name) if orders else ""
     for provable, arithmetics in provable_claims(network, claim):
         if provable.digest == proof.specification_digest:
-            return Certified(network, provable, arithmetics, shortfall)
-    return Certified(network, claim, frozenset(), shortfall)
+            return CertifiedProblem(network, provable, arithmetics, shortfall)
+    return CertifiedProblem(network, claim, frozenset(), shortfall)

@@ -19,7 +19,7 @@ from netproof.api.loading import (
 )
 from netproof.api.settings import Assumed, Number, Progress, assumptions_named
 from netproof.api.verify import Verified, verify
-from netproof.formats.claims.graph import Graph, orders_of
+from netproof.formats.claims.graph import Graph, models_of, orders_of
 from netproof.formats.toml.draft import Draft
 from netproof.model.errors import InputError
 from netproof.model.network import Network
@@ -98,8 +98,7 @@ def export(
         on_verdict(verified)
         if verified.verdict is not Verdict.HOLDS:
             return Exported((), name, verified)
-        proved = verified.network
-        network = proved.models[0] if isinstance(proved, Graph) else proved
+        network = models_of(verified.network)[0]
     remarks = [*_about_network(network, model), ""]
     if verified is None or specification is None:
         remarks.append("No claim was verified for this file: see `netproof export --spec`.")

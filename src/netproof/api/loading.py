@@ -126,6 +126,11 @@ def load_problem(
     return bound(claim, load_for(claim, model, tensor), timeout)
 
 
+def require_compiled(claim: Specification) -> None:
+    if not claim.is_compiled:
+        raise InputError("the claim was not compiled in time; give its file")
+
+
 def after_compiling(claim: Specification, options: "Options") -> tuple[Specification, "Options"]:
     """Takes the time that the claim has spent off the timeout, once."""
     if not claim.seconds_spent or options.timeout is None:
@@ -148,8 +153,7 @@ def load_pair(
     from netproof.formats.toml.draft import not_linear
 
     network, claim = load_problem(model, specification, tensor)
-    if not claim.is_compiled:
-        raise InputError("time ran out before this claim was compiled; give the claim itself")
+    require_compiled(claim)
     if isinstance(network, Graph):
         with naming_source(specification):
             raise not_linear(network.statement, job)

@@ -53,7 +53,7 @@ class LeastSlack:
         return all(row.strict or isinstance(row, Premise) for row in rows)
 
     def _repr_html_(self) -> str:
-        from netproof.api.caveats import assumptions_of
+        from netproof.api.assumptions import assumptions_of
         from netproof.report.notebook import slack_html
         from netproof.verdicts.margin import Margin
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from netproof.api.assumptions import needed, needed_on
+from netproof.api.assumptions import assumptions_of, needed_on
 from netproof.api.trial_points import points_in_boxes, trial_points
 from netproof.arithmetic.binary32 import Singles
 from netproof.arithmetic.rounding import DEFAULT_FUNCTION_ERROR
@@ -39,8 +39,7 @@ def objections_to(
     """Only the claim's regions matter, and `worst_points` are tried beside points of those."""
     if not arithmetics or not claim.regions:
         return Objections({})
-    is_rounded = _FLOAT32 in arithmetics and not network.float32_refusal
-    needs = needed(network, claim, options.function_error) if is_rounded else frozenset()
+    needs = assumptions_of(network, claim, arithmetics, options.function_error)
     reasons, notes = dict[Arithmetic, str](), list[str]()
     for model, points in trial_points(network, claim, worst_points).items():
         found = _objections_at(model, points, arithmetics, needs, options)

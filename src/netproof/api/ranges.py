@@ -1,6 +1,5 @@
 """How far each output can go."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -15,6 +14,7 @@ from netproof.api.loading import (
     load_problem,
     naming_source,
     read_claim,
+    require_compiled,
 )
 from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, search_options
@@ -89,7 +89,7 @@ def ranges(
         bare = replace(claim, regions=(), names=None)
     wanted = _possible(arithmetic, models, bare)
     warm_up()
-    deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+    deadline = Deadline(options.timeout)
     found, latest = _Found(_names(claim, models)), Deadline(deadline.left + _GRACE)
     try:
         with time_limit(options.timeout):
@@ -138,7 +138,7 @@ class _Found:
         regions = tuple({id(gauge.region): gauge.region for gauge in gauges}.values())
         claim = Specification(network.inputs, network.outputs, regions)
         self.first = self.first or (network, claim)
-        share = Deadline(math.inf if options.timeout is None else options.timeout)
+        share = Deadline(options.timeout)
         known = inhabitants(network, claim, wanted, options)
         known.require_none_empty()
         if known.missing and not deadline.left:
@@ -172,8 +172,7 @@ def _models(
             if claim.alone.is_forever:
                 raise InputError('steps: a range needs a number of steps, not "forever"')
             return [with_own_values(each, "a range", claim.alone.scores) for each in models]
-    if not claim.is_compiled:
-        raise InputError("the claim was not compiled in time; give its file")
+    require_compiled(claim)
     network = load_problem(model, replace(claim, regions=()), tensor)[0]
     with naming_source(source):
         return [with_own_values(network, "a range", claim.scores, claim.disjuncts)]

@@ -24,7 +24,7 @@ from netproof.api.objections import objections_to
 from netproof.api.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.api.softmax import certified_claim, softmax_of
 from netproof.api.verify import Verified, verify
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, models_of
 from netproof.formats.toml.draft import Draft
 from netproof.lean.outcome import LeanProof
 from netproof.model.errors import InputError
@@ -322,7 +322,7 @@ def _commands(
     lean: LeanProof | None,
 ) -> list[str]:
     network = verified.network
-    tensor = (network.models[0] if isinstance(network, Graph) else network).tensor
+    tensor = models_of(network)[0].tensor
     for_all = [] if tensor is None else [f"--tensor {tensor}"]
     for_all += [f"--assume {each.flag}" for each in sorted(options.assume)]
     if assumes_function_error(network, verified.results):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-from netproof.formats.claims.graph import Graph, orders_of
+from netproof.formats.claims.graph import models_of, orders_of
 from netproof.formats.logic.orders import Orders
 from netproof.formats.logic.softmax import GAP
 from netproof.formats.onnx.probabilities import kernel_doubt
@@ -129,7 +129,7 @@ def _hunted_claims(orders: Orders, claim: Specification) -> Iterator[Specificati
 
 
 def _doubt(network: Network) -> str | None:
-    models = network.models if isinstance(network, Graph) else (network,)
+    models = models_of(network)
     return next(filter(None, (kernel_doubt(model) for model in models if model.head)), None)
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from netproof.arithmetic.binary32 import Singles, has_binary32_weights, run_reference
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, models_of
 from netproof.formats.claims.program import RUN, TWINS
 from netproof.formats.runtime import run_as_stored
 from netproof.model.errors import InputError
@@ -28,7 +28,7 @@ def trial_points(
     network: Network, claim: Specification, worst: Sequence[Point]
 ) -> dict[Network, Singles]:
     """[points, inputs] for each model: the worst points, and some from across the regions."""
-    models = network.models if isinstance(network, Graph) else (network,)
+    models = models_of(network)
     count = _count(models[0]) // (
         _FIRST_RUNS if isinstance(network, Graph) and network.statement.loop else 1
     )

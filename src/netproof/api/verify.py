@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
-from netproof.api.caveats import assumptions_of, caveats
+from netproof.api.assumptions import assumptions_of
+from netproof.api.caveats import caveats
 from netproof.api.loading import (
     FileName,
     ModelSource,

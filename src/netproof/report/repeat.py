@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import models_of
 from netproof.model.network import Network
 from netproof.report.examples import as_argument
 
@@ -39,7 +39,7 @@ def sources_of(
     model: Path | None, claim: Path | None, other: Path | None, network: Network
 ) -> Sources:
     """`other` is the claim's second model. The network is the first, or the claim's graph."""
-    first, *rest = network.models if isinstance(network, Graph) else (network,)
+    first, *rest = models_of(network)
     files = _files_of(model, first.side_files) if model else [Source("the network")]
     stated = _hashed(claim, claim.name) if claim else Source("The specification")
     if other is None:

@@ -4,6 +4,7 @@ Effort is counted as *work*: an estimate in seconds, from the sizes of what was 
 not depend on the clock, so neither does the course of a search on one core.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -60,8 +61,8 @@ class Progress:
 class Deadline:
     """When to stop. Sent to another process, it keeps the time that was left."""
 
-    def __init__(self, seconds: float) -> None:
-        self.at = time.monotonic() + seconds
+    def __init__(self, seconds: float | None) -> None:
+        self.at = math.inf if seconds is None else time.monotonic() + seconds
         self._is_cancelled = threading.Event()
 
     def cancel(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from netproof.arithmetic.binary32 import run_reference
 from netproof.arithmetic.exact import enclose
 from netproof.arithmetic.rounding import nearest_binary32
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, models_of
 from netproof.formats.logic.linear import ONE, ZERO
 from netproof.formats.logic.orders import Orders
 from netproof.formats.runtime import can_run, run_native, run_softmax
@@ -40,7 +40,7 @@ def broken_case(
     region = orders.as_judged(region)
     if arithmetic is Arithmetic.REAL:
         return _Replay(network, orders, x, None).broken(region)
-    models = network.models if isinstance(network, Graph) else (network,)
+    models = models_of(network)
     runners = [run_native, run_reference] if all(map(can_run, models)) else [run_reference]
     found = [_Replay(network, orders, x, runner).broken(region) for runner in runners]
     return None if network.is_quantised and None in found else next(filter(None, found), None)

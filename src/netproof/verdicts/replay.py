@@ -13,7 +13,7 @@ from netproof.arithmetic.exact import enclose
 from netproof.arithmetic.rounding import nearest_binary32
 from netproof.checker.cell import first_cell, is_in_range
 from netproof.checker.claim import Claim, claims
-from netproof.formats.claims.graph import Graph
+from netproof.formats.claims.graph import Graph, models_of
 from netproof.formats.runtime import can_run, run_native
 from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
@@ -94,7 +94,7 @@ def violation_in_binary32(
 
 
 def _runs_on_codes(network: Network) -> bool:
-    models = network.models if isinstance(network, Graph) else (network,)
+    models = models_of(network)
     return network.is_quantised and all(map(can_run, models))
 
 

@@ -71,7 +71,7 @@ def reuse_for_the_reals(
     """From an earlier proof of this claim. One that served binary32 too was about wider bounds,
     and may not fit those of the reals alone, so the checker decides."""
     began, real = time.monotonic(), frozenset([_REAL])
-    deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+    deadline = Deadline(options.timeout)
     for done in earlier:
         if not (proof := done.certificate) or not done.results.get(_REAL):
             continue
@@ -100,7 +100,7 @@ def is_interrupt(error: BaseException | None) -> bool:
 class _Session:
     def __init__(self, network: Network, specification: Specification, options: Options) -> None:
         self._network, self._specification, self._options = network, specification, options
-        self._deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+        self._deadline = Deadline(options.timeout)
         self._executor: Executor | None = options.executor
         self._provers: list[tuple[frozenset[Arithmetic], Prover]] = []
         self.results: dict[Arithmetic, Result] = {}

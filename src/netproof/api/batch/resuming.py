@@ -91,10 +91,9 @@ def _fact(value: object) -> object:
         if isinstance(value, Graph):  # the steps tell which cases are only about coming back
             facts += [*map(_fact, value.models), [part.steps for part in value.statement.parts]]
             facts += [value.statement.scores, value.runs, [p.label for p in value.statement.parts]]
-        elif isinstance(value, Specification) and (labels := [r.label for r in value.regions]) != [
-            None
-        ] * len(labels):
-            facts.append(labels)  # an argmax may give a tie to a class, but not to the same rows
+        elif isinstance(value, Specification) and any(r.label is not None for r in value.regions):
+            # An argmax may give a tie to a class, but not to the same rows.
+            facts.append([r.label for r in value.regions])
         return [value.digest, facts]
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from netproof.api.assumptions import assumptions_of
 from netproof.api.batch.workers import cause_of, is_cluster_gone, workers_for
-from netproof.api.caveats import assumptions_of, caveats
+from netproof.api.caveats import caveats
 from netproof.api.certify import data, tasks
 from netproof.api.certify.ledger import Ledger
 from netproof.api.certify.question import Question

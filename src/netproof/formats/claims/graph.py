@@ -51,6 +51,11 @@ class Graph(Network):
     runs: tuple[Run, ...] = ()  # those whose own outputs rows compare, past the model's ending
 
 
+def models_of(network: Network) -> tuple[Network, ...]:
+    """The user's model and any other, whether or not a claim was compiled around them."""
+    return network.models if isinstance(network, Graph) else (network,)
+
+
 def orders_of(network: Network, claim: Specification) -> Orders | None:
     """None unless an ending stands between the network's outputs and those that are meant."""
     if isinstance(network, Graph):

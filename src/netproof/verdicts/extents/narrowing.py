@@ -95,7 +95,7 @@ class _Narrowing:
         aim: Aim,
     ) -> None:
         sides = [gauge.with_sides() for gauge in gauges]
-        self._deadline = Deadline(math.inf if options.timeout is None else options.timeout)
+        self._deadline = Deadline(options.timeout)
         self._floors = Floors(network, sides, arithmetics, replace(options, progress=None))
         self._seen = Sightings(self._floors.claims, sides)
         self._gaps = Gaps(self._floors.floats, self._seen.least, aim)
