@@ -2,15 +2,18 @@
 
 import json
 import os
+import threading
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from netproof.checker import certificates
 from netproof.checker.fast.claim import FlatClaim
 from netproof.cli.main import run
 from netproof.exporting.lean.toolchain import Lake
-from netproof.search import portfolio
+from netproof.jit import status
+from netproof.search import first_look, portfolio
 from netproof.search.batched import strategies as batched
 from netproof.search.cellwise import strategies as cellwise
 
@@ -23,6 +26,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+status.in_use.set()  # so that no test depends on whether an earlier one has loaded the kernels
 
 
 TOOL_OF_FIXTURE = {"browser": "browser", "lake": "lean"}
@@ -66,6 +70,19 @@ def cli(capsys):
     return run_command
 
 
+@pytest.fixture
+def new_process(monkeypatch):
+    """Call it to have searches and checks start as in a process that has loaded no kernel."""
+
+    def start():
+        monkeypatch.setattr(status, "in_use", threading.Event())
+        for thrift in first_look._THRIFT, certificates._THRIFT:
+            monkeypatch.setattr(thrift, "spent", 0.0)
+        return status.in_use
+
+    return start
+
+
 @pytest.fixture(scope="session")
 def lake():
     found = Lake.find()
@@ -88,7 +105,7 @@ def search_by(monkeypatch):
             return [portfolio.Member(lambda: make(name, claim, safety_margin))]
 
         if name == "batched":
-            monkeypatch.setattr(portfolio, "suits_cellwise", lambda _: False)
+            monkeypatch.setattr(portfolio, "suits_cellwise", lambda *_: False)
         elif name != "any":
             monkeypatch.setattr(portfolio, "members_for", members_for)
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 from numba.core import caching
 
-from netproof.jit.compiled import is_cached
+from netproof.jit.cache import is_cached
 
 
 @pytest.fixture

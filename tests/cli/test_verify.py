@@ -93,16 +93,6 @@ def test_ctrl_c_tells_the_share_proved(cli, tmp_path, monkeypatch):
     assert "interrupted" in ran.out and "% of the regions proved" in ran.out
 
 
-def test_the_first_run_says_that_it_compiles(cli, xor, monkeypatch):
-    monkeypatch.setattr("netproof.search.warming.is_compiled", lambda: False)
-    ran = cli("verify", "xor.onnx", "holds.vnnlib", "--certificate=proof", "--json")
-    assert "compiling the search" in ran.err
-    assert ran.json["verdict"] == "holds"
-    assert cli("check", "xor.onnx", "holds.vnnlib", "proof").err == ""
-    monkeypatch.setattr("netproof.jit.compiled.is_cached", lambda _: False)
-    assert "compiling the checker" in cli("check", "xor.onnx", "holds.vnnlib", "proof").err
-
-
 def test_the_assumed_function_error_is_used_and_printed(cli, xor):
     model = one_unit(xor, "sigmoid", activation=Activation.SIGMOID)
     (xor / "q.vnnlib").write_text(query([("0", "1")], 1, "(>= Y_0 0.75)"))  # sigmoid(1) = 0.731

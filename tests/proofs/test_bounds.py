@@ -86,7 +86,7 @@ def narrowed(subject, seed):
             (cell.lower[chosen, None], cell.upper[chosen, None]),
             numbers.random((len(chosen), 6)),
         )
-        choices = rule.Choices(chosen, *ends, slopes, np.zeros((len(chosen), 1)))
+        choices = rule.Choices(chosen, *ends, slopes, *np.zeros((2, len(chosen), 1)))
         adopt(subject, cell, source, sides, rule.bound_units(subject, cell, source, sides, choices))
     return cell
 
@@ -195,8 +195,8 @@ def test_each_rule_is_just_below_the_exact_one(seed, scale, form):
     units = np.arange(network.inputs, len(cell))
     low, high, offsets = cell[units, u.LOWER, None], cell[units, u.UPPER, None], entries[:-1, None]
     pulls = np.array([0, *units[-2:]]), np.array([[2 / 3], [1 / 3], [-7 / 5]])
-    choices = rule.Choices(units, low, high, 0 * offsets, offsets)
-    (plain,) = rule.back_substitute(subject, Cell(*cell.T), pulls, np.zeros(1), choices)
+    choices = rule.Choices(units, low, high, 0 * offsets, offsets, 0 * offsets)
+    (plain,) = rule.back_substitute(subject, Cell(*cell.T), *pulls, np.zeros(1), choices).finish()
     assert sum(terms[1:]) - sum(map(abs, terms)) / 10**8 <= plain <= sum(terms[1:])
 
 

@@ -48,12 +48,12 @@ def bounds_of_both(network, specification, arithmetic, m):
     assert is_in_range(subject, cell) and fast.is_in_range(flat.first_cell())
     units, m = np.arange(variables - len(m), variables)[~np.isnan(m)], m[~np.isnan(m)]
     ends = cell.lower[units, None], cell.upper[units, None]
-    choices = rule.Choices(units, *ends, np.zeros((len(m), 1)), m[:, None])
+    choices = rule.Choices(units, *ends, np.zeros((len(m), 1)), m[:, None], np.zeros((len(m), 1)))
     read, g = zip(*subject.terms(*subject.rows(0)), strict=True)
     block = np.array(read), np.array(g, float)[:, None]
     entries = np.r_[units, variables].astype(np.int32), np.r_[m, 1.0]
     return (
-        rule.back_substitute(subject, cell, block, np.zeros(1), choices)[0],
+        rule.back_substitute(subject, cell, *block, np.zeros(1), choices).finish()[0],
         refutation_bound(flat.net, flat.table, flat.first_cell(), new_work(flat.net), 0, *entries),
     )
 

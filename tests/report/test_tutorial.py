@@ -38,10 +38,11 @@ def marked(page):
 
 
 @pytest.fixture
-def follow(cli):
+def follow(cli, new_process):
     def run(command):
         program, *arguments = shlex.split(command)
         if program == "netproof":
+            new_process()
             ran = cli(*arguments)
             return ran.status, ran.out
         ran = subprocess.run([program, *arguments], capture_output=True, text=True)

@@ -1,6 +1,5 @@
 """Checking a certificate, without the search."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -45,7 +44,6 @@ def check(
     arithmetic: str | None,
     options: Options,
     reference: bool = False,
-    on_fast_checker: Callable[[], None] = lambda: None,
 ) -> Checked:
     """The settings are those of `netproof.check`."""
     claim, evidence = problem.specification, Evidence(proof)
@@ -54,7 +52,7 @@ def check(
     proved = [name for name in Arithmetic if name in evidence.proved]
     # A runtime is held to the error that the proof allows it.
     error = max(options.function_error, proof.function_error * (Arithmetic.FLOAT32 in proved))
-    judge = Judge(problem, Granted(error, options.assume), options.jobs, reference, on_fast_checker)
+    judge = Judge(problem, Granted(error, options.assume), options.jobs, reference)
     try:
         short = judge.accept(proof)
     except Rejected as rejection:

@@ -1,6 +1,5 @@
 """Every job takes its model, specification and certificate as paths or as loaded objects."""
 
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -21,6 +20,7 @@ from netproof.formats.onnx.labels import labels_of, require_same_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.onnx.reader import with_tensor
 from netproof.formats.toml.draft import Draft, not_linear, read_dictionary
+from netproof.model import clock
 from netproof.model.certificate import Certificate
 from netproof.model.clock import time_limit
 from netproof.model.errors import InputError, naming
@@ -173,7 +173,7 @@ def load_certificate(certificate: CertificateSource) -> Certificate:
 
 def bound(draft: Draft, model: Model, timeout: float | None = None) -> Problem:
     """On the model itself if the claim is linear and about one run, and otherwise on a graph."""
-    models, began = models_for(draft, model), time.monotonic()
+    models, began = models_for(draft, model), clock.now()
     model = models[0]
     try:
         with draft.naming(), specifications.without_collection(), time_limit(timeout):
@@ -188,7 +188,7 @@ def bound(draft: Draft, model: Model, timeout: float | None = None) -> Problem:
     except TimeoutError:
         nothing = Problem.of(model, Specification(model.inputs, model.outputs, ()))
         problem = replace(nothing, models=models)
-    return replace(problem, seconds_spent=time.monotonic() - began)
+    return replace(problem, seconds_spent=clock.now() - began)
 
 
 def models_for(draft: Draft, model: Model) -> tuple[Model, ...]:

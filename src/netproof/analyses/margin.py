@@ -3,7 +3,6 @@ upper one."""
 
 import dataclasses
 import math
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -15,6 +14,7 @@ from netproof.checker.door import Judge
 from netproof.claims.evaluation import NotFinite, evaluation_in
 from netproof.claims.graph import Premise
 from netproof.claims.problem import Problem
+from netproof.model import clock
 from netproof.model.binary32 import first_fault
 from netproof.model.clock import notice_time, time_limit
 from netproof.model.curve import Undefined
@@ -169,12 +169,12 @@ class _Bisection:
                 continue
             else:
                 return
-            began = time.monotonic()
+            began = clock.now()
             # An exact answer is worth a long wait, but not all the time that is left.
             is_exact_try = level == self.known.upper
             seconds = min(30 * patience, self.deadline.left / 2) if is_exact_try else patience
             if not self._try(level, seconds):
-                ceiling, was_slow = level, was_slow or time.monotonic() - began >= seconds
+                ceiling, was_slow = level, was_slow or clock.now() - began >= seconds
                 self._is_exact &= was_slow
 
     def _try(self, level: Fraction, patience: float) -> bool:

@@ -1,10 +1,12 @@
-"""Searching for evidence about a claim whose rows are not all of it: a loop forever, by
-k-induction for ever larger k, and a claim that orders the outputs of a final softmax or argmax.
+"""Searching for evidence about a claim that has several reductions: a loop forever, by k-induction
+for ever larger k; two models, as twins or apart; and a claim that orders the outputs of a final
+softmax or argmax.
 
 The search and the checker know only the scores. So a proof is of a claim about those that is
 strong enough, and a counterexample counts only once it has been through the model's ending.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -27,7 +29,10 @@ Search = Callable[[Problem, Collection[Arithmetic]], Searched]
 _MAY_TIE = "outputs of the final {} may tie or underflow, but no input that we ran breaks the claim"
 _HUNTING_SECONDS = 2.0  # at each horizon, for a run that breaks a condition
 
-Settle = Callable[[Problem, Collection[Arithmetic], float | None], Searched]
+_TRIAL = 0.25  # work, for each form of a pair
+
+# It takes the seconds for a hunt, if no proof is wanted, and the most work.
+Settle = Callable[[Problem, Collection[Arithmetic], float | None, float], Searched]
 
 
 def search_past_ending(
@@ -78,13 +83,38 @@ def _hunted_claims(orders: Orders, claim: Specification) -> Iterator[Specificati
         yield orders.with_lead(claim, -64 * max(steps))
 
 
+def search_pair(
+    problem: Problem, wanted: Collection[Arithmetic], settle: Settle, deadline: Deadline
+) -> Searched:
+    """Twins bound a small difference far better than two models side by side do, but a cell of
+    theirs costs some twenty times as much. So each form gets a trial, and the one that has come
+    further goes on."""
+    tried = [settle(problem, wanted, None, _TRIAL)]
+    if not (_is_cut_short(tried[0]) and deadline.left and (apart := problem.apart())):
+        return tried[0]
+    tried.append(settle(apart, wanted, None, _TRIAL))
+    is_ahead = _is_cut_short(tried[1]) and _progress(tried[1]) >= _progress(tried[0])
+    for form in [apart] * is_ahead + [problem]:
+        if tried[-1].gaps and deadline.left and not tried[-1].interrupted:
+            tried.append(settle(form, wanted, None, math.inf))
+    return min(reversed(tried), key=lambda found: len(found.gaps))
+
+
+def _is_cut_short(found: Searched) -> bool:
+    return any(gap.reason == TIME_RAN_OUT for gap in found.gaps.values())
+
+
+def _progress(found: Searched) -> float:
+    return min(gap.proved_share or 0 for gap in found.gaps.values() if gap.reason == TIME_RAN_OUT)
+
+
 def search_forever(
     problem: Problem, wanted: Collection[Arithmetic], settle: Settle, deadline: Deadline
 ) -> Searched:
     broken: dict[Arithmetic, Candidate] = {}
     gaps, best, escape = {name: _apart(name) for name in wanted}, None, None
     for horizon, step in _inductions(problem, deadline):
-        found = settle(step, [name for name in wanted if name not in broken], None)
+        found = settle(step, [name for name in wanted if name not in broken], None, math.inf)
         best = found if best is None or len(found.proved) >= len(best.proved) else best
         for name, gap in found.gaps.items():
             if name not in found.proved and (
@@ -104,7 +134,7 @@ def search_forever(
                 plain = problem.unrolled(horizon, must_return=False)
         except TimeoutError:
             break
-        hunted = settle(plain, left, _HUNTING_SECONDS).candidates
+        hunted = settle(plain, left, _HUNTING_SECONDS, math.inf).candidates
         broken |= {name: one._replace(unrolling=(horizon, False)) for name, one in hunted.items()}
         if broken.keys() >= set(left) or not deadline.left:
             break

@@ -1,7 +1,6 @@
 """Deciding a problem: searches gather evidence, and the checker's door says what it shows."""
 
 import math
-import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from functools import partial
 
 from netproof.analyses.caveats import caveats
 from netproof.analyses.inhabitants import inhabitants
-from netproof.analyses.reductions import search_forever, search_past_ending
+from netproof.analyses.reductions import search_forever, search_pair, search_past_ending
 from netproof.analyses.traces import shortened, trace_of
 from netproof.checker.claim import Rejected
 from netproof.checker.door import Judge
@@ -18,6 +17,7 @@ from netproof.claims.graph import premises_of
 from netproof.claims.objections import assumptions_of
 from netproof.claims.problem import Problem
 from netproof.jobs.cluster import Cluster
+from netproof.model import clock
 from netproof.model.certificate import Certificate, Part
 from netproof.model.evidence import Gap
 from netproof.model.specification import Specification
@@ -25,7 +25,6 @@ from netproof.model.verdict import Arithmetic, Assumption, Counterexample, Resul
 from netproof.search.options import Deadline, Options
 from netproof.search.prover import TIME_RAN_OUT
 from netproof.search.session import INTERRUPTED, Searched, search
-from netproof.search.warming import warm_up
 
 _REAL = Arithmetic.REAL
 
@@ -82,7 +81,6 @@ class Verified:
 
 
 def verify(problem: Problem, wanted: Collection[Arithmetic], options: Options) -> Verified:
-    warm_up()
     judge, regions = Judge(problem, options.granted, options.jobs), problem.specification.regions
     searches = _Searches(problem, judge, options.less(problem.seconds_spent))
     found = searches.evidence(wanted)
@@ -134,14 +132,20 @@ class _Searches:
     def evidence(self, wanted: Collection[Arithmetic]) -> Searched:
         if self._problem.is_forever:
             return search_forever(self._problem, wanted, self._settle, self._deadline)
+        if self._problem.may_run_apart:
+            return search_pair(self._problem, wanted, self._settle, self._deadline)
         return self._settle(self._problem, wanted)
 
     def _settle(
-        self, problem: Problem, wanted: Collection[Arithmetic], hunt_for: float | None = None
+        self,
+        problem: Problem,
+        wanted: Collection[Arithmetic],
+        hunt_for: float | None = None,
+        effort: float = math.inf,
     ) -> Searched:
         """A claim over a fixed number of steps. With `hunt_for` seconds, no proof is wanted."""
-        hunt = partial(self._search, is_hunt=True, most_seconds=hunt_for)
-        prove = self._search if hunt_for is None else hunt
+        hunt = partial(self._search, is_hunt=True, most_seconds=hunt_for, effort=effort)
+        prove = partial(self._search, effort=effort) if hunt_for is None else hunt
         if problem.orders:
             return search_past_ending(problem, wanted, prove, hunt)
         found = prove(problem, wanted)
@@ -156,10 +160,11 @@ class _Searches:
         wanted: Collection[Arithmetic],
         is_hunt: bool = False,
         most_seconds: float | None = None,
+        effort: float = math.inf,
     ) -> Searched:
         if self.done and self.done[-1].interrupted:
             return Searched(gaps=dict.fromkeys(wanted, Gap(INTERRUPTED)), interrupted=True)
-        options = self.options_left if self.done else self._options
+        options = replace(self.options_left if self.done else self._options, effort=effort)
         if most_seconds is not None:
             options = replace(options, timeout=min(self._deadline.left, most_seconds))
         found = self._reused(problem) if list(wanted) == [_REAL] and not is_hunt else None
@@ -175,7 +180,7 @@ class _Searches:
     def _reused(self, problem: Problem) -> Searched | None:
         """An earlier proof of these rows, for the reals alone. One that served binary32 too was
         about wider bounds, and may not fit those of the reals, so the checker decides."""
-        began, real = time.monotonic(), frozenset([_REAL])
+        began, real = clock.now(), frozenset([_REAL])
         about = problem.network.digest, problem.specification.digest
         for done in self.done:
             proof = done.certificate
@@ -185,6 +190,6 @@ class _Searches:
             own = replace(proof, parts=tuple(parts[:1]), assumptions=frozenset())
             with suppress(Rejected, TimeoutError):
                 self._judge.accept(own, self._deadline.at)
-                seconds = time.monotonic() - began
+                seconds = clock.now() - began
                 return Searched(own, inner_points=done.inner_points, check_seconds=seconds)
         return None

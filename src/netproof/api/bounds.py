@@ -1,7 +1,6 @@
 """How much room a claim has: its least slack, its outputs' ranges and its widest radius."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -17,12 +16,12 @@ from netproof.checker.door import Judge
 from netproof.claims.graph import Premise
 from netproof.claims.problem import Problem
 from netproof.formats.specifications import problem_of
+from netproof.model import clock
 from netproof.model.clock import time_limit
 from netproof.model.errors import InputError, NoAnswer
 from netproof.model.evidence import Evidence
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic
-from netproof.search.warming import warm_up
 
 _OF_FOREVER = (
     'For "forever", this is the slack of one step: of the conditions, and of being in the region '
@@ -88,7 +87,7 @@ def margin(
     chosen = Arithmetic(arithmetic)
     options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
     problem = loading.load_problem(model, specification, tensor, timeout)
-    options, began = options.less(problem.seconds_spent), time.monotonic()
+    options, began = options.less(problem.seconds_spent), clock.now()
     try:
         if not problem.is_compiled:
             raise TimeoutError
@@ -96,8 +95,7 @@ def margin(
             problem = problem.on_values("a margin").with_slacks()
     except TimeoutError:
         raise NoAnswer("time ran out while the claim was compiled; allow more") from None
-    options, judge = options.less(time.monotonic() - began), Judge(problem, options.granted, jobs)
-    warm_up()
+    options, judge = options.less(clock.now() - began), Judge(problem, options.granted, jobs)
     found, errors = analysis.margin(problem, judge, chosen, options), None
     if chosen is Arithmetic.FLOAT32 and not problem.graph:
         unbounded = (math.inf,) * problem.network.outputs

@@ -29,7 +29,6 @@ def check(
     function_error: Number | None = None,
     assume: Assumed = (),
     reference: bool = False,
-    on_fast_checker: Callable[[], None] = lambda: None,
 ) -> Checked:
     """See whether a certificate proves this claim about this network.
 
@@ -40,14 +39,13 @@ def check(
         function_error: the least error of a binary32 sigmoid or the like that it may assume.
         assume: what the runtime is set up to meet, as for `verify`.
         reference: use only the reference checker, in plain NumPy. It is slower on small cells.
-        on_fast_checker: called before each use of the compiled checker.
 
     Raises:
         InputError: a file cannot be read.
     """
     problem, proof = load_problem(model, specification, tensor), load_certificate(certificate)
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
-    return analysis.check(problem, proof, arithmetic, options, reference, on_fast_checker)
+    return analysis.check(problem, proof, arithmetic, options, reference)
 
 
 def write_lean_proof(

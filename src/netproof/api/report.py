@@ -1,7 +1,6 @@
 """Verify a claim and write a page that shows the result."""
 
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from netproof.analyses.verify import Verified, verify
 from netproof.exporting.lean.outcome import LeanProof
 from netproof.formats.reading import keeping_copies
 from netproof.formats.toml.draft import Draft
+from netproof.model import clock
 from netproof.model.errors import InputError
 from netproof.report import repeat
 from netproof.report.envelope_bounds import envelopes_of
@@ -21,7 +21,6 @@ from netproof.report.findings import allowance, findings_of
 from netproof.report.proof_page import write_bare_page, write_proof_page
 from netproof.report.runs_page import write_runs_page
 from netproof.search.options import Options
-from netproof.search.warming import warm_up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,18 +69,17 @@ def write_report(
     options = search_options(timeout, jobs, function_error, assume=assume)
     if compiled and lean is None:
         raise InputError("--compiled says how Lean checks the proof; add --lean DIR")
-    began = time.monotonic()
+    began = clock.now()
     with keeping_copies():
         stated = loading.read_claim(source := loading.parsed(specification))
         other = stated.alone.other if isinstance(stated, Draft) else None
         problem = loading.load_problem(model, source, tensor, timeout)
         spent, arithmetics = (
-            time.monotonic() - began,
+            clock.now() - began,
             arithmetics_for(arithmetic, problem.specification),
         )
         loading.require_inputs_spared([out], model, problem, specification, other)
         sources = repeat.sources_of(_path(model), _path(specification), other, problem.models)
-    warm_up()
     deadline = allowance(None if timeout is None else timeout - spent)
     verified = verify(problem, arithmetics, replace(options, progress=progress))
     if verified.interrupted or not problem.is_compiled:

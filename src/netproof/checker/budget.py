@@ -10,9 +10,10 @@ import numpy as np
 from netproof.checker.cell import Cell, first_cell, is_in_range, own_error, relax, renew, units_of
 from netproof.checker.claim import Claim, claim_on
 from netproof.checker.rule import rebound
+from netproof.model.certificate import REBOUND, STEEP
 from netproof.model.curve import TINY
 from netproof.model.curves.quantise import STEP
-from netproof.model.maps import Floats
+from netproof.model.maps import Floats, Numbers
 from netproof.model.network import Network
 from netproof.model.products import Products
 from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
@@ -73,15 +74,25 @@ def tight_cell(claim: Claim) -> Cell | None:
     is_small = network.products * (network.starts[-1] - network.inputs) <= _MOST_TIGHTENING
     if not is_small or claim.region.lower == claim.region.upper:
         return cell if is_in_range(claim, cell) else None
+    return None if tighten_unstable(claim, cell) is None else cell
+
+
+def tighten_unstable(claim: Claim, cell: Cell) -> Numbers | None:
+    """Take a TIGHTEN step that bounds every unstable unit again, and gives a hinge the lower line
+    of least area. Returns its hints by variable, or None if a value may overflow."""
+    network, hints = claim.network, np.zeros(len(cell.lower), np.uint8)
     for source, layer in enumerate(network.layers, start=1):
         if not renew(claim, cell, source):
             return None
         own = np.arange(*network.starts[source : source + 2])
         is_unstable = layer.curve.is_unstable(cell.lower[own], cell.upper[own], layer.parameters.T)
         rebound(claim, cell, source, own[is_unstable])
-        cell.is_steep[own] = cell.upper[own] > -cell.lower[own]
-        relax(claim, cell, source, own)
-    return cell if is_in_range(claim, cell) else None
+        is_steep = (cell.upper[own] > -cell.lower[own]) & (not layer.curve.is_bridge)
+        hints[own] = STEEP * is_steep + REBOUND * is_unstable
+        if (is_steep != cell.is_steep[own]).any():
+            cell.is_steep[own] = is_steep
+            relax(claim, cell, source, own)
+    return hints if is_in_range(claim, cell) else None
 
 
 def _by_sensitivity(

@@ -25,6 +25,8 @@ from netproof.model.smooth import Smooth
 from netproof.model.specification import Row
 
 _FLUSH = 2.0**-125  # a runtime's own functions may flush a smaller result to zero
+_SIGNS = np.array([1.0, -1.0])[:, None, None]  # the g of the lower line and of the upper
+_NONE = np.zeros(0, np.int64)
 
 
 class Cell(NamedTuple):
@@ -136,13 +138,15 @@ def relax(claim: Claim, cell: Cell, source: int, variables: Integers) -> None:
     cell.post_lower[variables], cell.post_upper[variables] = post_lower[:, 0], post_upper[:, 0]
     is_live = (post_lower != 0) | (post_upper != 0)
     delta = allowance(claim, units, low, high, np.maximum(-post_lower, post_upper))
-    slopes = units.curve.slopes(low, high, cell.is_steep[at] != 0, units.p)
-    lines = (cell.slope_below, cell.shift_below), (cell.slope_above, cell.shift_above)
-    for g, slope, (slope_of, shift_of) in zip((1, -1), slopes, lines, strict=True):
-        m = g * slope * (source > 0)  # any slope is sound, because the shift is worked out for it
-        least = units.curve.least_for_lines(g, m, low, high, units.p)
-        term = least + m * units.bias - np.abs(m) * cell.error[at] - delta
-        slope_of[variables], shift_of[variables] = np.where(is_live, [g * m, g * term], 0)[..., 0]
+    slopes = np.array(units.curve.slopes(low, high, cell.is_steep[at] != 0, units.p))
+    m = _SIGNS * slopes * (source > 0)  # any slope is sound, because the shift is worked out for it
+    least = units.curve.least_for_lines(
+        _SIGNS, m, np.array([low, low]), np.array([high, high]), units.p
+    )
+    term = least + m * units.bias - np.abs(m) * cell.error[at] - delta
+    slopes, shifts = np.where(is_live, _SIGNS * [m, term], 0)[..., 0]
+    cell.slope_below[variables], cell.slope_above[variables] = slopes
+    cell.shift_below[variables], cell.shift_above[variables] = shifts
 
 
 def adopt(claim: Claim, cell: Cell, source: int, sides: Integers, bounds: Floats) -> None:
@@ -153,10 +157,11 @@ def adopt(claim: Claim, cell: Cell, source: int, sides: Integers, bounds: Floats
     relax(claim, cell, source, sides // 2)
 
 
-def enclose_layer(claim: Claim, cell: Cell, source: int) -> bool:
+def enclose_layer(claim: Claim, cell: Cell, source: int, due: Integers = _NONE) -> bool:
     """One layer of IBP: renew its masses and errors, intersect its pre-activation bounds with
-    `W·middle + b ± (|W|·radius + error)`, and relax it. Returns whether its sums are in range, so
-    that the error analysis applies and nothing overflows in binary32."""
+    `W·middle + b ± (|W|·radius + error)`, and relax all but the variables that are `due` for
+    tighter bounds. Returns whether its sums are in range, so that the error analysis applies and
+    nothing overflows in binary32."""
     network = claim.network
     layer, own = network.layers[source - 1], np.arange(*network.starts[source : source + 2])
     low, high = cell.post_lower[columns := network.columns(layer)], cell.post_upper[columns]
@@ -184,7 +189,8 @@ def enclose_layer(claim: Claim, cell: Cell, source: int) -> bool:
         least, most = _sector_bounds(claim, cell, layer.sector)
         cell.lower[own] = np.fmax(cell.lower[own], least - error)
         cell.upper[own] = np.fmin(cell.upper[own], most + error)
-    relax(claim, cell, source, own)
+    if len(others := np.setdiff1d(own, due, assume_unique=True) if len(due) else own):
+        relax(claim, cell, source, others)
     return bool(count.max() <= 2**22 and mass.max() <= limit_of(claim, layer))
 
 
@@ -265,11 +271,11 @@ def is_in_range(claim: Claim, cell: Cell, source: int | None = None) -> bool:
     return is_summed(claim, cell, source) and values_fit(claim, cell, source)
 
 
-def renew(claim: Claim, cell: Cell, source: int) -> bool:
+def renew(claim: Claim, cell: Cell, source: int, due: Integers = _NONE) -> bool:
     """Run IBP on a layer if all before it is in range. Returns whether its own sums are too."""
     if not (is_summed(claim, cell, source) or is_in_range(claim, cell, source - 1)):
         return False
-    if not (fits := enclose_layer(claim, cell, source)):
+    if not (fits := enclose_layer(claim, cell, source, due)):
         own = slice(*claim.network.starts[source : source + 2])
         cell.lower[own], cell.upper[own], cell.error[own] = -np.inf, np.inf, np.inf
     return fits

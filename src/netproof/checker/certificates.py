@@ -1,22 +1,27 @@
 """A whole certificate: whether it is about this claim, and then each region's proof by one of the
 two checkers. Only the door calls this."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from netproof.checker import walk
 from netproof.checker.cell import first_cell, is_in_range, least_value
 from netproof.checker.claim import Claim, Rejected, claims, obligations
+from netproof.checker.rule import tightening_work
+from netproof.jit.status import Thrift
+from netproof.model import clock
 from netproof.model.binary32 import has_binary32_weights
 from netproof.model.certificate import Certificate, Malformed, Part, Steps
 from netproof.model.clock import notice_time
 from netproof.model.evidence import Decidable, Evidence
 from netproof.model.maps import Floats, Numbers
 from netproof.model.verdict import Arithmetic
+
+_THRIFT = Thrift("netproof.checker.fast.steps", "confirm")
 
 
 def check(
@@ -27,7 +32,6 @@ def check(
     jobs: int = 1,
     deadline: float = np.inf,
     reference: bool = False,
-    on_fast_checker: Callable[[], None] = lambda: None,
 ) -> None:
     """Raises `Rejected` unless it is about the problem's rows, and these parts prove them."""
     by_part = obligations(problem.network, problem.specification, certificate, function_error)
@@ -36,30 +40,44 @@ def check(
             raise Rejected("it claims float32, which this model has no verdict for")
         if not certificate.assumptions >= problem.assumptions:
             raise Rejected("it does not state what this model needs of integer kernels")
+    work = 0.0
     for claim, proof in chain(*(by_part[part] for part in parts)):
         try:
-            if reference or not _check_quickly(claim, proof, jobs, deadline, on_fast_checker):
-                walk.check_proof(claim, proof, deadline)
+            first = list(islice(proof.pieces(), 2))
+            if reference or not (first and len(first[0].hints)):
+                walk.check_proof(claim, proof, deadline, jobs)
+                continue
+            more = (
+                len(first[0].hints) * tightening_work(claim.network) if len(first) == 1 else np.inf
+            )
+            if _THRIFT.affords(work, more) and _is_accepted(claim, proof, deadline):
+                work += more
+            else:
+                _check_quickly(claim, proof, jobs, deadline)
         except Malformed:
             claim.require(False)
 
 
-def _check_quickly(
-    claim: Claim, proof: Steps, jobs: int, deadline: float, announce: Callable[[], None]
-) -> bool:
-    """Whether the fast checker could judge the proof. It suits those that are made of hints."""
-    if not any(len(piece.hints) for piece, _ in zip(proof.pieces(), range(1), strict=False)):
-        return False
-    from netproof.checker.fast import check as fast
-    from netproof.checker.fast.claim import FlatClaim
-    from netproof.checker.fast.tables import fits_tables
+def _is_accepted(claim: Claim, proof: Steps, deadline: float) -> bool:
+    """The two checkers round differently, so a short proof that fails here still goes to the other,
+    and no verdict depends on which kernels are loaded."""
+    with suppress(Rejected):
+        walk.check_proof(claim, proof, deadline)
+        return True
+    return False
+
+
+def _check_quickly(claim: Claim, proof: Steps, jobs: int, deadline: float) -> None:
+    """The fast checker suits proofs that are made of hints, and hands back what it cannot judge."""
+    with clock.paused():
+        from netproof.checker.fast import check as fast
+        from netproof.checker.fast.claim import FlatClaim
+        from netproof.checker.fast.tables import fits_tables
 
     if fits_tables(claim.network):
-        announce()
         with suppress(fast.NotCellwise):
-            fast.check_proof(FlatClaim.of(claim), proof, jobs, deadline)
-            return True
-    return False
+            return fast.check_proof(FlatClaim.of(claim), proof, jobs, deadline)
+    walk.check_proof(claim, proof, deadline, jobs)
 
 
 def accepts_boxes(

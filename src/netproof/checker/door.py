@@ -6,7 +6,7 @@ the runtime agrees with our reading of the model. It is violated if a point repl
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -44,7 +44,6 @@ class Judge:
     granted: Granted
     jobs: int = 1
     reference: bool = False  # leave the fast checker out
-    on_fast_checker: Callable[[], None] = lambda: None
     _accepted: WeakKeyDictionary[Part, object] = field(
         default_factory=WeakKeyDictionary, init=False
     )
@@ -79,12 +78,12 @@ class Judge:
 
     def accept(self, proof: Certificate, deadline: float = math.inf) -> Reasons:
         """Check every part, and return the arithmetics in which that falls short of the claim.
-        Raises `Rejected`, or `TimeoutError` once `time.monotonic()` passes the deadline."""
+        Raises `Rejected`, or `TimeoutError` once `clock.now()` passes the deadline."""
         proof = replace(proof, parts=tuple(proof.parts))  # they are read more than once
         reduced, short = self.problem.reduction_for(proof)
         about = reduced.network, reduced.specification.digest, proof.function_error
         due = tuple(part for part in proof.parts if self._accepted.get(part) != about)
-        how = self.jobs, deadline, self.reference, self.on_fast_checker
+        how = self.jobs, deadline, self.reference
         check(reduced, proof, due, self.granted.function_error, *how)
         self._accepted.update(dict.fromkeys(due, about))
         return short

@@ -5,10 +5,9 @@ A stack holds the open subproblems. A step tightens the intermediate bounds of t
 it, or refutes one of its cases. The proof is accepted if no case is open at the end.
 """
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -16,11 +15,12 @@ from netproof.checker import rule
 from netproof.checker.cell import Cell, adopt, first_cell, is_in_range, is_summed, relax, renew
 from netproof.checker.claim import OUT_OF_RANGE, Claim
 from netproof.checker.exact import refutes_by_range, refutes_exactly
-from netproof.checker.rule import Choices
+from netproof.checker.lanes import Refutation, chosen_for_bounds, confirm_refutations
+from netproof.checker.passes import Passes
+from netproof.checker.rows import FloatRow
 from netproof.model import certificate as c
-from netproof.model.curve import TINY
-from netproof.model.maps import Floats, Integers, Numbers
-from netproof.model.rounding import double_below
+from netproof.model import clock
+from netproof.model.maps import Integers, Numbers
 
 
 @dataclass
@@ -30,34 +30,32 @@ class _Goal:
     cell: Cell  # shared with other goals, unless `owns_cell`
     cases: set[int]
     narrowed: dict[int, tuple[float, float]] = field(default_factory=dict)  # since `cell`
-    chosen: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # units that get an α
+    chosen: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # see CHOOSE
+    lemmas: tuple[FloatRow, ...] = ()  # further rows, which every case has
     owns_cell: bool = False
     is_in_range: bool = False  # once it is, so is every part of it
 
 
-class _Refutation(NamedTuple):
-    number: int
-    step: c.Step
-    goal: _Goal
-
-
 @np.errstate(all="ignore")
-def check_proof(claim: Claim, proof: c.Steps, deadline: float = np.inf) -> None:
-    """Raises `Rejected`, or `TimeoutError` once `time.monotonic()` passes the deadline."""
-    walk = _Walk(claim, deadline)
-    try:
-        for piece in proof.pieces():
-            walk.take(c.steps_of(piece, claim.network.starts[-1], walk.chosen_count))
-    except c.Malformed:
-        claim.require(False)
-    walk.finish()
+def check_proof(claim: Claim, proof: c.Steps, deadline: float = np.inf, jobs: int = 1) -> None:
+    """Raises `Rejected`, or `TimeoutError` once `clock.now()` passes the deadline."""
+    with Passes(jobs) as passes:
+        walk = _Walk(claim, deadline, passes)
+        try:
+            for piece in proof.pieces():
+                walk.take(c.steps_of(piece, claim.network.starts[-1], walk.chosen_count))
+        except c.Malformed:
+            claim.require(False)
+        walk.finish()
 
 
 class _Walk:
-    def __init__(self, claim: Claim, deadline: float) -> None:
+    def __init__(self, claim: Claim, deadline: float, passes: Passes) -> None:
+        self._passes, self._bounded_layer = passes, 0  # the layer that running passes bound, if any
         self._claim, self._deadline, self._starts = claim, deadline, claim.network.starts
         self._goals = [_Goal(first_cell(claim), set(range(len(claim.region.cases))))]
-        self._due: list[_Refutation] = []  # on one cell, so that they can share a pass
+        self._due: list[Refutation] = []  # on one cell, so that they can share a pass
+        self._due_cell = self._goals[0].cell
         self._number = 0
 
     def chosen_count(self) -> int:
@@ -70,9 +68,11 @@ class _Walk:
             require(bool(self._goals and self._goals[-1].cases))
             goal = self._goals[-1]
             if step.kind == c.CHOOSE:
-                require(len(step.indices) < self._starts[-1])
+                require(len(step.indices) < 2 * self._starts[-1])
                 goal.chosen = step.indices
-                require(np.diff(np.r_[self._starts[1] - 1, goal.chosen, self._starts[-1]]) > 0)
+                require(np.diff(np.r_[self._starts[1] - 1, goal.chosen, 2 * self._starts[-1]]) > 0)
+            elif step.kind == c.LEMMA:
+                self._assume(goal, step)
             elif step.kind == c.TIGHTEN:
                 require(step.target >= 0)
                 self._tighten(self._own_cell(goal), step.hints, step.target)
@@ -85,6 +85,7 @@ class _Walk:
 
     def finish(self) -> None:
         self._settle()
+        self._passes.wait()
         for goal in self._goals:
             self._require_range(goal)
             self._claim.require(not goal.cases)
@@ -94,12 +95,13 @@ class _Walk:
         self._claim.require(goal.is_in_range, OUT_OF_RANGE)
 
     def _notice_time(self) -> None:
-        if time.monotonic() > self._deadline:
+        if clock.now() > self._deadline:
             raise TimeoutError
 
     def _divide(self, goal: _Goal, step: c.Step) -> None:
         """Branch: on a variable's pre-activation bounds, or for FOCUS on the open cases."""
         goal.owns_cell = False
+        goal.is_in_range = goal.is_in_range or is_in_range(self._claim, goal.cell)
         if step.kind == c.FOCUS:
             self._claim.require(step.target in goal.cases and len(goal.cases) > 1)
             goal.cases.remove(step.target)
@@ -115,9 +117,28 @@ class _Walk:
             for half in (halves[::-1] if step.kind == c.SPLIT_BELOW_FIRST else halves)
         ]
 
-    def _own_cell(self, goal: _Goal) -> Cell:
-        """The goal's cell, with its splits taken in, for a step to change."""
+    def _assume(self, goal: _Goal, step: c.Step) -> None:
+        """LEMMA: close every open case where the row fails, and then go on with the row."""
+        require, indices = self._claim.require, np.r_[-1, step.indices]
+        require(step.target == 0 and indices[-1] == self._starts[-1] and np.diff(indices) > 0)
+        require(len(step.indices) <= c.MAX_LEMMA_TERMS and len(goal.lemmas) < c.MAX_LEMMAS)
+        require(len(self._goals) < c.MAX_DEPTH)
+        goal.owns_cell = False
+        self._goals[-1:] = [
+            replace(goal, cases=set(goal.cases), lemmas=(*goal.lemmas, row))
+            for sign in (1, -1)
+            for row in [
+                FloatRow(step.indices[:-1], sign * step.numbers[:-1], sign * step.numbers[-1])
+            ]
+        ]
+
+    def _own_cell(self, goal: _Goal, bounded_layer: int = 0) -> Cell:
+        """The goal's cell, with its splits taken in, for a step to change. No pass may be reading
+        it then, but for those that bound one layer, which read only the layers before."""
         self._settle()
+        if not 0 < bounded_layer == self._bounded_layer:
+            self._passes.wait()
+        self._bounded_layer = bounded_layer
         if not goal.owns_cell:
             goal.cell, goal.owns_cell = goal.cell.copy(), True
         for i, interval in goal.narrowed.items():
@@ -127,35 +148,34 @@ class _Walk:
         goal.narrowed = {}
         return goal.cell
 
-    def _renew_layer(self, cell: Cell, source: int, is_steep: Numbers) -> bool:
-        cell.is_steep[self._starts[source] : self._starts[source + 1]] = is_steep
-        return renew(self._claim, cell, source)
-
     def _tighten(self, cell: Cell, hints: Numbers, window: int) -> None:
         """TIGHTEN: layer by layer, IBP and then CROWN on the units whose hint is REBOUND."""
         for source in range(1, len(self._starts) - 1):
             self._notice_time()
             own = np.arange(*self._starts[source : source + 2])
-            if not self._renew_layer(cell, source, hints[own] & c.STEEP):
+            cell.is_steep[own], units = hints[own] & c.STEEP, own[hints[own] & c.REBOUND != 0]
+            if not renew(self._claim, cell, source, units):
                 return
-            units = own[hints[own] & c.REBOUND != 0]
             rule.rebound(self._claim, cell, source, units, window, self._notice_time)
 
     def _renew(self, goal: _Goal, step: c.Step) -> None:
         own = np.arange(*self._starts[step.target : step.target + 2])
-        fits = self._renew_layer(self._own_cell(goal), step.target, np.isin(own, step.indices))
-        self._claim.require(fits, OUT_OF_RANGE)
+        (cell := self._own_cell(goal)).is_steep[own] = np.isin(own, step.indices)
+        self._claim.require(renew(self._claim, cell, step.target), OUT_OF_RANGE)
 
     def _bound(self, goal: _Goal, step: c.Step) -> None:
         """BOUND: confirm the stated intermediate bounds with the given α, then adopt them."""
-        cell, sides, source = self._own_cell(goal), step.indices, step.target
+        cell, sides, source = self._own_cell(goal, step.target), step.indices, step.target
         first, stop = self._starts[source : source + 2]
         self._claim.require(0 < len(sides) <= c.MAX_LANES and is_summed(self._claim, cell, source))
         self._claim.require((2 * first <= sides) & (sides < 2 * stop))
-        low, high = cell.lower[goal.chosen, None], cell.upper[goal.chosen, None]
-        choices = Choices(goal.chosen, low, high, step.slopes, np.zeros((len(low), 1)))
-        bounds = rule.bound_units(self._claim, cell, source, sides, choices)
-        self._claim.require(bounds >= step.numbers, f"step {self._number} states too tight a bound")
+        choices = chosen_for_bounds(cell, goal.chosen, step.slopes)
+        fault = f"step {self._number} states too tight a bound"
+        self._passes.run(
+            lambda: self._claim.require(
+                rule.bound_units(self._claim, cell, source, sides, choices) >= step.numbers, fault
+            )
+        )
         adopt(self._claim, cell, source, sides, step.numbers)
 
     def _refute(self, goal: _Goal, step: c.Step) -> None:
@@ -165,6 +185,7 @@ class _Walk:
         claim.require(case == c.EVERY_CASE or case in goal.cases)
         stop, indices = variables + len(claim.rows(case)), step.indices
         claim.require(len(indices) <= stop)  # `error_allowance` covers no longer sum
+        stop += len(goal.lemmas) * (step.kind != c.REFUTE_BY_RANGE)
         claim.require((self._starts[1] <= indices) & (indices < stop))
         claim.require(step.numbers[indices >= variables] >= 0)
         if step.kind == c.REFUTE_EXACTLY:
@@ -174,62 +195,21 @@ class _Walk:
             row, first = int(indices[0]) - variables, int(step.numbers[0])
             self._confirm(refutes_by_range(claim, self._own_cell(goal), case, row, first))
         else:
-            if self._due and (len(self._due) == 32 or self._due[0].goal.cell is not goal.cell):
+            if self._due and (len(self._due) == 32 or self._due_cell is not goal.cell):
                 self._settle()
-            self._due.append(_Refutation(self._number, step, replace(goal)))
+            self._due.append(
+                Refutation(self._number, step, goal.narrowed, goal.chosen, goal.lemmas)
+            )
+            self._due_cell = goal.cell
         goal.cases.discard(case)
         if case == c.EVERY_CASE or not goal.cases:
             self._goals.pop()
 
-    def _confirm(self, is_refuted: bool, number: int | None = None) -> None:
-        fault = f"step {self._number if number is None else number} does not refute its case"
-        self._claim.require(is_refuted, fault)
+    def _confirm(self, is_refuted: bool) -> None:
+        self._claim.require(is_refuted, f"step {self._number} does not refute its case")
 
     def _settle(self) -> None:
-        """Judge the queued refutations in one back-substitution, with a lane for each."""
         due, self._due = self._due, []
         if due:
-            cell = due[0].goal.cell
-            g, totals = self._weighted_rows(cell, due)
-            bounds = rule.back_substitute(self._claim, cell, g, totals, self._choices(cell, due))
-            self._confirm(bool(bounds.min() > 0), due[bounds.argmin()].number)
-
-    def _weighted_rows(self, cell: Cell, due: list[_Refutation]) -> tuple[rule.Block, Floats]:
-        """The objective of each lane, which is its rows times their weights: g, [variables, lanes],
-        and the constants less the error allowance, [lanes]."""
-        claim, totals, g = self._claim, np.zeros(len(due)), dict[int, Floats]()
-        for lane, (_, step, _) in enumerate(due):
-            rows, is_row = claim.rows(step.target), step.indices >= self._starts[-1]
-            for r, weight in zip(step.indices[is_row], step.numbers[is_row], strict=True):
-                row = rows[r - self._starts[-1]]
-                size = abs(constant := double_below(claim.constant(row)))
-                for i, exact in claim.terms(row):
-                    coefficient = double_below(exact)
-                    claim.require(abs(coefficient) <= c.LARGEST, OUT_OF_RANGE)
-                    size += abs(coefficient) * max(-cell.post_lower[i], cell.post_upper[i])
-                    g.setdefault(i, np.zeros(len(due)))[lane] += weight * coefficient
-                totals[lane] += weight * (constant - claim.error_allowance * size - TINY)
-        variables = np.array(sorted(g), np.int64)
-        return (variables, np.reshape([g[i] for i in sorted(g)], (-1, len(due)))), totals
-
-    def _choices(self, cell: Cell, due: list[_Refutation]) -> Choices:
-        """Each lane's splits, α and β. A multiplier of REFUTE is a β with an α of 0."""
-        is_chosen = np.zeros(self._starts[-1], np.bool_)
-        for _, step, goal in due:
-            is_chosen[list(goal.narrowed)] = True
-            is_chosen[step.indices[step.indices < len(is_chosen)]] = True
-            is_chosen[goal.chosen[: len(step.slopes)]] = True
-        variables, place = np.flatnonzero(is_chosen), is_chosen.cumsum() - 1
-        lower, upper, alpha, beta = np.zeros((4, len(variables), len(due)))
-        lower[:], upper[:] = cell.lower[variables, None], cell.upper[variables, None]
-        alpha[:] = np.nan
-        for lane, (_, step, goal) in enumerate(due):
-            at = place[list(goal.narrowed)], lane
-            lower[at], upper[at] = np.reshape(list(goal.narrowed.values()), (-1, 2)).T
-            given = place[step.indices[is_unit := step.indices < len(place)]], lane
-            beta[given] = step.numbers[is_unit]
-            if step.kind == c.REFUTE:
-                alpha[given] = 0
-            else:
-                alpha[place[goal.chosen], lane] = step.slopes[:, 0]
-        return Choices(variables, lower, upper, alpha, beta)
+            self._bounded_layer = 0
+            self._passes.run(partial(confirm_refutations, self._claim, self._due_cell, due))

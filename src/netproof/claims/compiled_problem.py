@@ -45,11 +45,21 @@ def compile_problem(
     horizon: int = 1,
     must_return: bool = True,
     keeps_slack: bool = False,
+    runs_apart: bool = False,
 ) -> "CompiledProblem":
     """The settings are those of `compiler.compiled`."""
-    graph, rows = compiled(statement, models, horizon, must_return, keeps_slack)
+    graph, rows = compiled(statement, models, horizon, must_return, keeps_slack, runs_apart)
     orders = Orders(graph.runs) if graph.runs else None
-    return CompiledProblem(rows, graph.models, graph.network, orders, graph, statement.is_forever)
+    has_twins = len(models) > 1 and any(node.kind == TWINS for node in graph.nodes)
+    return CompiledProblem(
+        rows,
+        graph.models,
+        graph.network,
+        orders,
+        graph,
+        statement.is_forever,
+        may_run_apart=has_twins and not keeps_slack,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +85,8 @@ class CompiledProblem(Problem):
 
     def reduction_for(self, certificate: Certificate) -> tuple["CompiledProblem", Reasons]:
         found = self._induction(certificate)
+        if found.network.digest != certificate.network_digest and (apart := self.apart()):
+            found = apart
         endings = list(filter(None, (model.cut_ending for model in self.models)))
         if found.network.digest == certificate.network_digest or not endings:
             return Problem.reduction_for(found, certificate)
@@ -94,6 +106,12 @@ class CompiledProblem(Problem):
                 ).network.digest == certificate.network_digest:
                     return step
         return self.unrolled(HORIZONS[0], True)
+
+    def apart(self) -> "CompiledProblem | None":
+        if self.may_run_apart and "apart" not in self._known:
+            statement = self.graph.statement
+            self._known["apart"] = compile_problem(statement, self.models, runs_apart=True)
+        return self._known.get("apart")
 
     def unrolled(self, steps: int, must_return: bool) -> "CompiledProblem":
         if not self.is_forever:

@@ -70,23 +70,26 @@ def compiled(
     horizon: int = 1,
     must_return: bool = True,
     keeps_slack: bool = False,
+    runs_apart: bool = False,
 ) -> tuple[ClaimGraph, Specification]:
     """A region that is claimed forever gets `horizon` steps. If it `must_return` to itself with
     the last of them, then by induction the compiled claim implies the stated one.
 
-    If the claim needs the values of a final softmax, the graph's models compute it.
+    If the claim needs the values of a final softmax, the graph's models compute it. With
+    `runs_apart`, two runs are not written as twins even if their models are alike.
     """
     for term in statement.loop.next if statement.loop else ():
         if Kind.OUTPUT in term.kinds:
             use = f"{term.key}: {quoted(term.text)}"
             models = [with_own_values(model, use, statement.scores) for model in models]
+    shape = horizon, must_return, runs_apart
     try:
-        return _Compilation(statement, models, keeps_slack).graph(horizon, must_return)
+        return _Compilation(statement, models, keeps_slack).graph(*shape)
     except InputError as error:
         if not _is_too_long(error):
             raise
     # Certificates hash the graph, so only a claim that has no other gets the further nodes.
-    return _Compilation(statement, models, keeps_slack, shortens=True).graph(horizon, must_return)
+    return _Compilation(statement, models, keeps_slack, shortens=True).graph(*shape)
 
 
 def _is_too_long(error: BaseException | None) -> bool:
@@ -114,7 +117,9 @@ class _Compilation:
         names = statement.loop.state.__getitem__ if statement.loop else statement.names.input
         self.cases = [Cases(part, rows, where_rows, expansion, names) for part in statement.parts]
 
-    def graph(self, horizon: int, must_return: bool) -> tuple[ClaimGraph, Specification]:
+    def graph(
+        self, horizon: int, must_return: bool, runs_apart: bool
+    ) -> tuple[ClaimGraph, Specification]:
         statement, models, nodes = self._statement, self._models, self.program.nodes
         if statement.loop:
             lengths = [horizon if part.steps is None else part.steps for part in statement.parts]
@@ -125,7 +130,7 @@ class _Compilation:
             ends_alike = statement.scores or len({bool(model.head) for model in models}) == 1
             has_twins = (
                 statement.is_pair
-                and bool(ends_alike)
+                and bool(ends_alike and not runs_apart)
                 and are_alike(models[0].network, models[-1].network)
             )
             regions = self.runs(has_twins, len(models) - 1)
@@ -141,7 +146,9 @@ class _Compilation:
         violated_conditions = tuple(tuple(cases.violated_conditions) for cases in self.cases)
         if use := self._endings.use_of_values(regions, violated_conditions, layout.homes):
             valued = [with_own_values(model, use, statement.scores) for model in models]
-            return _Compilation(statement, valued, *self._settings).graph(horizon, must_return)
+            return _Compilation(statement, valued, *self._settings).graph(
+                horizon, must_return, runs_apart
+            )
         starts = tuple(accumulate((layer.units for layer in layout.layers), initial=inputs))
         places = {n: number for number, n in enumerate(read)}
         graph = ClaimGraph(

@@ -46,6 +46,7 @@ class Problem:
     graph: ClaimGraph | None
     is_forever: bool = False  # the rows are then the first attempt at an induction
     seconds_spent: float = 0.0  # of a timeout, on compiling it
+    may_run_apart: bool = False  # its two models are written as twins, and need not be
     _known: dict[object, Any] = field(default_factory=dict, init=False)  # its reductions so far
 
     @staticmethod
@@ -96,7 +97,7 @@ class Problem:
     def literal(self, specification: Specification | None = None) -> Self:
         """These rows on the same network, taken as they stand: with no ending and no induction."""
         rows = specification or self.specification
-        return replace(self, specification=rows, orders=None, is_forever=False)
+        return replace(self, specification=rows, orders=None, is_forever=False, may_run_apart=False)
 
     def on_scores(self, arithmetics: Collection[Arithmetic]) -> Self:
         """Literal rows that imply the claim in these arithmetics. If there are none, it gives rows
@@ -146,6 +147,10 @@ class Problem:
         reduced, implies = next(own, (self, frozenset[Arithmetic]()))
         why = _ON_SCORES.format(self.orders.runs[0].ending.name) if self.orders else ""
         return reduced, {name: why for name in Arithmetic if name not in implies}
+
+    def apart(self) -> "Problem | None":
+        """The same claim with its two models side by side, if this has them as twins."""
+        return None
 
     def unrolled(self, steps: int, must_return: bool) -> Self:
         """A loop forever, over so many steps. Any other claim stays as it is."""

@@ -1,14 +1,16 @@
 """The commands. Only the module of the one that was asked for is imported."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from netproof.cli.output import say
+from netproof.cli.output import say, warn
 from netproof.cli.status import Finished, Status, guarded, report_failure
+from netproof.jit.status import on_compiling
 
 # The command NAME is the function NAME of the module netproof.cli.NAME.
 _JOBS = {
@@ -42,6 +44,7 @@ _JOBS = {
         "supports": "List capabilities, as the VNN-LIB 2.0 standard asks.",
     },
 }
+_COMPILING = "First run: compiling kernels for this machine. Later runs start at once."
 COMMANDS = {name: summary for job in _JOBS.values() for name, summary in job.items()}
 
 
@@ -105,7 +108,8 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
 
 def run_command_line(arguments: Sequence[str]) -> int:
     try:
-        _application(arguments)(list(arguments), prog_name="netproof")
+        with on_compiling(cache(partial(warn, _COMPILING))):
+            _application(arguments)(list(arguments), prog_name="netproof")
     except Finished as end:
         return end.status
     except SystemExit as end:

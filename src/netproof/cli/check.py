@@ -1,6 +1,5 @@
 """netproof check"""
 
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ from typer import Argument, Option
 
 from netproof.cli import options as opt
 from netproof.cli.output import print_json, say, say_verdict
-from netproof.cli.progress import announce_checker
 from netproof.cli.status import Status
 
 
@@ -42,9 +40,7 @@ def check(
 
     problem, proof = load_problem(model, spec, tensor), load_certificate(certificate)
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
-    checked = analysis.check(
-        problem, proof, arithmetic, options, reference, cache(announce_checker)
-    )
+    checked = analysis.check(problem, proof, arithmetic, options, reference)
     if as_json:
         keys = "accepted", "arithmetics", "reason", "function_error", "notes"
         print_json({key: getattr(checked, key) for key in keys})

@@ -9,7 +9,6 @@ from typer import Option
 
 from netproof.cli.options import Assume, FunctionError, Json, Model, Spec, Tensor
 from netproof.cli.output import print_json, print_table, say
-from netproof.cli.progress import prepare_search
 from netproof.cli.status import Status
 
 if TYPE_CHECKING:
@@ -55,7 +54,6 @@ def compare(
     problem = load_direct(model, spec, tensor, "compare")
     is_granted = problem.assumptions <= assumptions_named(assume)
     run_c = None if compiler is None else partial(run_compiled, compiler=compiler)
-    prepare_search()
     compared = analysis.compare(problem, points=points, run_c=run_c, function_error=function_error)
     status = Status.DONE if compared.budget_is_finite else Status.UNKNOWN
     counted = [*compared.agreements.values(), None if is_granted else compared.by_default]

@@ -9,7 +9,6 @@ from typer import Option
 
 from netproof.claims.numbers import approximate, number_text
 from netproof.cli.output import say, say_verdict
-from netproof.cli.progress import prepare_search
 from netproof.cli.status import Status
 from netproof.formats.files import write_atomically
 from netproof.model.verdict import Arithmetic, Verdict
@@ -36,7 +35,6 @@ def demo(
     The networks, the claim, the certificates and a report are left in a folder.
     """
     _state_claim(out)
-    prepare_search()
     _train(out)
     _prove(out, "trained")
     _prove_reference(out)

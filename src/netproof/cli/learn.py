@@ -1,14 +1,12 @@
 """netproof learn"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from netproof.cli.options import Jobs, Json
-from netproof.cli.output import print_json, say, warn
+from netproof.cli.output import print_json, say
 from netproof.cli.progress import progress
 from netproof.formats.files import require_distinct
 from netproof.model.errors import InputError
@@ -93,7 +91,7 @@ def learn(
     if name == "list":
         learning_text.print_presets(as_json)
     elif name == "all":
-        with _compile_notice(), progress("Learning") as update:
+        with progress("Learning") as update:
             rows = api.learn_all(trials=trials, seed=seed, jobs=jobs, progress=update)
         learning_text.print_comparisons(rows, as_json)
         learning_text.write_comparisons(rows, csv, plot, html)
@@ -101,7 +99,7 @@ def learn(
         if no_restart:
             settings = _without_restarts(name, settings)
         api.band_width(band)
-        with _compile_notice(), progress("Learning") as update:
+        with progress("Learning") as update:
             run = api.learn(name, trials=trials, seed=seed, jobs=jobs, progress=update, **settings)
         if as_json:
             print_json(learning_text.learning_json(run))
@@ -142,23 +140,3 @@ def _without_restarts(preset: str, settings: dict[str, Any]) -> dict[str, Any]:
     if "failure" in settings:
         raise InputError("--no-restart contradicts --failure restart: leave one out")
     return settings | {"failure": Failure.COUNT}
-
-
-@contextmanager
-def _compile_notice() -> Iterator[None]:
-    """Say so, once, if Numba finds no cached kernel. Only those in use are compiled."""
-    from numba.core import event
-
-    class Notice(event.Listener):  # type: ignore[misc]
-        given = False
-
-        def on_start(self, _: object) -> None:
-            if not self.given:
-                self.given = True
-                warn("First run: compiling the learning kernels. Later runs start at once.")
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
-        yield

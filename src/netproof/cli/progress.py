@@ -17,23 +17,6 @@ _SECONDS_BEFORE_BAR = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 
 
-def prepare_search() -> None:
-    """Compile the kernels now, so that no time limit pays for it."""
-    from netproof.search.warming import is_compiled, warm_up
-
-    if not is_compiled():
-        warn("First run: compiling the search for this machine. Later runs start at once.")
-        warm_up()
-
-
-def announce_checker() -> None:
-    from netproof.checker.fast.steps import confirm
-    from netproof.jit.compiled import is_cached
-
-    if not is_cached(confirm):
-        warn("First run: compiling the checker for this machine. Later runs start at once.")
-
-
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[float, str], None]]:
     """Yields `update(share done, detail)`: a bar on a terminal, else an occasional line.
@@ -61,8 +44,7 @@ def progress(title: str) -> Iterator[Callable[[float, str], None]]:
 
 @contextmanager
 def search_progress() -> Iterator[Callable[[float, int], None]]:
-    """Prepares the search, and yields the callback that it reports to."""
-    prepare_search()
+    """Yields the callback that a search reports to."""
     with progress("Proving") as update:
         yield lambda share, cells: update(share, f"{cells:,} cells")
 
@@ -71,11 +53,13 @@ def search_progress() -> Iterator[Callable[[float, int], None]]:
 def table_progress(
     title: str, table: "ResumableTable[Any]", scheduler: str | None
 ) -> Iterator[Callable[[int, int], None]]:
-    """Tells what is resumed, prepares the search, and yields the callback for the rows done."""
+    """Tells what is resumed, loads the kernels, and yields the callback for the rows done."""
     for remark in table.remarks():
         warn(remark)
-    if table.done < table.total and scheduler is None:
-        prepare_search()
+    if table.done < table.total and scheduler is None:  # or each worker would compile them
+        from netproof.search.warming import warm_up
+
+        warm_up()
     with progress(title) as update:
         yield lambda done, total: update(done / total, f"{done:,} of {total:,} rows")
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from netproof.claims.numbers import number_text
 from netproof.cli.options import Arithmetics, Assume, FunctionError, Jobs, Json, Model, Tensor
 from netproof.cli.output import print_json, say, warn
-from netproof.cli.progress import prepare_search, progress
+from netproof.cli.progress import progress
 from netproof.cli.status import Status, status_of
 
 if TYPE_CHECKING:
@@ -57,7 +57,6 @@ def radius(
 
     network = load(model, tensor)
     require_inputs_spared([out], model, network, spec)
-    prepare_search()
     with progress("Widening") as update:
         found = api.radius(
             network,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from netproof.cli.certify import Threshold
 from netproof.cli.options import Assume, Json, names_in
 from netproof.cli.output import print_json, say
-from netproof.cli.progress import prepare_search, progress
+from netproof.cli.progress import progress
 from netproof.cli.status import Status, status_of
 from netproof.model.errors import InputError
 
@@ -146,8 +146,6 @@ def train(
     if save_spec and job.claim is None:
         raise InputError("--save-spec writes the claim, and there is none here")
     claim_text = toml_text(job.claim) if save_spec and job.claim else ""
-    if job.searches:
-        prepare_search()
     with progress("Training") as update:
         training = run(job, update)
     if save_spec:

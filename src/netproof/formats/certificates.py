@@ -20,7 +20,7 @@ from netproof.model.certificate import LOWERING, Certificate, Part, Steps
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.verdict import Arithmetic, Assumption
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 8192 * MEBIBYTE
 
 _MAGIC = b"netproof certificate "

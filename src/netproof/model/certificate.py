@@ -12,6 +12,7 @@ from netproof.model.verdict import Arithmetic, Assumption
 
 TIGHTEN, SPLIT_BELOW_FIRST, SPLIT_ABOVE_FIRST, REFUTE, REFUTE_EXACTLY, FOCUS = range(6)
 REFUTE_BY_RANGE, RENEW, CHOOSE, BOUND, REFUTE_BY_SLOPES = range(6, 11)  # since version 2
+LEMMA = 11  # since version 3
 REFUTATIONS = (REFUTE, REFUTE_EXACTLY, REFUTE_BY_RANGE, REFUTE_BY_SLOPES)
 EVERY_CASE = -1  # the target of a refutation that shows the cell to be empty
 # Digests hash the layers that operators are read as. A tighter reading gets the next number, and
@@ -19,6 +20,7 @@ EVERY_CASE = -1  # the target of a refutation that shows the cell to be empty
 LOWERING = 1
 STEEP, REBOUND = 1, 2  # a hint's bits: an unstable ReLU's lower slope is 1; bound it by CROWN
 MAX_DEPTH = 2000
+MAX_LEMMAS, MAX_LEMMA_TERMS = 2**14, 2**10  # in force in one cell, and in one row
 MAX_LANES = 128  # bounds in one step
 LARGEST = 2.0**200  # no weight, multiplier or value in a proof exceeds this
 
@@ -28,6 +30,12 @@ ExactEntries = tuple[tuple[int, Fraction], ...]
 def hint_bytes(variables: int) -> int:
     """Hints take two bits a variable, four to a byte, lowest bits first."""
     return (variables + 3) // 4
+
+
+def packed_hints(hints: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """From [steps, variables] to [steps, bytes]."""
+    quarters = np.pad(hints, ((0, 0), (0, -hints.shape[1] % 4))).reshape(len(hints), -1, 4)
+    return np.asarray(quarters @ np.array([1, 4, 16, 64], np.uint8))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +121,7 @@ class Step(NamedTuple):
     numbers: NDArray[np.float64]
     hints: NDArray[np.uint8]  # [variables], for TIGHTEN
     exact: ExactEntries
-    slopes: NDArray[np.float64]  # α, [chosen units, lanes], for BOUND and REFUTE_BY_SLOPES
+    slopes: NDArray[np.float64]  # [chosen, lanes], for BOUND and REFUTE_BY_SLOPES
 
 
 class Malformed(Exception):
@@ -121,14 +129,14 @@ class Malformed(Exception):
 
 
 def steps_of(proof: Proof, variables: int, chosen: Callable[[], int]) -> Iterator[Step]:
-    """Each step with its data; raises `Malformed`. `chosen` tells how many units get an α in the
-    cell that the next step is about."""
+    """Each step with its data; raises `Malformed`. `chosen` tells how many slopes a lane takes in
+    the cell that the next step is about."""
     steps, indices = np.asarray(proof.steps), np.asarray(proof.indices, np.int64)
     if steps.ndim != 2 or steps.shape[1] != 3 or steps.dtype.kind != "i":
         raise Malformed
     kinds, counts, numbers = steps[:, 0], steps[:, 2], np.asarray(proof.numbers, np.float64)
     if not (
-        ((kinds >= 0) & (kinds <= REFUTE_BY_SLOPES) & (counts >= 0)).all()
+        ((kinds >= 0) & (kinds <= LEMMA) & (counts >= 0)).all()
         and indices.shape == numbers.shape == (counts.sum(),)
         and proof.hints.shape == ((kinds == TIGHTEN).sum(), hint_bytes(variables))
         and len(proof.exact) == (kinds == REFUTE_EXACTLY).sum()

@@ -1,8 +1,9 @@
 """A convolution as a linear map: one kernel, and tables that say where it is applied."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,18 @@ from netproof.model.errors import InputError
 from netproof.model.maps import NOTHING, Integers, Map, Numbers, Sparse, distinct, frozen
 
 _CACHED = 2**16  # numbers that are gathered at once
+_PRODUCTS_IN_A_MOVE = 6  # that BLAS makes in the time that copying a number takes
+
+
+class _Field(NamedTuple):
+    """Some units as a small image, and their receptive field."""
+
+    shape: tuple[int, ...]  # batch, groups, outputs, and places with a last one of zeros
+    rows: Integers  # of each unit in that image
+    outputs: Integers
+    windows: Integers  # [offsets, spots of the field]: a place of the image, or NOTHING
+    columns: Integers  # rising
+    order: Integers | None  # of those in the result, unless they are in order
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,25 +121,33 @@ class Convolution(Map):
 
     def transposed(self, units: Integers, m: Numbers) -> tuple[Integers, Numbers]:
         """The transposed convolution of m, [units, n], on these units' receptive field alone."""
+        field, lanes = self._planned(self._field_of, units), m.shape[1]
+        image = np.zeros((math.prod(field.shape), lanes), m.dtype)
+        image[field.rows] = m
+        kernel = self._like(m).swapaxes(1, 2)[:, :, field.outputs]
+        g = _convolve(kernel, field.windows, image.reshape(*field.shape, lanes)).reshape(-1, lanes)
+        return field.columns, g if field.order is None else g.take(field.order, axis=0)
+
+    def _field_of(self, units: Integers) -> _Field:
         planes, places = np.divmod(units, self.windows.shape[1])
         kept, places = distinct(places, self.windows.shape[1])
-        kernel, count = self._like(m).swapaxes(1, 2), self.shape[0] // self.windows.shape[1]
-        if count == kernel.shape[2]:  # one image and one group: leave out the unused channels
-            used, planes = distinct(planes, count)
-            kernel, count = kernel[:, :, used], len(used)
-        image = np.zeros((count, len(kept) + 1, m.shape[1]), m.dtype)
-        image[planes, places] = m
+        outputs = np.arange(self.values.shape[1])
+        if self.columns.shape[:2] == (1, 1):  # one image and one group: leave out unused channels
+            outputs, planes = distinct(planes, len(outputs))
         renumbered = np.full(self.windows.shape[1] + 1, NOTHING)
         renumbered[kept] = np.arange(len(kept))
         read = self.windows[:, kept]
         spots, _ = distinct(read[read != NOTHING], self.columns.shape[3])
-        image = image.reshape(*self.columns.shape[:2], -1, *image.shape[1:])
-        g = _convolve(kernel, renumbered[self.reversed_windows[:, spots]], image)
-        g = g.reshape(-1, m.shape[1])
         columns = self.columns[..., spots].ravel()
-        if (columns[1:] > columns[:-1]).all():
-            return columns, g
-        return np.sort(columns), g[np.argsort(columns)]
+        order = None if (columns[1:] > columns[:-1]).all() else np.argsort(columns, kind="stable")
+        return _Field(
+            (*self.columns.shape[:2], len(outputs), len(kept) + 1),
+            planes * (len(kept) + 1) + places,
+            outputs,
+            renumbered[self.reversed_windows[:, spots]],
+            frozen(columns if order is None else columns[order], np.int64),
+            order,
+        )
 
     def rows(self, units: Integers) -> "Sparse":
         shape = len(self.columns), *self.values.shape[:2], self.windows.shape[1]
@@ -138,28 +159,48 @@ class Convolution(Map):
 
 
 def _convolve(kernel: Numbers, windows: Integers, image: Numbers) -> Numbers:
-    """im2col: [batch, groups, channels, spots + 1, n] to [batch, groups, outputs, places, n]."""
+    """From [batch, groups, channels, spots + 1, n] to [batch, groups, outputs, places, n], by the
+    method that moves and multiplies fewer numbers."""
+    (_, outputs, channels, offsets), spots = kernel.shape, image.shape[3]
+    longest = (windows != NOTHING).sum(axis=0).max(initial=0)
+    each = offsets * channels * outputs / _PRODUCTS_IN_A_MOVE
+    gathering = windows.shape[1] * (2 * offsets * channels + each)
+    spreading = spots * (offsets * outputs + each) + windows.shape[1] * 2 * longest * outputs
+    if spreading < gathering and longest:
+        return _multiply_then_gather(kernel, windows, image, longest)
+    return _gather_then_multiply(kernel, windows, image)
+
+
+def _gather_then_multiply(kernel: Numbers, windows: Integers, image: Numbers) -> Numbers:
+    """im2col."""
     batch, groups, channels, _, lanes = image.shape
-    outputs = kernel.shape[1]
-    sums = np.zeros((batch, groups, outputs, windows.shape[1], lanes), image.dtype)
-    for offsets, places in _phases(windows):
-        matrix = kernel[..., offsets].reshape(groups, outputs, -1)
-        step = max(_CACHED // (batch * groups * channels * len(offsets) * lanes), 64 // lanes, 1)
-        for start in range(0, len(places), step):
-            some = places[start : start + step]
-            terms = image.take(windows[offsets[:, None], some], axis=3, mode="wrap")
-            product = matrix @ terms.reshape(batch, groups, -1, len(some) * lanes)
-            sums[:, :, :, some] = product.reshape(batch, groups, outputs, -1, lanes)
+    matrix, (offsets, places) = kernel.reshape(*kernel.shape[:2], -1), windows.shape
+    sums = np.empty((batch, groups, kernel.shape[1], places * lanes), image.dtype)
+    step = max(_CACHED // (batch * groups * channels * offsets * lanes), 256 // lanes, 1)
+    for start in range(0, places, step):
+        terms = image.take(windows[:, start : start + step], axis=3, mode="wrap")
+        own = sums[..., start * lanes : (start + step) * lanes]
+        np.matmul(matrix, terms.reshape(batch, groups, channels * offsets, -1), out=own)
+    return sums.reshape(*sums.shape[:3], places, lanes)
+
+
+def _multiply_then_gather(
+    kernel: Numbers, windows: Integers, image: Numbers, longest: int
+) -> Numbers:
+    """col2im: what each spot gives at each offset, of which a place adds at most `longest`. It
+    suits few outputs, and a stride that leaves most of each window empty."""
+    batch, groups, channels, spots, lanes = image.shape
+    outputs, (offsets, places) = kernel.shape[1], windows.shape
+    terms = np.arange(offsets)[:, None] * spots + windows
+    terms = np.sort(np.where(windows == NOTHING, offsets * spots - 1, terms), axis=0)[:longest]
+    sums = np.empty((batch, groups, outputs, places, lanes), image.dtype)
+    step = max(_CACHED // (batch * groups * offsets * spots * lanes), 64 // offsets, 1)
+    for start in range(0, outputs, step):
+        matrix = kernel[:, start : start + step].swapaxes(2, 3).reshape(groups, -1, channels)
+        given = matrix @ image.reshape(batch, groups, channels, -1)
+        given = given.reshape(batch, groups, -1, offsets * spots, lanes)
+        own = sums[:, :, start : start + step]
+        given.take(terms[0], axis=3, out=own, mode="wrap")
+        for more in terms[1:]:
+            own += given.take(more, axis=3)
     return sums
-
-
-def _phases(windows: Integers) -> Iterator[tuple[Integers, Integers]]:
-    """Groups of offsets, each with the places that use them. Under a stride most go unused."""
-    is_used = windows != NOTHING
-    if 5 * is_used.sum() > 2 * is_used.size:
-        yield np.arange(len(windows)), np.arange(windows.shape[1])
-        return
-    firsts = np.where(is_used.any(axis=0), is_used.argmax(axis=0), NOTHING)
-    for first in np.flatnonzero(np.bincount(firsts + 1)[1:]):
-        places = np.flatnonzero(firsts == first)
-        yield np.flatnonzero(is_used[:, places].any(axis=1)), places

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Numbers = NDArray[Any]  # binary32 or binary64: a product is taken in the type of its argument
 NOTHING = -1  # in a window: a term that is left out, as padding is
+_Plan = TypeVar("_Plan")
 
 
 def frozen(values: Any, dtype: Any = np.float64) -> NDArray[Any]:
@@ -56,6 +57,13 @@ class Map:
         """`W[units].T @ m` for rising units and m [units, n]: the columns in their receptive field,
         and the result for those, [columns, n]."""
         raise NotImplementedError
+
+    def _planned(self, plan: Callable[[Integers], _Plan], units: Integers) -> _Plan:
+        """`plan(units)`. The latest is kept, since passes in a row tend to reach the same units."""
+        key, latest = units.astype(np.int64).tobytes(), vars(self).get("_latest_plan")
+        if latest is None or latest[0] != key:
+            latest = vars(self)["_latest_plan"] = key, plan(units)
+        return cast(_Plan, latest[1])
 
     def rows(self, units: Integers) -> "Sparse":
         """The rows of these units."""
@@ -111,7 +119,7 @@ class Dense(Map):
 
     def transposed(self, units: Integers, m: Numbers) -> tuple[Integers, Numbers]:
         matrix = self._like(m) if len(units) == len(self.values) else self._like(m)[units]
-        return np.arange(self.shape[1]), matrix.T @ m
+        return np.arange(self.shape[1]), matrix.T.dot(m)
 
     def rows(self, units: Integers) -> "Sparse":
         owners, columns = np.nonzero(matrix := self.values[units])
@@ -178,12 +186,20 @@ class Sparse(Map):
         return sums
 
     def transposed(self, units: Integers, m: Numbers) -> tuple[Integers, Numbers]:
+        columns, places, owners, entries = self._planned(self._by_column, units)
+        terms, weights = m.take(owners, axis=0), self._like(m)[entries, None]
+        if (weights != 1).any():
+            terms *= weights
+        is_apart = len(columns) == len(entries)  # no two terms meet
+        return columns, terms if is_apart else sums_by(places, terms, len(columns))
+
+    def _by_column(self, units: Integers) -> tuple[Integers, Integers, Integers, Integers]:
+        """The columns that these units read; and by rising column, each entry's place among those,
+        its unit's place and the entry."""
         owners, entries = self._entries_of(units)
         columns, places = distinct(self.columns[entries], self.width)
-        if len(columns) == len(entries):  # no two terms meet
-            order = np.argsort(places)
-            return columns, self._like(m)[entries[order], None] * m[owners[order]]
-        return columns, sums_by(places, self._like(m)[entries, None] * m[owners], len(columns))
+        order = np.argsort(places, kind="stable")
+        return frozen(columns, np.int64), places[order], owners[order], entries[order]
 
     def rows(self, units: Integers) -> "Sparse":
         entries, starts = self._entries_of(units)[1], np.diff(self.starts)[units].cumsum()

@@ -172,6 +172,10 @@ class Network:
         return any(layer.curve.is_stepped for layer in self.layers)
 
     @cached_property
+    def has_products(self) -> bool:
+        return any(layer.is_product for layer in self.layers)
+
+    @cached_property
     def has_factors(self) -> bool:
         """Whether it has units that are there to be narrowed, as the graphs of claims do."""
         return any(layer.curve.is_factor or layer.curve.is_bridge for layer in self.layers)

@@ -14,7 +14,7 @@ from netproof.model.maps import Floats, Numbers
 
 MOST_MARKS, MOST_PARAMETERS = 9, 3
 FARTHEST = 2.0**20  # beyond it, a periodic curve is known only by its range
-SLOPE_ALLOWANCE = 2.0**-40  # the error of g·slope - m near 0, as a share of |g| + |m|
+SLOPE_ALLOWANCE = 2.0**-40  # the error of g·slope - m near 0, as a share of |g|·floor + |m|
 NEAR = 2.0**-48  # a kink is within this share of its mark
 LINE_HALVINGS, HALVINGS = 5, 17
 _PRECISION = 384
@@ -29,12 +29,13 @@ class Smooth(Curve):
     C and into reports, so they use only operators, NumPy's ufuncs and `erfc`. Outside the domain
     `formula` is NaN or infinite. The C library's functions are trusted to keep it within `error`
     times the `error_scale`, which is hundreds of units in the last place, and `slope` within
-    `SLOPE_ALLOWANCE·(1 + |slope|) / 2`. `checker/fast/formulas.py` has its own `span`,
+    `SLOPE_ALLOWANCE·(slope_floor + |slope|) / 2`. `checker/fast/formulas.py` has its own `span`,
     `slope_range`, `slopes` and `least`, so a subclass must not change those.
     """
 
     is_approximated, is_rational, error = True, False, 2.0**-44
     period = 0.0  # if it has one, `marks` covers two periods from 0
+    slope_floor = 1.0  # 0 if `slope` has only a relative error, however small it is
     limits = -math.inf, math.inf  # of its exact values
 
     @staticmethod
@@ -122,7 +123,8 @@ class Smooth(Curve):
                     reach = reach / 2
                     z = z - np.where(g * self.derivative(z, p) > m, reach, -reach)
                 dip = np.abs(g * self.derivative(z, p) - m) * (reach + 2.0**-48 * np.abs(z))
-                allowance = SLOPE_ALLOWANCE * (np.abs(g) + np.abs(m)) * (stop - start)
+                allowance = SLOPE_ALLOWANCE * (self.slope_floor * np.abs(g) + np.abs(m))
+                allowance = allowance * (stop - start)
                 dip = dip * (1 + SLOPE_ALLOWANCE) + allowance
                 tangent = g * self.values(z, p) - m * z - dip
                 least = np.where(is_piece, np.minimum(least, tangent), least)

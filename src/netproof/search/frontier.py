@@ -11,7 +11,7 @@ import numpy as np
 
 from netproof.formats.spool import Spool, SpoolSpan
 from netproof.model import certificate as c
-from netproof.search.strategy import Goal, GoalProgress, Strategy
+from netproof.search.strategy import Goal, GoalProgress, Restart, Strategy
 
 MOST_PROOF_BYTES = 2**32
 _MEMORY_KEPT = 1000
@@ -26,6 +26,7 @@ class Slot:
     goal: Goal | None
     steps: bytes | SpoolSpan | None = None
     following: "Slot | None" = None
+    attempt: int = 0  # how many restarts came before it
 
 
 class Frontier:
@@ -41,6 +42,8 @@ class Frontier:
         self.work = 0.0
         self.turns = self.stalls = self.proof_bytes = 0
         self.stuck: GoalProgress | None = None
+        self._attempt = 0
+        self._restart: tuple[Slot, Restart] | None = None  # with the work after which it is due
         self._spool: Spool | None = None
         self._variables = strategy.claim.network.starts[-1]
         steps = c.join([c.no_steps(self._variables), *opening])
@@ -57,11 +60,14 @@ class Frontier:
         return [(slot, slot.goal) for slot in taken if slot.goal]
 
     def record(self, taken: list[tuple[Slot, Goal]], done: list[GoalProgress]) -> None:
+        self.work += sum(progress.work for progress in done)
+        if taken and taken[0][0].attempt < self._attempt:
+            return
         self.waiting += [slot for slot, _ in reversed(taken[len(done) :])]
         for (slot, goal), progress in reversed(list(zip(taken, done, strict=False))):
             slot.goal, slot.steps = None, self._kept(progress.steps)
             for n, child in reversed(list(enumerate(progress.goals))):
-                self.waiting.append(own := Slot(child, None, slot.following))
+                self.waiting.append(own := Slot(child, None, slot.following, self._attempt))
                 if self.proof_bytes <= MOST_PROOF_BYTES:
                     has_joint = n < len(progress.joints)
                     slot.following = (
@@ -69,10 +75,22 @@ class Frontier:
                     )
             self.unfinished += len(progress.goals) - 1
             self.share_left += sum(child.share for child in progress.goals) - goal.share
-            self.work += progress.work
             self.stalls += progress.stalls
             self.memory += progress.memory
             self.stuck = self.stuck or (progress if progress.is_stuck else None)
+            if again := progress.restart:
+                self._restart = slot, again._replace(after=self.work + again.after)
+        if self._restart and self.unfinished:
+            slot, again = self._restart
+            if self.stuck.is_lost if self.stuck else self.work > again.after:
+                self._start_again(slot, again.goal)
+
+    def _start_again(self, last: Slot, goal: Goal) -> None:
+        """Drop all that follows a slot. Tasks that are still running on it will be ignored."""
+        self._attempt, self._restart, self.stuck, self.stalls = self._attempt + 1, None, None, 0
+        last.following = Slot(goal, attempt=self._attempt)
+        self.waiting, self.unfinished, self.share_left = [last.following], 1, goal.share
+        self.memory.clear()
 
     def _kept(self, steps: c.Proof) -> bytes | SpoolSpan | None:
         if not len(steps.steps):

@@ -52,14 +52,13 @@ def plain_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
     the line that is exact at the centre, and only nonlinear outputs are bounded again."""
     network, z = claim.network, Slacks(claim).by_case(lower / 2 + upper / 2)[1].z
     first_output, variables = network.starts[-2:]
-    hints = np.zeros((lower.shape[1], 4 * c.hint_bytes(variables)), np.uint8)
+    hints = np.zeros((lower.shape[1], variables), np.uint8)
     hints[:, network.inputs : variables] = c.STEEP * (np.vstack(z[1:]).T > 0)
     is_stepped = np.repeat([False, *(a.curve.is_stepped for a in network.layers)], network.widths)
     hints[:, np.flatnonzero(is_stepped)] = 0
     hints[:, stopping_places(network)] = c.STEEP
     hints[:, first_output:variables] |= c.REBOUND * (not network.layers[-1].curve.is_linear)
-    quarters = hints.reshape(len(hints), -1, 4) << np.arange(0, 8, 2, dtype=np.uint8)
-    return np.asarray(np.bitwise_or.reduce(quarters, axis=2))
+    return c.packed_hints(hints)
 
 
 def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:

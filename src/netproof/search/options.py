@@ -2,12 +2,12 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from netproof.model import clock
 from netproof.model.evidence import Granted
 from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.model.verdict import Assumption
@@ -21,6 +21,7 @@ class Options:
     assume: frozenset[Assumption] = frozenset()  # what the user grants of the runtime
     executor: Executor | None = None  # threads are used if there is none
     progress: Callable[[float, int], None] | None = None  # given the share proved, and cells
+    effort: float = math.inf  # work, after which each attempt ends as if time had run out
     for_lean: bool = False  # write only the steps that Lean takes
 
     def less(self, seconds: float) -> "Options":
@@ -36,7 +37,7 @@ class Deadline:
     """When to stop. Sent to another process, it keeps the time that was left."""
 
     def __init__(self, seconds: float | None) -> None:
-        self.at = math.inf if seconds is None else time.monotonic() + seconds
+        self.at = math.inf if seconds is None else clock.now() + seconds
         self._is_cancelled = threading.Event()
 
     def cancel(self) -> None:
@@ -44,7 +45,7 @@ class Deadline:
 
     @property
     def left(self) -> float:
-        return 0.0 if self._is_cancelled.is_set() else max(self.at - time.monotonic(), 0.0)
+        return 0.0 if self._is_cancelled.is_set() else max(self.at - clock.now(), 0.0)
 
     def notice(self) -> None:
         if not self.left:

@@ -23,6 +23,7 @@ from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits
 from netproof.search.frontier import Frontier
 from netproof.search.strategy import Strategy
 
+_HARDLY_ANY = 4
 _FEW_INPUTS = 12  # up to here, splitting inputs is tried first
 _SOME_INPUTS = 32  # and up to here, at all on a large network
 _FEW_WEIGHTS = 20_000  # that are not zero. Up to here, a linear programme repays its cost
@@ -40,9 +41,10 @@ class Member:
     frontier: Frontier | None = None
 
 
-def suits_cellwise(network: Network) -> bool:
-    """Whether it is small enough that one cell takes well under a second."""
-    size, variables = flat_size(network), network.starts[-1]
+def suits_cellwise(network: Network, wide: float = np.inf) -> bool:
+    """Whether it is small enough that one cell takes well under a second. If no more than a few
+    inputs are `wide`, few units are unstable for long."""
+    size, variables = flat_size(network) / (2 if wide <= _HARDLY_ANY else 1), network.starts[-1]
     return (
         knows(network)
         and size <= 2**21
@@ -76,7 +78,8 @@ def members_for(claim: Claim, safety_margin: float, for_lean: bool) -> list[Memb
 
 def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member]:
     network, wide = claim.network, len(wide_inputs(claim.box))
-    batched = partial(_batched, claim, safety_margin)
+    batched = partial(_batched, claim, safety_margin, not for_lean)
+    for_lean &= not network.has_products  # those go to the direct checker, which takes α and β
     by_alpha_beta = partial(batched, splits_inputs=False)
     if not for_lean and (windows := windows_for(network)):
         flat = FlatClaim.of(claim)
@@ -87,7 +90,9 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
                 for window, weight in zip(windows, weights, strict=True)
             ]
             return [*members, Member(by_alpha_beta, 0.5, _MOST_PATIENCE)]
-    is_small = suits_cellwise(network) and len(claim.region.cases) * flat_size(network) <= 2**30
+    is_small = (
+        suits_cellwise(network, wide) and len(claim.region.cases) * flat_size(network) <= 2**30
+    )
     if not (is_small and (flat := FlatClaim.of(claim)).has_modest_rows):
         members = [Member(partial(Attack, claim), 0.1), Member(by_alpha_beta)]
         if 0 < wide <= _SOME_INPUTS:
@@ -119,11 +124,13 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
     ]
 
 
-def _batched(claim: Claim, safety_margin: float, splits_inputs: bool) -> Strategy[Any]:
+def _batched(
+    claim: Claim, safety_margin: float, tunes_planes: bool, splits_inputs: bool
+) -> Strategy[Any]:
     """Most searches never need these, and they are slow to import."""
     from netproof.search.batched.strategies import BatchedInputs, BatchedUnits
 
-    return (BatchedInputs if splits_inputs else BatchedUnits)(claim, safety_margin)
+    return (BatchedInputs if splits_inputs else BatchedUnits)(claim, safety_margin, tunes_planes)
 
 
 class Portfolio:

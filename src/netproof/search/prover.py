@@ -3,20 +3,23 @@
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from netproof.checker.cell import Cell, enclose_layer
 from netproof.checker.claim import Claim
 from netproof.model import certificate as c
+from netproof.model import clock
 from netproof.model.maps import Floats
 from netproof.search.frontier import MOST_PROOF_BYTES, Frontier, Slot
 from netproof.search.gradients import Slacks
 from netproof.search.options import Deadline, Options
-from netproof.search.portfolio import Portfolio
 from netproof.search.ranges import close_by_range
 from netproof.search.strategy import Findings, Goal, GoalProgress, Replay, SearchTask, perform
+
+if TYPE_CHECKING:
+    from netproof.search.portfolio import Portfolio
 
 TIME_RAN_OUT = "time ran out"
 ROUNDING = "rounding could decide either way"
@@ -95,6 +98,9 @@ class Prover:
             future.cancel()
 
     def _glance(self, number: int) -> None:
+        with clock.paused():  # it imports Numba
+            from netproof.search.portfolio import Portfolio
+
         claim = self._claims[number]
         portfolio = Portfolio(claim, self._safety_margin, self._options.for_lean)
         self._open[number] = portfolio
@@ -103,8 +109,9 @@ class Prover:
         taken = _Taken(number, frontier, frontier.take(1))
         self._record(taken, perform(self._task(taken)))
         cases = range(len(claim.region.cases))
+        is_packed = self._options.for_lean and not claim.network.has_products
         if number in self._open and not self.outcome and (cell := frontier.strategy.first_cell()):
-            steps, left = close_by_range(claim, cell, cases, self._deadline, self._options.for_lean)
+            steps, left = close_by_range(claim, cell, cases, self._deadline, is_packed)
             if not left:
                 self._close(number, c.join(steps))
             elif steps:

@@ -1,6 +1,5 @@
 """One search for evidence about a problem's rows, as they stand. It makes no verdict."""
 
-import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import numpy as np
 from netproof.checker.claim import Claim, Rejected, claims
 from netproof.claims.problem import Problem
 from netproof.claims.replay import candidate_of, findings_at, violation
+from netproof.model import clock
 from netproof.model.binary32 import run_reference
 from netproof.model.certificate import Certificate, Part
 from netproof.model.clock import time_limit
@@ -23,6 +23,7 @@ from netproof.model.specification import Point
 from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.runtimes.model import Evaluation
 from netproof.search.candidates import TIE, clamp, scatter
+from netproof.search.first_look import FirstLook
 from netproof.search.gradients import Slacks
 from netproof.search.inner_points import inner_points
 from netproof.search.options import Deadline, Options
@@ -58,7 +59,7 @@ class Searched(Evidence):
 def search(
     problem: Problem, arithmetics: Collection[Arithmetic], options: Options, referee: Referee
 ) -> Searched:
-    began, session = time.monotonic(), _Session(problem, options, referee)
+    began, session = clock.now(), _Session(problem, options, referee)
     wanted, interrupted = frozenset(arithmetics), False
     try:
         with session.running(), time_limit(options.timeout):
@@ -76,7 +77,7 @@ def search(
         {(n, name): x for n, x in session.inner_points.items() if x for name in Arithmetic},
         session.worst_points,
         session.cells,
-        time.monotonic() - began - session.check_seconds,
+        clock.now() - began - session.check_seconds,
         session.check_seconds,
         interrupted,
         tuple(number for number, x in session.inner_points.items() if not x),
@@ -115,6 +116,7 @@ class _Session:
         self._deadline, self._replay = Deadline(options.timeout), replay_in(self._problem)
         self._executor: Executor | None = options.executor
         self._provers: list[tuple[frozenset[Arithmetic], Prover]] = []
+        self._looks: list[FirstLook] = []
         self.parts: list[Part] = []
         self.candidates: dict[Arithmetic, Candidate] = {}
         self.gaps: dict[Arithmetic, Gap] = {}
@@ -123,12 +125,13 @@ class _Session:
 
     @property
     def cells(self) -> int:
-        return sum(prover.cells for _, prover in self._provers)
+        return sum(prover.cells for _, prover in self._provers) + sum(a.cells for a in self._looks)
 
     @property
     def worst_points(self) -> tuple[Point, ...]:
-        places = [prover.nearest[1] for _, prover in self._provers if prover.nearest]
-        return tuple(tuple(map(Fraction, place.point)) for place in places)
+        points = [prover.nearest[1].point for _, prover in self._provers if prover.nearest]
+        points = points or [point for look in self._looks for point in look.low_points]
+        return tuple(tuple(map(Fraction, point)) for point in points)
 
     @property
     def _settled(self) -> set[Arithmetic]:
@@ -190,16 +193,24 @@ class _Session:
             raise TimeoutError
         return outcome.reason
 
+    def _claims(self, arithmetics: frozenset[Arithmetic]) -> Iterator[Claim]:
+        problem, error = self._problem, self._options.function_error
+        return claims(problem.network, problem.specification, arithmetics, error)
+
     def _prover(self, arithmetics: frozenset[Arithmetic], margin: float) -> Prover:
-        problem, options = self._problem, self._options
-        each = claims(problem.network, problem.specification, arithmetics, options.function_error)
-        prover = Prover(each, options, self._deadline, self._replay, margin)
+        prover = Prover(
+            self._claims(arithmetics), self._options, self._deadline, self._replay, margin
+        )
         self._provers.append((arithmetics, prover))
         return prover
 
     def _search(self, arithmetics: frozenset[Arithmetic], margin: float) -> Outcome:
         """Rounding can make a proof far longer, so beside a slow one for both arithmetics, one over
         the reals gets a tenth of the work; or half, while it is ahead even so."""
+        if margin == _SAFETY_MARGINS[0] and not self._options.for_lean:
+            self._looks.append(look := FirstLook(self._replay, self._deadline))
+            if (proofs := look.proofs(self._claims(arithmetics))) or look.findings:
+                return Outcome(proofs, look.findings, ROUNDING)
         prover, probe_at = self._prover(arithmetics, margin), _FIRST_PROBE
         real = self._prover(frozenset([_REAL]), margin) if arithmetics == _BOTH else None
         while True:
@@ -215,7 +226,7 @@ class _Session:
             elif turn.outcome and (turn is prover or turn.outcome.findings):
                 prover.stop()
                 return turn.outcome
-            if not self._deadline.left:
+            if not self._deadline.left or prover.work > self._options.effort:
                 return Outcome()
             if _FLOAT32 in arithmetics and prover.work > probe_at and prover.nearest:
                 probe_at, (slack, place) = 4 * prover.work, prover.nearest
@@ -231,7 +242,7 @@ class _Session:
 
     def _submit(self, part: Part) -> str:
         """Returns why the referee did not take it, if it did not."""
-        began = time.monotonic()
+        began = clock.now()
         parts = [*(old for old in self.parts if not old.arithmetics <= part.arithmetics), part]
         try:
             whole = certificate_of(self._problem, parts, self._options)
@@ -239,7 +250,7 @@ class _Session:
         except Rejected as rejection:
             return f"the checker rejected the search's proof: {rejection}"
         finally:
-            self.check_seconds += time.monotonic() - began
+            self.check_seconds += clock.now() - began
         self.parts = parts
         return ""
 

@@ -6,7 +6,7 @@ not depend on the clock, so neither does the course of a search on one core.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,13 @@ class Goal(Protocol):
 AnyGoal = TypeVar("AnyGoal", bound=Goal)
 
 
+class Restart(NamedTuple):
+    """Another way on from a goal, for when the first takes too long or loses its way."""
+
+    goal: Goal
+    after: float  # work
+
+
 @dataclass
 class GoalProgress:
     """Work on one goal. Its proof is `steps`, followed by the proofs of `goals` in order."""
@@ -52,8 +59,10 @@ class GoalProgress:
     memory: list[Any] = field(default_factory=list)  # to be given to this strategy's later tasks
     stalls: int = 0  # cells in which the strategy's own method came to nothing
     is_stuck: bool = False  # at `point` it can find neither a proof nor a counterexample
+    is_lost: bool = False  # it is stuck only by its own choices, so a restart may help
     out_of_range: int | None = None  # the source that may be, if that is why it is stuck
     joints: Sequence[Proof] = ()  # steps that go just before the proofs of the first few goals
+    restart: Restart | None = None  # in place of `goals`, which must be all that are open
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Compiling or loading the kernels before any time limit starts."""
+"""Compiling or loading all kernels ahead of time. Otherwise each is, when it is first called."""
 
 import functools
 from fractions import Fraction
@@ -12,7 +12,8 @@ from netproof.checker.fast.claim import FlatClaim
 from netproof.checker.fast.steps import confirm
 from netproof.claims.problem import Problem
 from netproof.formats.models import model_of
-from netproof.jit.compiled import is_cached
+from netproof.jit import status
+from netproof.jit.cache import is_cached
 from netproof.model.certificate import Certificate
 from netproof.model.maps import Dense
 from netproof.model.network import Activation, Layer, Network
@@ -20,13 +21,14 @@ from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.search.cellwise.attack import descend
 from netproof.search.cellwise.input_splitting import explore
+from netproof.search.engine.strong_branching import choose_splits
 from netproof.search.options import Options
 from netproof.search.session import search
 
 
 def is_compiled() -> bool:
     """Whether the kernels are in memory or in Numba's cache, so that no compiling is due."""
-    return all(map(is_cached, (descend, explore, confirm)))
+    return all(map(is_cached, (descend, explore, confirm, choose_splits)))
 
 
 @functools.cache
@@ -36,7 +38,8 @@ def warm_up() -> None:
     network = Network(1, (hidden, Layer((1,), Dense(np.array([[-1.0, 1.0]])), np.zeros(1))))
     rows = [Row(((0, Fraction(1)),), (), Fraction(limit, 4), strict=False) for limit in (5, 2)]
     regions = [Region("warm-up", (Fraction(-3),), (Fraction(2),), ((row,),)) for row in rows]
-    if not is_compiled():  # first, so that an interrupt leaves the others due
+    status.in_use.set()
+    if not is_compiled():
         _compile_batched(network, regions[0])
     for region in regions:
         problem = Problem.of(model_of(network), Specification(1, 1, (region,)))

@@ -73,13 +73,20 @@ class Question:
         error = self.options.function_error
         return next(claims(self.network, problem.specification, self.decidable, error))
 
+    @cached_property
+    def _reaches_above(self) -> dict[Fraction, Floats]:
+        """[inputs, 1], at each radius and at 0."""
+        reaches = {radius: np.zeros((len(self.scales), 1)) for radius in (Fraction(0), *self.radii)}
+        for radius, reach in reaches.items():
+            for i, exact in _reaches(self.scales, radius):
+                reach[i] = double_above(exact)
+        return reaches
+
     @np.errstate(over="ignore")
     def boxes(self, values: Floats, radius: Fraction) -> tuple[Floats, Floats]:
         """Doubles [inputs, rows] around the boxes that `specification` gives. An exact cell is
         within one step of its nearest double, and so is an exact sum of its rounding."""
-        reach = np.zeros((len(self.scales), 1))
-        for i, exact in _reaches(self.scales, radius):
-            reach[i] = double_above(exact)
+        reach = self._reaches_above[radius]
         lower, upper = _down(_down(values.T) - reach), -_down(_down(-values.T) - reach)
         if self.domain:
             lower = np.where(reach > 0, np.maximum(lower, double_below(self.domain[0])), lower)

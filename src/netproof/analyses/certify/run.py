@@ -33,7 +33,7 @@ from netproof.model.evidence import Evidence
 from netproof.model.specification import Point
 
 _MOST_RADII = 100
-_BLOCK_CELLS, _BLOCK_PRODUCTS = 2**16, 2**24  # so that a block is small, and soon done
+_BLOCK_CELLS, _BLOCK_PRODUCTS = 2**18, 2**26  # so that a block is small, and soon done
 _NOT_SEARCHED = "bounds alone do not decide it, and the timeout is 0"
 
 

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -16,6 +15,7 @@ from netproof.analyses.ranges.objectives import Levels, Objective, RangeQuery
 from netproof.analyses.ranges.proved_bounds import ProvedBounds
 from netproof.checker.door import Judge
 from netproof.claims.problem import Problem
+from netproof.model import clock
 from netproof.model.errors import NoAnswer
 from netproof.model.evidence import Candidate
 from netproof.model.verdict import Arithmetic
@@ -137,11 +137,11 @@ class _Narrowing:
 
     def _at_the_root(self, is_optimised: bool) -> float:
         """Returns the seconds that it took."""
-        began = time.monotonic()
+        began = clock.now()
         if sides := self._gaps.open():
             self._deadline.notice()
             self._proved.raise_at_the_root(sides, is_optimised, self._deadline)
-        return time.monotonic() - began
+        return clock.now() - began
 
     def _by_verifying(self, cost: float) -> None:
         """Sides share a claim while bounding the hidden units for each would take too long."""
@@ -169,13 +169,13 @@ class _Narrowing:
         self._deadline.notice()
         if not (levels := self._gaps.levels(group.sides, group.stride, group.reach)):
             return []
-        began = time.monotonic()
+        began = clock.now()
         holds, outcome = self._proved.raise_by_verifying(
             levels, min(group.patience, self._deadline.left)
         )
         if outcome.interrupted:
             raise KeyboardInterrupt
-        taken = time.monotonic() - began
+        taken = clock.now() - began
         self._cells += outcome.cells
         group.seconds += taken
         if holds:
@@ -190,13 +190,13 @@ class _Narrowing:
     def _refuted(
         self, group: _Group, levels: Levels, found: Mapping[Arithmetic, Candidate], taken: float
     ) -> list[_Group]:
-        began = time.monotonic()
+        began = clock.now()
         for name, candidate in sorted(found.items(), reverse=True):
             if not self._seen.learn(candidate, name, levels):
                 self.obstacle, self._gaps.ceilings[:] = "an output is infinite or NaN", -np.inf
         self._seen.descend(group.sides, Deadline(min(taken + 0.05, self._deadline.left)))
         group.stride = max(math.sqrt(group.stride), 2)
-        group.seconds += time.monotonic() - began
+        group.seconds += clock.now() - began
         is_cheap = taken < group.patience / 8 and not self._is_long_loop
         return group.halves() if is_cheap else [group]
 

@@ -26,7 +26,6 @@ from netproof.runtimes.model import Model
 from netproof.search.inner_points import inner_points
 from netproof.search.options import Deadline, Options
 from netproof.search.prover import TIME_RAN_OUT
-from netproof.search.warming import warm_up
 
 Limits = tuple[Fraction | None, ...]
 _OVER_STEPS = 2.0**-10  # of a value's width
@@ -68,7 +67,6 @@ def output_ranges(
     if isinstance(claim, Specification):
         bare = replace(claim, regions=(), names=None)
     wanted = _possible(arithmetic, models, bare)
-    warm_up()
     deadline = Deadline(options.timeout)
     found, latest = _Found(_names(claim, models)), Deadline(deadline.left + _GRACE)
     try:

@@ -1,10 +1,7 @@
 """The fast checker's front, for branch-and-bound proofs of many small cells. It validates a proof's
 shape, cuts it into slices that threads can check apart, and hands exact steps to `exact.py`."""
 
-import time
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +13,9 @@ from netproof.checker.exact import refutes_by_range, refutes_exactly
 from netproof.checker.fast.claim import FlatClaim, is_in_range
 from netproof.checker.fast.rule import new_work, until
 from netproof.checker.fast.steps import ProofTree, confirm, link_steps
+from netproof.checker.passes import Passes
 from netproof.model import certificate as c
+from netproof.model import clock
 from netproof.model.maps import Floats
 
 _WEIGHTS_PER_SLICE = 2**27  # a slice of steps ends within a second or so, to notice Ctrl-C
@@ -28,19 +27,11 @@ class NotCellwise(Exception):
 
 
 def check_proof(claim: FlatClaim, proof: c.Steps, jobs: int, deadline: float) -> None:
-    """Raises `Rejected`, or `TimeoutError` once `time.monotonic()` passes the deadline."""
-    if jobs == 1:
+    """Raises `Rejected`, or `TimeoutError` once `clock.now()` passes the deadline."""
+    with Passes(jobs) as passes:
         for check_slice in _slices(claim, proof, deadline):
-            check_slice()
-        return
-    with ThreadPoolExecutor(jobs) as threads:
-        running = deque[Future[None]]()
-        for check_slice in _slices(claim, proof, deadline):
-            running.append(threads.submit(check_slice))
-            if len(running) > jobs:
-                running.popleft().result()
-        for future in running:
-            future.result()
+            passes.run(check_slice)
+        passes.wait()
 
 
 def _slices(claim: FlatClaim, proof: c.Steps, deadline: float) -> Iterator[partial[None]]:
@@ -76,7 +67,7 @@ def _check_slice(claim: FlatClaim, place: _Place, steps: range, deadline: float)
     tree, start = place.tree, steps.start
     cells, work = np.empty((place.depth + 1, *place.first.shape)), new_work(claim.net)
     while start < steps.stop:
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             raise TimeoutError
         cells[0] = place.first
         with until(deadline, work):

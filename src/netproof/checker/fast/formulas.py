@@ -107,7 +107,8 @@ def least(
             reach /= 2
             z -= reach if g * evaluate(units, i, z, True) > m else -reach
         dip = abs(g * evaluate(units, i, z, True) - m) * (reach + 2.0**-48 * abs(z))
-        dip = dip * (1 + SLOPE_ALLOWANCE) + SLOPE_ALLOWANCE * (abs(g) + abs(m)) * (stop - start)
+        allowance = SLOPE_ALLOWANCE * (units[i, t.SLOPE_FLOOR] * abs(g) + abs(m))
+        dip = dip * (1 + SLOPE_ALLOWANCE) + allowance * (stop - start)
         found = _smaller(found, g * evaluate(units, i, z, False) - m * z - dip)
         found, start = _smaller(found, g * evaluate(units, i, stop, False) - m * stop), stop
     return found if found > by_order else by_order

@@ -6,7 +6,6 @@ holds in any order of the sums, fused or not. Layers count from 0 here, so layer
 
 import math
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from netproof.checker.fast import units as u
 from netproof.checker.fast.tables import FlatRows, Net
 from netproof.jit.compiled import inlined, subroutine
 from netproof.jit.lanes import WIDTH, Lanes, by_sign, load, magnitude, multiply_add, splat, store
+from netproof.model import clock
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers
 
@@ -50,9 +50,9 @@ def new_work(net: Net) -> Work:
 
 @contextmanager
 def until(deadline: float, work: Work) -> Iterator[None]:
-    """Cuts kernels short once `time.monotonic()` passes the deadline, and raises `TimeoutError`.
+    """Cuts kernels short once `clock.now()` passes the deadline, and raises `TimeoutError`.
     On a long loop, the passes of one cell can take many seconds."""
-    left = min(deadline - time.monotonic(), threading.TIMEOUT_MAX)
+    left = min(deadline - clock.now(), threading.TIMEOUT_MAX)
     timer = threading.Timer(left, work.is_late.fill, [1])
     if deadline < math.inf and len(work.given) >= _FEWEST_TIMED:
         timer.start()
@@ -179,6 +179,11 @@ def _back_substitute_map(net: Net, cell: Floats, work: Work, k: int) -> None:
                 is_used |= work.m[np.uint64(at + lane)] != 0
             if is_used:
                 _back_substitute_unit(net, cell, work, k, work.live[place], load(work.m, at))
+        return
+    unused = 0
+    while unused < (end - begin) * WIDTH and work.m[unused] == 0:
+        unused += 1
+    if unused == (end - begin) * WIDTH:  # a branch of the network that these bounds do not read
         return
     first, offset = net.layers[k, t.FIRST], net.layers[k, t.OFFSET] - start
     last_place = work.place[net.layers[k, t.LAST]] - 1

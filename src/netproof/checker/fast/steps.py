@@ -124,6 +124,39 @@ def _refutes(
     return kind == c.REFUTE and refutation_bound(net, rows, cell, work, case, indices, numbers) > 0
 
 
+@subroutine
+def _count_plain(tree: ProofTree, n: int, stop: int, variables: int) -> int:
+    """How many steps from n on refute cases of one cell with no multiplier given."""
+    for count in range(min(WIDTH, stop - n)):
+        at = tree.data[n + count]
+        if tree.steps[n + count, 0] != c.REFUTE or (count and tree.links[n + count - 1]):
+            return count
+        for entry in range(at, at + tree.steps[n + count, 2]):
+            if tree.indices[entry] < variables:
+                return count
+    return min(WIDTH, stop - n)
+
+
+@subroutine
+def _first_failure(
+    net: Net, rows: FlatRows, tree: ProofTree, cell: Floats, work: Work, n: int, count: int
+) -> int:
+    """Bound such steps in one pass, a lane for each. Returns the first that fails, or `count`."""
+    rule.list_live(cell, work, 0, len(cell))
+    rule.clear(work, 0, len(cell))
+    for lane in range(count):
+        case, at = tree.steps[n + lane, 1], tree.data[n + lane]
+        first_row = rows.case_starts[case if case >= 0 else len(rows.case_starts) - 2]
+        for entry in range(at, at + tree.steps[n + lane, 2]):
+            row = first_row + tree.indices[entry] - len(cell)
+            rule.add_row(net.error_allowance, rows, cell, work, lane, row, tree.numbers[entry])
+    rule.back_substitute(net, cell, work, len(net.layers), 0)
+    for lane in range(count):
+        if not (work.totals[lane] > 0 and cell[-1, u.ERROR] < math.inf):
+            return lane
+    return count
+
+
 @kernel
 def link_steps(
     steps: NDArray[np.int32], cases: int, links: Integers, closed_at: Integers, stack: Integers
@@ -186,7 +219,13 @@ def confirm(
                 n = tree.links[n] - 1
         else:
             indices, numbers = tree.indices[at : at + entries], tree.numbers[at : at + entries]
-            if n >= start and not _refutes(net, rows, cell, work, kind, case, indices, numbers):
+            count = _count_plain(tree, n, stop, len(cell)) * (n >= start)
+            if count > 1:
+                failure = _first_failure(net, rows, tree, cell, work, n, count)
+                if failure < count:
+                    return n + failure, depth
+                n += count - 1
+            elif n >= start and not _refutes(net, rows, cell, work, kind, case, indices, numbers):
                 return n, depth
             depth -= tree.links[n]
         n += 1

@@ -30,7 +30,7 @@ BIAS, LEFT, RIGHT, FLOOR, CEILING, SMOOTH, ABSOLUTE, BY_H, BY_Z = range(9)
 PRODUCTS, EXTRA, UNDERFLOW, LIMIT, LARGEST_ARGUMENT, ROLE, SECTOR_SLOPE = range(9, 16)
 FACTOR, BRIDGE = 1, 2  # roles
 # Only with a FORMULA or STAIRS unit. ADDRESSES are those of the compiled formula and slope.
-NONNEGATIVE_FROM, PERIOD, ADDRESSES, PARAMETERS = 16, 17, 18, 20
+NONNEGATIVE_FROM, PERIOD, SLOPE_FLOOR, ADDRESSES, PARAMETERS = 16, 17, 18, 19, 21
 MARKS = PARAMETERS + MOST_PARAMETERS
 FORMULA, STAIRS = 3, 4
 STEP, ARGUMENT_ERROR = PARAMETERS, PARAMETERS + 1  # of STAIRS, which end at FLOOR and CEILING
@@ -155,6 +155,7 @@ def _describe(units: Floats, claim: Claim, layer: Layer) -> None:
     units[:, LIMIT] = cell.limit_of(claim, layer) if is_modest else -1  # never in range
     if isinstance(curve, Smooth):
         units[:, SMOOTH], units[:, PERIOD] = FORMULA, curve.period
+        units[:, SLOPE_FLOOR] = curve.slope_floor
         units[:, ADDRESSES:PARAMETERS] = address_of(curve.formula), address_of(curve.slope)
         units[:, NONNEGATIVE_FROM], units[:, MARKS:] = curve.nonnegative_from(p), np.inf
         for column, values in (*enumerate(p, PARAMETERS), *enumerate(curve.marks(p), MARKS)):

@@ -11,6 +11,7 @@ from netproof.exporting.lean import statement
 from netproof.exporting.lean.cost import Prices, require_weights_fit
 from netproof.exporting.lean.direct import compiled_files, kernel_files
 from netproof.exporting.lean.models import is_plain, require_known_curves
+from netproof.exporting.lean.orders import has_anchors
 from netproof.exporting.lean.outcome import (
     GRAPH_THEOREMS,
     INDUCTION_IS_OUTSIDE,
@@ -30,6 +31,13 @@ from netproof.search.options import Options
 
 _SECONDS_WORTH_ANNOUNCING = 20
 _SEARCH_SECONDS = 120.0
+# What a proof may use that Lean does not take, and what to do if there is no other.
+_NEWER_STEPS = (
+    "optimised bounds or exact ranges, which the kernel does not take",
+    "Add --compiled, which takes such steps. If rounding is the cause, the claim may need more "
+    "slack there too.",
+)
+_TUNED_PLANES = "tuned planes for products, which Lean does not take", "Give it a longer timeout."
 
 
 def lean_is_installed() -> bool:
@@ -63,6 +71,11 @@ def ask_lean(
     if problem.is_forever:
         theorems = tuple(Theorem(t.name, f"{t.meaning} {INDUCTION_IS_OUTSIDE}") for t in theorems)
     try:
+        if has_anchors(network, certificate):
+            tell(
+                "Lean does not take this proof's planes for products. Searching for another proof."
+            )
+            certificate = _proof_for_lean(proved, arithmetics, options, _TUNED_PLANES)
         if outcome.compiled:
             write_project(outcome.directory, data := compiled_files(network, claim, certificate))
             outcome = replace(outcome, theorems=theorems)
@@ -92,7 +105,7 @@ def _packed_files(
     if has_newer_steps(certificate):
         require_weights_fit(Prices.of(network))
         tell("The kernel does not take this proof's steps. Searching for a proof that it takes.")
-        certificate = _proof_for_lean(proved, arithmetics, options)
+        certificate = _proof_for_lean(proved, arithmetics, options, _NEWER_STEPS)
     proofs, seconds = elaborate(network, claim, certificate)
     return {
         "Claim.lean": statement.claim_source(arithmetics),
@@ -103,12 +116,10 @@ def _packed_files(
 
 
 def _proof_for_lean(
-    proved: Problem, arithmetics: Collection[Arithmetic], options: Options
+    proved: Problem, arithmetics: Collection[Arithmetic], options: Options, refusal: tuple[str, str]
 ) -> Certificate:
     from netproof.search.session import search
-    from netproof.search.warming import warm_up
 
-    warm_up()
     timeout = _SEARCH_SECONDS if options.timeout is None else options.timeout
     options = replace(options, timeout=timeout, for_lean=True)
     judge = Judge(proved.literal(), options.granted, options.jobs)
@@ -118,10 +129,8 @@ def _proof_for_lean(
     if not (found.certificate and judge.confirms(found, arithmetics)):
         reasons = sorted({gap.reason for gap in found.gaps.values()})
         raise NotChecked(
-            "The proof uses optimised bounds or exact ranges, which the kernel does not take, "
-            f"and a search of at most {options.timeout:g} s found none without them: "
-            f"{'; '.join(reasons)}. Add --compiled, which takes such steps. If rounding is the "
-            "cause, the claim may need more slack there too."
+            f"The proof uses {refusal[0]}, and a search of at most {options.timeout:g} s found "
+            f"none without them: {'; '.join(reasons)}. {refusal[1]}"
         )
     return found.certificate
 

@@ -1,5 +1,5 @@
 """What the direct checker is told: each region's grid, precisions and stages, and then the
-certificate's steps. Nothing here is trusted.
+certificate's steps.
 
 Nothing here is trusted. A poor choice can only make Lean reject a proof.
 """
@@ -102,11 +102,25 @@ class _Goal(NamedTuple):
     cases: int
     chosen: Integers
     due: list[Call]  # before its next step, unless that renews everything
+    lemmas: int = 0
 
 
 def orders(claim: Claim, proof: c.Steps, grid: int) -> Iterator[Call]:
     """The reference checker must have accepted the proof."""
     return _Walk(claim, grid).over(proof)
+
+
+def has_anchors(network: Network, certificate: c.Certificate) -> bool:
+    """Whether it tunes the planes of products. Lean has only the middle one."""
+    return network.has_products and any(
+        (
+            piece.indices[np.repeat(piece.steps[:, 0] == c.CHOOSE, piece.steps[:, 2])]
+            >= network.starts[-1]
+        ).any()
+        for part in certificate.parts
+        for proof in part.proofs
+        for piece in proof.pieces()
+    )
 
 
 def _step(name: str, *arguments: LeanValue) -> Call:
@@ -149,6 +163,10 @@ class _Walk:
             case c.FOCUS:
                 goals[-1:] = goal._replace(cases=goal.cases - 1), goal._replace(cases=1)
                 yield _step("focus", step.target)
+            case c.LEMMA:
+                goals[-1:] = [goal._replace(lemmas=goal.lemmas + 1)] * 2
+                terms = zip(step.indices[:-1].tolist(), step.numbers[:-1].tolist(), strict=True)
+                yield _step("assume", [*terms], Fraction(step.numbers[-1]) * self._grid)
             case c.CHOOSE:
                 goals[-1] = goal._replace(chosen=step.indices)
             case c.RENEW:
@@ -160,7 +178,7 @@ class _Walk:
             case _:
                 is_last = step.target == c.EVERY_CASE or goal.cases == 1
                 goals[-1:] = [] if is_last else [goal._replace(cases=goal.cases - 1)]
-                yield from self._refute(step, goal.chosen)
+                yield from self._refute(step, goal.chosen, goal.lemmas)
 
     def _follow_factors(self, source: int) -> list[Call]:
         """Lean relaxes a product when it is renewed, and the certificate each time it is used."""
@@ -188,7 +206,7 @@ class _Walk:
             most = Some(math.ceil(-Fraction(stated) * self._grid))
             yield call("narrow", side // 2, side % 2 == 0, call("rule", 0, choices[::-1]), most)
 
-    def _refute(self, step: c.Step, chosen: Integers) -> Iterator[Call]:
+    def _refute(self, step: c.Step, chosen: Integers, lemmas: int) -> Iterator[Call]:
         variables, scale, stop = self._starts[-1], 1, self._starts[1]
         entries: dict[int, Multiplier] = {}
         for i, number in zip(step.indices.tolist(), step.numbers.tolist(), strict=True):
@@ -205,6 +223,10 @@ class _Walk:
             slopes = _slopes(chosen, step.slopes[:, 0])
         rows = self._claim.rows(step.target)
         weights = [entries.pop(variables + r, 0) for r in range(len(rows))]
+        if step.kind in (c.REFUTE, c.REFUTE_BY_SLOPES):  # Lean has the latest lemma first
+            last = variables + len(rows) + lemmas - 1
+            used = {last - i: entries.pop(i) for i in list(entries) if i >= variables}
+            weights += [used.get(n, 0) for n in range(max(used, default=-1) + 1)]
         bottoms = [math.lcm(*(a.denominator for _, a in r.outputs + r.inputs)) for r in rows]
         if step.kind in (c.REFUTE_EXACTLY, c.REFUTE_BY_RANGE):
             numbers = (Fraction(number) for number in (*weights, *entries.values()))
@@ -214,8 +236,8 @@ class _Walk:
             weights = [math.ldexp(weight, shift) for weight in weights]
             entries = {i: math.ldexp(offset, shift) for i, offset in entries.items()}
         if self._is_plain:  # whose rows Lean scales to integers
-            weights = [
-                Fraction(w) / b if b > 1 else w for w, b in zip(weights, bottoms, strict=True)
+            weights[: len(rows)] = [
+                Fraction(w) / b if b > 1 else w for w, b in zip(weights, bottoms, strict=False)
             ]
         case = None if step.target == c.EVERY_CASE else Some(step.target)
         yield _step("refute", case, weights, scale, stop, _choices(slopes, entries))

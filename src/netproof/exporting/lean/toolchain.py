@@ -13,6 +13,7 @@ from pathlib import Path
 
 from netproof.exporting.lean.outcome import NEEDS_SLACK, TRY_COMPILED, NotChecked
 from netproof.exporting.lean.project import library_sources, write_files
+from netproof.jit.folders import cache_folder
 from netproof.model.errors import InputError
 
 VERSION = "4.33.0"
@@ -65,8 +66,7 @@ class Lake:
     def library(self) -> Path:
         """Its place in the cache, which exists once it is built."""
         key = repr((library_sources(), str(self.path.resolve()))).encode()
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "netproof"
-        return cache / f"lean-{hashlib.sha256(key).hexdigest()[:16]}"
+        return cache_folder() / f"lean-{hashlib.sha256(key).hexdigest()[:16]}"
 
     def built_library(self, on_build: Callable[[], None] = lambda: None) -> Path:
         """The library, built and replayed the first time that it is asked for."""

@@ -10,7 +10,7 @@ from netproof.model.smooth import Smooth
 
 class Logarithm(Smooth):
     name, onnx_operator, short_name, has_domain = "log", "Log", "logarithm", True
-    error_scale = 1.0, 1.0, 0.0
+    error_scale, slope_floor = (1.0, 1.0, 0.0), 0.0
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

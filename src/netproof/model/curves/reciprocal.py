@@ -10,7 +10,7 @@ from netproof.model.smooth import Smooth
 
 class Reciprocal(Smooth):
     name, roundings, is_approximated, has_domain = "reciprocal", 1, False, True
-    onnx_operator = "Reciprocal"
+    onnx_operator, slope_floor = "Reciprocal", 0.0
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

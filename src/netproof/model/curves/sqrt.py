@@ -15,6 +15,7 @@ class Root(Smooth):
     name, is_approximated, has_domain = "sqrt", False, True
     roundings = 4  # IEEE 754 allows one, but vector code may refine an estimate instead
     onnx_operator, short_name = "Sqrt", "square root"
+    slope_floor = 0.0
 
     @staticmethod
     def formula(z: Any, p: Any) -> Any:

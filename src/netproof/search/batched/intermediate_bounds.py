@@ -12,15 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.checker.cell import Cell, first_cell, is_in_range, is_summed, relax, renew
+from netproof.checker.cell import Cell, first_cell, is_in_range, is_summed, relax, renew, units_of
 from netproof.checker.claim import Claim
 from netproof.checker.sectors import twins_of
 from netproof.model import certificate as c
+from netproof.model.curve import Hinge
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.specification import Row
+from netproof.search.batched.branched_bounds import Forest
 from netproof.search.candidates import wide_inputs
 from netproof.search.cellwise.bounds import SWELLING
-from netproof.search.engine.alpha_beta import BETA, SLOPE
+from netproof.search.engine.alpha_beta import BETA
 from netproof.search.engine.bounder import NO_STEPS, Bounder
 from netproof.search.engine.relaxations import (
     Relaxations,
@@ -29,13 +31,16 @@ from netproof.search.engine.relaxations import (
     new_relaxations,
 )
 from netproof.search.engine.vectors import LANES
+from netproof.search.engine.wiring import positions_of
 from netproof.search.options import Deadline
 from netproof.search.ranges import close_by_range
 
 CASE_RATES = np.geomspace(0.4, 0.01, 40)
 _LEAST_GAIN = 0.05  # of its width, for a bound on a smooth unit to be worth the check
+_LEAST_BRANCHED_GAIN = 0.002
 _UNDERFLOW = 2.0**-120
-_PLAIN_LANES = 64  # in one BOUND step: more would widen the checker's receptive field
+_POSITIONS = 3  # in one BOUND step: more would widen the checker's receptive field
+_BLOCK = 2**18  # numbers for one layer of a BOUND step, so that the checker works in its cache
 _ROOT_MARGIN = 2.0**-19  # the safety margin of `root_bounds`
 _ROOT_RATES = np.geomspace(0.4, 0.05, 8)
 _MOST_SLOPES = 2**25
@@ -83,11 +88,14 @@ class Narrower:
         intermediate: IntermediateBounds,
         safety_margin: float,
         deadline: Deadline,
+        tunes_planes: bool = True,
     ) -> None:
         self._claim, self._safety_margin, self._deadline = claim, safety_margin, deadline
         self.cell, self.relaxed, self._chosen, self._widest = intermediate
         self.steps = list[c.Proof]()
-        self.bounder = Bounder(claim, intermediate.cell, intermediate.relaxed, safety_margin)
+        self.bounder = Bounder(
+            claim, intermediate.cell, intermediate.relaxed, safety_margin, tunes_planes
+        )
         self.reach = np.zeros(claim.network.inputs)  # how much each input widens unstable units
         self._wide = wide_inputs(self.box())
         self._variables = claim.network.starts[-1]
@@ -121,11 +129,14 @@ class Narrower:
         draw_lines(self._claim, self.cell, self.relaxed, source, self._safety_margin)
 
     @np.errstate(all="ignore")
-    def narrow_layer(self, source: int, is_wanted: Numbers, rates: Floats = NO_STEPS) -> None:
-        """IBP, then back-substitution for each wanted unit that is still unstable."""
+    def narrow_layer(
+        self, source: int, is_wanted: Numbers, rates: Floats = NO_STEPS, leaves: int = 0
+    ) -> None:
+        """IBP, then back-substitution for each wanted unit that is still unstable; and then,
+        given `leaves`, branch and bound with trees of that size."""
         claim, cell, relaxed = (self._claim, self.cell, self.relaxed)
         own = np.arange(*claim.network.starts[source : source + 2])
-        layer, first_step = claim.network.layers[source - 1], len(self.steps)
+        layer, renewals = claim.network.layers[source - 1], [len(self.steps)]
         self._deadline.notice()
         if not renew(claim, cell, source):
             raise Overflow(source - (not is_in_range(claim, cell, source - 1)))
@@ -135,13 +146,17 @@ class Narrower:
         is_swollen = (radius > SWELLING * self._widest) & (own[-1] + 1 < self._variables)
         unstable = own[(relaxed.is_unstable[own] | is_swollen) & is_wanted[own]]
         if any(layer.sources):  # on the inputs alone, interval arithmetic is exact
-            unstable = unstable[np.argsort(self.bounder.wiring.units[unstable, 0], kind="stable")]
+            unstable = unstable[np.argsort(positions_of(claim.network)[unstable], kind="stable")]
             # A unit that one bound shows to be always 0 needs no other.
             is_upper = cell.lower[unstable] + cell.upper[unstable] < 0
-            self._bound(source, 2 * unstable + is_upper, rates)
+            plain = self._bound(source, 2 * unstable + is_upper, rates)
             relax(claim, cell, source, unstable)
             is_live = (cell.post_lower[unstable] != 0) | (cell.post_upper[unstable] != 0)
-            self._bound(source, (2 * unstable + ~is_upper)[is_live], rates)
+            plain += self._bound(source, (2 * unstable + ~is_upper)[is_live], rates)
+            self._record_plain(source, plain)
+            if leaves and not (layer.curve.is_linear or layer.curve.is_stepped):
+                renewals += self._branch(source, 2 * unstable + is_upper, leaves)
+                renewals += self._branch(source, 2 * unstable + ~is_upper, leaves)
         low, high = cell.lower[own], cell.upper[own]
         widths = (high - low)[unstable - own[0] if any(layer.sources) else slice(None)]
         self._widest = widths.max(initial=self._widest)
@@ -154,30 +169,66 @@ class Narrower:
         self.redraw(source)
         draw_corners(claim, cell, relaxed, source, self._safety_margin)
         renewal = c.one_step(self._variables, c.RENEW, source, own[cell.is_steep[own] != 0])
-        self.steps.insert(first_step, renewal)
+        for place in reversed(renewals):
+            self.steps.insert(place, renewal)
 
-    def _bound(self, source: int, sides: Integers, rates: Floats) -> None:
-        """Side 2·i is a lower bound on z_i, and side 2·i + 1 one on -z_i."""
-        cell, bounder, plain = self.cell, self.bounder, list[tuple[Integers, Floats]]()
+    def _branch(self, source: int, sides: Integers, leaves: int) -> list[int]:
+        """Returns the places for a RENEW, at which the checker takes the splits into its cell."""
+        cell, bounder, places = self.cell, self.bounder, list[int]()
+        units = units_of(self._claim, source, sides // 2)
+        ends = cell.lower[sides // 2, None], cell.upper[sides // 2, None]
+        sides = sides[units.curve.is_unstable(*ends, units.p)[:, 0]]
+        for start in range(0, len(sides), LANES):
+            bounder.aim_at_units(source, some := sides[start : start + LANES])
+            bounder.optimise()
+            if not len(bounder.optimised):
+                continue
+            enough = 0.0 if isinstance(units.curve, Hinge) else np.inf
+            forest = Forest(bounder, np.full(len(some), enough))
+            forest.grow(leaves - 1, self._deadline)
+            bounds = _short_below(forest.bounds)
+            self.choose(bounder.chosen)
+            for tree in self._adopt(some, bounds, _LEAST_BRANCHED_GAIN).tolist():
+                self.steps += forest.proof(tree, int(some[tree]), float(bounds[tree]))
+            places.append(len(self.steps))
+        return places
+
+    def _adopt(self, sides: Integers, bounds: Floats, least_gain: float) -> Integers:
+        """Take in the bounds that gain this share of their unit's width. Returns their places."""
+        cell, units, is_upper = self.cell, sides // 2, sides % 2 == 1
+        known = np.where(is_upper, -cell.upper[units], cell.lower[units])
+        gains = bounds > known + least_gain * (cell.upper[units] - cell.lower[units])
+        cell.lower[units[gains & ~is_upper]] = bounds[gains & ~is_upper]
+        cell.upper[units[gains & is_upper]] = -bounds[gains & is_upper]
+        return np.flatnonzero(gains)
+
+    def _bound(self, source: int, sides: Integers, rates: Floats) -> list[tuple[Integers, Floats]]:
+        """Side 2·i is a lower bound on z_i, and side 2·i + 1 one on -z_i. Returns the sides and
+        bounds that needed no α, which are still to be recorded."""
+        bounder, plain = self.bounder, list[tuple[Integers, Floats]]()
         least_gain = 0 if self._claim.network.layers[source - 1].curve.is_rational else _LEAST_GAIN
         for start in range(0, len(sides), LANES):
             some = sides[start : start + LANES]
             bounds = self._bounds(source, some, rates)
-            known = np.where(some % 2, -cell.upper[some // 2], cell.lower[some // 2])
-            widths = cell.upper[some // 2] - cell.lower[some // 2]
-            lanes = np.flatnonzero(bounds > known + least_gain * widths)
+            lanes = self._adopt(some, bounds, least_gain)
             some, bounds = some[lanes], bounds[lanes]
-            cell.lower[some[some % 2 == 0] // 2] = bounds[some % 2 == 0]
-            cell.upper[some[some % 2 == 1] // 2] = -bounds[some % 2 == 1]
             if not len(rates):
                 plain.append((some, bounds))
             elif len(lanes):
-                self.choose(bounder.optimised)
-                self.record(c.BOUND, source, some, bounds, bounder.state[:, SLOPE, lanes])
+                self.choose(bounder.chosen)
+                self.record(c.BOUND, source, some, bounds, bounder.slopes(lanes))
+        return plain
+
+    def _record_plain(self, source: int, plain: list[tuple[Integers, Floats]]) -> None:
         if plain:
             sides, bounds = map(np.concatenate, zip(*plain, strict=True))
-            for start in range(0, len(sides), _PLAIN_LANES):
-                group = slice(start, start + _PLAIN_LANES)
+            order = np.argsort(at := positions_of(self._claim.network)[sides // 2], kind="stable")
+            nearby = _POSITIONS * len(sides) // (int(np.count_nonzero(np.diff(at[order]))) + 1)
+            lanes = np.clip(
+                min(nearby, _BLOCK // max(self.bounder.widest_source, 1)), 32, c.MAX_LANES
+            )
+            for start in range(0, len(sides), lanes):
+                group = order[start : start + lanes]
                 self.choose(np.zeros(0, np.int64))
                 self.record(c.BOUND, source, sides[group], bounds[group])
 
@@ -191,7 +242,7 @@ class Narrower:
                 return np.full(len(sides), -np.inf)
         bounds = bounder.ascend(rates, np.where(np.arange(LANES) < len(sides), np.inf, -np.inf))
         if len(self._wide) <= 2 * LANES:  # more inputs than that are never split
-            self.reach[self._wide] += np.abs(bounder.input_coefficients(self._wide)).sum(axis=1)
+            self.reach[self._wide] += np.abs(bounder.coefficients(self._wide)).sum(axis=1)
         return _short_below(bounds[: len(sides)])
 
     def refute_by_range(self, cases: Sequence[int]) -> list[int]:
@@ -212,10 +263,10 @@ class Narrower:
             enough = np.r_[np.zeros(len(some)), np.full(LANES - len(some), -np.inf)]
             has_choice = is_optimised or len(bounder.rows.constants) > len(some)
             bounds = bounder.ascend(rates if has_choice else NO_STEPS, enough)
-            coefficients = bounder.input_coefficients()
+            coefficients = bounder.coefficients()
             for lane, case in enumerate(some):
                 if bounds[lane] > 0:
-                    self.choose(bounder.optimised)
+                    self.choose(bounder.chosen)
                     self.steps.append(refutation(bounder, case, lane, spans[lane]))
                 else:
                     is_many = len(left) >= 4 * LANES  # a corner each would take too much memory
@@ -238,7 +289,7 @@ def refutation(
     row_names = variables + np.arange(rows.stop - rows.start)
     indices = np.concatenate([bounder.optimised[places], row_names])
     numbers = np.concatenate([state[places, BETA, lane], bounder.rows.weights[rows, lane]])
-    said, slopes = numbers != 0, state[:, SLOPE, lane]
+    said, slopes = numbers != 0, bounder.slopes(lane)
     return c.one_step(variables, c.REFUTE_BY_SLOPES, case, indices[said], numbers[said], slopes)
 
 
@@ -263,7 +314,7 @@ def root_bounds(
         if is_optimised:
             bounder.optimise()
         bounds = bounder.ascend(CASE_RATES if is_optimised else NO_STEPS)
-        narrower.choose(bounder.optimised)
+        narrower.choose(bounder.chosen)
         for lane, place in enumerate(some):
             level = float(bounds[lane] / bounder.rows.weights[spans[lane].start, lane])
             if np.isfinite(level):

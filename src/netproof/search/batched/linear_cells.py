@@ -41,7 +41,7 @@ def settle(
     slopes, least = [], []
     for start in range(0, count, LANES):
         least.append(bound(np.eye(count, LANES, -start)))
-        slopes.append(bounder.input_coefficients().T * np.ptp(box, axis=1))
+        slopes.append(bounder.coefficients().T * np.ptp(box, axis=1))
     rises = np.vstack(slopes)[:count]  # from the lower corner, over each input's whole width
     constants = np.concatenate(least)[:count] - np.minimum(rises, 0).sum(axis=1)
     bounder.work += 2e-3 + 2e-7 * rises.size

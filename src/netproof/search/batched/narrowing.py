@@ -19,6 +19,7 @@ from netproof.search.batched.intermediate_bounds import (
     Overflow,
     ibp_bounds,
 )
+from netproof.search.batched.pool_cuts import refute_by_cuts
 from netproof.search.engine.bounder import NO_STEPS
 from netproof.search.gradients import Slacks
 from netproof.search.strategy import Goal, GoalProgress, SearchTask, Strategy
@@ -40,6 +41,8 @@ class Narrowing(NamedTuple):
     stage: NarrowingStage = NarrowingStage.IBP
     intermediate: IntermediateBounds | None = None
     rates: Floats = NO_STEPS  # for Adam, to optimise the intermediate bounds
+    leaves: int = 0  # of the tree with which each bound is then improved, if any
+    has_tried_cuts: bool = False
     source: int = 1
     is_wanted: Numbers | None = None  # by variable; by default, all that the cases depend on
     reach: Numbers | float = 0.0  # as far as the stage has come
@@ -65,9 +68,9 @@ class Narrowed(NamedTuple):
 
 
 class Batched(Strategy[Any]):
-    def __init__(self, claim: Claim, safety_margin: float) -> None:
+    def __init__(self, claim: Claim, safety_margin: float, tunes_planes: bool = True) -> None:
         super().__init__(claim)
-        self.safety_margin = safety_margin
+        self.safety_margin, self.tunes_planes = safety_margin, tunes_planes
 
     def first_goal(self, cases: Sequence[int]) -> Narrowing:
         return Narrowing(cases)
@@ -85,7 +88,9 @@ class Batched(Strategy[Any]):
         intermediate = (
             goal.intermediate.copy() if goal.intermediate else ibp_bounds(claim, self.safety_margin)
         )
-        narrower = Narrower(claim, intermediate, self.safety_margin, task.deadline)
+        narrower = Narrower(
+            claim, intermediate, self.safety_margin, task.deadline, self.tunes_planes
+        )
         narrower.reach += goal.reach
         narrower.bounder.work += 2e-8 * variables * (1 if goal.intermediate else 20)
         progress = GoalProgress(c.no_steps(variables))
@@ -129,7 +134,7 @@ class Batched(Strategy[Any]):
                 goal = goal._replace(reach=narrower.reach, work=goal.work + bounder.work)
                 goal = goal._replace(intermediate=narrower.intermediate, source=source)
                 return [goal._replace(is_wanted=is_wanted)]
-            narrower.narrow_layer(source, is_wanted, goal.rates)
+            narrower.narrow_layer(source, is_wanted, goal.rates, goal.leaves)
         if not narrower.is_in_range:
             raise Overflow(len(self.claim.network.layers))
         progress.cells += 1
@@ -137,6 +142,9 @@ class Batched(Strategy[Any]):
         cases = [one.case for one in narrower.refute(cases, _MIXING_RATES, is_optimised=False)]
         left = narrower.refute(cases, CASE_RATES, is_optimised=True)
         left.sort(key=lambda one: one.bound)
+        if len(goal.rates) and not goal.has_tried_cuts:
+            left = refute_by_cuts(self.claim, narrower, left, task.deadline)
+            goal = goal._replace(has_tried_cuts=True)
         if not left:
             return []
         cases, corners = [one.case for one in left], np.array([one.corner for one in left[:4]])

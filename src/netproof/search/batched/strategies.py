@@ -14,12 +14,12 @@ from netproof.search.attack import confirm, descend
 from netproof.search.batched.intermediate_bounds import CASE_RATES, Narrower, refutation
 from netproof.search.batched.narrowing import Batched, Narrowed, Narrowing
 from netproof.search.candidates import TIE, confirm_near
-from netproof.search.engine.alpha_beta import ALPHA, BETA, COEFFICIENT
+from netproof.search.engine.alpha_beta import BETA, COEFFICIENT
 from netproof.search.engine.bounder import Bounder
 from netproof.search.engine.relaxations import BIAS
 from netproof.search.engine.vectors import LANES
 from netproof.search.gradients import Slacks
-from netproof.search.strategy import Goal, GoalProgress, SearchTask
+from netproof.search.strategy import Goal, GoalProgress, Restart, SearchTask
 
 _RATES = np.geomspace(0.4, 0.04, 14)
 _CELL_WORK = 1e-4  # spent on a cell outside the kernels, its check included
@@ -27,6 +27,7 @@ _FEWEST_CANDIDATES, _MOST_CANDIDATES = 8, 32
 _QUICK_RATES, _THOROUGH_RATES = np.geomspace(0.4, 0.05, 8), np.geomspace(0.4, 0.03, 24)
 _CHEAP_ROUND = 0.5  # work, up to which a round of α-CROWN may be followed by a thorough one
 _WORTHWHILE = 0.85  # of what a bound lacked, to which a round must bring it for there to be another
+_FIRST_LEAVES, _GROWTH, _MOST_LEAVES = 8, 4, 512  # of the trees for intermediate bounds
 _FLAT = 0.002  # of what a bound lacks: a split that gains less has done nothing
 _STALL = 4  # how many stalls a slice of such splits counts as
 _EDGE_STEPS, _EDGE_STRIDE = 30, 2.0**-14
@@ -43,7 +44,7 @@ class Branch(NamedTuple):
         (0, 3), np.int64
     )  # a place in `optimised`, its first and last corner
     betas: Numbers = np.zeros(0, np.float32)  # [splits]
-    alphas: Numbers | None = None  # [optimised units]
+    alphas: Numbers | None = None  # [optimised units]; for a factor, its anchor
     weights: Numbers | None = None  # [rows]
     slack: float = np.inf
 
@@ -57,7 +58,7 @@ def branch(bounder: Bounder, goals: list[Branch], rows: slice) -> list[GoalProgr
     bounder.narrow(np.column_stack([owners, splits]))
     state[splits[:, 0], BETA, owners] = np.concatenate([goal.betas for goal in goals])
     if goals[0].alphas is not None:
-        state[:, ALPHA, :count] = np.array([goal.alphas for goal in goals]).T
+        bounder.start_from(np.array([goal.alphas for goal in goals]).T)
         bounder.rows.weights[:, :count] = np.array([goal.weights for goal in goals]).T
     enough = np.where(np.arange(LANES) < count, 0.0, -np.inf)
     rates = CASE_RATES if goals[0].alphas is None else _RATES
@@ -70,15 +71,13 @@ def branch(bounder: Bounder, goals: list[Branch], rows: slice) -> list[GoalProgr
     }
     if len(done) < count:
         betas, weights = state[splits[:, 0], BETA, owners], bounder.rows.weights.T.copy()
-        ends = np.zeros((len(bounder.optimised), LANES, 2), np.int8)
-        ends[..., 1] = bounder.corner_counts()[:, None] - 1
-        ends[splits[:, 0], owners] = splits[:, 1:]
+        ends = bounder.ends_after(owners, splits)
         # Where a pass costs little beside a cell, it pays to try more.
         affordable = _CELL_WORK * LANES / 4 / bounder.pass_work
         candidates = int(np.clip(affordable, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
         choices = bounder.choose_splits(ends, candidates).tolist()
         for lane in set(range(count)) - done.keys():
-            multipliers = betas[owners == lane], state[:, ALPHA, lane].copy(), weights[lane]
+            multipliers = betas[owners == lane], bounder.alphas(lane), weights[lane]
             parent = Branch(*goals[lane][:2], bounds[lane], goals[lane].splits, *multipliers)
             place, corner = choices[lane]
             done[lane] = _split(bounder, parent, place, corner, ends[:, lane])
@@ -91,7 +90,7 @@ def _split(
     variables = len(bounder.wiring.units)
     is_too_deep = parent.share < 2.0**-900
     if place < 0 or is_too_deep or parent.bound == -np.inf:
-        return GoalProgress(c.no_steps(variables), [parent], 1, is_stuck=True)
+        return GoalProgress(c.no_steps(variables), [parent], 1, is_stuck=True, is_lost=place >= 0)
     others, (first, last) = parent.splits[:, 0] != place, ends[place].tolist()
     betas = np.concatenate([parent.betas[others], np.zeros(1, np.float32)])
     value, top = bounder.split_at(place, corner)
@@ -105,7 +104,8 @@ def _split(
 
 
 class BatchedUnits(Batched):
-    """α,β-CROWN: optimises the intermediate bounds, then splits units."""
+    """α,β-CROWN: optimises the intermediate bounds, then splits units. If that is slow, it tightens
+    the bounds by branching and starts again."""
 
     least_goals, most_goals = LANES, 32 * LANES
 
@@ -113,7 +113,7 @@ class BatchedUnits(Batched):
         if isinstance(first := task.goals[0], Narrowing):
             return [self.narrow(task, first)]
         cell, relaxed, *_ = task.memory[-1]  # the root's intermediate bounds
-        bounder = Bounder(self.claim, cell, relaxed, self.safety_margin)
+        bounder = Bounder(self.claim, cell, relaxed, self.safety_margin, self.tunes_planes)
         done, corners, cases = list[GoalProgress](), [], list[int]()
         while len(done) < len(task.goals) and (not done or bounder.work < task.work):
             task.deadline.notice()
@@ -123,13 +123,13 @@ class BatchedUnits(Batched):
                 rows = bounder.aim_at_cases(cases[-1:] * LANES)[0]
                 bounder.optimise()
             fresh = branch(bounder, goals, rows)
-            corners.append(np.where(bounder.input_coefficients()[:, 0] > 0, *self.claim.box.T))
+            corners.append(np.where(bounder.coefficients()[:, 0] > 0, *self.claim.box.T))
             done += [
                 self._settle(task, bounder, goal, rows, progress) if progress.is_stuck else progress
                 for goal, progress in zip(goals, fresh, strict=True)
             ]
             if goals[0].alphas is None:
-                choice = c.one_step(len(cell.lower), c.CHOOSE, 0, bounder.optimised)
+                choice = c.one_step(len(cell.lower), c.CHOOSE, 0, bounder.chosen)
                 done[-1].steps = c.join([choice, done[-1].steps])
             if any(progress.is_stuck for progress in done[-LANES:]):
                 break
@@ -168,11 +168,28 @@ class BatchedUnits(Batched):
         following = goal._replace(bound=left[0].bound)
         if not len(goal.rates):
             return [following._replace(rates=_QUICK_RATES, is_wanted=_worth_optimising(narrowed))]
-        if has_gained and work < _CHEAP_ROUND * len(goal.rates) / len(_QUICK_RATES):
+        if (
+            has_gained
+            and not goal.leaves
+            and work < _CHEAP_ROUND * len(goal.rates) / len(_QUICK_RATES)
+        ):
             return [following._replace(rates=_THOROUGH_RATES)]
+        progress.restart = _restart(narrowed, following, has_gained)
         progress.memory, variables = [narrower.intermediate], len(narrower.cell.lower)
         progress.joints = [c.one_step(variables, c.FOCUS, one.case) for one in left[:-1]]
         return [Branch(one.case, goal.share / len(left), one.bound) for one in left]
+
+
+def _restart(narrowed: Narrowed, following: Narrowing, has_gained: bool) -> Restart | None:
+    """A round of bounds by branching, once branching on the cases has had half of what that round
+    will cost. Each round has larger trees, and follows the last only if that gained enough."""
+    goal, work = narrowed.goal, narrowed.work
+    leaves = _GROWTH * goal.leaves or _FIRST_LEAVES
+    if leaves > _MOST_LEAVES:
+        return None
+    cost = work * (_GROWTH if goal.leaves else leaves * len(_QUICK_RATES) / len(goal.rates))
+    after = cost / 2 if has_gained or not goal.leaves else np.inf
+    return Restart(following._replace(rates=_QUICK_RATES, leaves=leaves), after)
 
 
 def _has_stalled(goals: Sequence[Goal], done: list[GoalProgress]) -> int:

@@ -22,13 +22,13 @@ from netproof.jit.lanes import WIDTH
 from netproof.model import certificate as c
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats
+from netproof.search.cellwise.factors import THIN
 from netproof.search.cellwise.proof_buffer import HINTS, ProofBuffer, record_entry, record_step
 from netproof.search.cellwise.stepping import has_jump
 
 # Interval arithmetic swells along a chain of linear units, and rounding errors grow with it. So a
 # unit is bounded again once it reaches this many times the width of any that were before it.
 SWELLING = 8.0
-_THIN = 2.0**-24  # of its mass: a factor that is this narrow is as good as constant
 _STRAIGHT = 2.0**-11  # of its height: a curve whose lines are this close needs no narrowing
 _LEAST_GAIN = 2.0**-10  # of its width
 _MOST_REACHES = 2**22  # past this, the later inputs are never split
@@ -137,7 +137,7 @@ def tighten_unstable_units(
 def _is_worth_bounding(net: Net, cell: Floats, i: int, is_in_loop: bool) -> bool:
     width = cell[i, u.UPPER] - cell[i, u.LOWER]
     if net.units[i, t.ROLE] == t.FACTOR:
-        return bool(width > _THIN * cell[i, u.MASS])
+        return bool(width > THIN * cell[i, u.MASS])
     if is_in_loop and 0 < net.units[i, t.SMOOTH] < t.STAIRS:  # a bound there passes many steps
         u.relax(net.units, net.error_allowance, cell, i, False)
         height = cell[i, u.POST_UPPER] - cell[i, u.POST_LOWER]

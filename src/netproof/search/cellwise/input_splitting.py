@@ -23,6 +23,7 @@ from netproof.model.curve import TINY
 from netproof.model.maps import Floats
 from netproof.model.network import Network
 from netproof.search.cellwise import attack, bounds, proof_buffer, shrinking, stepping
+from netproof.search.cellwise.factors import idle_factors
 from netproof.search.cellwise.goals import CellGoal, SplitMethod, input_box
 from netproof.search.input_quantisers import InputQuantisers, input_quantisers
 from netproof.search.strategy import GoalProgress
@@ -238,6 +239,7 @@ class InputSplitter:
     def __init__(self, claim: FlatClaim, window: int, blown: float) -> None:
         net, rows, inputs = claim.net, claim.table, claim.network.inputs
         variables, cases = len(net.units), len(claim.region.cases)
+        self._net = _without_idle_factors(claim)
         self._claim, self._window, self._blown = claim, window, blown
         self._most_cells = max(2**24 // (claim.size + 20 * len(rows.constants) + 4000), 1)
         depth = min(_STACK, self._most_cells + 3)
@@ -290,7 +292,7 @@ class InputSplitter:
         )
         with until(deadline, self._scratch[0]):
             reason, left, seen = explore(
-                claim.net, claim.wary_table, stack, *self._scratch, self._buffer, plan
+                self._net, claim.wary_table, stack, *self._scratch, self._buffer, plan
             )
         goals = [
             CellGoal(stack.cells[n].copy(), stack.is_open[n].copy(), SplitMethod.INPUTS, *facts)
@@ -310,6 +312,18 @@ class InputSplitter:
             box = input_box(goals[0].cell, claim.network.inputs)
             progress.point = np.clip(box, -1e300, 1e300).mean(axis=1)
         return progress
+
+
+def _without_idle_factors(claim: FlatClaim) -> Net:
+    """The tables, with factors that need no narrowing as plain linear units."""
+    if not claim.network.has_factors:
+        return claim.net
+    cell, units = claim.first_cell(), claim.net.units
+    is_idle = idle_factors(claim.network, cell[:, u.UPPER] - cell[:, u.LOWER], cell[:, u.MASS])
+    if is_idle.any():
+        units = units.copy()
+        units[is_idle, t.ROLE] = 0
+    return claim.net._replace(units=units)
 
 
 def _last_curves(network: Network) -> tuple[int, int]:

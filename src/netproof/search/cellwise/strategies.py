@@ -27,6 +27,7 @@ from netproof.search.strategy import GoalProgress, SearchTask, Strategy
 _ATTACK_SHARE = 0.06  # of the work
 _FIRST_STARTS, _STARTS = 32, 128
 _ATTACK_STEPS, _POLISH_STEPS = 24, 40
+_CHEAP_ATTACK = 0.01  # work, for one start. A dearer one is made only as often as its share pays
 _CELL_BYTES_KEPT = 2**26
 _BLOWN = 4.0  # times as wide as sampled runs are: bounds like that only grow from step to step
 _FEW_INPUTS = 16  # up to here, the deepest cells are as good as points
@@ -87,7 +88,11 @@ class _Cellwise(Strategy[CellGoal]):
         if nearest.point is None or not is_needed or any(progress.findings for progress in done):
             return 0.0
         starts, random, work = nearest.point[None], np.random.default_rng(task.seed), 0.0
-        if task.seed == 1:
+        run_work = 1.5e-10 * (self.claim.size + 20 * len(self.claim.table.constants))
+        least = 2 * _ATTACK_STEPS * run_work
+        if least > _CHEAP_ATTACK and nearest.slack > 0 and random.random() * least > allowed:
+            return 0.0
+        if task.seed == 1 and least <= _CHEAP_ATTACK:
             centre = np.clip(box, -1e300, 1e300).mean(axis=1)
             starts = np.vstack([starts, centre, scatter(box, _FIRST_STARTS, random)])
         while True:
@@ -95,7 +100,7 @@ class _Cellwise(Strategy[CellGoal]):
                 nearest.findings = confirm_near(self.claim, point, task.replay, task.deadline)
                 work += replay_work(self.claim)
             runs = len(starts) + 2 * _ATTACK_STEPS * min(len(starts), 4)
-            work += 5e-5 + runs * 1.5e-10 * (self.claim.size + 20 * len(self.claim.table.constants))
+            work += 5e-5 + runs * run_work
             if nearest.findings or work > allowed:
                 return work
             starts = scatter(box, _STARTS, random)

@@ -26,7 +26,10 @@ ALPHA, ALPHA_MOMENT, ALPHA_SQUARE, COEFFICIENT, SLOPE, SHIFT, TOUCH, MEAN = rang
 BETA, BETA_MOMENT, BETA_SQUARE, STRIDE, LOW, HIGH = range(8, 14)
 LEAST_BELOW, SPAN_BELOW, LEAST_ABOVE, SPAN_ABOVE = range(14, 18)
 LOSS = 18  # what products lose by the width of this operand
-FIELDS = 19
+# An operand's anchor picks the planes of its products. The latest pass used ANCHOR, and the next
+# will use DRIFT.
+ANCHOR, DRIFT = 19, 20
+FIELDS = 21
 HUGE = 1e30
 
 
@@ -39,6 +42,7 @@ class AlphaBeta(NamedTuple):
     is_split: NDArray[np.bool_]  # in any lane
     table: v.LaneSingles  # [rows of the sweep + 2, LANES]: g, then m; or h, going forward
     bounds: Floats  # [LANES]
+    pace: float  # of the anchors, beside the rate; 0 keeps each product at its middle plane
 
 
 @subroutine
@@ -69,6 +73,7 @@ def reset_alphas(relaxed: Relaxations, duals: AlphaBeta, optimised: Integers) ->
         own = -relaxed.lines[i, rx.SLOPE_ABOVE] if side else relaxed.lines[i, rx.SLOPE_BELOW]
         alpha = (own - ranges[side]) / (ranges[side + 1] + 1e-30)
         v.store(duals.state, t * FIELDS + ALPHA, v.splat(min(max(alpha, 0.0), 1.0)))
+        v.store(duals.state, t * FIELDS + DRIFT, v.splat(0.0))
 
 
 @kernel
@@ -114,6 +119,14 @@ def _range(duals: AlphaBeta, t: int, g: v.Vector, field: int) -> v.Vector:
 
 
 @inlined
+def shortened(x: v.Vector) -> v.Vector:
+    """Rounded to binary16, as the certificate will have it."""
+    x = (x + v.splat(0.75)) - v.splat(0.75)
+    spread = x * v.splat(8193.0)
+    return spread - (spread - x)
+
+
+@inlined
 def optimised_term(
     relaxed: Relaxations, duals: AlphaBeta, i: int, t: int, g: v.Vector
 ) -> tuple[v.Vector, v.Vector]:
@@ -124,10 +137,7 @@ def optimised_term(
     """
     state, at, corners, zero = duals.state, t * FIELDS, relaxed.corners, v.splat(0.0)
     least, span = _range(duals, t, g, LEAST_BELOW), _range(duals, t, g, SPAN_BELOW)
-    slope = v.multiply_add(v.load(state, at + ALPHA), span, least)
-    slope = (slope + v.splat(0.75)) - v.splat(0.75)  # round to binary16, as the certificate will
-    spread = slope * v.splat(8193.0)
-    slope = spread - (spread - slope)
+    slope = shortened(v.multiply_add(v.load(state, at + ALPHA), span, least))
     first, last = relaxed.corner_starts[i], relaxed.corner_starts[i + 1] - 1
     low, high = v.splat(corners[first, rx.Z]), v.splat(corners[last, rx.Z])
     is_split = duals.is_split[t]

@@ -8,10 +8,20 @@ from numpy.typing import NDArray
 
 from netproof.checker.cell import Cell
 from netproof.checker.claim import Claim
+from netproof.checker.rows import FloatRow, weigh
 from netproof.model.curves.quantise import STEP
 from netproof.model.maps import Floats, Integers
 from netproof.model.rounding import double_below
-from netproof.search.engine.alpha_beta import FIELDS, AlphaBeta, narrow_lanes, reset_alphas
+from netproof.search.engine.alpha_beta import (
+    ALPHA,
+    ANCHOR,
+    DRIFT,
+    FIELDS,
+    SLOPE,
+    AlphaBeta,
+    narrow_lanes,
+    reset_alphas,
+)
 from netproof.search.engine.crown import LaneRows, ascend
 from netproof.search.engine.relaxations import BIAS, ERROR, Relaxations, Z
 from netproof.search.engine.strong_branching import choose_splits, new_branching
@@ -20,6 +30,7 @@ from netproof.search.engine.vectors import LANES, LaneSingles, new_table
 from netproof.search.engine.wiring import Wiring, wiring_of
 
 NO_STEPS = np.zeros(0)
+_ANCHOR_PACE = 4.0
 _NOBODY = np.zeros(0, np.int64)
 _this_thread = threading.local()
 
@@ -36,16 +47,21 @@ class Bounder:
     """Aim it, perhaps `optimise` and `narrow` it, then `ascend`. A thread uses one at a time."""
 
     def __init__(
-        self, claim: Claim, cell: Cell, relaxed: Relaxations, safety_margin: float
+        self,
+        claim: Claim,
+        cell: Cell,
+        relaxed: Relaxations,
+        safety_margin: float,
+        tunes_planes: bool = True,
     ) -> None:
         self._claim, self._cell, self._relaxed = claim, cell, relaxed
-        self._safety_margin = safety_margin
+        self._safety_margin, self._pace = safety_margin, _ANCHOR_PACE * tunes_planes
         self.wiring = wiring_of(claim.network)
         if not hasattr(_this_thread, "room") or _this_thread.room.wiring is not self.wiring:
             _this_thread.room = _Room(self.wiring)
         self._room: _Room = _this_thread.room
         self._place_of = np.full(len(cell.lower), -1, np.int32)
-        self.optimised = _NOBODY
+        self.optimised = self.chosen = _NOBODY
         self.work = 0.0  # an estimate in seconds, which does not depend on the clock
 
     def aim_at_units(self, source: int, sides: Integers) -> None:
@@ -85,6 +101,17 @@ class Bounder:
         self.work += 1e-4 + 4e-6 * len(variables)
         return [spans[case] for case in cases]
 
+    @np.errstate(over="ignore")
+    def aim_at_sum(self, rows: Sequence[FloatRow], weights: Floats) -> None:
+        """Every lane bounds the sum of the rows times these weights."""
+        variables, g, constant = weigh(self._claim, self._cell, rows, weights[:, None])
+        largest = np.maximum(-self._cell.post_lower, self._cell.post_upper)
+        sizes = [np.abs(r.coefficients) @ largest[r.variables] + abs(r.constant) for r in rows]
+        constant -= self._safety_margin * (weights @ sizes)
+        singles = g[:, 0].astype(np.float32), constant.astype(np.float32)
+        ones = np.ones((1, LANES), np.float32)
+        self._aim(LaneRows(np.array([0, len(g)]), variables, *singles, ones, ones.copy(), -1))
+
     def _aim(self, rows: LaneRows) -> None:
         self.rows, sweep = rows, self._room.sweep
         trace_back(self.wiring, sweep, self._relaxed.is_live, rows.variables)
@@ -116,9 +143,35 @@ class Bounder:
         self.state = state.reshape(len(optimised), FIELDS, LANES)
         ranges = np.empty((len(optimised) + 1, 4), np.float32)
         is_split = np.zeros(len(optimised), np.bool_)
+        self._anchored = np.flatnonzero(self._relaxed.is_factor[optimised] & (self._pace > 0))
+        self.chosen = np.concatenate([optimised, len(self._place_of) + optimised[self._anchored]])
         self._duals = AlphaBeta(
-            self._place_of, state, ranges, is_split, room.table, np.zeros(LANES)
+            self._place_of,
+            state,
+            ranges,
+            is_split,
+            room.table,
+            np.zeros(LANES),
+            self._pace,
         )
+
+    def slopes(self, lanes: Integers | int) -> LaneSingles:
+        """What a step gives for `chosen`: each optimised unit's α, then the factors' anchors."""
+        return np.concatenate(
+            [self.state[:, SLOPE, lanes], self.state[self._anchored, ANCHOR][:, lanes]]
+        )
+
+    def alphas(self, lanes: Integers | int) -> LaneSingles:
+        """For `start_from`. A factor's α means nothing, so its anchor takes that place."""
+        alphas = self.state[:, ALPHA, lanes].copy()
+        alphas[self._anchored] = self.state[self._anchored, DRIFT][:, lanes]
+        return alphas
+
+    def start_from(self, alphas: LaneSingles) -> None:
+        """[optimised, the first few lanes]"""
+        self.state[:, ALPHA, : alphas.shape[1]] = alphas
+        self.state[self._anchored, ALPHA] = 0.5
+        self.state[self._anchored, DRIFT, : alphas.shape[1]] = alphas[self._anchored]
 
     def narrow(self, splits: Integers) -> None:
         """Each split is a lane, a place in `optimised`, and the first and last corner to keep."""
@@ -129,6 +182,13 @@ class Bounder:
         starts = self._relaxed.corner_starts
         return starts[self.optimised + 1] - starts[self.optimised]
 
+    def ends_after(self, lanes: Integers, splits: Integers) -> NDArray[np.int8]:
+        """[optimised, LANES, 2]: each unit's first and last corner, after these splits [n, 3]."""
+        ends = np.zeros((len(self.optimised), LANES, 2), np.int8)
+        ends[..., 1] = self.corner_counts()[:, None] - 1
+        ends[splits[:, 0], lanes] = splits[:, 1:]
+        return ends
+
     def split_at(self, place: int, corner: int) -> tuple[float, int]:
         """The value at which to split an optimised unit, and the first corner of the upper half."""
         network, relaxed, i = self._claim.network, self._relaxed, self.optimised[place]
@@ -138,6 +198,11 @@ class Bounder:
         source = self.wiring.source_of[i]
         step = network.layers[source - 1].parameters[i - network.starts[source], STEP]
         return float((z // step + 0.5) * step), corner + 1
+
+    @property
+    def widest_source(self) -> int:
+        """The most variables of one source that it is aimed through."""
+        return int(self._room.sweep.counts.max())
 
     @property
     def pass_work(self) -> float:
@@ -151,9 +216,16 @@ class Bounder:
         self.work += (2 * steps + 1) * self.pass_work
         return self._duals.bounds.copy()
 
-    def input_coefficients(self, inputs: Integers | slice = slice(None)) -> LaneSingles:
-        """[inputs, LANES]: the coefficients g in which the latest back-substitution ended."""
-        rows = self._room.sweep.row_of[: self._claim.network.inputs][inputs]
+    def reached_inputs(self) -> Integers:
+        sweep = self._room.sweep
+        return np.sort(sweep.members[: sweep.counts[0]]).astype(np.int64)
+
+    def coefficients(self, variables: Integers | None = None) -> LaneSingles:
+        """[variables, LANES], by default for the inputs: their g in the latest back-substitution,
+        or for a unit its multiplier."""
+        rows = self._room.sweep.row_of[
+            slice(self._claim.network.inputs) if variables is None else variables
+        ]
         return np.where(rows[:, None] >= 0, self._room.table[rows], np.float32(0))
 
     def choose_splits(self, ends: NDArray[np.int8], candidates: int) -> Integers:

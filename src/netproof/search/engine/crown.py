@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.jit.compiled import inlined, kernel, subroutine
+from netproof.jit.compiled import kernel, subroutine
 from netproof.model.maps import Floats, Integers
 from netproof.search.engine import alpha_beta as ab
 from netproof.search.engine import relaxations as rx
 from netproof.search.engine import vectors as v
 from netproof.search.engine.alpha_beta import FIELDS, HUGE, AlphaBeta, climb, optimised_term
+from netproof.search.engine.products import drift, multiply_pairs
 from netproof.search.engine.relaxations import Relaxations
 from netproof.search.engine.sweep import ROWS, Sweep, multiply
 from netproof.search.engine.wiring import Wiring
@@ -42,65 +43,6 @@ def _bank(duals: AlphaBeta, row: int) -> None:
         duals.bounds[lane] += duals.table[row, lane]
 
 
-@inlined
-def _operand(relaxed: Relaxations, duals: AlphaBeta, j: int) -> tuple[v.Vector, v.Vector]:
-    """The middle and the radius of operand j's range, in each lane."""
-    t = duals.place_of[j]
-    if t >= 0 and duals.is_split[t] and relaxed.is_factor[j]:
-        at = t * FIELDS
-        low, high = v.load(duals.state, at + ab.LOW), v.load(duals.state, at + ab.HIGH)
-        return (low + high) * v.splat(0.5), (high - low) * v.splat(0.5)
-    return v.splat(relaxed.lines[j, rx.MIDDLE]), v.splat(relaxed.lines[j, rx.RADIUS])
-
-
-@inlined
-def _credit(
-    relaxed: Relaxations, duals: AlphaBeta, row: int, j: int, g: v.Vector, loss: v.Vector
-) -> None:
-    v.store(duals.table, row, v.load(duals.table, row) + g)
-    if duals.place_of[j] >= 0 and relaxed.is_factor[j]:
-        at = duals.place_of[j] * FIELDS + ab.LOSS
-        v.store(duals.state, at, v.load(duals.state, at) + loss)
-
-
-@subroutine
-def multiply_pairs(
-    wiring: Wiring,
-    sweep: Sweep,
-    relaxed: Relaxations,
-    duals: AlphaBeta,
-    source: int,
-    backward: bool,
-) -> None:
-    """Pass through a layer of products by the mean of two McCormick (1976) planes.
-
-    For operands with middles a', b' and radii r, s: `|a·b - (b'·a + a'·b - a'·b')| <= r·s`.
-    Forward, the plane is added to each unit's row. Backward, its coefficients go to the operands'
-    rows, and the sum of `-m·a'·b' - |m|·r·s` to the scratch row of the table.
-    """
-    table, total = duals.table, v.splat(0.0)
-    for i in sweep.members[wiring.starts[source] :][: sweep.counts[source]]:
-        own, place = v.load(table, sweep.row_of[i]), wiring.units[i, 0]
-        for read in range(wiring.read_starts[place], wiring.read_starts[place + 1], 2):
-            a, b = wiring.reads[read, 0], wiring.reads[read + 1, 0]
-            row_a, row_b = sweep.row_of[a], sweep.row_of[b]
-            if row_a < 0 or row_b < 0:  # always 0
-                continue
-            at_a, radius_a = _operand(relaxed, duals, a)
-            at_b, radius_b = _operand(relaxed, duals, b)
-            if backward:
-                loss = v.magnitude(own) * radius_a * radius_b
-                total = total - v.multiply_add(own * at_a, at_b, loss)
-                _credit(relaxed, duals, row_a, a, own * at_b, loss)
-                _credit(relaxed, duals, row_b, b, own * at_a, loss)
-            else:
-                own = v.multiply_add(at_b, v.load(table, row_a) - at_a, own)
-                own = v.multiply_add(at_a, v.load(table, row_b), own)
-        v.store(table, sweep.row_of[i], own)
-    if backward:
-        v.store(table, sweep.used[ROWS], total)
-
-
 @subroutine
 def back_substitute(
     wiring: Wiring, sweep: Sweep, relaxed: Relaxations, rows: LaneRows, duals: AlphaBeta
@@ -117,7 +59,9 @@ def back_substitute(
     for lane in range(v.LANES):
         duals.bounds[lane] = 0.0
     for t in range(len(duals.is_split) * wiring.is_product.any()):
-        v.store(duals.state, t * FIELDS + ab.LOSS, zero)
+        at = t * FIELDS
+        v.store(duals.state, at + ab.LOSS, zero)
+        v.store(duals.state, at + ab.ANCHOR, ab.shortened(v.load(duals.state, at + ab.DRIFT)))
     for r in range(len(rows.constants)):
         weight = v.load(rows.weights, r)
         v.store(table, scratch_row, weight * v.splat(rows.constants[r]))
@@ -178,11 +122,11 @@ def _forward(
         v.store(table, sweep.row_of[i], v.multiply_add(share, v.splat(high - low), v.splat(low)))
     for source in range(1, len(sweep.counts) if rows.top < 0 else rows.top):
         members = sweep.members[wiring.starts[source] :][: sweep.counts[source]]
-        for i in members:
-            v.store(table, sweep.row_of[i], zero)
         if wiring.is_product[source]:
             multiply_pairs(wiring, sweep, relaxed, duals, source, False)
         else:
+            for i in members:
+                v.store(table, sweep.row_of[i], zero)
             multiply(wiring, sweep, table, source, False)
         for i in members:
             h, t = v.load(table, sweep.row_of[i]), duals.place_of[i]
@@ -191,6 +135,8 @@ def _forward(
                 slope = v.load(duals.state, at + ab.SLOPE)
                 h = v.multiply_add(slope, z, v.load(duals.state, at + ab.SHIFT))
                 climb(relaxed, duals, i, t, z, rate, step)
+                if relaxed.is_factor[i]:
+                    drift(relaxed, duals, i, h, rate)
             else:
                 shift = (lines[i, rx.SHIFT_BELOW] + lines[i, rx.SHIFT_ABOVE]) / 2
                 h = v.multiply_add(v.splat(lines[i, rx.SLOPE_BELOW]), h, v.splat(shift))

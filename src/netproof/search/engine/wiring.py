@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netproof.model.convolution import Convolution
-from netproof.model.maps import NOTHING, Dense, Integers, Map, Numbers
+from netproof.model.maps import NOTHING, Dense, Integers, Map, Numbers, Sparse
 from netproof.model.network import Network
 from netproof.model.products import Products
 from netproof.search.engine.vectors import LaneSingles
@@ -94,3 +94,21 @@ def _places(weights: Map) -> _Places:
         np.broadcast_to(terms, reads.shape)[is_read],
         weights.values.swapaxes(2, 3),
     )
+
+
+@lru_cache(maxsize=2)
+def positions_of(network: Network) -> Integers:
+    """By variable, where it lies in its image or sequence. Units at one position have the same
+    receptive field, so bounding them together keeps a pass narrow."""
+    positions = np.zeros(network.starts[-1], np.int64)
+    for source, layer in enumerate(network.layers, start=1):
+        own, weights = positions[slice(*network.starts[source : source + 2])], layer.map
+        if isinstance(weights, Convolution):
+            places, planes = weights.windows.shape[1], weights.values[..., 0, 0].size
+            plane, place = np.divmod(np.arange(layer.units), places)
+            own[:] = plane // planes * places + place
+        elif isinstance(weights, Products):
+            own[:] = positions[network.columns(layer)[weights.pairs[0, :, 0]]]
+        elif isinstance(weights, Sparse):
+            np.maximum.at(own, weights.owners, positions[network.columns(layer)[weights.columns]])
+    return positions

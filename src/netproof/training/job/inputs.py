@@ -74,10 +74,6 @@ class TrainJob:
         is_asked = self.settings.until_proved or self.settings.specification is not None
         return is_asked or bool(self.start and self.claim)
 
-    @property
-    def searches(self) -> bool:
-        return self.wants_proof or bool(self.radius and self.held)
-
     def points_around(self, stream: int) -> Floats:
         """Drawn where the model may be used, as far as the claim can tell."""
         assert self.claim is not None

@@ -25,6 +25,7 @@ instance : Readable Step := ⟨do match ← word with
   | "change" => return .change (← next)
   | "split" => return .split (← next) (← next) (← next)
   | "focus" => return .focus (← next)
+  | "assume" => return .assume (← next) (← next)
   | "refute" => return .refute (← next) (← next) (← next) (← next) (← next)
   | "done" => pure .done
   | _ => failure⟩

@@ -20,6 +20,8 @@ inductive Step
   | split (i : Nat) (value : Rat) (belowFirst : Bool)
   /-- Prove one case alone, then the others. -/
   | focus (case : Nat)
+  /-- Prove the cell where `terms·h + constant ≥ 0`, and then where it is at most 0. -/
+  | assume (terms : List (Nat × Rat)) (constant : Rat)
   /-- Without a case, the constraints alone cannot be met. -/
   | refute (case : Option Nat) (weights : List Rat) (scale stop : Nat) (choices : List Choice)
   /-- For a region with no case. -/
@@ -52,6 +54,16 @@ structure Pending where
   quick : Task Box
   careful : Thunk Box
   cases : List Nat
+  /-- Rows that every case has, after its own. The latest comes first. -/
+  lemmas : List Condition
+
+def Condition.reversed (c : Condition) : Condition := ⟨c.terms.map fun t => (t.1, -1 * t.2), -1 * c.constant, false⟩
+
+theorem Condition.met_or_reversed (terms constant) (h : Nat → R) :
+    Met ⟨terms, constant, false⟩ h ∨ (reversed ⟨terms, constant, false⟩).Met h := by
+  simp only [reversed, Met, Combination.sumOf, id, total_map, ofRat_mul, Semiring.mul_assoc, total_scale,
+    ofRat_neg, ofRat_ofNat]
+  grind
 
 def Checker.after {α β : Type} (c : Checker) (task : Task α) (f : α → β) : Task β :=
   if c.isParallel then task.map f else .pure (f task.get)
@@ -61,7 +73,8 @@ theorem Checker.get_after {α β : Type} (c : Checker) (task : Task α) (f : α 
 
 def Checker.half (c : Checker) (cell : Pending) (i : Nat) (value : Rat) (keepsBelow : Bool) : Pending :=
   let quick := c.after cell.quick (·.half c.quick.precision.grain i value keepsBelow)
-  ⟨quick, .mk fun _ => cell.careful.get.adopt c.careful.get.precision.grain i quick.get[i]?, cell.cases⟩
+  ⟨quick, .mk fun _ => cell.careful.get.adopt c.careful.get.precision.grain i quick.get[i]?, cell.cases,
+    cell.lemmas⟩
 
 /-- Leave these cases open, if the test passes. A cell that ends must have every variable. -/
 def Checker.close (c : Checker) (cell : Pending) (rest : List Pending) (cases : List Nat)
@@ -75,17 +88,21 @@ def Checker.step (c : Checker) : List Pending → Step → List Pending × Task 
   | [], _ => ([], .pure false)
   | cell :: rest, .change changes =>
     (⟨c.after cell.quick (changes.foldl c.quick.apply),
-      .mk fun _ => changes.foldl c.careful.get.apply cell.careful.get, cell.cases⟩ :: rest, .pure true)
+      .mk fun _ => changes.foldl c.careful.get.apply cell.careful.get, cell.cases, cell.lemmas⟩ :: rest, .pure true)
   | cell :: rest, .split i value belowFirst =>
     (c.half cell i value belowFirst :: c.half cell i value (!belowFirst) :: rest, .pure true)
   | cell :: rest, .focus case =>
     ({ cell with cases := [case] } :: { cell with cases := cell.cases.erase case } :: rest, .pure true)
+  | cell :: rest, .assume terms constant =>
+    let row : Condition := ⟨terms, constant, false⟩
+    ({ cell with lemmas := row.reversed :: cell.lemmas } :: { cell with lemmas := row :: cell.lemmas } :: rest,
+      .pure true)
   | cell :: rest, .refute case weights scale stop choices =>
     c.close cell rest (case.elim [] cell.cases.erase) fun precision box =>
-      box.refutes precision (mixture (weights.zip (c.system.conditions case))) scale stop choices
+      box.refutes precision (mixture (weights.zip (c.system.conditions case ++ cell.lemmas))) scale stop choices
   | cell :: rest, .done => c.close cell rest cell.cases fun _ _ => true
 
-def System.start (s : System) : Pending := ⟨.pure #[], .mk fun _ => #[], List.range s.cases.length⟩
+def System.start (s : System) : Pending := ⟨.pure #[], .mk fun _ => #[], List.range s.cases.length, []⟩
 
 def System.wellFormed (s : System) : Bool := s.equations.toList.zipIdx.all fun (e, i) => e.sum.readsBefore i
 
@@ -100,7 +117,7 @@ def System.check (s : System) (quick careful : Precision) (steps : List Step) : 
 def System.Closes (s : System) (cells : List Pending) : Prop :=
   ∀ (R : Type) [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R],
   ∀ run : Run R, s.Allows run → ∀ cell ∈ cells, run.Within cell.quick.get → run.Within cell.careful.get →
-    s.Avoids run cell.cases
+    (∀ row ∈ cell.lemmas, row.Met run.h) → s.Avoids run cell.cases
 
 variable {s : System} {run : Run R} {box : Box} {quick careful : Precision} {isParallel : Bool}
 
@@ -124,20 +141,21 @@ theorem Run.Within.changed (within : run.Within box) (wellFormed : s.wellFormed)
 theorem Checker.close_sound {c : Checker} {cell rest cases test} (passed : (c.close cell rest cases test).2.get)
     (closes : c.system.Closes (c.close cell rest cases test).1)
     (shown : ∀ (R : Type) [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R],
-      ∀ (run : Run R) precision box, run.Within box → test precision box → ∀ case ∈ cell.cases,
+      ∀ (run : Run R) precision box, run.Within box → test precision box →
+        (∀ row ∈ cell.lemmas, row.Met run.h) → ∀ case ∈ cell.cases,
         (∀ row ∈ c.system.conditions case, row.Met run.h) → case ∈ cases) :
     c.system.Closes (cell :: rest) := by
   intro R _ _ _ _ _ _ run allowed
   have closes := closes R run allowed
   simp only [close, get_after, Bool.or_eq_true, Bool.and_eq_true, beq_iff_eq] at passed closes
-  refine List.forall_mem_cons.2 ⟨fun first second => ?_, fun other member => closes other (by split <;> simp [member])⟩
+  refine List.forall_mem_cons.2 ⟨fun first second assumed => ?_, fun other member => closes other (by split <;> simp [member])⟩
   obtain ⟨precision, box, within, full, tested⟩ : ∃ precision box, run.Within box ∧
       box.size = c.system.equations.size ∧ test precision box :=
     passed.elim (⟨_, _, first, ·⟩) (⟨_, _, second, ·⟩)
   refine ⟨fun i valid => (within i (full ▸ valid)).1, fun case member met => ?_⟩
-  have left := shown R run precision box within tested case member met
+  have left := shown R run precision box within tested assumed case member met
   rw [if_neg (by simpa using List.ne_nil_of_mem left)] at closes
-  exact (closes _ (.head _) first second).2 case left met
+  exact (closes _ (.head _) first second assumed).2 case left met
 
 theorem System.step_sound (wellFormed : s.wellFormed) {cells step}
     (passed : ((s.checker quick careful isParallel).step cells step).2.get)
@@ -146,11 +164,12 @@ theorem System.step_sound (wellFormed : s.wellFormed) {cells step}
   | nil => cases passed
   | cons cell rest =>
     cases step with
-    | done => exact Checker.close_sound passed closes fun _ _ _ _ _ _ _ _ _ _ _ _ _ member _ => member
+    | done => exact Checker.close_sound passed closes fun _ _ _ _ _ _ _ _ _ _ _ _ _ _ member _ => member
     | refute closed weights =>
-      refine Checker.close_sound passed closes fun R _ _ _ _ _ _ run _ _ within refuted case member met => ?_
+      refine Checker.close_sound passed closes fun R _ _ _ _ _ _ run _ _ within refuted assumed case member met => ?_
       have possible (met : ∀ row ∈ s.conditions closed, row.Met run.h) : False :=
-        Box.refutes_sound within (mixture_met fun _ is => met _ (List.of_mem_zip is).2) refuted
+        Box.refutes_sound within
+          (mixture_met fun _ is => (List.mem_append.1 (List.of_mem_zip is).2).elim (met _) (assumed _)) refuted
       cases closed with
       | none => exact (possible fun row is => met row (List.mem_append_left _ (List.append_nil s.constraints ▸ is))).elim
       | some closed => exact (List.mem_erase_of_ne fun same : case = closed => possible (same ▸ met)).2 member
@@ -160,14 +179,23 @@ theorem System.step_sound (wellFormed : s.wellFormed) {cells step}
       exact List.forall_mem_cons.2 ⟨fun first second => here
         (by rw [Checker.get_after]; exact first.changed wellFormed allowed _ _)
         (second.changed wellFormed allowed _ _), later⟩
+    | assume terms constant =>
+      intro R _ _ _ _ _ _ run allowed
+      obtain ⟨fails, others⟩ := List.forall_mem_cons.1 (closes R run allowed)
+      obtain ⟨holds, later⟩ := List.forall_mem_cons.1 others
+      refine List.forall_mem_cons.2 ⟨fun first second assumed => ?_, later⟩
+      exact (Condition.met_or_reversed terms constant run.h).elim
+        (fun met => holds first second (List.forall_mem_cons.2 ⟨met, assumed⟩))
+        (fun met => fails first second (List.forall_mem_cons.2 ⟨met, assumed⟩))
     | focus chosen =>
       intro R _ _ _ _ _ _ run allowed
       obtain ⟨alone, others⟩ := List.forall_mem_cons.1 (closes R run allowed)
       obtain ⟨others, later⟩ := List.forall_mem_cons.1 others
-      refine List.forall_mem_cons.2 ⟨fun first second => ⟨(alone first second).1, fun case member => ?_⟩, later⟩
+      refine List.forall_mem_cons.2
+        ⟨fun first second assumed => ⟨(alone first second assumed).1, fun case member => ?_⟩, later⟩
       by_cases same : case = chosen
-      · exact (alone first second).2 case (List.mem_singleton.2 same)
-      · exact (others first second).2 case ((List.mem_erase_of_ne same).2 member)
+      · exact (alone first second assumed).2 case (List.mem_singleton.2 same)
+      · exact (others first second assumed).2 case ((List.mem_erase_of_ne same).2 member)
     | split i value belowFirst =>
       intro R _ _ _ _ _ _ run allowed
       have closes := closes R run allowed
@@ -181,7 +209,7 @@ theorem System.step_sound (wellFormed : s.wellFormed) {cells step}
 theorem System.closes_nil : s.Closes [] := fun _ _ _ _ _ _ _ _ _ => nofun
 
 theorem System.safe_of_closes (closes : s.Closes [s.start]) : s.Safe :=
-  fun R _ _ _ _ _ _ run allowed => closes R run allowed _ (.head _) nofun nofun
+  fun R _ _ _ _ _ _ run allowed => closes R run allowed _ (.head _) nofun nofun nofun
 
 theorem System.check_sound {steps} (accepted : s.check quick careful steps) : s.Safe := by
   obtain ⟨wellFormed, accepted⟩ := Bool.and_eq_true_iff.1 accepted

@@ -1,0 +1,33 @@
+"""Which operands of products are worth narrowing."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from netproof.model.maps import Floats, Integers, Numbers
+from netproof.model.network import Network
+from netproof.model.products import Products
+
+THIN = 2.0**-24  # of its mass: a factor that is this narrow is as good as constant
+
+
+@np.errstate(all="ignore")
+def idle_factors(network: Network, widths: Floats, masses: Floats) -> Numbers:
+    """By variable, whether only products read it, and only to multiply it by constants, as a mask
+    or a weight among the inputs does. Such a product is linear however wide the variable is."""
+    pairs, is_idle = _pairs_and_factors(network)
+    is_idle = is_idle.copy()
+    is_idle[pairs[~(widths <= THIN * masses)[pairs[::-1]]]] = False
+    return is_idle
+
+
+@lru_cache(maxsize=2)
+def _pairs_and_factors(network: Network) -> tuple[Integers, Numbers]:
+    pairs, is_read_otherwise = [np.zeros((2, 0), np.int64)], np.zeros(len(network.widths), np.bool_)
+    for layer in network.layers:
+        if isinstance(layer.map, Products):
+            pairs.append(network.columns(layer)[layer.map.pairs].reshape(2, -1))
+        else:
+            is_read_otherwise[list(layer.sources)] = True
+    is_factor = np.array([False, *(layer.curve.is_factor for layer in network.layers[:-1]), False])
+    return np.hstack(pairs), np.repeat(is_factor & ~is_read_otherwise, network.widths)
