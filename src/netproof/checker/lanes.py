@@ -51,14 +51,16 @@ def _choices(cell: Cell, due: list[Refutation]) -> Choices:
     is_chosen = np.zeros(count, np.bool_)
     for _, step, narrowed, chosen, _ in due:
         is_chosen[list(narrowed)] = True
-        is_chosen[step.indices[step.indices < count]] = True
+        is_chosen[np.maximum(step.indices, ~step.indices)[step.indices < count]] = True
         is_chosen[chosen[: len(step.slopes)] % count] = True
     variables, place = np.flatnonzero(is_chosen), is_chosen.cumsum() - 1
     choices = _unchosen(cell, variables, len(due), len(due))
     for lane, (_, step, narrowed, chosen, _) in enumerate(due):
         at = place[list(narrowed)], lane
         choices.lower[at], choices.upper[at] = np.reshape(list(narrowed.values()), (-1, 2)).T
-        given = place[step.indices[is_unit := step.indices < count]], lane
+        is_anchor = step.indices < 0
+        choices.anchor[place[~step.indices[is_anchor]], lane] = step.numbers[is_anchor]
+        given = place[step.indices[is_unit := ~is_anchor & (step.indices < count)]], lane
         choices.beta[given] = step.numbers[is_unit]
         if step.kind == c.REFUTE:
             choices.alpha[given] = 0

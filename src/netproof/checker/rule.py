@@ -272,13 +272,12 @@ def _operands(claim: Claim, cell: Cell, layer: Layer, choices: Choices) -> list[
     factors = [s > 0 and network.layers[s - 1].curve.is_factor for s in layer.sources]
     is_factor = np.repeat(factors, [network.widths[s] for s in layer.sources])
     place = choices.variables.searchsorted(variables)
-    chosen = np.flatnonzero(is_factor & (np.append(choices.variables, -1)[place] == variables))
-    tables = []
-    for usual, given in (
-        (cell.post_lower[variables], choices.lower),
-        (cell.post_upper[variables], choices.upper),
-        (np.zeros(len(variables)), choices.anchor),
+    is_chosen, tables = np.append(choices.variables, -1)[place] == variables, []
+    for usual, given, is_given in (
+        (cell.post_lower[variables], choices.lower, is_chosen & is_factor),
+        (cell.post_upper[variables], choices.upper, is_chosen & is_factor),
+        (np.zeros(len(variables)), choices.anchor, is_chosen),
     ):
         tables.append(np.repeat(usual[:, None], given.shape[1], axis=1))
-        tables[-1][chosen] = given[place[chosen]]
+        tables[-1][is_given] = given[place[is_given]]
     return tables

@@ -186,7 +186,8 @@ class _Walk:
         stop, indices = variables + len(claim.rows(case)), step.indices
         claim.require(len(indices) <= stop)  # `error_allowance` covers no longer sum
         stop += len(goal.lemmas) * (step.kind != c.REFUTE_BY_RANGE)
-        claim.require((self._starts[1] <= indices) & (indices < stop))
+        is_anchor = (step.kind == c.REFUTE) & (-variables <= indices) & (indices < 0)
+        claim.require((is_anchor | (self._starts[1] <= indices)) & (indices < stop))
         claim.require(step.numbers[indices >= variables] >= 0)
         if step.kind == c.REFUTE_EXACTLY:
             self._confirm(refutes_exactly(claim, self._own_cell(goal), case, dict(step.exact)))

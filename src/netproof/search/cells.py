@@ -47,9 +47,11 @@ def _divisions(proof: c.Steps) -> c.Proof:
     """The splits and the ends of cells, without what only a checker needs."""
     pieces = []
     for piece in proof.pieces():
-        steps, kinds = piece.steps.copy(), piece.steps[:, 0]
+        steps, kinds = piece.steps.copy(), piece.steps[:, 0].copy()
+        kinds[kinds == c.LEMMA] = c.SPLIT_BELOW_FIRST  # whose last entry names no input
         is_split = np.isin(kinds, (c.SPLIT_BELOW_FIRST, c.SPLIT_ABOVE_FIRST))
-        is_refutation, entries = np.isin(kinds, c.REFUTATIONS), np.repeat(is_split, steps[:, 2])
+        is_refutation, entries = np.isin(kinds, c.REFUTATIONS), steps[:, 2].cumsum()[is_split] - 1
+        steps[:, 0] = kinds
         steps[is_refutation, 0], steps[:, 2] = c.REFUTE, is_split
         steps = steps[is_split | is_refutation | (kinds == c.FOCUS)]
         pieces.append(

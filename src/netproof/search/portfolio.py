@@ -78,7 +78,7 @@ def members_for(claim: Claim, safety_margin: float, for_lean: bool) -> list[Memb
 
 def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member]:
     network, wide = claim.network, len(wide_inputs(claim.box))
-    batched = partial(_batched, claim, safety_margin, not for_lean)
+    batched = partial(_batched, claim, safety_margin, tunes_planes := not for_lean)
     for_lean &= not network.has_products  # those go to the direct checker, which takes α and β
     by_alpha_beta = partial(batched, splits_inputs=False)
     if not for_lean and (windows := windows_for(network)):
@@ -86,7 +86,7 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
         if flat.has_modest_rows:
             weights = 8, *[1] * (len(windows) - 1)
             members = [
-                Member(partial(CellwiseInputs, flat, window), weight)
+                Member(partial(CellwiseInputs, flat, window, tunes_planes), weight)
                 for window, weight in zip(windows, weights, strict=True)
             ]
             return [*members, Member(by_alpha_beta, 0.5, _MOST_PATIENCE)]
@@ -99,7 +99,9 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
             weight = 4 if wide <= _FEW_INPUTS // 2 else 0.5
             members.append(Member(partial(batched, splits_inputs=True), weight, _PATIENCE))
         return members
-    by_inputs, by_programme = partial(CellwiseInputs, flat), partial(CellwiseUnits, flat)
+    by_inputs, by_programme = (
+        partial(kind, flat, None, tunes_planes) for kind in (CellwiseInputs, CellwiseUnits)
+    )
     is_smooth = not network.is_piecewise_linear
     is_dense = sum(np.count_nonzero(a.map.values) for a in network.layers) > _FEW_WEIGHTS
     patience = min((network.starts[-1] / 100) ** 2, _MOST_PATIENCE)
@@ -113,10 +115,10 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
         return [Member(by_inputs, 4), Member(by_alpha_beta, 0.1 if wide <= _SOME_INPUTS else 2)]
     if is_smooth:
         return [Member(by_inputs, 0.5), Member(by_alpha_beta, 4)]
-    if is_dense:
-        return [Member(by_programme, 0.1), Member(by_alpha_beta, 8)]
     if network.starts[-1] - network.inputs > _MANY_UNITS:
         return [Member(by_inputs, 0.01), Member(by_alpha_beta, 8)]
+    if is_dense:
+        return [Member(by_programme, 0.1), Member(by_alpha_beta, 8)]
     return [
         Member(by_programme, 8),
         Member(by_alpha_beta, 8, _PATIENCE),

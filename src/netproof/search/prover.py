@@ -130,7 +130,8 @@ class Prover:
         """Slices start short, so that easy cases end soon, and grow to repay their set-up."""
         frontier, goals = taken.frontier, [goal for _, goal in taken.slots]
         is_shared = bool(self._options.executor) or self._options.jobs > 1
-        work = min(0.002 + frontier.work / 2, frontier.strategy.longest_slice(goals[0], is_shared))
+        least = max(0.002, frontier.strategy.shortest_slice * (frontier.turns > 1))
+        work = min(least + frontier.work / 2, frontier.strategy.longest_slice(goals[0], is_shared))
         memory, seed = tuple(frontier.memory), frontier.turns
         return SearchTask(
             frontier.strategy, goals, memory, work, self._deadline, seed, self._replay

@@ -84,6 +84,7 @@ class Strategy(Generic[AnyGoal]):
     most_goals = 128  # in one task
     least_goals = 1  # that a task should get, even if other workers then get none
     most_waiting = 0  # goals up to which the most suspect go first; past that, the newest do
+    shortest_slice = 0.0  # work, after the first glance
     proves = True
     is_complete = False  # whether no other strategy would get further where this one is stuck
 

@@ -109,7 +109,8 @@ def _require_shape(claim: FlatClaim, proof: c.Proof) -> None:
     require(np.shape(proof.hints) == (is_tighten.sum(), c.hint_bytes(variables)))
     require(len(proof.exact) == (kind == c.REFUTE_EXACTLY).sum())
     least = np.int32(claim.network.inputs) * is_float + np.int32(variables) * is_range
-    require(indices >= np.repeat(least, entries))
+    is_anchor = np.repeat(is_float, entries) & (-variables <= indices) & (indices < 0)
+    require(is_anchor | (indices >= np.repeat(least, entries)))
     require(indices < np.repeat(variables + rows * (is_float | is_range), entries))
     require((np.abs(numbers) <= c.LARGEST) & ((indices < variables) | (numbers >= 0)))
 

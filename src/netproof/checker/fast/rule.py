@@ -31,6 +31,7 @@ class Work(NamedTuple):
     live: Integers  # the variable at each place
     place: Integers  # [variables + 1]: how many live variables come before
     given: Floats  # [variables]: a multiplier, or NaN to have it worked out
+    anchors: Floats  # [variables], which pick the planes of products; and last, whether any is set
     g: Floats  # [places, WIDTH], flat: the coefficients of h
     m: Floats  # [places, WIDTH], flat: the Lagrange multipliers of one layer
     totals: Floats  # [WIDTH]: each lane's bound
@@ -45,7 +46,9 @@ def new_work(net: Net) -> Work:
     g, m = np.zeros((2, (count + 4) * WIDTH))
     sides = np.kron(np.eye(WIDTH // 2), [1.0, -1.0]).ravel().astype(np.float64)
     given, is_late = np.full(count, np.nan), np.zeros(1, np.int64)
-    return Work(live, place, given, g, m, np.zeros(WIDTH), group, sides, is_late)
+    return Work(
+        live, place, given, np.zeros(count + 1), g, m, np.zeros(WIDTH), group, sides, is_late
+    )
 
 
 @contextmanager
@@ -203,20 +206,30 @@ def _back_substitute_map(net: Net, cell: Floats, work: Work, k: int) -> None:
 
 @inlined
 def _back_substitute_unit(net: Net, cell: Floats, work: Work, k: int, i: int, m: Lanes) -> None:
-    """Add m times the listed weights of unit i to the g of what it reads. A product is relaxed
-    midway between its McCormick planes, as in `checker/rule.py`."""
-    entries = range(net.entry_starts[i], net.entry_starts[i + 1])
+    """Add m times the listed weights of unit i to the g of what it reads."""
     if net.layers[k, t.FORM] != t.PAIRS:
-        for entry in entries:
+        for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
             _add_to(work, net.reads[np.uint64(entry), 0], net.entry_weights[np.uint64(entry)], m)
         return
+    for side in range(1 + (work.anchors[-1] != 0)):
+        own = by_sign(m, splat(0.0), m) if side else by_sign(m, m, splat(0.0))
+        _back_substitute_products(net, cell, work, i, own if work.anchors[-1] else m, 1 - 2 * side)
+
+
+@inlined
+def _back_substitute_products(
+    net: Net, cell: Floats, work: Work, i: int, m: Lanes, sign: int
+) -> None:
+    """By the planes of `checker/rule.py`. With anchors, m must have this sign in every lane."""
     middles = radii = 0.0
-    for entry in entries:
+    for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
         a, b = net.reads[entry, 0], net.reads[entry, 1]
         (at_a, radius_a), (at_b, radius_b) = midpoint(cell, a), midpoint(cell, b)
+        tilt = min(max(work.anchors[a] + sign * work.anchors[b], -1.0), 1.0)
+        at_a, at_b = at_a + tilt * radius_a, at_b + sign * tilt * radius_b
         _add_to(work, a, at_b, m)
         _add_to(work, b, at_a, m)
-        middles, radii = middles + at_a * at_b, radii + radius_a * radius_b
+        middles, radii = middles + at_a * at_b, radii + radius_a * radius_b * (1 - tilt * tilt)
     totals = multiply_add(m, splat(-middles), load(work.totals, 0))
     store(work.totals, 0, multiply_add(magnitude(m), splat(-radii), totals))
 

@@ -83,12 +83,14 @@ def refutation_bound(
     indices: NDArray[np.int32],
     numbers: Floats,
 ) -> float:
-    """The Lagrangian bound on a case's weighted rows; above 0, the case is refuted. An index below
-    `len(cell)` gives a unit's multiplier, and `len(cell) + r` the weight of row r."""
+    """The Lagrangian bound on a case's weighted rows; above 0, the case is refuted. Index i gives
+    unit i's multiplier, `len(cell) + r` the weight of row r, and `-1 - i` the anchor of i."""
     variables = len(cell)
     first_row = rows.case_starts[case if case >= 0 else len(rows.case_starts) - 2]
     for n in range(len(indices)):
-        if indices[n] < variables:
+        if indices[n] < 0:
+            work.anchors[-1 - indices[n]], work.anchors[-1] = numbers[n], 1.0
+        elif indices[n] < variables:
             work.given[indices[n]] = numbers[n]
     rule.list_live(cell, work, 0, variables)
     rule.clear(work, 0, variables)
@@ -98,7 +100,9 @@ def refutation_bound(
             rule.add_row(net.error_allowance, rows, cell, work, 0, row, numbers[n])
     rule.back_substitute(net, cell, work, len(net.layers), 0)
     for n in range(len(indices)):
-        if indices[n] < variables:
+        if indices[n] < 0:
+            work.anchors[-1 - indices[n]] = work.anchors[-1] = 0.0
+        elif indices[n] < variables:
             work.given[indices[n]] = math.nan
     bound: float = work.totals[0]
     return bound
@@ -126,7 +130,7 @@ def _refutes(
 
 @subroutine
 def _count_plain(tree: ProofTree, n: int, stop: int, variables: int) -> int:
-    """How many steps from n on refute cases of one cell with no multiplier given."""
+    """How many steps from n on refute cases of one cell with nothing but weights."""
     for count in range(min(WIDTH, stop - n)):
         at = tree.data[n + count]
         if tree.steps[n + count, 0] != c.REFUTE or (count and tree.links[n + count - 1]):

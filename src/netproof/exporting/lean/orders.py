@@ -112,15 +112,14 @@ def orders(claim: Claim, proof: c.Steps, grid: int) -> Iterator[Call]:
 
 def has_anchors(network: Network, certificate: c.Certificate) -> bool:
     """Whether it tunes the planes of products. Lean has only the middle one."""
-    return network.has_products and any(
-        (
-            piece.indices[np.repeat(piece.steps[:, 0] == c.CHOOSE, piece.steps[:, 2])]
-            >= network.starts[-1]
-        ).any()
-        for part in certificate.parts
-        for proof in part.proofs
-        for piece in proof.pieces()
-    )
+    for piece in (x for part in certificate.parts for proof in part.proofs for x in proof.pieces()):
+        kinds, indices = np.repeat(piece.steps[:, 0], piece.steps[:, 2]), piece.indices
+        if (
+            (kinds == c.CHOOSE) & (indices >= network.starts[-1])
+            | (kinds == c.REFUTE) & (indices < 0)
+        ).any():
+            return True
+    return False
 
 
 def _step(name: str, *arguments: LeanValue) -> Call:

@@ -37,7 +37,7 @@ from netproof.search.ranges import close_by_range
 
 CASE_RATES = np.geomspace(0.4, 0.01, 40)
 _LEAST_GAIN = 0.05  # of its width, for a bound on a smooth unit to be worth the check
-_LEAST_BRANCHED_GAIN = 0.002
+_LEAST_BRANCHED_GAIN, _FEWEST_LEAVES = 0.002, 4
 _UNDERFLOW = 2.0**-120
 _POSITIONS = 3  # in one BOUND step: more would widen the checker's receptive field
 _BLOCK = 2**18  # numbers for one layer of a BOUND step, so that the checker works in its cache
@@ -133,7 +133,7 @@ class Narrower:
         self, source: int, is_wanted: Numbers, rates: Floats = NO_STEPS, leaves: int = 0
     ) -> None:
         """IBP, then back-substitution for each wanted unit that is still unstable; and then,
-        given `leaves`, branch and bound with trees of that size."""
+        given `leaves`, branch and bound with trees of up to that size."""
         claim, cell, relaxed = (self._claim, self.cell, self.relaxed)
         own = np.arange(*claim.network.starts[source : source + 2])
         layer, renewals = claim.network.layers[source - 1], [len(self.steps)]
@@ -155,6 +155,7 @@ class Narrower:
             plain += self._bound(source, (2 * unstable + ~is_upper)[is_live], rates)
             self._record_plain(source, plain)
             if leaves and not (layer.curve.is_linear or layer.curve.is_stepped):
+                leaves = max(leaves >> self._depth_of(source), _FEWEST_LEAVES)
                 renewals += self._branch(source, 2 * unstable + is_upper, leaves)
                 renewals += self._branch(source, 2 * unstable + ~is_upper, leaves)
         low, high = cell.lower[own], cell.upper[own]
@@ -171,6 +172,13 @@ class Narrower:
         renewal = c.one_step(self._variables, c.RENEW, source, own[cell.is_steep[own] != 0])
         for place in reversed(renewals):
             self.steps.insert(place, renewal)
+
+    def _depth_of(self, source: int) -> int:
+        """How many layers with unstable units, after the first, come before. What an early layer
+        gains carries through all the rest, so each of those halves the trees."""
+        is_unstable = self.relaxed.is_unstable[: self._claim.network.starts[source]]
+        layers = np.unique(self.bounder.wiring.source_of[np.flatnonzero(is_unstable)])
+        return max(len(layers) - 1, 0)
 
     def _branch(self, source: int, sides: Integers, leaves: int) -> list[int]:
         """Returns the places for a RENEW, at which the checker takes the splits into its cell."""

@@ -41,7 +41,7 @@ class Narrowing(NamedTuple):
     stage: NarrowingStage = NarrowingStage.IBP
     intermediate: IntermediateBounds | None = None
     rates: Floats = NO_STEPS  # for Adam, to optimise the intermediate bounds
-    leaves: int = 0  # of the tree with which each bound is then improved, if any
+    leaves: int = 0  # of the trees that then improve the bounds of the earliest layers, if any
     has_tried_cuts: bool = False
     source: int = 1
     is_wanted: Numbers | None = None  # by variable; by default, all that the cases depend on
@@ -52,6 +52,7 @@ class Narrowing(NamedTuple):
     share: float = 1.0
     slack: float = np.inf
     bound: float = -np.inf
+    first_bound: float = -np.inf  # on the intermediate bounds of plain CROWN
 
     def restarted(self, bounds: IntermediateBounds) -> "Narrowing":
         """At the first layer again, from these bounds."""

@@ -27,7 +27,8 @@ _FEWEST_CANDIDATES, _MOST_CANDIDATES = 8, 32
 _QUICK_RATES, _THOROUGH_RATES = np.geomspace(0.4, 0.05, 8), np.geomspace(0.4, 0.03, 24)
 _CHEAP_ROUND = 0.5  # work, up to which a round of α-CROWN may be followed by a thorough one
 _WORTHWHILE = 0.85  # of what a bound lacked, to which a round must bring it for there to be another
-_FIRST_LEAVES, _GROWTH, _MOST_LEAVES = 8, 4, 512  # of the trees for intermediate bounds
+_FIRST_LEAVES, _GROWTH, _MOST_LEAVES = 32, 3, 1000  # of the trees for intermediate bounds
+_FIRST_COST = 16  # of a round with those, beside one of α-CROWN
 _FLAT = 0.002  # of what a bound lacks: a split that gains less has done nothing
 _STALL = 4  # how many stalls a slice of such splits counts as
 _EDGE_STEPS, _EDGE_STRIDE = 30, 2.0**-14
@@ -167,6 +168,7 @@ class BatchedUnits(Batched):
         has_gained = left[0].bound > _WORTHWHILE * goal.bound
         following = goal._replace(bound=left[0].bound)
         if not len(goal.rates):
+            following = following._replace(first_bound=following.bound)
             return [following._replace(rates=_QUICK_RATES, is_wanted=_worth_optimising(narrowed))]
         if (
             has_gained
@@ -174,21 +176,27 @@ class BatchedUnits(Batched):
             and work < _CHEAP_ROUND * len(goal.rates) / len(_QUICK_RATES)
         ):
             return [following._replace(rates=_THOROUGH_RATES)]
-        progress.restart = _restart(narrowed, following, has_gained)
+        progress.restart = _restart(narrowed, following)
         progress.memory, variables = [narrower.intermediate], len(narrower.cell.lower)
         progress.joints = [c.one_step(variables, c.FOCUS, one.case) for one in left[:-1]]
         return [Branch(one.case, goal.share / len(left), one.bound) for one in left]
 
 
-def _restart(narrowed: Narrowed, following: Narrowing, has_gained: bool) -> Restart | None:
-    """A round of bounds by branching, once branching on the cases has had half of what that round
-    will cost. Each round has larger trees, and follows the last only if that gained enough."""
-    goal, work = narrowed.goal, narrowed.work
+def _restart(narrowed: Narrowed, following: Narrowing) -> Restart | None:
+    """A round of bounds by branching, with larger trees than the last. Branching on the cases goes
+    first for a share of what that round will cost, which is less the more the last round gained."""
+    goal = narrowed.goal
     leaves = _GROWTH * goal.leaves or _FIRST_LEAVES
     if leaves > _MOST_LEAVES:
         return None
-    cost = work * (_GROWTH if goal.leaves else leaves * len(_QUICK_RATES) / len(goal.rates))
-    after = cost / 2 if has_gained or not goal.leaves else np.inf
+    cost = narrowed.work * (_GROWTH - 1 if goal.leaves else _FIRST_COST)
+    before = goal.bound if goal.leaves else goal.first_bound
+    still_lacking = min(following.bound / before, 1) if -np.inf < before < 0 else 1
+    after = (
+        np.inf
+        if goal.leaves and still_lacking > _WORTHWHILE
+        else cost * max(still_lacking, 0.25) ** 2
+    )
     return Restart(following._replace(rates=_QUICK_RATES, leaves=leaves), after)
 
 

@@ -12,13 +12,15 @@ THIN = 2.0**-24  # of its mass: a factor that is this narrow is as good as const
 
 
 @np.errstate(all="ignore")
-def idle_factors(network: Network, widths: Floats, masses: Floats) -> Numbers:
+def factor_roles(network: Network, widths: Floats, masses: Floats) -> tuple[Numbers, Integers]:
     """By variable, whether only products read it, and only to multiply it by constants, as a mask
-    or a weight among the inputs does. Such a product is linear however wide the variable is."""
+    or a weight among the inputs does. Such a product is linear however wide the variable is. Then
+    the operands of all other products."""
     pairs, is_idle = _pairs_and_factors(network)
     is_idle = is_idle.copy()
-    is_idle[pairs[~(widths <= THIN * masses)[pairs[::-1]]]] = False
-    return is_idle
+    varies = ~(widths <= THIN * masses)[pairs]
+    is_idle[pairs[varies[::-1]]] = False
+    return is_idle, np.unique(pairs[:, varies.all(axis=0)])
 
 
 @lru_cache(maxsize=2)

@@ -5,6 +5,8 @@ The *cost* of a bound is what it loses to the relaxations of unstable units.
 """
 
 import math
+from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,16 +22,19 @@ from netproof.jit.compiled import kernel, subroutine
 from netproof.jit.lanes import WIDTH
 from netproof.model import certificate as c
 from netproof.model.curve import TINY
-from netproof.model.maps import Floats
+from netproof.model.maps import Floats, Integers
 from netproof.model.network import Network
 from netproof.search.cellwise import attack, bounds, proof_buffer, shrinking, stepping
-from netproof.search.cellwise.factors import idle_factors
+from netproof.search.cellwise.factors import factor_roles
 from netproof.search.cellwise.goals import CellGoal, SplitMethod, input_box
+from netproof.search.cellwise.planes import pick_point, refute_by_planes
 from netproof.search.input_quantisers import InputQuantisers, input_quantisers
 from netproof.search.strategy import GoalProgress
 
 _STACK = 64
 _NEARLY_LINEAR = 0.1  # the cost of a bound, beside what it lacks
+_WORTH_TUNING = 1.3  # the same, from which other planes for products may close a case
+_PLAIN_SPLITS = 6  # before planes are tuned, so that Lean takes a short proof as it is
 _MOST_LAST_CURVES = 32
 _NO_GAIN = 1e-50  # a score that no unstable unit has added to
 _PAUSED, _CANDIDATE, _STALLED, _OUT_OF_RANGE = range(4)
@@ -54,16 +59,7 @@ class _Plan(NamedTuple):
     curves_end: int
     has_steps: bool
     quantisers: InputQuantisers
-
-
-@subroutine
-def _pick_point(net: Net, cell: Floats, work: Work, run: attack.PointRun, lane: int) -> None:
-    """Set the inputs to the corner where the lane's bound is least, or for -1 to the centre."""
-    for i in range(net.layers[0, t.START]):
-        low, high = cell[i, u.LOWER], cell[i, u.UPPER]
-        run.h[i] = low / 2 + high / 2
-        if lane >= 0:
-            run.h[i] = low if work.g[work.place[i] * WIDTH + lane] > 0 else high
+    operands: Integers  # whose anchors are tuned
 
 
 @subroutine
@@ -77,7 +73,7 @@ def _note_slack(stack: _Stack, run: attack.PointRun, slack: float) -> None:
 @subroutine
 def _is_hopeless(net: Net, cell: Floats, work: Work, run: attack.PointRun) -> bool:
     """Whether the cell's centre is itself out of range."""
-    _pick_point(net, cell, work, run, -1)
+    pick_point(net, cell, work, run, -1)
     attack.forward(net, run)
     fits = True
     for i in range(len(cell)):
@@ -136,13 +132,19 @@ def _bound_cases(
         # Relaxing one last curve costs nothing, since its range is tried as well.
         ignored = first_curve if curves_end == first_curve + 1 else -1
         own = bounds.score_inputs(net, cell, work, insight, lane, ignored) / (TINY - bound)
+        may_tune = len(plan.operands) and facts[_SPLITS] >= _PLAIN_SPLITS
+        if may_tune and own > _WORTH_TUNING and slots <= len(cuts.cases):
+            tuning = insight, run, buffer, plan.operands, case, lane
+            if refute_by_planes(net, rows, cell, work, *tuning):
+                is_open[case], slots = False, slots - 1
+                continue
         if own < _NEARLY_LINEAR and count > 1:
             # Opposite rows cancel in a mixture, which hides the unstable units that matter.
             lane = bounds.try_single_rows(net, rows, cell, work, case)
             whole = bounds.score_inputs(net, cell, work, insight, lane, ignored)
             own = max(own, whole / (TINY - min(work.totals[lane], bound)))
         cost = max(cost, own)
-        _pick_point(net, cell, work, run, lane if facts[_SPLITS] % 3 < 2 else -1)
+        pick_point(net, cell, work, run, lane if facts[_SPLITS] % 3 < 2 else -1)
         slack = attack.slack_at(net, rows, run, case)
         facts[_SLACK], facts[_BOUND] = min(facts[_SLACK], slack), min(facts[_BOUND], bound)
         _note_slack(stack, run, slack)
@@ -236,10 +238,13 @@ def explore(
 class InputSplitter:
     """The kernel's scratch space for one claim. It is not to be shared between threads."""
 
-    def __init__(self, claim: FlatClaim, window: int, blown: float) -> None:
+    def __init__(
+        self, claim: FlatClaim, window: int, blown: float, tunes_planes: bool = False
+    ) -> None:
         net, rows, inputs = claim.net, claim.table, claim.network.inputs
         variables, cases = len(net.units), len(claim.region.cases)
-        self._net = _without_idle_factors(claim)
+        self._net, operands = _without_idle_factors(claim)
+        self._operands = operands[: variables // 2 * tunes_planes]  # a refutation has few entries
         self._claim, self._window, self._blown = claim, window, blown
         self._most_cells = max(2**24 // (claim.size + 20 * len(rows.constants) + 4000), 1)
         depth = min(_STACK, self._most_cells + 3)
@@ -256,7 +261,7 @@ class InputSplitter:
         sides = cuts.shares.shape[1]
         steps = 2 + cases + sides * (1 + shrinking.MOST_CASES) + 4 * self._most_cells
         entries = (1 + sides) * (1 + len(rows.constants)) + 8 * self._most_cells
-        entries += cases * (stop - first)
+        entries += cases * (stop - first + len(self._operands))
         quantiser_cuts = 4 * inputs * claim.network.is_quantised
         steps, entries = steps + quantiser_cuts, entries + quantiser_cuts
         self._buffer = proof_buffer.new_buffer(
@@ -289,6 +294,7 @@ class InputSplitter:
             *self._last_curves,
             claim.network.is_quantised,
             input_quantisers(claim.network),
+            self._operands,
         )
         with until(deadline, self._scratch[0]):
             reason, left, seen = explore(
@@ -314,16 +320,28 @@ class InputSplitter:
         return progress
 
 
-def _without_idle_factors(claim: FlatClaim) -> Net:
-    """The tables, with factors that need no narrowing as plain linear units."""
-    if not claim.network.has_factors:
-        return claim.net
-    cell, units = claim.first_cell(), claim.net.units
-    is_idle = idle_factors(claim.network, cell[:, u.UPPER] - cell[:, u.LOWER], cell[:, u.MASS])
-    if is_idle.any():
-        units = units.copy()
-        units[is_idle, t.ROLE] = 0
-    return claim.net._replace(units=units)
+def _without_idle_factors(claim: FlatClaim) -> tuple[Net, Integers]:
+    """The tables, with factors that need no narrowing as plain linear units; and the operands of
+    the products that are not linear."""
+    if not claim.network.has_products:
+        return claim.net, np.zeros(0, np.int64)
+    cell = claim.first_cell()
+    is_idle, operands = factor_roles(
+        claim.network, cell[:, u.UPPER] - cell[:, u.LOWER], cell[:, u.MASS]
+    )
+    settings = claim.is_rounded, claim.function_error, claim.error_allowance
+    return _with_plain_units(claim.network, settings, is_idle.tobytes()), operands
+
+
+@lru_cache(maxsize=2)
+def _with_plain_units(
+    network: Network, settings: tuple[bool, Fraction, float], is_plain: bytes
+) -> Net:
+    net = t.flatten_network(network, *settings)
+    if any(is_plain):
+        net = net._replace(units=net.units.copy())
+        net.units[np.frombuffer(is_plain, np.bool_), t.ROLE] = 0
+    return net
 
 
 def _last_curves(network: Network) -> tuple[int, int]:

@@ -37,13 +37,16 @@ class _Cellwise(Strategy[CellGoal]):
     claim: FlatClaim
     method: SplitMethod
 
-    def __init__(self, claim: FlatClaim, window: int | None = None) -> None:
+    def __init__(
+        self, claim: FlatClaim, window: int | None = None, tunes_planes: bool = True
+    ) -> None:
         """A long loop has a `window`, which may be 0 for all of it."""
         super().__init__(claim)
-        self.window = window or 0
+        self.window, self.tunes_planes = window or 0, tunes_planes
         self.blown = np.inf if window is None else _BLOWN * _widest_factor(claim)
         has_few_inputs = len(wide_inputs(claim.box)) <= _FEW_INPUTS
         self.is_complete = not window and (claim.network.is_piecewise_linear or has_few_inputs)
+        self.shortest_slice = 1e-5 * claim.network.starts[-1]  # its scratch space is that large
         self.most_waiting = _CELL_BYTES_KEPT // (8 * u.COLUMNS * claim.network.starts[-1])
 
     def first_goal(self, cases: Sequence[int]) -> CellGoal:
@@ -58,12 +61,12 @@ class _Cellwise(Strategy[CellGoal]):
     def longest_slice(self, goal: CellGoal, is_shared: bool) -> float:
         if goal.method is SplitMethod.UNITS:  # each goal that a slice leaves needs an LP of its own
             return 0.5 if is_shared else 1.5
-        return 0.3 if is_shared else 0.03
+        return 0.3 if is_shared or self.shortest_slice > 0.03 else 0.03
 
     def advance(self, task: SearchTask[CellGoal]) -> list[GoalProgress]:
         if not self.claim.region.cases and is_in_range(task.goals[0].cell):
             return [GoalProgress(c.no_steps(self.claim.network.starts[-1]))]
-        splitter = InputSplitter(self.claim, self.window, self.blown)
+        splitter = InputSplitter(self.claim, self.window, self.blown, self.tunes_planes)
         done, clauses, work = list[GoalProgress](), task.memory, 1e-4
         for goal in task.goals:
             if goal.method is SplitMethod.UNITS:
