@@ -11,12 +11,14 @@ from problems import as_model
 from proofs.subjects import PARAMETERS, activate, chain, outputs, random_network, shaped_network
 
 import netproof
+from netproof.analyses import reductions
 from netproof.analyses.loading import load_problem
 from netproof.checker.cell import first_cell, renew
 from netproof.checker.claim import claims
 from netproof.checker.rule import rebound
 from netproof.claims.evaluation import GraphValues, evaluation_in
 from netproof.formats.models import save_network
+from netproof.model.forward import run_layers
 from netproof.model.maps import Sparse
 from netproof.model.network import Activation
 from netproof.model.verdict import Arithmetic
@@ -205,3 +207,23 @@ def test_another_model_of_another_shape_and_its_certificate(tmp_path):
     assert float(trace.run[1]["y0"]) == pytest.approx(native.item())
     paths[1].write_bytes(h.model(h.MatMul(h.x, weights * np.float32(1.001))).SerializeToString())
     assert "another network" in netproof.check(paths[0], true, certificate).reason
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_models_that_are_far_apart_run_side_by_side(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(reductions, "_TRIAL", 0.0)
+    network = random_network(seed, (3, 10, 10, 1), kinds=[Activation.RELU])
+    save_network(other := nudged(network, 0.3), tmp_path / "other.onnx")
+    grid = np.reshape(np.meshgrid(*[np.linspace(*BOX, 41)] * 3), (3, -1))
+    most = np.abs(run_layers(other, grid, ())[1][-1] - run_layers(network, grid, ())[1][-1]).max()
+    true, false = (
+        pair(f"abs(y0' - y0) <= {most * share:.4f}", other=str(tmp_path / "other.onnx"))
+        for share in (1.05, 0.98)
+    )
+    monkeypatch.setattr(reductions, "_progress", lambda _: 0.0)
+    model, proof = as_model(network), tmp_path / "proof"
+    verified = netproof.verify(model, true, certificate=proof)
+    assert verified and verified.certificate.network_digest != verified.problem.network.digest
+    assert netproof.check(model, true, proof, arithmetic="both").accepted
+    assert not netproof.check(model, false, proof).accepted
+    assert netproof.verify(model, false).verdict == "violated"

@@ -2,12 +2,17 @@
 
 import errno
 import importlib
+import shutil
 import sys
+import time
 
 import pytest
 from numba.core import caching
 
+from netproof.cli import application
 from netproof.jit.cache import is_cached
+from netproof.jit.status import on_compiling
+from netproof.model import clock
 
 
 @pytest.fixture
@@ -58,3 +63,36 @@ def test_a_cache_from_another_processor_is_not_ready(imported, monkeypatch):
     codegen = type(function.targetctx.codegen())
     monkeypatch.setattr(codegen, "magic_tuple", lambda _: ("another", "processor", ""))
     assert not is_cached(function)
+
+
+def test_another_copy_of_the_same_source_finds_the_code(imported, tmp_path, monkeypatch):
+    imported()(4)
+    shutil.copytree(tmp_path / "cached", tmp_path / "elsewhere" / "cached")
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
+    moved = imported()
+    assert "elsewhere" in moved.py_func.__code__.co_filename
+    assert moved(4) == 8 and moved.stats.cache_hits
+
+
+def test_by_default_it_is_in_the_users_cache_folder(imported, tmp_path, monkeypatch):
+    monkeypatch.setattr(caching.config, "CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "own"))
+    imported()(4)
+    assert len(list(tmp_path.glob("own/netproof/kernels-*/*.nbc"))) == 1
+
+
+def test_a_command_says_once_that_it_compiles(imported, cli, monkeypatch):
+    def compile_two(*_):
+        imported()(4), imported()(0.5)
+
+    monkeypatch.setattr(application, "_application", lambda _: lambda *_, **__: compile_two())
+    assert cli("supports").err.count("compiling") == 1
+    assert cli("supports").err == ""
+
+
+def test_the_clock_of_time_limits_stands_still_meanwhile(imported):
+    readings = []
+    with on_compiling(lambda: readings.extend([clock.now(), time.sleep(0.01), clock.now()])):
+        imported()(4)
+    time.sleep(0.01)
+    assert readings[0] == readings[2] < clock.now()

@@ -179,7 +179,13 @@ def test_a_certificate_is_tied_to_its_network_and_claim(check):
 
 @pytest.mark.parametrize(
     ("subject", "version", "kinds", "proved"),
-    [("tight", 1, 6, {REAL}), ("tight", 2, 11, {REAL}), ("convolution", 1, 0, BOTH)],
+    [
+        ("tight", 1, 6, {REAL}),
+        ("tight", 2, 11, {REAL}),
+        ("convolution", 1, 0, BOTH),
+        ("lemma", 3, 0, BOTH),
+        ("anchors", 3, 0, BOTH),
+    ],
 )
 def test_a_stored_certificate_still_checks(subject, version, kinds, proved, check):
     network = load_model(SAMPLES / f"{subject}.onnx")

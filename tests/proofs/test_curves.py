@@ -130,7 +130,7 @@ def test_the_slope_is_within_the_doubt(name):
                 truth = (s.f(z + step) - s.f(z - step)) / (2 * step)
                 for curve in versions(name):
                     slope = curve.derivative(np.array([z]), s.interval[2])[0]
-                    allowed = SLOPE_ALLOWANCE * (1 + abs(truth)) / 4
+                    allowed = SLOPE_ALLOWANCE * (s.curve.slope_floor + abs(truth)) / 4
                     assert abs(slope - truth) <= allowed, (curve, s.p, z)
 
 

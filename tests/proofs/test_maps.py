@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from proofs.subjects import random_convolution, random_sparse, singles
 
-from netproof.model import maps
+from netproof.model import convolution, maps
 
 
 def dense(random):
@@ -26,12 +26,23 @@ def subjects(request):
     return [(random := np.random.default_rng(seed), *request.param(random)) for seed in range(80)]
 
 
+@pytest.fixture(params=["im2col", "col2im"])
+def method(request, monkeypatch):
+    def convolve(kernel, windows, image):
+        longest = (windows != maps.NOTHING).sum(axis=0).max(initial=0)
+        if request.param == "col2im" and longest:
+            return convolution._multiply_then_gather(kernel, windows, image, longest)
+        return convolution._gather_then_multiply(kernel, windows, image)
+
+    monkeypatch.setattr(convolution, "_convolve", convolve)
+
+
 def some_units(random, matrix):
     return np.flatnonzero(random.random(len(matrix)) < random.choice([0.1, 0.5, 1]))
 
 
 @pytest.mark.parametrize(("cached", "lanes"), [(2**16, 1), (2**16, 3), (1, 40)])
-def test_products(subjects, cached, lanes, monkeypatch):
+def test_products(subjects, cached, lanes, method, monkeypatch):
     monkeypatch.setattr("netproof.model.convolution._CACHED", cached)
     for random, form, matrix in subjects:
         x = random.normal(size=(matrix.shape[1], lanes))
@@ -48,7 +59,7 @@ def test_products_in_order_have_the_bits_of_a_plain_loop(subjects):
         assert form.apply_in_order(x).tobytes() == sums.tobytes()
 
 
-def test_transposed_products_of_some_units(subjects):
+def test_transposed_products_of_some_units(subjects, method):
     for random, form, matrix in subjects * 3:
         if len(units := some_units(random, matrix)):
             m, g = random.normal(size=(len(units), 3)), np.zeros((matrix.shape[1], 3))

@@ -12,7 +12,7 @@ from proofs.subjects import FLOAT32, REAL, claim, forged, row, singles, tightene
 from proofs.test_forgeries import arbitrary_cell
 
 from netproof.checker import rule
-from netproof.checker.cell import first_cell, is_in_range
+from netproof.checker.cell import Cell, first_cell, is_in_range
 from netproof.checker.claim import Rejected, claims
 from netproof.checker.fast import claim as fast
 from netproof.checker.fast.rule import new_work
@@ -187,3 +187,29 @@ def test_the_gradient_of_products_counts_every_term(lanes):
         expected[b] += m[unit] * x[a]
     columns, g = Products.of(left, right, 12).transposed_at(x, m)
     assert columns.tolist() == sorted({*left.flat, *right.flat}) and (g == expected[columns]).all()
+
+
+@pytest.mark.parametrize("scale", [1, 2**30])
+def test_the_lines_of_a_reciprocal_are_as_close_at_any_scale(scale):
+    layers = (Layer((0,), Dense(np.full((1, 1), float(scale))), np.zeros(1), "reciprocal"),)
+    stated = claim(network := Network(1, layers), [row([1], 0)], box=(1, "1.01"))
+    subject = next(claims(network, stated, frozenset([REAL]), DEFAULT_FUNCTION_ERROR))
+    for cell in first_cell(subject), Cell(*fast.FlatClaim.of(subject).first_cell().T):
+        lines = (cell.slope_below, cell.shift_below), (cell.slope_above, cell.shift_above)
+        below, above = ((slope[1] * 1.005 * scale + shift[1]) * scale for slope, shift in lines)
+        assert below <= 1 / 1.005 <= above < below + 1e-4
+
+
+@pytest.mark.parametrize("lanes", [1, 3])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_gradient_of_some_products_with_a_multiplier_for_each_operand(seed, lanes):
+    random = np.random.default_rng(seed)
+    rows, columns = np.arange(12).reshape(3, 1, 4), np.arange(12, 20).reshape(1, 2, 4)
+    matrix_product = np.reshape(np.broadcast_arrays(rows, columns), (2, 6, 4))
+    pairs = random.integers(20, size=(2, 6, 4)) if seed % 2 else matrix_product
+    units, x = np.sort(random.permutation(6)[:3]), random.normal(size=(20, lanes))
+    m, expected, g = random.normal(size=(2, 3, 4, 3)), *np.zeros((2, 20, 3))
+    np.add.at(expected, pairs[:, units], m * x[pairs[::-1, units]])
+    reached, g[reached] = Products.of(*pairs, 20).transposed_at(x, m, units)
+    assert (np.diff(reached) > 0).all()
+    np.testing.assert_allclose(g, expected, atol=1e-12)
