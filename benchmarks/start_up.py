@@ -1,4 +1,4 @@
-"""What netproof costs when the work itself is trivial, in CPU seconds of whole processes."""
+"""What netproof costs before the work itself, in CPU seconds of whole processes."""
 
 import os
 import statistics
@@ -12,6 +12,8 @@ from netproof.formats.toml.writer import toml_text
 from netproof.training.xor import reference_network, xor_specification
 
 ROWS = 501
+PENDULUM = Path(__file__).resolve().parents[1] / "examples" / "pendulum"
+HARD = str(PENDULUM / "policy.onnx"), str(PENDULUM / "upright.toml")  # it needs the kernels
 
 
 def seconds(*arguments: str, expect: str, runs: int = 5) -> float:
@@ -34,7 +36,8 @@ def main() -> None:
         Path("xor.toml").write_text(toml_text(xor_specification()), encoding="utf-8")
         verify = ("verify", "xor.onnx", "xor.toml")
         print(f"--help          {seconds('--help', expect='Usage'):.2f} s")
-        print(f"first verify    {seconds(*verify, expect='holds', runs=1):.1f} s")
+        print(f"first verify    {seconds(*verify, expect='holds', runs=1):.2f} s")
+        print(f"first hard one  {seconds('verify', *HARD, expect='holds', runs=1):.1f} s")
         print(f"warm verify     {seconds(*verify, expect='holds'):.2f} s")
         row = (batch_seconds(ROWS) - batch_seconds(1)) / (ROWS - 1)
         print(f"each batch row  {row * 1000:.1f} ms")

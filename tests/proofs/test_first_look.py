@@ -30,7 +30,7 @@ CRUISE = Path(__file__).parents[2] / "examples" / "cruise"
 @pytest.fixture
 def without_kernels(new_process, monkeypatch):
     new_process()
-    monkeypatch.setattr(status, "_BEFORE_LOADING", 2.0)
+    monkeypatch.setattr(status, "_BEFORE_LOADING", status._BEFORE_COMPILING)
     monkeypatch.setattr(_Session, "_prover", lambda *_: pytest.fail("the kernels were asked"))
 
 
@@ -65,7 +65,7 @@ def test_the_fast_checker_has_the_last_word_on_a_short_proof(new_process, monkey
     network, true, _ = branching(1)
     certificate = verify(network, true, BOTH).certificate
     new_process()
-    monkeypatch.setattr(status, "_BEFORE_LOADING", 2.0)
+    monkeypatch.setattr(status, "_BEFORE_LOADING", status._BEFORE_COMPILING)
 
     def reject(*_):
         raise Rejected("by a hair")
@@ -77,8 +77,8 @@ def test_the_fast_checker_has_the_last_word_on_a_short_proof(new_process, monkey
 def test_the_first_commands_import_no_compiler_and_leave_no_cache(tmp_path):
     program = (
         "import sys; from netproof.cli.main import run; good, bad, spec, proof = sys.argv[1:]; "
-        "print(run(['verify', good, spec, '--certificate', proof]), run(['check', good, spec, proof]),"
-        "run(['verify', bad, spec]), 'numba' in sys.modules)"
+        "print(run(['verify', good, spec, '--certificate', proof]), "
+        "run(['check', good, spec, proof]), run(['verify', bad, spec]), 'numba' in sys.modules)"
     )
     files = [CRUISE / name for name in ("cruise.onnx", "first.onnx", "cruise.toml")]
     ran = subprocess.run(

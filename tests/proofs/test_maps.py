@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from proofs.subjects import random_convolution, random_sparse, singles
 
-from netproof.model import convolution, maps
+from netproof.model import convolution as convolutions
+from netproof.model import maps
 
 
 def dense(random):
@@ -31,10 +32,10 @@ def method(request, monkeypatch):
     def convolve(kernel, windows, image):
         longest = (windows != maps.NOTHING).sum(axis=0).max(initial=0)
         if request.param == "col2im" and longest:
-            return convolution._multiply_then_gather(kernel, windows, image, longest)
-        return convolution._gather_then_multiply(kernel, windows, image)
+            return convolutions._multiply_then_gather(kernel, windows, image, longest)
+        return convolutions._gather_then_multiply(kernel, windows, image)
 
-    monkeypatch.setattr(convolution, "_convolve", convolve)
+    monkeypatch.setattr(convolutions, "_convolve", convolve)
 
 
 def some_units(random, matrix):

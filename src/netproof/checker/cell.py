@@ -74,7 +74,7 @@ def curve_errors(claim: Claim, layer: Layer) -> tuple[float, float, float]:
     curve, share, least = layer.curve, layer.curve.error, 0.0
     if claim.is_rounded and not layer.is_exact:
         share += _gamma(claim, curve.roundings)
-        share += double_above(claim.function_error) * curve.is_approximated
+        share += double_above(claim.function_error) if curve.is_approximated else 0
         least = 2 * underflow(claim, layer) * bool(curve.roundings) + _FLUSH * curve.is_approximated
         absolute, by_h, by_z = curve.binary32_error(share, layer.parameters.T)
     else:
@@ -144,7 +144,7 @@ def relax(claim: Claim, cell: Cell, source: int, variables: Integers) -> None:
         _SIGNS, m, np.array([low, low]), np.array([high, high]), units.p
     )
     term = least + m * units.bias - np.abs(m) * cell.error[at] - delta
-    slopes, shifts = np.where(is_live, _SIGNS * [m, term], 0)[..., 0]
+    slopes, shifts = (np.where(is_live, _SIGNS * part, 0)[..., 0] for part in (m, term))
     cell.slope_below[variables], cell.slope_above[variables] = slopes
     cell.shift_below[variables], cell.shift_above[variables] = shifts
 
@@ -165,7 +165,7 @@ def enclose_layer(claim: Claim, cell: Cell, source: int, due: Integers = _NONE) 
     network = claim.network
     layer, own = network.layers[source - 1], np.arange(*network.starts[source : source + 2])
     low, high = cell.post_lower[columns := network.columns(layer)], cell.post_upper[columns]
-    sizes = np.column_stack([(high - low) / 2, np.maximum(-low, high)])
+    sizes = np.array([(high - low) / 2, np.maximum(-low, high)]).T
     radius, mass = layer.map.magnitudes.apply(sizes).T
     if isinstance(layer.map, Products):
         least, most = layer.map.span(low, high)
@@ -189,7 +189,7 @@ def enclose_layer(claim: Claim, cell: Cell, source: int, due: Integers = _NONE) 
         least, most = _sector_bounds(claim, cell, layer.sector)
         cell.lower[own] = np.fmax(cell.lower[own], least - error)
         cell.upper[own] = np.fmin(cell.upper[own], most + error)
-    if len(others := np.setdiff1d(own, due, assume_unique=True) if len(due) else own):
+    if len(others := np.delete(own, due - own[0]) if len(due) else own):
         relax(claim, cell, source, others)
     return bool(count.max() <= 2**22 and mass.max() <= limit_of(claim, layer))
 

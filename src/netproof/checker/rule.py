@@ -183,13 +183,14 @@ class BackSubstitution:
         cell, start, is_whole = self._cell, self._starts[source], len(units) == self._widths[source]
         at = slice(start, start + len(units)) if is_whole else start + units
         below, above = cell.shift_below[at], cell.shift_above[at]
-        if source and self._claim.network.layers[source - 1].curve.is_linear:  # so one slope
+        if len(g) > _NARROW and source and self._claim.network.layers[source - 1].curve.is_linear:
             self._totals += ((below + above).dot(g) - (above - below).dot(np.abs(g))) / 2
             slopes = cell.slope_below[at, None]
-            return g if len(g) > _NARROW and (slopes == 1).all() else g * slopes
+            return g if (slopes == 1).all() else g * slopes  # both lines have that slope
         positive = np.maximum(g, 0.0)
         negative = g - positive
-        self._totals += below.dot(positive) + above.dot(negative)
+        self._totals += below.dot(positive)
+        self._totals += above.dot(negative)
         positive *= cell.slope_below[at, None]
         negative *= cell.slope_above[at, None]
         positive += negative

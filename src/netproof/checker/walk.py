@@ -39,6 +39,8 @@ class _Goal:
 @np.errstate(all="ignore")
 def check_proof(claim: Claim, proof: c.Steps, deadline: float = np.inf, jobs: int = 1) -> None:
     """Raises `Rejected`, or `TimeoutError` once `clock.now()` passes the deadline."""
+    # Once it has freed a block this large, glibc keeps smaller ones instead of mapping each anew.
+    np.empty(4_000_000)
     with Passes(jobs) as passes:
         walk = _Walk(claim, deadline, passes)
         try:

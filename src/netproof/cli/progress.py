@@ -57,9 +57,9 @@ def table_progress(
     for remark in table.remarks():
         warn(remark)
     if table.done < table.total and scheduler is None:  # or each worker would compile them
-        from netproof.search.warming import warm_up
+        from netproof.search.warming import load_common
 
-        warm_up()
+        load_common()
     with progress(title) as update:
         yield lambda done, total: update(done / total, f"{done:,} of {total:,} rows")
 

@@ -15,6 +15,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core.ccallback import CFunc
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic, overload
 
 from netproof.jit.cache import cached
@@ -28,7 +29,17 @@ _OPERANDS = types.float64, types.UniTuple(types.float64, MOST_PARAMETERS)
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. It may not allocate, so it counts no references."""
-    return cast(Function, cached(_compile_once(function, KernelCompiler), function))
+    dispatcher = cached(_compile_once(function, KernelCompiler), function)
+    dispatcher.__class__, dispatcher.as_part = _Kernel, subroutine(function)
+    return cast(Function, dispatcher)
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Another kernel calls it as a subroutine, so that it needs no machine code of its own."""
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.as_part._numba_type_
 
 
 def subroutine(function: Function) -> Function:

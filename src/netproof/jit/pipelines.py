@@ -2,7 +2,8 @@
 
 Numba optimises every function three times and makes machine code of it, and does so again in each
 caller, at every level. That is half the time of a first run. A subroutine is only ever linked into
-kernels, so here it stays as it was lowered.
+kernels, so here it stays as it was lowered. Kernels spell their vectors out, so LLVM's first level
+of optimisation makes them as fast as its third.
 """
 
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
+        passes, builder = self._codegen._module_pass_manager(opt=1)
         passes.run(self._final_module, builder)
 
 

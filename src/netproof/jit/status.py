@@ -11,9 +11,8 @@ from netproof.model import clock
 in_use = threading.Event()  # set once this process has paid to load or compile any kernel
 watchers: list[Callable[[], None]] = []  # each is told whenever a kernel has to be compiled
 
-# Work in plain NumPy, in seconds, that is better than waiting for kernels.
-_BEFORE_LOADING, _BEFORE_COMPILING = 0.1, 2.0
-_JOBS = 4  # of that size, after which the process is likely to go on for long
+# Seconds of work in plain NumPy that are better than waiting for kernels: in one job, and in all.
+_BEFORE_LOADING, _BEFORE_COMPILING = (0.1, 0.4), (1.0, 20.0)
 
 
 @contextmanager
@@ -35,10 +34,13 @@ class Thrift:
 
     def affords(self, so_far: float, more: float) -> bool:
         """Whether a job that has done `so_far` without it should do `more`, which then counts."""
-        need = max(so_far + more, (self.spent + more) / _JOBS)
-        if in_use.is_set() or need > _BEFORE_COMPILING:
+
+        def exceeds(most: tuple[float, float]) -> bool:
+            return so_far + more > most[0] or self.spent + more > most[1]
+
+        if in_use.is_set() or exceeds(_BEFORE_COMPILING):
             return False
-        if need > _BEFORE_LOADING:
+        if exceeds(_BEFORE_LOADING):
             with clock.paused():
                 if getattr(import_module(self.module), self.kernel).is_cached():
                     return False

@@ -24,6 +24,11 @@ class Undefined(ArithmeticError, InputError):
     """A value is outside a curve's domain, or too large to write down."""
 
 
+def clamp(z: Any, low: Floats, high: Floats) -> Floats:
+    """`np.clip`, which is several times slower on a few numbers."""
+    return np.asarray(np.minimum(np.maximum(z, low), high))
+
+
 class Curve:
     """A function of one variable. The defaults suit one that is linear between its `kinks`."""
 
@@ -121,7 +126,7 @@ class Curve:
 
     def least(self, g: Any, m: Any, low: Floats, high: Floats, p: Floats) -> Floats:
         """The least of `g·values(z) - m·z` on the interval, to within a few roundings."""
-        corners = [low, high, *(np.clip(kink, low, high) for kink in self.kinks(p))]
+        corners = [low, high, *(clamp(kink, low, high) for kink in self.kinks(p))]
         return np.asarray(reduce(np.minimum, (g * self.values(z, p) - m * z for z in corners)))
 
     def least_for_lines(self, g: Any, m: Any, low: Floats, high: Floats, p: Floats) -> Floats:
@@ -130,7 +135,7 @@ class Curve:
 
     def span(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
         """Post-activation bounds: the least and the greatest of `values` on the interval."""
-        corners = [low, high, *(np.clip(turn, low, high) for turn in self.turns(p))]
+        corners = [low, high, *(clamp(turn, low, high) for turn in self.turns(p))]
         heights = [self.values(z, p) for z in corners]
         return reduce(np.minimum, heights), reduce(np.maximum, heights)
 

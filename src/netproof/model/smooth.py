@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from netproof.model.curve import Curve, Interval, Undefined
+from netproof.model.curve import Curve, Interval, Undefined, clamp
 from netproof.model.maps import Floats, Numbers
 
 MOST_MARKS, MOST_PARAMETERS = 9, 3
@@ -78,7 +78,7 @@ class Smooth(Curve):
             is_wild = self._is_wild(low, high)
             low, high = np.where(is_wild, 0, low), np.where(is_wild, self.period, high)
             shift = np.floor(low / self.period) * self.period
-        return [low, *(np.clip(shift + mark, low, high) for mark in self.marks(p)), high]
+        return [low, *(clamp(shift + mark, low, high) for mark in self.marks(p)), high]
 
     def span(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
         heights = [self.values(z, p) for z in self._corners(low, high, p)]

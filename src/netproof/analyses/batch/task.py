@@ -13,10 +13,11 @@ from netproof.analyses.verify import verify
 from netproof.claims.problem import Problem
 from netproof.formats.certificates import save_certificate
 from netproof.jobs.table import SealedRow, hash_cell, text_cell, timeout_cell
+from netproof.model import clock
 from netproof.model.certificate import Certificate
 from netproof.model.verdict import Arithmetic
 from netproof.search.options import Options
-from netproof.search.warming import warm_up
+from netproof.search.warming import load_common
 
 NOT_COMPILED = "not compiled"  # in place of a question, if time ran out before it was known
 
@@ -79,8 +80,8 @@ class InstanceTask:
 
 
 def solve(task: InstanceTask) -> Solved:
-    warm_up()
-    started, cpu_started = time.perf_counter(), time.thread_time()
+    load_common()
+    started, cpu_started = clock.now(), time.thread_time()
     verified = verify(task.problem, task.arithmetics, task.options)
     if verified.interrupted:
         raise KeyboardInterrupt
@@ -93,7 +94,7 @@ def solve(task: InstanceTask) -> Solved:
         onnx=task.onnx,
         vnnlib=task.vnnlib,
         verdict=str(verified.verdict),
-        seconds=f"{task.reading_seconds + time.perf_counter() - started:.4f}",
+        seconds=f"{task.reading_seconds + clock.now() - started:.4f}",
         counterexample=" ".join(map(str, point)),
         real=verdicts.get(Arithmetic.REAL, ""),
         float32=verdicts.get(Arithmetic.FLOAT32, ""),

@@ -16,6 +16,7 @@ from netproof.search.engine.vectors import LANES
 from netproof.search.options import Deadline
 
 _FEWEST_WINDOWS, _MOST_PIECES, _MOST_SLOPES = 4, 32, 2**21
+_SLIVER = 2.0**-30  # of an interval: a side this thin is the checker's allowance, which Lean lacks
 _ZERO = -1  # the piece of a ReLU that is off
 
 
@@ -102,7 +103,9 @@ def _pieces(
             tree.append(None)
             continue
         a, b, hinge = (i, _ZERO, i) if is_relu[i] else maxima[i].tolist()
-        sides = [a] * bool(cell.upper[hinge] > 0) + [b] * bool(cell.lower[hinge] < 0) or [b]
+        sliver = _SLIVER * (cell.upper[hinge] - cell.lower[hinge])
+        sides = [a] * bool(cell.upper[hinge] > sliver) + [b] * bool(cell.lower[hinge] < -sliver)
+        sides = sides or [b]
         tree += [hinge] * (len(sides) == 2)
         due += [(side, bool(is_relu[i])) for side in sides]
     return pieces

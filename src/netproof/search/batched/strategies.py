@@ -28,7 +28,8 @@ _QUICK_RATES, _THOROUGH_RATES = np.geomspace(0.4, 0.05, 8), np.geomspace(0.4, 0.
 _CHEAP_ROUND = 0.5  # work, up to which a round of α-CROWN may be followed by a thorough one
 _WORTHWHILE = 0.85  # of what a bound lacked, to which a round must bring it for there to be another
 _FIRST_LEAVES, _GROWTH, _MOST_LEAVES = 32, 3, 1000  # of the trees for intermediate bounds
-_FIRST_COST = 16  # of a round with those, beside one of α-CROWN
+_FIRST_COST = 900  # passes for each bound, in a round with the first of those
+_WORTH_A_RESTART = 0.7  # as _WORTHWHILE, for a round that costs all branching so far
 _FLAT = 0.002  # of what a bound lacks: a split that gains less has done nothing
 _STALL = 4  # how many stalls a slice of such splits counts as
 _EDGE_STEPS, _EDGE_STRIDE = 30, 2.0**-14
@@ -189,12 +190,12 @@ def _restart(narrowed: Narrowed, following: Narrowing) -> Restart | None:
     leaves = _GROWTH * goal.leaves or _FIRST_LEAVES
     if leaves > _MOST_LEAVES:
         return None
-    cost = narrowed.work * (_GROWTH - 1 if goal.leaves else _FIRST_COST)
+    cost = narrowed.work * (_GROWTH - 1 if goal.leaves else _FIRST_COST / (2 * len(goal.rates) + 1))
     before = goal.bound if goal.leaves else goal.first_bound
     still_lacking = min(following.bound / before, 1) if -np.inf < before < 0 else 1
     after = (
         np.inf
-        if goal.leaves and still_lacking > _WORTHWHILE
+        if goal.leaves and still_lacking > _WORTH_A_RESTART
         else cost * max(still_lacking, 0.25) ** 2
     )
     return Restart(following._replace(rates=_QUICK_RATES, leaves=leaves), after)

@@ -57,6 +57,11 @@ class _Plan(NamedTuple):
     by_range: bool  # whether to try each row on the ranges, and only a few cases by the rule
     first_curve: int
     curves_end: int
+
+
+class _Extras(NamedTuple):
+    """For quantisers and products. Other networks give None, so that Numba leaves that code out."""
+
     has_steps: bool
     quantisers: InputQuantisers
     operands: Integers  # whose anchors are tuned
@@ -94,6 +99,7 @@ def _bound_cases(
     run: attack.PointRun,
     buffer: proof_buffer.ProofBuffer,
     plan: _Plan,
+    extras: _Extras | None,
 ) -> tuple[int, float]:
     """Close what cases we can. Returns how many are left, and the largest cost among them."""
     cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
@@ -132,10 +138,10 @@ def _bound_cases(
         # Relaxing one last curve costs nothing, since its range is tried as well.
         ignored = first_curve if curves_end == first_curve + 1 else -1
         own = bounds.score_inputs(net, cell, work, insight, lane, ignored) / (TINY - bound)
-        may_tune = len(plan.operands) and facts[_SPLITS] >= _PLAIN_SPLITS
-        if may_tune and own > _WORTH_TUNING and slots <= len(cuts.cases):
-            tuning = insight, run, buffer, plan.operands, case, lane
-            if refute_by_planes(net, rows, cell, work, *tuning):
+        may_tune = facts[_SPLITS] >= _PLAIN_SPLITS and own > _WORTH_TUNING
+        if extras is not None and may_tune and slots <= len(cuts.cases):
+            tuning = insight, run, buffer, extras.operands, case, lane
+            if len(extras.operands) and refute_by_planes(net, rows, cell, work, *tuning):
                 is_open[case], slots = False, slots - 1
                 continue
         if own < _NEARLY_LINEAR and count > 1:
@@ -162,6 +168,7 @@ def explore(
     run: attack.PointRun,
     buffer: proof_buffer.ProofBuffer,
     plan: _Plan,
+    extras: _Extras | None,
 ) -> tuple[int, int, int]:
     """Work on the goal in place 0. Returns why it stopped, the goals left, and the cells seen."""
     inputs, top = net.layers[0, t.START], 0
@@ -173,8 +180,12 @@ def explore(
         cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
         blown = plan.blown * (1 + facts[_SPLITS]) if facts[_SPLITS] < plan.most_splits else math.inf
         scratch = stack.cells[top + 1]
-        if plan.has_steps and stepping.follow_quantisers(
-            net, rows, cell, scratch, work, plan.quantisers, buffer
+        if (
+            extras is not None
+            and extras.has_steps
+            and stepping.follow_quantisers(
+                net, rows, cell, scratch, work, extras.quantisers, buffer
+            )
         ):
             top -= 1
             continue
@@ -191,7 +202,7 @@ def explore(
             bounds.score_by_widths(net, cell, work, insight, max(min(sources, bounded), 1))
         else:
             slots, cost = _bound_cases(
-                net, rows, stack, top, work, insight, cuts, run, buffer, plan
+                net, rows, stack, top, work, insight, cuts, run, buffer, plan, extras
             )
             if slots == 0:
                 top -= 1
@@ -211,8 +222,10 @@ def explore(
                 best, best_score = i, score
 
         middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
-        if plan.has_steps and min(sources, bounded) > len(net.layers):
-            best, middle = stepping.choose(net, cell, plan.quantisers, best, best_score > _NO_GAIN)
+        if extras is not None and extras.has_steps and min(sources, bounded) > len(net.layers):
+            best, middle = stepping.choose(
+                net, cell, extras.quantisers, best, best_score > _NO_GAIN
+            )
             if best < 0:
                 return _STALLED, top + 1, seen + 1
         # The worse half first, to meet trouble early.
@@ -292,13 +305,13 @@ class InputSplitter:
             self._blown,
             by_range,
             *self._last_curves,
-            claim.network.is_quantised,
-            input_quantisers(claim.network),
-            self._operands,
         )
+        network, extras = claim.network, None
+        if network.is_quantised or len(self._operands):
+            extras = _Extras(network.is_quantised, input_quantisers(network), self._operands)
         with until(deadline, self._scratch[0]):
             reason, left, seen = explore(
-                self._net, claim.wary_table, stack, *self._scratch, self._buffer, plan
+                self._net, claim.wary_table, stack, *self._scratch, self._buffer, plan, extras
             )
         goals = [
             CellGoal(stack.cells[n].copy(), stack.is_open[n].copy(), SplitMethod.INPUTS, *facts)
