@@ -9,7 +9,6 @@ from proofs.subjects import BOTH, REAL, branching, forged
 from proofs.test_planes import below, bilinear
 
 import netproof
-from netproof.exporting.lean.orders import has_anchors
 from netproof.model import certificate as c
 from netproof.search.batched import strategies
 
@@ -52,7 +51,7 @@ def test_a_proof_with_tuned_planes_is_searched_for_again(lake, tmp_path):
     network, least = bilinear(3, side=3, terms=8)
     true, said = below(network, least - Fraction(1, 2)), []
     certificate = verify(network, true, BOTH).certificate
-    assert has_anchors(network, certificate)
+    assert certificate.has_anchors
     proof = netproof.write_lean_proof(
         as_model(network), true, certificate, tmp_path, compiled=True, progress=said.append
     )

@@ -9,7 +9,6 @@ from problems import check, verify
 from proofs.subjects import BOTH, REAL, claim, forged, row, singles, tightened_first
 
 from netproof.checker.claim import Rejected
-from netproof.exporting.lean.orders import has_anchors
 from netproof.model import certificate as c
 from netproof.model.maps import Dense
 from netproof.model.network import Layer, Network
@@ -44,8 +43,8 @@ def ways_to_give(network, anchors):
     """For the reference checker by CHOOSE and by REFUTE, and for the fast one."""
     count, factors = network.starts[-1], np.arange(*network.starts[1:3])
     listed = c.one_step(count, c.REFUTE, 0, [*~factors, count], [*anchors, 1])
-    chosen = c.one_step(count, c.CHOOSE, 0, count + factors)
-    by_slopes = c.one_step(count, c.REFUTE_BY_SLOPES, 0, [count], 1, anchors)
+    chosen = c.one_step(count, c.CHOOSE, 0, ~factors[::-1])
+    by_slopes = c.one_step(count, c.REFUTE_BY_SLOPES, 0, [count], 1, anchors[::-1])
     return c.join([chosen, by_slopes]), listed, tightened_first(listed, count)
 
 
@@ -104,6 +103,6 @@ def test_the_search_tunes_them_and_the_reference_checker_agrees(strategy, room, 
     network, least = bilinear(3, side=3, terms=8)
     true = below(network, least - Fraction(room))
     verified = verify(network, true, BOTH, Options(timeout=60))
-    assert verified and has_anchors(network, verified.certificate)
+    assert verified and verified.certificate.has_anchors
     assert check(network, true, verified.certificate, reference=True) == BOTH
     assert verify(network, below(network, least + Fraction(1, 8)), [REAL]).verdict == "violated"

@@ -29,7 +29,8 @@ from netproof.formats.certificate import pools
 from netproof.formats.certificates import encode, load_certificate, save_certificate
 from netproof.model import certificate as c
 from netproof.model.verdict import Verdict
-from netproof.search import frontier
+from netproof.search import frontier, prover
+from netproof.search.options import Options
 
 
 @pytest.mark.parametrize("strategy", [*STRATEGIES, "batched", "any"])
@@ -107,3 +108,17 @@ def test_a_long_proof_is_written_read_and_checked_in_bounded_memory(
 
     peak(0)  # imports
     assert peak(7) - peak(5) < (2**7 - 2**5) * size_in_bytes(leaf) / 4
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_regions_that_wait_for_room_are_all_proved(jobs, monkeypatch):
+    network, true, false = branching(1)
+    monkeypatch.setattr(prover, "_MOST_OPEN_VARIABLES", 1)
+    many = dataclasses.replace(true, regions=true.regions * 5)
+    assert verify(network, many, [REAL], Options(jobs=jobs))
+    for place in 0, 2, 5:
+        regions = (*many.regions[:place], *false.regions, *many.regions[place:])
+        verified = verify(
+            network, dataclasses.replace(true, regions=regions), [REAL], Options(jobs=jobs)
+        )
+        assert verified.counterexample.region == place

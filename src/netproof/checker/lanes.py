@@ -51,8 +51,8 @@ def _choices(cell: Cell, due: list[Refutation]) -> Choices:
     is_chosen = np.zeros(count, np.bool_)
     for _, step, narrowed, chosen, _ in due:
         is_chosen[list(narrowed)] = True
-        is_chosen[np.maximum(step.indices, ~step.indices)[step.indices < count]] = True
-        is_chosen[chosen[: len(step.slopes)] % count] = True
+        is_chosen[_variables_of(step.indices[step.indices < count])] = True
+        is_chosen[_variables_of(chosen[: len(step.slopes)])] = True
     variables, place = np.flatnonzero(is_chosen), is_chosen.cumsum() - 1
     choices = _unchosen(cell, variables, len(due), len(due))
     for lane, (_, step, narrowed, chosen, _) in enumerate(due):
@@ -65,16 +65,21 @@ def _choices(cell: Cell, due: list[Refutation]) -> Choices:
         if step.kind == c.REFUTE:
             choices.alpha[given] = 0
         else:
-            _fill(choices, place[chosen % count], chosen < count, lane, step.slopes[:, 0])
+            _fill(choices, place[_variables_of(chosen)], chosen >= 0, lane, step.slopes[:, 0])
     return choices
 
 
 def chosen_for_bounds(cell: Cell, chosen: Integers, slopes: Floats) -> Choices:
     """For the slopes of a BOUND, [chosen, lanes]."""
-    variables, places = distinct(chosen % len(cell.lower), len(cell.lower))
+    variables, places = distinct(_variables_of(chosen), len(cell.lower))
     choices = _unchosen(cell, variables, 1, slopes.shape[1])
-    _fill(choices, places, chosen < len(cell.lower), slice(None), slopes)
+    _fill(choices, places, chosen >= 0, slice(None), slopes)
     return choices
+
+
+def _variables_of(indices: Integers) -> Integers:
+    """Index `-1 - i` stands for the anchor of variable i."""
+    return np.maximum(indices, ~indices)
 
 
 def _unchosen(cell: Cell, variables: Integers, parts: int, lanes: int) -> Choices:

@@ -40,7 +40,7 @@ class _Goal:
 def check_proof(claim: Claim, proof: c.Steps, deadline: float = np.inf, jobs: int = 1) -> None:
     """Raises `Rejected`, or `TimeoutError` once `clock.now()` passes the deadline."""
     # Once it has freed a block this large, glibc keeps smaller ones instead of mapping each anew.
-    np.empty(4_000_000)
+    np.empty(min(4 * c.MAX_LANES * max(claim.network.widths), 4_000_000))
     with Passes(jobs) as passes:
         walk = _Walk(claim, deadline, passes)
         try:
@@ -70,9 +70,9 @@ class _Walk:
             require(bool(self._goals and self._goals[-1].cases))
             goal = self._goals[-1]
             if step.kind == c.CHOOSE:
-                require(len(step.indices) < 2 * self._starts[-1])
-                goal.chosen = step.indices
-                require(np.diff(np.r_[self._starts[1] - 1, goal.chosen, 2 * self._starts[-1]]) > 0)
+                goal.chosen, count = step.indices, self._starts[-1]
+                require(np.diff(np.r_[-count - 1, goal.chosen, count]) > 0)
+                require((goal.chosen < 0) | (goal.chosen >= self._starts[1]))
             elif step.kind == c.LEMMA:
                 self._assume(goal, step)
             elif step.kind == c.TIGHTEN:

@@ -63,7 +63,10 @@ def _content(certificate: Certificate) -> Iterator[bytes]:
         header["assumptions"] = sorted(certificate.assumptions)
     if certificate.lowering != 1:
         header["lowering"] = certificate.lowering
-    yield _MAGIC + f"{VERSION}\n{json.dumps(header)}\n".encode()
+    version = (
+        3 if certificate.has_anchors or certificate.has_lemmas else 2
+    )  # the oldest that will do
+    yield _MAGIC + f"{version}\n{json.dumps(header)}\n".encode()
     for part in certificate.parts:
         for proof in part.proofs:
             yield from frames.frames_of(proof)

@@ -177,3 +177,14 @@ class Certificate:
     function_error: Fraction  # assumed of the functions that runtimes approximate
     assumptions: frozenset[Assumption] = frozenset()  # of the integer kernels
     lowering: int = LOWERING
+
+    def pieces(self) -> Iterator[Proof]:
+        return (piece for part in self.parts for proof in part.proofs for piece in proof.pieces())
+
+    @property
+    def has_anchors(self) -> bool:
+        return any((piece.indices < 0).any() for piece in self.pieces())
+
+    @property
+    def has_lemmas(self) -> bool:
+        return any((piece.steps[:, 0] == LEMMA).any() for piece in self.pieces())

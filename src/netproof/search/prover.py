@@ -21,6 +21,7 @@ from netproof.search.strategy import Findings, Goal, GoalProgress, Replay, Searc
 if TYPE_CHECKING:
     from netproof.search.portfolio import Portfolio
 
+_MOST_OPEN_VARIABLES = 2**21  # over all regions that are under way; each takes about 400 bytes
 TIME_RAN_OUT = "time ran out"
 ROUNDING = "rounding could decide either way"
 _TOO_CLOSE = "the claim is too tight for the enclosures of its curves and products"
@@ -66,7 +67,9 @@ class Prover:
         self._proofs: dict[int, c.Steps] = {}
         self._open: dict[int, Portfolio] = {}
         self._running: dict[Future[list[GoalProgress]], _Taken] = {}
-        self._glanced = 0
+        self._glanced, self._put_off = 0, list[int]()
+        variables = self._claims[0].network.starts[-1] if self._claims else 1
+        self._most_open = max(_MOST_OPEN_VARIABLES // variables, options.jobs)
         self.outcome: Outcome | None = None
         self.nearest: tuple[float, Impasse] | None = None  # the least slack seen, and where
         self.cells, self.work = 0, 0.0
@@ -82,6 +85,10 @@ class Prover:
         if self._glanced < len(self._claims):
             self._glanced += 1
             self._glance(self._glanced - 1)
+            if len(self._open) > self._most_open:  # it is begun again when there is room
+                self._put_off.append(self._open.popitem()[0])
+        elif self._put_off and len(self._open) < self._most_open:
+            self._glance(self._put_off.pop())
         elif executor is None:
             if taken := self._choose():
                 self._record(taken, perform(self._task(taken)))

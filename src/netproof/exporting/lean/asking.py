@@ -11,7 +11,6 @@ from netproof.exporting.lean import statement
 from netproof.exporting.lean.cost import Prices, require_weights_fit
 from netproof.exporting.lean.direct import compiled_files, kernel_files
 from netproof.exporting.lean.models import is_plain, require_known_curves
-from netproof.exporting.lean.orders import has_anchors
 from netproof.exporting.lean.outcome import (
     GRAPH_THEOREMS,
     INDUCTION_IS_OUTSIDE,
@@ -71,7 +70,7 @@ def ask_lean(
     if problem.is_forever:
         theorems = tuple(Theorem(t.name, f"{t.meaning} {INDUCTION_IS_OUTSIDE}") for t in theorems)
     try:
-        if has_anchors(network, certificate):
+        if certificate.has_anchors:
             tell(
                 "Lean does not take this proof's planes for products. Searching for another proof."
             )

@@ -61,11 +61,7 @@ class _Unproved(Exception):
 
 def has_newer_steps(certificate: c.Certificate) -> bool:
     """Lean's checker has only the steps of version 1."""
-    return any((piece.steps[:, 0] >= c.REFUTE_BY_RANGE).any() for piece in _pieces(certificate))
-
-
-def _pieces(certificate: c.Certificate) -> Iterator[c.Proof]:
-    return (piece for part in certificate.parts for p in part.proofs for piece in p.pieces())
+    return any((piece.steps[:, 0] >= c.REFUTE_BY_RANGE).any() for piece in certificate.pieces())
 
 
 def elaborate(
@@ -76,7 +72,7 @@ def elaborate(
         raise NotChecked(
             "The proof uses optimised bounds or exact ranges, which Lean does not take."
         )
-    steps = sum(len(piece.steps) for piece in _pieces(certificate))
+    steps = sum(len(piece.steps) for piece in certificate.pieces())
     meter, proofs = Meter(network, steps), []
     for part in certificate.parts:
         for number, stored in enumerate(part.proofs):

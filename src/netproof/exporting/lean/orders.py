@@ -110,18 +110,6 @@ def orders(claim: Claim, proof: c.Steps, grid: int) -> Iterator[Call]:
     return _Walk(claim, grid).over(proof)
 
 
-def has_anchors(network: Network, certificate: c.Certificate) -> bool:
-    """Whether it tunes the planes of products. Lean has only the middle one."""
-    for piece in (x for part in certificate.parts for proof in part.proofs for x in proof.pieces()):
-        kinds, indices = np.repeat(piece.steps[:, 0], piece.steps[:, 2]), piece.indices
-        if (
-            (kinds == c.CHOOSE) & (indices >= network.starts[-1])
-            | (kinds == c.REFUTE) & (indices < 0)
-        ).any():
-            return True
-    return False
-
-
 def _step(name: str, *arguments: LeanValue) -> Call:
     return call("step", call(name, *arguments))
 

@@ -144,7 +144,7 @@ class Bounder:
         ranges = np.empty((len(optimised) + 1, 4), np.float32)
         is_split = np.zeros(len(optimised), np.bool_)
         self._anchored = np.flatnonzero(self._relaxed.is_factor[optimised] & (self._pace > 0))
-        self.chosen = np.concatenate([optimised, len(self._place_of) + optimised[self._anchored]])
+        self.chosen = np.concatenate([~optimised[self._anchored[::-1]], optimised])
         self._duals = AlphaBeta(
             self._place_of,
             state,
@@ -156,9 +156,9 @@ class Bounder:
         )
 
     def slopes(self, lanes: Integers | int) -> LaneSingles:
-        """What a step gives for `chosen`: each optimised unit's α, then the factors' anchors."""
+        """What a step gives for `chosen`: the factors' anchors, then each optimised unit's α."""
         return np.concatenate(
-            [self.state[:, SLOPE, lanes], self.state[self._anchored, ANCHOR][:, lanes]]
+            [self.state[self._anchored[::-1], ANCHOR][:, lanes], self.state[:, SLOPE, lanes]]
         )
 
     def alphas(self, lanes: Integers | int) -> LaneSingles:
