@@ -87,7 +87,6 @@ def test_a_timeout_is_unknown(cli, tmp_path):
 def test_ctrl_c_tells_the_share_proved(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("netproof.cli.progress._SECONDS_BETWEEN_LOG_LINES", 0)
     monkeypatch.setattr("netproof.cli.progress.warn", lambda _: signal.raise_signal(signal.SIGINT))
-    monkeypatch.setattr("netproof.search.warming.is_compiled", lambda: True)
     ran = cli("verify", *endless(tmp_path), "--timeout", "60")
     assert ran.status == 3
     assert "interrupted" in ran.out and "% of the regions proved" in ran.out

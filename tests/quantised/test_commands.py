@@ -124,7 +124,7 @@ def test_certify_agrees_with_onnxruntime(classifier, cli, tmp_path):
 def test_the_batched_search_splits_at_ties(monkeypatch):
     """The sums differ by a quarter of a step, so their codes are in order. With half a step of
     noise in each, they might not be."""
-    monkeypatch.setattr(portfolio, "suits_cellwise", lambda _: False)
+    monkeypatch.setattr(portfolio, "suits_cellwise", lambda *_: False)
     layer = Layer(
         (0,), Dense(np.ones((2, 40))), np.array([0, 0.0625]), "quantise", [0.25, -99, 99, 0, 0]
     )

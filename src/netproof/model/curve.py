@@ -225,7 +225,8 @@ class Logistic(Curve):
 
     def least(self, g: Any, m: Any, low: Floats, high: Floats, p: Floats) -> Floats:
         """A lower bound on `g·values(z) - m·z`. On its concave side of 0 the least is at an end.
-        The convex side lies above any tangent, so the point of tangency needs no accuracy."""
+        The convex side lies above any tangent, so the point of tangency needs no accuracy. On a
+        vast interval that tangent falls too far, and it is enough that the curve rises."""
         middle = np.clip(0.0, low, high)
         start, stop = np.where(g < 0, middle, low), np.where(g < 0, high, middle)
         share = np.clip(np.nan_to_num(m / (g * self.height * self.rate)), 2.0**-57, 0.25)
@@ -236,9 +237,11 @@ class Logistic(Curve):
         dip = np.minimum(
             (rise - m + allowance) * (start - touch), (rise - m - allowance) * (stop - touch)
         )
-        ends = (g * self.values(z, p) - m * z for z in (low, middle, high))
+        lifted = [g * self.values(z, p) for z in (low, middle, high)]
+        ends = (h - m * z for h, z in zip(lifted, (low, middle, high), strict=True))
         tangent = g * self.values(touch, p) - m * touch + np.minimum(dip, 0)
-        return np.asarray(reduce(np.minimum, ends, tangent))
+        by_order = np.minimum(lifted[0], lifted[2]) - np.maximum(m * low, m * high)
+        return np.asarray(np.maximum(reduce(np.minimum, ends, tangent), by_order))
 
     def least_for_lines(self, g: Any, m: Any, low: Floats, high: Floats, p: Floats) -> Floats:
         """A lower bound on `g·values(z) - m·z`. On each of 16 pieces it takes the better of two
