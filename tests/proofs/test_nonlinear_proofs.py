@@ -218,6 +218,6 @@ def test_the_gradient_of_some_products_with_a_multiplier_for_each_operand(seed, 
 @pytest.mark.parametrize("curve", ["sigmoid", "tanh"])
 def test_both_checkers_know_a_logistic_curve_s_range_on_a_vast_interval(curve):
     network = Network(1, (Layer((0,), Dense(np.full((1, 1), 2.0**110)), np.zeros(1), curve),))
-    stated = claim(network, [row([-1], 2)], box=(-1, 1))
+    stated = claim(network, [row([-1], 0)], box=(-1, 1))
     for bound in bounds_of_both(network, stated, REAL, np.zeros(1)):
-        assert 1 - 1e-9 < bound <= 1
+        assert -1 - 1e-9 < bound <= -1
