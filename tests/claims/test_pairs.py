@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,10 +19,15 @@ from netproof.checker.claim import claims
 from netproof.checker.rule import rebound
 from netproof.claims.evaluation import GraphValues, evaluation_in
 from netproof.formats.models import save_network
+from netproof.model.certificate import Certificate, Part
+from netproof.model.evidence import Gap
 from netproof.model.forward import run_layers
 from netproof.model.maps import Sparse
 from netproof.model.network import Activation
 from netproof.model.verdict import Arithmetic
+from netproof.search.options import Deadline
+from netproof.search.prover import TIME_RAN_OUT
+from netproof.search.session import Searched
 
 BOX = [-0.75, 0.75]
 
@@ -226,3 +232,13 @@ def test_models_that_are_far_apart_run_side_by_side(tmp_path, monkeypatch):
     assert netproof.check(model, true, proof, arithmetic="both").accepted
     assert not netproof.check(model, false, proof).accepted
     assert netproof.verify(model, false).verdict == "violated"
+
+
+def test_a_proof_side_by_side_is_kept_though_it_comes_with_a_gap():
+    """One about the order of a final softmax does, for the sake of other reductions."""
+    real, late = Arithmetic.REAL, {Arithmetic.REAL: Gap(TIME_RAN_OUT, 0.5)}
+    proof = Certificate("", "", (Part(frozenset([real]), ()),), Fraction(0))
+    answers = [Searched(gaps=late), Searched(gaps=late), Searched(proof, gaps={real: Gap("apart")})]
+    problem = SimpleNamespace(apart=lambda: "apart")
+    found = reductions.search_pair(problem, [real], lambda *_: answers.pop(0), Deadline(None))
+    assert found.certificate is proof

@@ -43,6 +43,18 @@ def test_a_file_that_is_cut_short_is_compiled_again(imported, tmp_path, suffix, 
     assert mended(4) == 8 and mended.stats.cache_hits
 
 
+def test_machine_code_that_has_changed_is_not_run(imported, tmp_path):
+    imported()(4)
+    (file,) = tmp_path.rglob("*.nbc")
+    content = bytearray(file.read_bytes())
+    content[content.index(b"ELF") + 200] ^= 1
+    file.write_bytes(content)
+    damaged = imported()
+    assert damaged(4) == 8 and not damaged.stats.cache_hits
+    mended = imported()
+    assert mended(4) == 8 and mended.stats.cache_hits
+
+
 @pytest.mark.parametrize(
     "step", [(caching.tempfile, "TemporaryFile"), (caching.IndexDataCacheFile, "_save_data")]
 )

@@ -89,23 +89,25 @@ def search_pair(
     """Twins bound a small difference far better than two models side by side do, but a cell of
     theirs costs some twenty times as much. So each form gets a trial, and the one that has come
     further goes on."""
+
+    def left_by(found: Searched) -> list[Gap]:
+        decided = {*found.proved, *found.candidates}
+        return [gap for name, gap in found.gaps.items() if name not in decided]
+
     tried = [settle(problem, wanted, None, _TRIAL)]
-    if not (_is_cut_short(tried[0]) and deadline.left and (apart := problem.apart())):
+    if (progress := _progress(left_by(tried[0]))) < 0 or not deadline.left:
         return tried[0]
+    apart = problem.apart() or problem
     tried.append(settle(apart, wanted, None, _TRIAL))
-    is_ahead = _is_cut_short(tried[1]) and _progress(tried[1]) >= _progress(tried[0])
-    for form in [apart] * is_ahead + [problem]:
-        if tried[-1].gaps and deadline.left and not tried[-1].interrupted:
+    for form in [apart] * (_progress(left_by(tried[1])) >= progress) + [problem]:
+        if left_by(tried[-1]) and deadline.left and not tried[-1].interrupted:
             tried.append(settle(form, wanted, None, math.inf))
-    return min(reversed(tried), key=lambda found: len(found.gaps))
+    return min(reversed(tried), key=lambda found: len(left_by(found)))
 
 
-def _is_cut_short(found: Searched) -> bool:
-    return any(gap.reason == TIME_RAN_OUT for gap in found.gaps.values())
-
-
-def _progress(found: Searched) -> float:
-    return min(gap.proved_share or 0 for gap in found.gaps.values() if gap.reason == TIME_RAN_OUT)
+def _progress(gaps: list[Gap]) -> float:
+    """The share proved by a search that was cut short, or else -1."""
+    return min((gap.proved_share or 0 for gap in gaps if gap.reason == TIME_RAN_OUT), default=-1)
 
 
 def search_forever(

@@ -7,6 +7,7 @@ its kernels could call. Within it, Numba tells processors and versions of Python
 
 import functools
 import hashlib
+import pickle
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +17,7 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from numba.core import caching, event
+from numba.core import caching, event, serialize
 from numba.core.dispatcher import Dispatcher
 
 from netproof.jit import status
@@ -67,7 +68,17 @@ class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
 
 
 class _Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Machine code is stored with its hash, so that damaged code is never run."""
+
     _locator_classes = (_Locator,)
+
+    def reduce(self, compiled: Any) -> tuple[bytes, bytes]:
+        packed = serialize.dumps(super().reduce(compiled))
+        return hashlib.sha256(packed).digest(), packed
+
+    def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
+        is_whole = hashlib.sha256(stored[1]).digest() == stored[0]
+        return super().rebuild(context, pickle.loads(stored[1])) if is_whole else None
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
@@ -104,12 +115,17 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
                 OSError
             ):  # Numba writes it first, so it may now name a file of other code
                 Path(self._cache_file._index_path).unlink()
-            warnings.warn(
-                f"compiled code cannot be kept ({Path(self.cache_path).parent}: {error.strerror}), "
-                "so every run compiles it again; set NUMBA_CACHE_DIR to a folder that takes it",
-                RuntimeWarning,
-                stacklevel=1,  # Python shows a warning once for each place
-            )
+            _warn_once(f"{Path(self.cache_path).parent}: {error.strerror}")
+
+
+@functools.cache
+def _warn_once(cause: str) -> None:
+    warnings.warn(
+        f"compiled code cannot be kept ({cause}), so every run compiles it again; "
+        "set NUMBA_CACHE_DIR to a folder that can be written",
+        RuntimeWarning,
+        stacklevel=1,
+    )
 
 
 class _StopTheClock(event.Listener):  # type: ignore[misc]

@@ -220,6 +220,7 @@ def _of_one_case(goals: Sequence[Narrowing | Branch]) -> list[Branch]:
     return alike
 
 
+@np.errstate(all="ignore")
 def _worth_optimising(narrowed: Narrowed) -> Numbers:
     """The unstable units that make up nearly all of what the open cases lose to relaxations."""
     bounder, (cell, relaxed, *_) = narrowed.narrower.bounder, narrowed.narrower.intermediate
