@@ -56,6 +56,16 @@ def test_a_proof_after_a_restart_is_whole(jobs, request):
     assert check(network, true, verified.certificate, reference=True, jobs=jobs) == BOTH
 
 
+@pytest.mark.parametrize("widths", [(4, 40, 2), (4, 12, 12, 8, 2)])
+def test_only_a_network_with_bounds_to_gain_is_restarted(widths, request, monkeypatch):
+    network, true, _ = branching(1, widths, "1/20")
+    request.getfixturevalue("restarting")
+    offered, offer = [], strategies._restart
+    monkeypatch.setattr(strategies, "_restart", lambda *given: offered.append(offer(*given)))
+    assert verify(network, true, [REAL], Options(timeout=60)).verdict == "holds"
+    assert {restart is not None for restart in offered} == {len(widths) > 3}
+
+
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_any_bound_that_is_stated_too_tightly_is_rejected(jobs):
     network = random_network(0, (3, 7, 4, 1), kinds=[Activation.RELU])

@@ -155,7 +155,7 @@ class Narrower:
             plain += self._bound(source, (2 * unstable + ~is_upper)[is_live], rates)
             self._record_plain(source, plain)
             if leaves and not (layer.curve.is_linear or layer.curve.is_stepped):
-                leaves = max(leaves >> self._depth_of(source), _FEWEST_LEAVES)
+                leaves = max(leaves >> self.depth_of(source), _FEWEST_LEAVES)
                 renewals += self._branch(source, 2 * unstable + is_upper, leaves)
                 renewals += self._branch(source, 2 * unstable + ~is_upper, leaves)
         low, high = cell.lower[own], cell.upper[own]
@@ -173,7 +173,7 @@ class Narrower:
         for place in reversed(renewals):
             self.steps.insert(place, renewal)
 
-    def _depth_of(self, source: int) -> int:
+    def depth_of(self, source: int) -> int:
         """How many layers with unstable units, after the first, come before. What an early layer
         gains carries through all the rest, so each of those halves the trees."""
         is_unstable = self.relaxed.is_unstable[: self._claim.network.starts[source]]

@@ -188,7 +188,8 @@ def _restart(narrowed: Narrowed, following: Narrowing) -> Restart | None:
     first for a share of what that round will cost, which is less the more the last round gained."""
     goal = narrowed.goal
     leaves = _GROWTH * goal.leaves or _FIRST_LEAVES
-    if leaves > _MOST_LEAVES:
+    is_deep = narrowed.narrower.depth_of(-1) > 0
+    if leaves > _MOST_LEAVES or not is_deep:  # the first unstable layer's bounds are exact
         return None
     cost = narrowed.work * (_GROWTH - 1 if goal.leaves else _FIRST_COST / (2 * len(goal.rates) + 1))
     before = goal.bound if goal.leaves else goal.first_bound
