@@ -83,9 +83,8 @@ def rescaled(g, move, weights):
 
 def float_weights_after_a_pad(g):
     g.x = g.Reshape(g.x, [1, 1, 3])
-    return rescaled(
-        g, lambda x: g.Pad(x, [0, 0, 1, 0, 0, 0]), F([[[1, 0.003], [0, 0]]]).reshape(2, 1, 2)
-    )
+    weights = F([[[100, 0.15]], [[0, 0]]])  # eight bits round 0.15 to 0, on any processor
+    return rescaled(g, lambda x: g.Pad(x, [0, 0, 1, 0, 0, 0]), weights)
 
 
 def output_before_a_quantiser(g):
