@@ -144,6 +144,19 @@ def test_the_least_margin_stands_beside_the_needed_one(saved, page, condition, s
     assert f"Least margin: {sentence}" in words(page).replace(" ,", ",")
 
 
+@pytest.mark.parametrize(("seconds", "least", "most"), [(0, 1e-3, 1e-2), (60, 0, 1e-4)])
+def test_a_margin_is_narrowed_past_a_hundredth_only_while_that_is_quick(
+    saved, page, monkeypatch, seconds, least, most
+):
+    monkeypatch.setattr("netproof.analyses.margin._EAGER_SECONDS", seconds)
+    curve = Layer((0,), Dense([[1.0]]), np.zeros(1), Activation.TANH)
+    network = Network(1, (curve, Layer((1,), Dense([[1.0]]), np.zeros(1))))
+    files = saved(network, claim(network, ("r", [[1, 2]], ["y0 >= 0"])))
+    netproof.write_report(*files, page, arithmetic="real")
+    lower, upper = map(float, re.search(r"margin: ([\d.]+) to ([\d.]+)", words(page)).groups())
+    assert lower <= np.tanh(1) <= upper and least < 1 - lower / upper <= most
+
+
 def test_a_margin_that_suffices_is_not_rounded_below_the_needed_one():
     slack = Margin(Fraction(1, 10**9), Fraction(1, 10**9), (), 0)
     assert bounds_text(slack, Fraction("0.5019421")) == "0.501942101"

@@ -33,6 +33,7 @@ _EXACT_UP_TO = 100  # units; beyond, rational linear programmes take too long
 _PRECISION = Fraction(1, 2**22)  # of an interval, relative to the slack's size
 _GRACE = 0.5  # seconds past the timeout, for finding the one point that every answer needs
 _FIRST_PATIENCE = 1.0  # seconds for one verification, doubled whenever that was too few
+_EAGER_SECONDS = 0.5  # in which even an interval that is narrow enough is narrowed
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,16 @@ class Margin:
     notes: tuple[str, ...] = ()
 
 
-def margin(problem: Problem, judge: Judge, arithmetic: Arithmetic, options: Options) -> Margin:
+def margin(
+    problem: Problem,
+    judge: Judge,
+    arithmetic: Arithmetic,
+    options: Options,
+    enough: Fraction = Fraction(0),
+) -> Margin:
     """Of rows that are slacks, by bisection. The lower bound is a level for which the claim that
-    the slack never falls below it holds. The judge is one for the problem's regions."""
+    the slack never falls below it holds. The judge is one for the problem's regions. An interval
+    no wider than the share `enough` of the slack is narrowed only while that is quick."""
     if arithmetic is Arithmetic.FLOAT32 and problem.float32_refusal:
         raise InputError(f"there is no float32 margin: {problem.float32_refusal}")
     if not (cases := list(problem.specification.cases)) or not all(map(_measured, cases)):
@@ -61,7 +69,7 @@ def margin(problem: Problem, judge: Judge, arithmetic: Arithmetic, options: Opti
     interrupted = False
     try:
         with suppress(TimeoutError), time_limit(bisection.deadline.left):
-            bisection.narrow_down()
+            bisection.narrow_down(enough)
     except KeyboardInterrupt:
         interrupted = True
     return dataclasses.replace(bisection.judged(), interrupted=interrupted)
@@ -141,7 +149,7 @@ class _Bisection:
         objection = reasons.get(self._arithmetic)
         return dataclasses.replace(self.known, lower=lower, objection=objection, notes=notes)
 
-    def narrow_down(self) -> None:
+    def narrow_down(self, enough: Fraction) -> None:
         if self._inhabitants.missing:
             return
         if (level := least_by_ranges(self._claims)) is not None:  # in case time runs out
@@ -154,6 +162,7 @@ class _Bisection:
         # Levels above `ceiling` are out of reach, for rounding or for time.
         ceiling, step = self.known.upper, max(abs(self.known.upper), Fraction(1, 256)) / 16
         tolerance, patience, was_slow = step * 16 * _PRECISION, _FIRST_PATIENCE, False
+        eager = Deadline(_EAGER_SECONDS)
         while (lower := self.known.lower) != self.known.upper:
             ceiling = min(ceiling, self.known.upper)
             if lower is None:
@@ -162,6 +171,8 @@ class _Bisection:
                     return
             elif self._is_exact and not was_slow:
                 level = self.known.upper
+            elif not eager.left and self.known.upper - lower <= enough * abs(self.known.upper):
+                return
             elif ceiling - lower > tolerance:
                 level = short_below((ceiling + lower) / 2, (ceiling - lower) / 8)
             elif was_slow:

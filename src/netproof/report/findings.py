@@ -28,6 +28,7 @@ _FLOAT32 = Arithmetic.FLOAT32
 _GRACE = 0.25  # seconds past the timeout, in which a small claim gets all that a report adds
 _SECONDS_PER_LAYER, _SECONDS_PER_PRODUCT, _SECONDS_PER_EXACT_PRODUCT = 1e-3, 2e-8, 1e-6
 _MARGIN_SECONDS = 5.0
+_MARGIN_WIDTH = Fraction(1, 100)  # on a large network, further digits would take all those seconds
 _MOST_CELL_BOUNDS = 200_000  # about 2 MB of the page
 _MOST_BUDGET_NUMBERS, _MOST_BUDGET_PRODUCTS = 5_000_000, 10**9
 _BUDGET_SECONDS = 2.0  # at about those limits
@@ -161,7 +162,8 @@ def _margin(
         with time_limit(seconds):
             measured = problem.with_slacks()
         own = judge if measured.network is problem.network else replace(judge, problem=measured)
-        found = margin(measured, own, arithmetic, replace(options, timeout=share.left))
+        limited = replace(options, timeout=share.left)
+        found = margin(measured, own, arithmetic, limited, _MARGIN_WIDTH)
     except (InputError, TimeoutError):  # a claim with no condition on the outputs has no margin
         return None
     if found.interrupted:
