@@ -222,7 +222,6 @@ def test_a_product_of_codes_is_read_but_not_exported(tmp_path):
     [
         (lambda g: rounded(g, g.x, kind=np.int16), "int16 is not supported"),
         (lambda g: g.DequantizeLinear(g.QuantizeLinear(g.x, STEP, output_dtype=22), STEP), "int4"),
-        (lambda g: g.QuantizeLinear(g.x, STEP), "end the model with a DequantizeLinear"),
         (lambda g: g.Relu(g.QuantizeLinear(g.x, STEP)), "not supported on quantised values"),
         (lambda g: rounded(g, g.x, g.ReduceMax(g.x, keepdims=0)), "dynamic quantisation"),
         (lambda g: rounded(g, g.x, np.float32(0)), "a scale is not between"),

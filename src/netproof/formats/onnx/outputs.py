@@ -35,7 +35,7 @@ def narrowed(file: ModelFile, position: int | None) -> ModelFile:
     graph = file.model.graph
     names = output_names(graph)
     chosen = range(len(names)) if position is None else [position]
-    needed = _feeding(graph.node, [names[place] for place in chosen])
+    needed = feeding(graph.node, [names[place] for place in chosen])
     if len(chosen) == len(names) and len(needed) == len(graph.node):
         return file
     model = ModelProto.FromString(file.content)
@@ -60,7 +60,8 @@ def position_of(names: Sequence[str], tensor: str | int) -> int:
     return int(tensor)
 
 
-def _feeding(nodes: Sequence[Message], names: list[str]) -> set[int]:
+def feeding(nodes: Sequence[Message], names: list[str]) -> set[int]:
+    """The positions of the nodes that these tensors depend on."""
     makers: dict[str, list[int]] = {}
     for position, node in enumerate(nodes):
         for name in filter(None, node.output):

@@ -1,16 +1,17 @@
 """One reading of an ONNX graph: its tensors and operations, lowered as onnxruntime runs them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from netproof.formats.onnx import free_batch
+from netproof.formats.onnx.coded_ends import CODE_ELEMENTS, CodedInputs, real_outputs
 from netproof.formats.onnx.file import ModelFile
 from netproof.formats.onnx.labels import keep_classes, require_distinct_names
-from netproof.formats.onnx.nodes import add_node, operations_of, running_order
-from netproof.formats.onnx.outputs import feed_one_row, output_names
+from netproof.formats.onnx.nodes import add_node, operations_of
+from netproof.formats.onnx.outputs import feed_one_row
 from netproof.formats.onnx.schema import Message, ModelProto, fresh_prefix
 from netproof.formats.onnx.tensors import to_array
 from netproof.lowering import batches
@@ -28,6 +29,7 @@ from netproof.model.maps import NOTHING
 from netproof.model.network import Network
 from netproof.runtimes.folding import assemble
 from netproof.runtimes.model import FLOAT64_REFUSAL, Model
+from netproof.runtimes.onnxruntime.codes import CodedEnds
 from netproof.runtimes.onnxruntime.faults import FalseFusions, RuntimeFaults
 from netproof.runtimes.onnxruntime.kernels import Kernels
 from netproof.runtimes.onnxruntime.propagation import only_quantised
@@ -52,16 +54,19 @@ def read_graph(
 ) -> Model:
     """`read_whole` reads another model, with no head cut off and no batch cut to a row."""
     graph, content, batch = file.model.graph, file.content, plan.batch
-    walk = _started(graph, opset, batch, constants)
+    inputs = CodedInputs(graph, free_inputs(graph))
+    walk = _started(graph, inputs.names, opset, batch, constants)
     recorder, values = walk.recorder, walk.values
     input_shapes = tuple(map(_shape, values.values()))
     for tensor, raw_data in zip(graph.initializer, file.weights, strict=True):
         with blaming(f"tensor {tensor.name!r}"):
             walk.define(tensor.name, to_array(tensor, raw_data))
-    _read_nodes(graph, walk, plan.cuts_softmax)
-    results, decision = walk.outputs(output_names(graph), partial(require_distinct_names, graph))
+    _read_nodes(graph, inputs, walk, plan.cuts_softmax)
+    taken = tuple(inputs.codings(walk))
+    outputs, given = real_outputs(graph, walk)
+    results, decision = walk.outputs(outputs, partial(require_distinct_names, graph))
     assembly = assemble(recorder, results)
-    ends = [decision.scores] if decision else [values[info.name] for info in graph.output]
+    ends = [decision.scores] if decision else [values[name] for name in outputs]
     if decision or batch:
         runnable = ModelProto.FromString(content)
         if decision:
@@ -76,6 +81,7 @@ def read_graph(
     runnable_file = OnnxFile(
         content,
         is_one_row=bool(batch),
+        ends=CodedEnds(taken, () if decision else tuple(given)),
         tensors_read=tuple(tensors_read(graph, values, assembly.places)),
         paired_products=paired_products(recorder, assembly.places),
     )
@@ -118,9 +124,11 @@ def free_inputs(graph: Message) -> list[Message]:
     return [info for info in graph.input if info.name not in stored]
 
 
-def _started(graph: Message, opset: int, batch: int | None, constants: Constants) -> GraphWalk:
+def _started(
+    graph: Message, names: Sequence[str], opset: int, batch: int | None, constants: Constants
+) -> GraphWalk:
     declared = free_inputs(graph)
-    inputs = [(info.name, input_shape(info)) for info in declared]
+    inputs = list(zip(names, map(input_shape, declared), strict=True))
     is_free = any(map(free_batch.has_free_batch, declared))
     walk = GraphWalk(inputs, constants, opset, batch, is_free, _has_float64(graph))
     walk.recorder.uses_float64 = any(x.type.tensor_type.elem_type == DOUBLE for x in declared)
@@ -139,15 +147,15 @@ def input_shape(info: Message) -> list[int]:
     declared = info.type.tensor_type
     sizes = [dimension.dim_value for dimension in declared.shape.dim]
     with blaming(f"input {info.name!r}"):
-        if declared.elem_type not in (FLOAT, DOUBLE):
+        if declared.elem_type not in (FLOAT, DOUBLE, *CODE_ELEMENTS):
             raise InputError(f"it is {element_type(declared.elem_type)}; export it as float32")
         if not declared.HasField("shape") or min(sizes[1:], default=1) < 1:
             raise InputError("only its first axis, the batch, may have no fixed size; fix the rest")
     return [max(size, 1) for size in sizes]
 
 
-def _read_nodes(graph: Message, walk: GraphWalk, cuts_softmax: bool) -> None:
-    operations, order = operations_of(graph), running_order(graph.node)
+def _read_nodes(graph: Message, inputs: CodedInputs, walk: GraphWalk, cuts_softmax: bool) -> None:
+    operations, order = inputs.with_quantisers()
     walk.inspectors += [RuntimeFaults(graph).inspect, FalseFusions().inspect]
     if any(operation.full_name in QUANTISED for operation in operations):
         kernels = Kernels(grids := Grids(walk.recorder))

@@ -49,7 +49,7 @@ class OnnxRuntime(Runtime):
     name = "onnxruntime"
 
     def run(self, row: Numbers, assumed: frozenset[Assumption]) -> tuple[Numbers, Numbers]:
-        return run_model(self.file.content, row, assumed)
+        return run_model(self.file.content, row, assumed, self.file.ends)
 
     def assumptions_on(
         self, model: Model, boxes: tuple[Ends, ...] | None, function_error: Fraction
@@ -73,7 +73,8 @@ class OnnxRuntime(Runtime):
                 return Objections({_FLOAT32: fault})
         except Unrunnable as failure:
             try:
-                Session(self.file.content, [SETTINGS[a] for a in granted.assume]).run(points[0])
+                session = Session(self.file.content, [SETTINGS[a] for a in granted.assume])
+                session.run(points[0], self.file.ends)
             except Unrunnable as cause:  # no session runs the file, so none contradicts the verdict
                 return Objections({}, (f"{UNCHECKED}: {cause}.",))
             reason = f"its reading could not be checked: {failure}"

@@ -16,6 +16,7 @@ import numpy as np
 from netproof.model.errors import InputError
 from netproof.model.maps import Numbers
 from netproof.model.verdict import Assumption
+from netproof.runtimes.onnxruntime.codes import FLOAT_ENDS, CodedEnds
 
 _LONGEST_CAUSE = 300
 _FATAL_ONLY = 4  # errors reach us as exceptions, so they need not be logged as well
@@ -75,14 +76,18 @@ class Session:
             part = slice(first, first := first + math.prod(shape))
             self._feeds.append(_Feed(info.name, part, shape, element))
 
-    def run(self, row: Numbers, names: list[str] | None = None) -> tuple[Numbers, list[Numbers]]:
-        """The row as the model takes it, in float32 or float64, and each output or those named."""
+    def run(
+        self, row: Numbers, ends: CodedEnds, names: list[str] | None = None
+    ) -> tuple[Numbers, list[Numbers]]:
+        """The row in float32 or float64, as the model or the quantisers of its `ends` take it, and
+        each output or those named."""
         with _failing_to("run"), np.errstate(over="ignore"):
-            inputs: dict[str, Numbers] = {
-                f.name: row[f.part].astype(f.element).reshape(f.shape) for f in self._feeds
-            }
+            values: list[Numbers] = [
+                row[f.part].astype(f.element).reshape(f.shape) for f in self._feeds
+            ]
+            inputs = {f.name: x for f, x in zip(self._feeds, ends.given(values), strict=True)}
             outputs = self._session.run(names or self.outputs, inputs)
-        return np.concatenate(list(inputs.values()), axis=None), outputs
+        return np.concatenate(values, axis=None), outputs
 
 
 @contextmanager
@@ -95,16 +100,19 @@ def _failing_to(action: str) -> Iterator[None]:
 
 
 def run_model(
-    model: bytes, row: Numbers, assumptions: frozenset[Assumption] = frozenset()
+    model: bytes,
+    row: Numbers,
+    assumptions: frozenset[Assumption] = frozenset(),
+    ends: CodedEnds = FLOAT_ENDS,
 ) -> tuple[Numbers, Numbers]:
-    """The row as the model takes it, and all its outputs in a row."""
+    """The row as the model takes it, and all its outputs in a row. Both are in real units."""
     loaded = _load(model, assumptions, Optimisation.ALL)
     if isinstance(loaded, str) and assumptions:  # its rewrites fail on weights that nodes share
         loaded = _load(model, assumptions, Optimisation.OFF)
     if isinstance(loaded, str):
         raise Unrunnable(loaded)
-    taken, outputs = loaded.run(row)
-    return taken, np.concatenate(outputs, axis=None)
+    taken, outputs = loaded.run(row, ends)
+    return taken, np.concatenate(ends.meant(outputs), axis=None)
 
 
 @lru_cache(maxsize=4)

@@ -16,6 +16,7 @@ from netproof.lowering.places import PairedProducts, TensorRead
 from netproof.model.maps import Numbers
 from netproof.model.verdict import Assumption
 from netproof.runtimes.comparison import Computed
+from netproof.runtimes.onnxruntime.codes import FLOAT_ENDS, CodedEnds
 from netproof.runtimes.onnxruntime.sessions import SETTINGS, Optimisation, Session, Unrunnable
 
 # What an optimised graph may hold besides the operators that we read. docs/models.md gives the
@@ -51,6 +52,7 @@ class OnnxFile:
     whole: bytes | None = None  # the user's file, if that has more nodes
     as_given: bytes = b""  # the user's file, with its ending, its batch and every output
     is_one_row: bool = False  # of a fixed batch, which `content` fills with copies of it
+    ends: CodedEnds = FLOAT_ENDS  # of `content`
     tensors_read: tuple[TensorRead, ...] = ()
     # Every sum that is assumed to be an exact integer sum; None if some are not known.
     paired_products: tuple[PairedProducts, ...] | None = None
@@ -63,11 +65,18 @@ class _Probe(NamedTuple):
     outputs: tuple[str, ...]
     operators: frozenset[str]
 
-    def trace(self, points: Numbers, only: Collection[str] | None = None) -> Computed:
+    def trace(
+        self, points: Numbers, ends: CodedEnds, only: Collection[str] | None = None
+    ) -> Computed:
         names = [name for name in self.session.outputs if only is None or name in only]
-        runs = [self.session.run(row, names)[1] for row in points] if names else []
+        runs = [self.session.run(row, ends, names)[1] for row in points] if names else []
         stacks = map(np.array, zip(*runs, strict=True))
-        return Computed(self.outputs, dict(zip(names, stacks, strict=True)), self.operators)
+        tensors, outputs = dict(zip(names, stacks, strict=True)), self.outputs
+        if outputs and any(ends.outputs):  # their own names stay with the codes
+            values = ends.meant([tensors[name] for name in outputs])
+            outputs = tuple(f"{max(tensors, key=len)}/{n}" for n in range(len(values)))
+            tensors |= zip(outputs, values, strict=True)
+        return Computed(outputs, tensors, self.operators)
 
 
 def as_written(file: OnnxFile, points: Numbers, needs_exact_sums: bool) -> Computed:
@@ -77,7 +86,7 @@ def as_written(file: OnnxFile, points: Numbers, needs_exact_sums: bool) -> Compu
     if needs_exact_sums and probe.operators & _INTEGER_SUMS:
         with suppress(Unrunnable):  # its rewrite fails on int8 codes, and on shared weights
             probe = _probe(file.content, names, (_EXACT_SUMS,))
-    return probe.trace(points)
+    return probe.trace(points, file.ends)
 
 
 def optimised(
@@ -90,11 +99,14 @@ def optimised(
     """
     names = tuple(tensor.name for tensor in file.tensors_read if not tensor.may_be_quantised)
     settings = tuple(sorted(SETTINGS[name] for name in assumed))
-    yield (trace := _optimised_probe(file.content, names, settings, Optimisation.ALL).trace(points))
+    probe = _optimised_probe(file.content, names, settings, Optimisation.ALL)
+    yield (trace := probe.trace(points, file.ends))
     if file.whole and not file.is_one_row:
         with suppress(Unrunnable):  # then no session runs the user's file
             whole = _optimised_probe(file.whole, names, settings, Optimisation.ALL)
-            yield whole._replace(outputs=(), operators=frozenset()).trace(points, {*names})
+            yield whole._replace(outputs=(), operators=frozenset()).trace(
+                points, file.ends, {*names}
+            )
     if is_quantised or any(".nchwc." in name for name in trace.operators):
         # Kernels on int8 codes sum exactly as they are, and have no form with the setting.
         for tried in dict.fromkeys([settings, tuple(s for s in settings if s != _EXACT_SUMS)]):
@@ -102,7 +114,7 @@ def optimised(
                 probe = _optimised_probe(
                     file.content, names, (*tried, _KEEP_INT8), Optimisation.EXTENDED
                 )
-                yield probe.trace(points)
+                yield probe.trace(points, file.ends)
                 return
 
 

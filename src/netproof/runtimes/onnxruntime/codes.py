@@ -1,0 +1,48 @@
+"""Real values to and from the codes that a model takes or gives.
+
+This happens outside onnxruntime. Quantisers added to the graph would change what its optimiser
+fuses, so that it ran other kernels than it does for the user.
+"""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from netproof.lowering.operation import Array
+
+
+class Coding(NamedTuple):
+    """A code stands for `scale·(code - zero)`. Both broadcast over the tensor."""
+
+    scale: Array  # float32
+    zero: Array  # of the codes' type
+
+    def quantise(self, values: Array) -> Array:
+        """As QuantizeLinear does in binary32. NaN gets the least code, as on onnxruntime."""
+        limits = np.iinfo(self.zero.dtype)
+        codes = np.rint(values / self.scale) + self.zero
+        return np.asarray(np.fmin(np.fmax(codes, limits.min), limits.max), self.zero.dtype)
+
+    def dequantise(self, codes: Array) -> Array:
+        return np.asarray((codes.astype(np.float32) - self.zero) * self.scale)
+
+
+Codings = tuple[Coding | None, ...]  # for the tensors in turn; None or nothing for floats
+
+
+class CodedEnds(NamedTuple):
+    inputs: Codings = ()
+    outputs: Codings = ()
+
+    def given(self, values: Sequence[Array]) -> list[Array]:
+        """The input tensors as the model takes them."""
+        return [c.quantise(x) if c else x for x, c in zip_longest(values, self.inputs)]
+
+    def meant(self, results: Sequence[Array]) -> list[Array]:
+        """The output tensors in real units."""
+        return [c.dequantise(y) if c else y for y, c in zip_longest(results, self.outputs)]
+
+
+FLOAT_ENDS = CodedEnds()
