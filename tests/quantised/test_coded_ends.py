@@ -139,6 +139,24 @@ def test_onnxruntime_runs_the_kernels_of_the_users_file(kind, tmp_path):
     }
 
 
+@pytest.mark.parametrize("has_float_ends", [False, True])
+def test_codes_may_change_their_type_at_the_ends(has_float_ends):
+    """As TensorFlow's converter gives an int8 model uint8 ends."""
+    g = Graph(["rows", 1], opset=17) if has_float_ends else graph(["rows", 1], U8)
+    given = g.QuantizeLinear(g.x, STEP, U8(168)) if has_float_ends else g.x
+    signed = g.QuantizeLinear(g.DequantizeLinear(given, STEP, U8(168)), STEP, I8(40))
+    y = layer(g, g.DequantizeLinear(signed, STEP, I8(40)), 1, 4)
+    y = g.QuantizeLinear(g.DequantizeLinear(y, OUTPUT_STEP, I8(9)), OUTPUT_STEP, U8(137))
+    model = g.model(g.DequantizeLinear(y, OUTPUT_STEP, U8(137)) if has_float_ends else y)
+    loaded, codes = netproof.load(model), every(U8)[:, None]
+    assert loaded.float32_refusal is None
+    x = real(codes, STEP, 168)
+    for optimises in True, False:
+        own = run_codes(model, x if has_float_ends else codes, optimises)
+        values = own if has_float_ends else real(own, OUTPUT_STEP, 137)
+        assert np.array_equal(loaded.run(x, Evaluation.IEEE), values)
+
+
 def test_a_misread_end_withholds_the_verdict(monkeypatch):
     true = claim("y0 <= 9")
     assert netproof.verify(one_layer([1, 2]), true)

@@ -114,7 +114,8 @@ class Kernels:
         if before.before_moves and before.may_merge:
             before = before.before_moves
         is_other = before.scale is not None and not (
-            np.array_equal(before.scale, codes.scale) and np.array_equal(before.zero, codes.zero)
+            np.array_equal(before.scale, codes.scale)
+            and np.array_equal(_unsigned(before.zero), _unsigned(codes.zero))
         )
         if is_other:
             _refuse(node, "onnxruntime may merge it with the quantiser before it, on a new scale")
@@ -282,8 +283,12 @@ def _paired_products(
         windows = np.arange(operands.shape[-1])[None]
     else:
         return None
-    unsigned = int(zero) + 128 * (zero.dtype == np.int8)
-    return PairedProducts(weights, operands, windows, float(scale), unsigned)
+    return PairedProducts(weights, operands, windows, float(scale), int(_unsigned(zero)))
+
+
+def _unsigned(zero: Array | int) -> Array:
+    """The uint8 zero point that gives the same values."""
+    return np.asarray(np.asarray(zero, np.int64) + 128 * (np.asarray(zero).dtype == np.int8))
 
 
 def _has_scales_within_sums(node: OperatorNode, weights: _Facts) -> bool:
