@@ -13,7 +13,7 @@ from quantised.models import branches, dense, float_model, matmuls, max_pool, ml
 import netproof
 from netproof.exporting.c.program import run_compiled
 from netproof.formats.onnx.reader import one_row_of
-from netproof.runtimes.model import Evaluation
+from netproof.runtimes.model import UNCHECKED, Evaluation
 from netproof.runtimes.onnxruntime import tensors
 from netproof.runtimes.onnxruntime.codes import Coding
 from netproof.runtimes.onnxruntime.runtime import file_of
@@ -155,6 +155,21 @@ def test_codes_may_change_their_type_at_the_ends(has_float_ends):
         own = run_codes(model, x if has_float_ends else codes, optimises)
         values = own if has_float_ends else real(own, OUTPUT_STEP, 137)
         assert np.array_equal(loaded.run(x, Evaluation.IEEE), values)
+
+
+def test_the_reading_is_checked_though_weights_share_a_zero_point():
+    """As tf2onnx writes them. onnxruntime cannot load that with its setting for exact sums."""
+    g = graph([1, 2], U8)
+    g.constants.append(numpy_helper.from_array(np.array(0, I8), "shared"))
+    codes = g.x
+    for weights in I8([[127, -127], [127, -120]]), I8([[120, 3], [127, -5]]):
+        x = g.DequantizeLinear(codes, STEP, U8(200))
+        product = g.MatMul(x, g.DequantizeLinear(weights, 0.004, "shared"))
+        codes = g.QuantizeLinear(product, STEP, U8(200))
+    verified = netproof.verify(g.model(codes), claim("y0 <= 9"), assume="exact-integer-sums")
+    assert verified
+    assert verified.assumptions
+    assert not any(note.startswith(UNCHECKED) for note in verified.notes)
 
 
 def test_a_misread_end_withholds_the_verdict(monkeypatch):

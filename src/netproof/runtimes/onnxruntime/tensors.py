@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.formats.onnx.schema import ModelProto, operator_name
+from netproof.formats.onnx.schema import ModelProto, fresh_prefix, operator_name
+from netproof.lowering.operation import INT8
 from netproof.lowering.operators.catalogue import supported
 from netproof.lowering.places import PairedProducts, TensorRead
 from netproof.model.maps import Numbers
@@ -142,8 +143,29 @@ def _optimised_probe(
 ) -> _Probe:
     """Further outputs would prevent fusions, so they are added to the graph that was saved."""
     with TemporaryDirectory() as folder:
-        Session(model, settings, level, saved_as=(path := Path(folder, "optimised.onnx")))
+        path = Path(folder, "optimised.onnx")
+        try:
+            Session(model, settings, level, saved_as=path)
+        except Unrunnable:
+            if _EXACT_SUMS not in settings:
+                raise
+            Session(_unshared(model), settings, level, saved_as=path)
         return _exposing(path.read_bytes(), names, (), Optimisation.OFF)
+
+
+def _unshared(content: bytes) -> bytes:
+    """Each use of a stored int8 tensor gets a copy. The setting for exact sums fails on one that
+    kernels share, such as tf2onnx's zero points, though a default session runs the model."""
+    model, seen = ModelProto.FromString(content), set[str]()
+    graph, prefix = model.graph, fresh_prefix(model.graph)
+    stored = {tensor.name: tensor for tensor in graph.initializer if tensor.data_type == INT8}
+    for node in graph.node:
+        for place, name in enumerate(node.input):
+            if name in stored and name in seen:
+                (copy := graph.initializer.add()).CopyFrom(stored[name])
+                copy.name = node.input[place] = f"{prefix}{len(graph.initializer)}"
+            seen.add(name)
+    return bytes(model.SerializeToString())
 
 
 def _exposing(
