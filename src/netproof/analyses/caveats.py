@@ -14,8 +14,8 @@ from netproof.model.maps import Floats
 from netproof.model.network import Activation, Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Assumption
+from netproof.runtimes.assumptions import assumed_notes
 from netproof.runtimes.model import Model
-from netproof.runtimes.onnxruntime.runtime import assumed_kernels
 
 _ROUNDING = 2.0**-23  # a limit was rounded to binary32, and a claim's copy of it was not
 
@@ -56,7 +56,7 @@ def caveats(
             "The float32 result assumes that the runtime computes "
             f"{assumed_errors(problem.network, function_error)} (--function-error)."
         )
-    notes += assumed_kernels(assumptions_of(problem, arithmetics, function_error) & {*granted})
+    notes += assumed_notes(assumptions_of(problem, arithmetics, function_error) & {*granted})
     return notes if problem.graph else notes + notes_on_limits(problem.model, specification)
 
 

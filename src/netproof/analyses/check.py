@@ -48,7 +48,8 @@ def check(
     """The settings are those of `netproof.check`."""
     claim, evidence = problem.specification, Evidence(proof)
     is_asked = arithmetic is not None or claim.float32_query is not None
-    required = arithmetics_for(arithmetic, claim) if is_asked else ()
+    is_asked |= any(model.is_integer for model in problem.models)
+    required = arithmetics_for(arithmetic, claim, problem.models) if is_asked else ()
     proved = [name for name in Arithmetic if name in evidence.proved]
     # A runtime is held to the error that the proof allows it.
     error = max(options.function_error, proof.function_error * (Arithmetic.FLOAT32 in proved))
@@ -58,7 +59,8 @@ def check(
     except Rejected as rejection:
         return Checked(problem, (), str(rejection), proof.function_error)
     if missing := [name for name in required if name not in proved]:
-        asker = "" if arithmetic else ", which the query declares; --arithmetic asks for another"
+        kind = "model runs in" if claim.float32_query is None else "query declares"
+        asker = "" if arithmetic else f", which the {kind}; --arithmetic asks for another"
         reason = f"it has no proof in {missing[0]} arithmetic{asker}"
         return Checked(problem, (), reason, proof.function_error)
     if any(region.constraints or premises_of(region) for region in claim.regions):

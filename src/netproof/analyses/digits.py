@@ -16,7 +16,6 @@ from netproof.model.errors import InputError
 from netproof.model.specification import Point, Region
 from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.runtimes.model import Evaluation
-from netproof.runtimes.onnxruntime.softmax import with_softmax
 
 MOST_INPUTS = 20_000  # about as many as a command line holds; longer points are left as they are
 _MOST_DIGITS = 17  # as many as tell doubles apart
@@ -56,7 +55,7 @@ def _as_inferred(problem: Problem, example: Counterexample) -> Counterexample:
     The verdict's own may differ from them in the last digits."""
     x, how = example.input, evaluation_named(example.replayed_by)
     with suppress(InputError):
-        outputs = ModelValues(with_softmax(problem.model), x, how).outputs
+        outputs = ModelValues(problem.model.with_softmax, x, how).outputs
         y = [value for value in outputs if isinstance(value, Fraction)]
         region = as_judged(problem, problem.specification.regions[example.region])
         if len(y) == len(outputs) and region.is_unsafe(x, y):

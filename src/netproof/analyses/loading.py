@@ -15,10 +15,9 @@ from netproof.claims.problem import Problem
 from netproof.claims.statement import Statement
 from netproof.formats import specifications
 from netproof.formats.files import require_distinct
-from netproof.formats.models import fitted_to, load_model, model_from
+from netproof.formats.models import fitted_to, load_model, model_from, with_tensor
 from netproof.formats.onnx.labels import labels_of, require_same_order
 from netproof.formats.onnx.outputs import choice_hint
-from netproof.formats.onnx.reader import with_tensor
 from netproof.formats.toml.draft import Draft, not_linear, read_dictionary
 from netproof.model import clock
 from netproof.model.certificate import Certificate
@@ -26,6 +25,7 @@ from netproof.model.clock import time_limit
 from netproof.model.errors import InputError, naming
 from netproof.model.specification import Specification
 from netproof.runtimes.model import Model
+from netproof.runtimes.tflite.runtime import on_runtime
 
 
 @runtime_checkable
@@ -41,12 +41,17 @@ SpecificationSource = ParsedClaim | FileName | Mapping[str, Any]
 CertificateSource = Certificate | FileName
 
 
-def load(model: ModelSource, tensor: Tensor = None) -> Model:
-    """Read a model from an ONNX or .nnet file, from ONNX bytes or from a `ModelProto`.
+def load(model: ModelSource, tensor: Tensor = None, runtime: str | None = None) -> Model:
+    """Read a model from an ONNX, .tflite or .nnet file, from bytes or from a `ModelProto`.
 
     Of a model with several outputs, `tensor` is the name or the position of the one that is
-    meant, and only what feeds it is read. Without that, a loaded model is returned as it is.
+    meant, and only what feeds it is read. Verdicts on a .tflite model cover both of its runtimes,
+    unless `runtime` names one. Without either, a loaded model is returned as it is.
     """
+    return on_runtime([_loaded(model, tensor)], runtime)[0]
+
+
+def _loaded(model: ModelSource, tensor: Tensor) -> Model:
     if isinstance(model, Model):
         return model if tensor is None else with_tensor(model, tensor)
     if isinstance(model, bytes | bytearray | memoryview):
@@ -115,16 +120,17 @@ def load_problem(
     specification: SpecificationSource,
     tensor: Tensor = None,
     timeout: float | None = None,
+    runtime: str | None = None,
 ) -> Problem:
     """With the `timeout` of the job that will get it. If compiling the claim takes all of that,
     the problem has no regions, and its verdict is `unknown`."""
     claim = read_claim(specification)
     if isinstance(claim, Specification):
-        loaded = load(model, tensor)
+        loaded = load(model, tensor, runtime)
         with naming_source(specification):
             return specifications.problem_of(claim, loaded)
 
-    return bound(claim, load_for(claim, model, tensor), timeout)
+    return bound(claim, load_for(claim, model, tensor), timeout, runtime)
 
 
 def load_for(draft: Draft, model: ModelSource, tensor: Tensor) -> Model:
@@ -134,10 +140,14 @@ def load_for(draft: Draft, model: ModelSource, tensor: Tensor) -> Model:
 
 
 def load_direct(
-    model: ModelSource, specification: SpecificationSource, tensor: Tensor = None, job: str = "this"
+    model: ModelSource,
+    specification: SpecificationSource,
+    tensor: Tensor = None,
+    job: str = "this",
+    runtime: str | None = None,
 ) -> Problem:
     """For a job that needs the rows to be on the model itself."""
-    problem = load_problem(model, specification, tensor)
+    problem = load_problem(model, specification, tensor, runtime=runtime)
     if problem.graph:
         with naming_source(specification):
             raise not_linear(problem.graph.statement, job)
@@ -171,9 +181,11 @@ def load_certificate(certificate: CertificateSource) -> Certificate:
     return certificates.load_certificate(Path(certificate))
 
 
-def bound(draft: Draft, model: Model, timeout: float | None = None) -> Problem:
+def bound(
+    draft: Draft, model: Model, timeout: float | None = None, runtime: str | None = None
+) -> Problem:
     """On the model itself if the claim is linear and about one run, and otherwise on a graph."""
-    models, began = models_for(draft, model), clock.now()
+    models, began = models_for(draft, model, runtime), clock.now()
     model = models[0]
     try:
         with draft.naming(), specifications.without_collection(), time_limit(timeout):
@@ -191,7 +203,7 @@ def bound(draft: Draft, model: Model, timeout: float | None = None) -> Problem:
     return replace(problem, seconds_spent=clock.now() - began)
 
 
-def models_for(draft: Draft, model: Model) -> tuple[Model, ...]:
+def models_for(draft: Draft, model: Model, runtime: str | None = None) -> tuple[Model, ...]:
     """The model, or a row of its batch; and any other."""
     stated = draft.alone
     with draft.naming():
@@ -212,7 +224,7 @@ def models_for(draft: Draft, model: Model) -> tuple[Model, ...]:
         for each in models:
             require_scores(each, stated.scores)
             require_same_order(observed or stated.names.inputs, stated.names.outputs, each)
-        return models
+    return on_runtime(models, runtime)
 
 
 def _other(statement: Statement, model: Model) -> list[Model]:

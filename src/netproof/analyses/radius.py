@@ -60,7 +60,7 @@ def largest_radius(
     if step <= 0 or (limit is not None and exact(limit) < 0):
         raise InputError("the precision must be above 0, and the limit at least 0")
     widest = _reach(claim, bounds, step) if limit is None else exact(limit)
-    arithmetics = arithmetics_for(arithmetic, claim)
+    arithmetics = arithmetics_for(arithmetic, claim, problem.models)
     attempts: dict[Fraction, Verified] = {}
     expected = 2 * ceil(widest / step + 1).bit_length()
 

@@ -21,6 +21,7 @@ from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate, Gap
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic
+from netproof.search.codes import has_few_codes
 from netproof.search.options import Deadline
 from netproof.search.prover import TIME_RAN_OUT
 from netproof.search.session import Searched
@@ -54,12 +55,15 @@ def search_past_ending(
         return [name for name in wanted if name not in candidates and name not in gaps]
 
     for rows, implies in problem.reductions(wanted):
-        if left := [name for name in unsettled() if name in implies]:
+        left = [name for name in unsettled() if name in implies]
+        if left and (rows.network is problem.network or has_few_codes(rows)):
             confirm(found := prove(rows, [*left, *proved & implies]))
             gaps |= {name: gap for name, gap in found.gaps.items() if name not in found.candidates}
             gaps |= {name: _apart(name) for name in found.proved}
             proved = proved - found.gaps.keys() | found.proved
             best = found if best is None or len(found.proved) > len(best.proved) else best
+        if not unsettled():
+            break
     assert best is not None
     suspected = unsettled()
     for weaker in _hunted_claims(orders, problem.specification):

@@ -12,6 +12,7 @@ from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic, Assumption
 
 if TYPE_CHECKING:
+    from netproof.runtimes.model import Model
     from netproof.search.options import Options
 
 Number = Fraction | int | float | str
@@ -25,11 +26,14 @@ def exact(number: Number) -> Fraction:
 
 
 def arithmetics_for(
-    choice: str | None, claim: Specification | None = None
+    choice: str | None, claim: Specification | None = None, models: Iterable["Model"] = ()
 ) -> tuple[Arithmetic, ...]:
-    """By default a VNN-LIB 2.0 query gets its element type, and any other claim both."""
+    """By default a VNN-LIB 2.0 query gets its element type, an integer model its own arithmetic,
+    and any other claim both."""
     if choice is None and claim and claim.float32_query is not None:
         return (Arithmetic.FLOAT32 if claim.float32_query else Arithmetic.REAL,)
+    if choice is None and any(model.is_integer for model in models):
+        return (Arithmetic.FLOAT32,)
     if choice is None or choice == "both":
         return tuple(Arithmetic)
     if choice not in tuple(Arithmetic):

@@ -72,6 +72,7 @@ def margin(
     jobs: int = 1,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     progress: Progress | None = None,
 ) -> LeastSlack:
     """Narrow the least slack down until it is known exactly, or as far as the time allows.
@@ -86,7 +87,7 @@ def margin(
         raise InputError(f"a margin is taken in real or float32 arithmetic, not {arithmetic!r}")
     chosen = Arithmetic(arithmetic)
     options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
-    problem = loading.load_problem(model, specification, tensor, timeout)
+    problem = loading.load_problem(model, specification, tensor, timeout, runtime)
     options, began = options.less(problem.seconds_spent), clock.now()
     try:
         if not problem.is_compiled:
@@ -132,6 +133,7 @@ def ranges(
     jobs: int = 1,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     progress: Progress | None = None,
 ) -> Ranges:
     """Prove bounds on each output over the regions, and tighten them while the time lasts.
@@ -140,7 +142,7 @@ def ranges(
     over all its steps, and a pair on the change of each output. The settings are those of `verify`.
     """
     options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
-    return output_ranges(model, specification, tensor, arithmetic, options)
+    return output_ranges(model, specification, tensor, arithmetic, options, runtime)
 
 
 def radius(
@@ -158,6 +160,7 @@ def radius(
     jobs: int = 1,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> Radius:
     """Bisect on how far every region can grow, in every input, while the claim is still proved.
@@ -174,7 +177,7 @@ def radius(
         timeout: seconds for each attempt. The other settings are those of `verify`.
     """
     options = search_options(timeout, jobs, function_error, assume=assume)
-    loaded = loading.load(model, tensor)
+    loaded = loading.load(model, tensor, runtime)
     if specification is not None and point is None and label is None:
         problem = loading.load_direct(loaded, specification := loading.parsed(specification))
     else:

@@ -28,6 +28,7 @@ def certify(
     timeout: float | None = 10,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     out: FileName | None = None,
@@ -56,6 +57,7 @@ def certify(
         timeout: seconds of search for each row and radius that bounds leave open.
         function_error: the assumed error of a binary32 sigmoid or the like.
         assume: what the runtime is set up to meet, as for `verify`.
+        runtime: for a .tflite model, the one runtime to cover, as for `verify`.
         jobs: how many processes to use.
         scheduler: the address of a Dask cluster to use instead.
         out: a CSV file for the result of each row. An earlier run's is resumed, unless `fresh`.
@@ -79,6 +81,7 @@ def certify(
         timeout=timeout,
         function_error=function_error,
         assume=assume,
+        runtime=runtime,
         jobs=jobs,
         scheduler=scheduler,
         out=out,

@@ -28,6 +28,7 @@ def check(
     jobs: int = 1,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     reference: bool = False,
 ) -> Checked:
     """See whether a certificate proves this claim about this network.
@@ -38,12 +39,16 @@ def check(
         jobs: how many cores to use.
         function_error: the least error of a binary32 sigmoid or the like that it may assume.
         assume: what the runtime is set up to meet, as for `verify`.
+        runtime: the one that the certificate was made for, if `verify` was given one.
         reference: use only the reference checker, in plain NumPy. It is slower on small cells.
 
     Raises:
         InputError: a file cannot be read.
     """
-    problem, proof = load_problem(model, specification, tensor), load_certificate(certificate)
+    problem, proof = (
+        load_problem(model, specification, tensor, runtime=runtime),
+        load_certificate(certificate),
+    )
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
     return analysis.check(problem, proof, arithmetic, options, reference)
 
@@ -58,6 +63,7 @@ def write_lean_proof(
     timeout: float | None = None,
     jobs: int = 1,
     assume: Assumed = (),
+    runtime: str | None = None,
     progress: Callable[[str], None] | None = None,
     compiled: bool = False,
 ) -> LeanProof:
@@ -81,6 +87,9 @@ def write_lean_proof(
     from netproof.exporting.lean.asking import ask_lean
 
     options = search_options(timeout, jobs, assume=assume)
-    problem, proof = load_problem(model, specification), load_certificate(certificate)
+    problem, proof = (
+        load_problem(model, specification, runtime=runtime),
+        load_certificate(certificate),
+    )
     asked = LeanProof(Path(directory), compiled=compiled)
     return ask_lean(problem, proof, asked, arithmetic, options, progress)

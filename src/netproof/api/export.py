@@ -13,7 +13,11 @@ from netproof.model.errors import InputError
 from netproof.model.specification import NUMBERED
 from netproof.model.verdict import Arithmetic, Assumption
 
-_MET_BY_THE_C = {Assumption.EXACT_INTEGER_SUMS, Assumption.FLOAT_ACTIVATIONS}
+_MET_BY_THE_C = {
+    Assumption.EXACT_INTEGER_SUMS,
+    Assumption.FLOAT_ACTIVATIONS,
+    Assumption.STATE_RESET,
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ def export(
     jobs: int = 1,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     progress: Progress | None = None,
     on_verdict: Callable[[Verified], None] = lambda _: None,
 ) -> Exported:
@@ -64,8 +69,8 @@ def export(
     path, problem, verified = Path(out), None, None
     with keeping_copies():
         if specification is not None:
-            problem = loading.load_problem(model, specification, tensor, timeout)
-        loaded = problem.model if problem else loading.load(model, tensor)
+            problem = loading.load_problem(model, specification, tensor, timeout, runtime)
+        loaded = problem.model if problem else loading.load(model, tensor, runtime)
         name, header = c_name(path), path.with_suffix(".h")
         origins = origin_of(model), origin_of(specification)
     require_binary32_weights(loaded.network)

@@ -16,7 +16,6 @@ from netproof.model.exact import enclose
 from netproof.model.network import Network
 from netproof.model.rounding import nearest_binary32
 from netproof.runtimes.model import Evaluation
-from netproof.runtimes.onnxruntime.softmax import with_softmax
 
 Value = Fraction | float  # a float only where the value is NaN or infinite
 
@@ -44,6 +43,7 @@ def infer(
     tensor: Tensor = None,
     after_softmax: bool = False,
     assume: Assumed = (),
+    runtime: str | None = None,
 ) -> Inference:
     """The outputs at a point, whose numbers are taken as written: 0.1 is 1/10.
 
@@ -58,7 +58,7 @@ def infer(
         InputError: the model, the point or the arithmetic cannot be used, or over the reals a
             value is undefined at the point.
     """
-    loaded, x = load(model, tensor), tuple(map(exact, point))
+    loaded, x = load(model, tensor, runtime), tuple(map(exact, point))
     loaded = fitted_to(len(x), loaded)
     if len(x) != loaded.inputs:
         raise InputError(
@@ -69,7 +69,7 @@ def infer(
             raise InputError(
                 f"the model ends in {loaded.head}, not a softmax; drop --after-softmax"
             )
-        loaded = with_softmax(loaded)
+        loaded = loaded.with_softmax
     loaded = replace(loaded, assumptions=loaded.assumptions & assumptions_named(assume))
     if arithmetic not in tuple(Evaluation):
         raise InputError(f"there is no arithmetic {arithmetic!r}: choose real, ieee or native")

@@ -47,6 +47,7 @@ def write_report(
     jobs: int = 1,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     lean: loading.FileName | None = None,
     progress: Progress | None = None,
     lean_progress: Callable[[str], None] | None = None,
@@ -73,10 +74,10 @@ def write_report(
     with keeping_copies():
         stated = loading.read_claim(source := loading.parsed(specification))
         other = stated.alone.other if isinstance(stated, Draft) else None
-        problem = loading.load_problem(model, source, tensor, timeout)
+        problem = loading.load_problem(model, source, tensor, timeout, runtime)
         spent, arithmetics = (
             clock.now() - began,
-            arithmetics_for(arithmetic, problem.specification),
+            arithmetics_for(arithmetic, problem.specification, problem.models),
         )
         loading.require_inputs_spared([out], model, problem, specification, other)
         sources = repeat.sources_of(_path(model), _path(specification), other, problem.models)

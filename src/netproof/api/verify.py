@@ -34,6 +34,7 @@ def verify(
     jobs: int = 1,
     function_error: Number | None = None,
     assume: Assumed = (),
+    runtime: str | None = None,
     certificate: FileName | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -42,14 +43,16 @@ def verify(
 
     Args:
         tensor: the name or the position of the output that is meant, if the model has several.
-        arithmetic: "real", "float32" or "both". The default is both, or the element type of a
-            VNN-LIB 2.0 query.
+        arithmetic: "real", "float32" or "both". The default is both; or the element type of a
+            VNN-LIB 2.0 query; or for an integer .tflite model "float32", which is its integers.
         timeout: seconds for compiling the claim, the search and the check. Reading the files and
             compiling kernels do not count.
         jobs: how many parts of the search run at once.
         function_error: the assumed error of a binary32 sigmoid, exp or the like.
         assume: what the runtime is set up to meet, such as "exact-integer-sums". A float32 proof
             that needs an assumption counts only if it is named here.
+        runtime: "tflite-micro" or "litert", for a verdict on a .tflite model that covers only that
+            one. By default it covers both.
         certificate: where to save the certificate, if the claim holds in any arithmetic.
         executor: where those parts run, such as a Dask client's `get_executor()`.
         progress: called now and then with the share proved and the number of cells seen.
@@ -58,8 +61,8 @@ def verify(
         InputError: a file or setting cannot be used.
     """
     options = search_options(timeout, jobs, function_error, executor, progress, assume)
-    problem = load_problem(model, specification, tensor, timeout)
-    arithmetics = arithmetics_for(arithmetic, problem.specification)
+    problem = load_problem(model, specification, tensor, timeout, runtime)
+    arithmetics = arithmetics_for(arithmetic, problem.specification, problem.models)
     require_inputs_spared([certificate], model, problem, specification)
     verified = analysis.verify(problem, arithmetics, options)
     if certificate is not None and verified.certificate is not None:

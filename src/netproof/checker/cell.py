@@ -194,6 +194,24 @@ def enclose_layer(claim: Claim, cell: Cell, source: int, due: Integers = _NONE) 
     return bool(count.max() <= 2**22 and mass.max() <= limit_of(claim, layer))
 
 
+def enclose_sums(claim: Claim, source: int, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """IBP in many lanes, from bounds [columns, lanes] on what a layer reads to bounds on its sums.
+    They are NaN where the sums may be out of range."""
+    layer = claim.network.layers[source - 1]
+    sizes = np.hstack([(high - low) / 2, np.maximum(-low, high)])
+    radius, mass = np.hsplit(layer.map.magnitudes.apply(sizes), 2)
+    if isinstance(layer.map, Products):
+        least, most = layer.map.span(low, high)
+        middle, radius = (most + least) / 2, (most - least) / 2
+    else:
+        middle = layer.map.apply((high + low) / 2)
+    middle, mass = middle + layer.bias[:, None], mass + np.abs(layer.bias[:, None])
+    _, share, lost = rounding_of(claim, layer, layer.map.terms)
+    radius = radius + share[:, None] * mass + lost[:, None]
+    radius[~(mass <= limit_of(claim, layer))] = np.nan
+    return middle - radius, middle + radius
+
+
 def rounding_of(claim: Claim, layer: Layer, terms: Floats) -> tuple[Floats, Floats, Floats]:
     """For sums with so many nonzero terms, [units]: how often each term rounds, and the `share` and
     the amount `lost` for which a sum errs by at most `share·mass + lost`.
@@ -247,7 +265,8 @@ def values_fit(claim: Claim, cell: Cell, source: int) -> bool:
 
 
 def largest_argument(claim: Claim, layer: Layer) -> float:
-    return layer.curve.largest_argument if claim.is_rounded and not layer.is_exact else np.inf
+    largest = min(layer.curve.largest_argument, layer.largest_argument)
+    return largest if claim.is_rounded and not layer.is_exact else np.inf
 
 
 def has_modest_constants(claim: Claim, layer: Layer) -> bool:

@@ -15,7 +15,7 @@ from netproof.checker.rule import tightening_work
 from netproof.jit.status import Thrift
 from netproof.model import clock
 from netproof.model.binary32 import has_binary32_weights
-from netproof.model.certificate import Certificate, Malformed, Part, Steps
+from netproof.model.certificate import RUN_CODES, Certificate, Malformed, Part, Steps
 from netproof.model.clock import notice_time
 from netproof.model.evidence import Decidable, Evidence
 from netproof.model.maps import Floats, Numbers
@@ -44,7 +44,8 @@ def check(
     for claim, proof in chain(*(by_part[part] for part in parts)):
         try:
             first = list(islice(proof.pieces(), 2))
-            if reference or not (first and len(first[0].hints)):
+            runs_codes = any((piece.steps[:, 0] == RUN_CODES).any() for piece in first)
+            if reference or runs_codes or not (first and len(first[0].hints)):
                 walk.check_proof(claim, proof, deadline, jobs)
                 continue
             more = (

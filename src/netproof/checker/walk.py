@@ -14,6 +14,7 @@ import numpy as np
 from netproof.checker import rule
 from netproof.checker.cell import Cell, adopt, first_cell, is_in_range, is_summed, relax, renew
 from netproof.checker.claim import OUT_OF_RANGE, Claim
+from netproof.checker.codes import TooManyCodes, open_lane
 from netproof.checker.exact import refutes_by_range, refutes_exactly
 from netproof.checker.lanes import Refutation, chosen_for_bounds, confirm_refutations
 from netproof.checker.passes import Passes
@@ -75,6 +76,8 @@ class _Walk:
                 require((goal.chosen < 0) | (goal.chosen >= self._starts[1]))
             elif step.kind == c.LEMMA:
                 self._assume(goal, step)
+            elif step.kind == c.RUN_CODES:
+                self._run_codes(goal, step)
             elif step.kind == c.TIGHTEN:
                 require(step.target >= 0)
                 self._tighten(self._own_cell(goal), step.hints, step.target)
@@ -207,6 +210,17 @@ class _Walk:
         goal.cases.discard(case)
         if case == c.EVERY_CASE or not goal.cases:
             self._goals.pop()
+
+    def _run_codes(self, goal: _Goal, step: c.Step) -> None:
+        """RUN_CODES: close every open case."""
+        claim, cell = self._claim, self._own_cell(goal)
+        claim.require(step.target == c.EVERY_CASE and not len(step.indices))
+        claim.require(is_in_range(claim, cell), OUT_OF_RANGE)
+        try:
+            self._confirm(open_lane(claim, cell, goal.cases, self._notice_time) is None)
+        except TooManyCodes:
+            claim.require(False, f"step {self._number} has too many codes to run")
+        self._goals.pop()
 
     def _confirm(self, is_refuted: bool) -> None:
         self._claim.require(is_refuted, f"step {self._number} does not refute its case")

@@ -88,7 +88,11 @@ class CompiledProblem(Problem):
         if found.network.digest != certificate.network_digest and (apart := self.apart()):
             found = apart
         endings = list(filter(None, (model.cut_ending for model in self.models)))
-        if found.network.digest == certificate.network_digest or not endings:
+        if (
+            found.network.digest == certificate.network_digest
+            or not endings
+            or found.network.programs
+        ):
             return Problem.reduction_for(found, certificate)
         # Stored certificates may be about a graph that knows nothing of the models' endings.
         bare = [replace(m, head=None, ending=None) if m.head else m for m in self.models]

@@ -26,7 +26,6 @@ from netproof.model.errors import InputError, quoted
 from netproof.model.network import Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.runtimes.model import Model
-from netproof.runtimes.onnxruntime.softmax import softmax_of_scores
 
 
 def linear_specification(statement: Statement, needs_claim: bool = True) -> Specification | None:
@@ -138,7 +137,7 @@ class _Compilation:
         read = sorted({*read, *(n for run in runs for score in run.scores for n in score)})
         keys, inputs = tuple(~n for n in read) or (0,), len(regions[0].lower)
         ended = {int(node.parameters[0]) for node in nodes if node.kind == ENDING}
-        endings = {number: softmax_of_scores(models[number]) for number in sorted(ended)}
+        endings = {number: models[number].softmax_of_scores for number in sorted(ended)}
         layout = Layout(
             nodes, inputs, [m.network for m in models], {n: e.network for n, e in endings.items()}
         )

@@ -10,7 +10,7 @@ from netproof.claims.program import OUTPUT, Program, keys_of
 from netproof.model.errors import InputError, quoted
 from netproof.model.specification import Region
 from netproof.runtimes.model import Model
-from netproof.runtimes.onnxruntime.softmax import computes_softmax, with_softmax
+from netproof.runtimes.onnxruntime.softmax import computes_softmax
 
 
 def with_own_values(model: Model, use: str, scores: bool | None, is_query: bool = False) -> Model:
@@ -19,7 +19,7 @@ def with_own_values(model: Model, use: str, scores: bool | None, is_query: bool 
     if scores or not (ending := model.cut_ending):
         return model
     if scores is False and ending.has_values:
-        return with_softmax(model)
+        return model.with_softmax
     name = ending.name
     fault = f"the model ends in {name}, and {use} needs more than the order of its outputs"
     cure = f"put `scores = true` at the top of the claim for the scores before the {name}"

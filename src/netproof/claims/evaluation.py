@@ -25,16 +25,19 @@ from netproof.model.rounding import nearest_binary32
 from netproof.model.specification import Case, Point, Region, Row
 from netproof.model.verdict import Arithmetic
 from netproof.runtimes.model import Evaluation, Model
+from netproof.runtimes.tflite.graph import TITLES
 
 MOST_EXACT_PRODUCTS = 2**21  # past this, rationals take seconds, so enclosures go first
 _BY_INTERVALS = "interval arithmetic"
+_BY_RULES = "the integer rules of "
 _NAMES = {Evaluation.REAL: "exact arithmetic", Evaluation.IEEE: "the reference order"}
 
 
 def evaluation_named(replayed_by: str) -> Evaluation:
     """The one that gives a counterexample's outputs again."""
     known = {name: how for how, name in _NAMES.items()} | {_BY_INTERVALS: Evaluation.REAL}
-    return known.get(replayed_by, Evaluation.NATIVE)
+    other = Evaluation.IEEE if replayed_by.startswith(_BY_RULES) else Evaluation.NATIVE
+    return known.get(replayed_by, other)
 
 
 def evaluation_in(arithmetic: Arithmetic) -> Evaluation:
@@ -56,6 +59,8 @@ class Values(ABC):
 
     def __init__(self, model: Model, how: Evaluation) -> None:
         self._how, self.replayed_by = how, _NAMES.get(how, model.runtime.name)
+        if how is Evaluation.IEEE and (program := model.network.program):
+            self.replayed_by = _BY_RULES + TITLES[program.kernels[0].runtime]
 
     @abstractmethod
     def row(self, row: Row) -> Interval: ...

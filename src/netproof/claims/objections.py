@@ -15,8 +15,8 @@ from netproof.model.evidence import Evidence, Granted, Objections, Reasons
 from netproof.model.maps import Floats, Integers
 from netproof.model.specification import Point, Region, hull_of
 from netproof.model.verdict import Arithmetic, Assumption
+from netproof.runtimes.assumptions import missing_assumptions, needed_in
 from netproof.runtimes.model import Model
-from netproof.runtimes.onnxruntime.runtime import missing_assumptions
 
 if TYPE_CHECKING:
     from netproof.claims.problem import Problem
@@ -68,7 +68,7 @@ def assumptions_of(
 ) -> frozenset[Assumption]:
     """What a proof in these arithmetics needs on the regions, and a default runtime may break."""
     if _FLOAT32 not in arithmetics or problem.float32_refusal or not problem.assumptions:
-        return frozenset()
+        return needed_in(problem.decidable(arithmetics), problem.assumptions)
     boxes = problem.specification.boxes
     entering = problem.boxes_entering((hull_of(boxes),) if len(boxes) > _MOST_BOXES else boxes)
     each = (m.runtime.assumptions_on(m, entering, function_error) for m in problem.models)
@@ -129,8 +129,8 @@ def _needed_on_all(
 def _lacking(
     needs: frozenset[Assumption], arithmetics: Collection[Arithmetic], granted: Granted
 ) -> Reasons:
-    missing = _FLOAT32 in arithmetics and needs - granted.assume
-    return {_FLOAT32: missing_assumptions(missing)} if missing else {}
+    missing = {name: needed_in([name], needs - granted.assume) for name in arithmetics}
+    return {name: missing_assumptions(own) for name, own in missing.items() if own}
 
 
 def _objections_at(

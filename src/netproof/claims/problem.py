@@ -25,7 +25,6 @@ from netproof.model.rounding import nearest_binary32
 from netproof.model.specification import Ends, Names, Point, Region, Specification
 from netproof.model.verdict import Arithmetic, Assumption, Counterexample
 from netproof.runtimes.model import Evaluation, Model
-from netproof.runtimes.onnxruntime.softmax import kernel_doubt
 
 _REAL, _FLOAT32 = Arithmetic.REAL, Arithmetic.FLOAT32
 _ON_SCORES = (
@@ -116,7 +115,7 @@ class Problem:
     @property
     def ending_doubt(self) -> str | None:
         """Why the runtime may not keep the order of the scores, if it may not."""
-        return next(filter(None, (kernel_doubt(m) for m in self.models if m.head)), None)
+        return next(filter(None, (m.runtime.ending_doubt(m) for m in self.models if m.head)), None)
 
     def reductions(
         self, wanted: Collection[Arithmetic] = tuple(Arithmetic)
@@ -136,6 +135,17 @@ class Problem:
         if not any(ending.quantiser for ending in endings) and won != exact.specification:
             has_softmax = any(ending.softmax for ending in endings)
             yield self.literal(won), frozenset([_REAL] if has_softmax else Arithmetic)
+        if _FLOAT32 in wanted and (exactly := self.with_integer_softmax()):
+            yield exactly, frozenset([_FLOAT32])
+
+    def with_integer_softmax(self) -> Self | None:
+        """The claim on the codes of an integer model's own softmax, where a near tie is decided."""
+        if not self.orders or self.is_loop or not all(model.is_integer for model in self.models):
+            return None
+        if "softmax" not in self._known:
+            self._known["softmax"] = None if self.ending_doubt else self.on_values("the claim")
+        found: Self | None = self._known["softmax"]
+        return found
 
     def reduction_for(self, certificate: Certificate) -> tuple[Self, Reasons]:
         """The one that has the certificate's digests, or else the rows as they stand; and the
@@ -143,7 +153,11 @@ class Problem:
         if not self.is_compiled:
             return self, dict.fromkeys(Arithmetic, "the claim was not compiled in time")
         digest = certificate.specification_digest
-        own = (each for each in self.reductions() if each[0].specification.digest == digest)
+        is_own = certificate.network_digest == self.network.digest
+        if not is_own and (exactly := self.with_integer_softmax()):
+            return exactly, {_REAL: _ON_SCORES.format("Softmax")}
+        alike = (each for each in self.reductions() if each[0].network is self.network)
+        own = (each for each in alike if each[0].specification.digest == digest)
         reduced, implies = next(own, (self, frozenset[Arithmetic]()))
         why = _ON_SCORES.format(self.orders.runs[0].ending.name) if self.orders else ""
         return reduced, {name: why for name in Arithmetic if name not in implies}

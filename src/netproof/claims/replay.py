@@ -61,8 +61,10 @@ def violation(
             return found
     how = Evaluation.NATIVE if is_rounded and on_runtime else evaluation_in(arithmetic)
     found = _as_stated(problem, region, x, how)
+    if how is Evaluation.IEEE and _has_two_rules(problem):
+        found = found or _as_stated(problem, region, x, Evaluation.NATIVE)
     # Integer kernels need not follow the reference order near a tie, so they get a say.
-    if found and how is Evaluation.IEEE and problem.network.is_quantised and _can_run(problem):
+    elif found and how is Evaluation.IEEE and problem.network.is_quantised and _can_run(problem):
         found = _as_stated(problem, region, x, Evaluation.NATIVE) and found
     return None if orders and found and found.case is not None else found
 
@@ -77,6 +79,12 @@ def findings_at(problem: "Problem", region: Region, x: Point) -> dict[Arithmetic
     """Each arithmetic in which the point is a counterexample."""
     found = ((name, violation(problem, region, x, name)) for name in Arithmetic)
     return {name: one.example for name, one in found if one}
+
+
+def _has_two_rules(problem: "Problem") -> bool:
+    """Whether the reference order is one runtime's integer program and a native run is on another.
+    A verdict then covers both, so either may break it."""
+    return any(len(program.kernels) > 1 for program in problem.network.programs.values())
 
 
 def _can_run(problem: "Problem") -> bool:
@@ -104,6 +112,9 @@ def _through_endings(
     ways = [Evaluation.IEEE if is_rounded else Evaluation.REAL]
     ways[:0] = [Evaluation.NATIVE] if is_rounded and _can_run(problem) else []
     judged = orders.as_judged(region)
+    if _has_two_rules(problem):
+        each = (_PastEndings(problem, orders, x, how).violation(judged) for how in reversed(ways))
+        return next(filter(None, each), None)
     found = [_PastEndings(problem, orders, x, how).violation(judged) for how in ways]
     is_split = problem.network.is_quantised and None in found
     return None if is_split else next(filter(None, found), None)
@@ -113,14 +124,14 @@ class _PastEndings:
     """For a claim that orders a classifier's own outputs, where the network gives its scores."""
 
     def __init__(self, problem: "Problem", orders: Orders, x: Point, how: Evaluation) -> None:
-        self._orders, self._x, self._how = orders, x, how
+        self._orders, self._x, self._how, self._models = orders, x, how, problem.models
         self._is_quantised, self._shows_outputs = problem.network.is_quantised, not problem.graph
         self._scores = problem.values(x, how, self._is_quantised)  # only rationals see its ties
         self._values: dict[int, list[Interval]] = {}  # by run, in the order of its own outputs
         self._outputs: dict[int, Point] = {}
 
     def violation(self, region: Region) -> Violation | None:
-        with suppress(ValueError, OverflowError):  # a value is undefined, or not finite
+        with suppress(ValueError, OverflowError, InputError):  # a value is undefined, or not finite
             for number, case in enumerate(region.cases):
                 if all(map(self._meets, case)):
                     y = self._outputs.get(0, self._scores.outputs) if self._shows_outputs else ()
@@ -139,11 +150,17 @@ class _PastEndings:
         return most < 0 if row.strict else most <= 0
 
     def _end(self, number: int) -> None:
-        ending, terms, _ = self._orders.runs[number]
+        ending, terms, moment = self._orders.runs[number]
         scores = [
             self._scores.row(Row(tuple((i, ONE) for i in own), (), ZERO, False)) for own in terms
         ]
         outputs = tuple((low + high) / 2 for low, high in scores)
+        model = self._models[min(moment, len(self._models) - 1)]  # a second run may be `other`'s
+        if model.runtime.has_own_softmax and self._how is not Evaluation.REAL:
+            (y,) = model.softmax_of_scores.run(np.array([outputs], np.float32), self._how)
+            self._outputs[number] = outputs = tuple(map(Fraction, y.tolist()))
+            self._values[number] = [(p, p) for p in outputs]
+            return
         if ending.softmax and self._how is Evaluation.REAL:
             outputs = _exact_softmax(ending.softmax, outputs)
         elif ending.softmax:

@@ -34,6 +34,8 @@ class Twin(NamedTuple):
 
 def are_alike(one: Network, other: Network) -> bool:
     """Whether every unit has a twin, so that they differ only in weights and biases."""
+    if one.programs or other.programs:  # each needs its own run of layers
+        return False
     return one.widths == other.widths and all(
         (a.sources, a.activation, a.is_product) == (b.sources, b.activation, b.is_product)
         and np.array_equal(a.parameters, b.parameters)

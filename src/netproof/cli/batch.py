@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Arithmetics, Assume, FunctionError, Jobs, Scheduler
+from netproof.cli.options import Arithmetics, Assume, FunctionError, Jobs, Runtime, Scheduler
 from netproof.cli.output import print_table, say, warn
 from netproof.cli.progress import table_progress
 from netproof.cli.status import Status
@@ -38,6 +38,7 @@ def batch(
     ] = False,
     function_error: FunctionError = None,
     assume: Assume = None,
+    runtime: Runtime = None,
     scheduler: Scheduler = None,
 ) -> Status:
     """Verify every row of an instances.csv, saving each result as it comes.
@@ -49,7 +50,7 @@ def batch(
     from netproof.analyses.batch.run import BatchRun, BatchSettings
 
     settings = BatchSettings(
-        arithmetic, timeout, function_error, certificates, fresh, assume, jobs, scheduler
+        arithmetic, timeout, function_error, certificates, fresh, assume, jobs, scheduler, runtime
     )
     work = BatchRun(instances, out, settings)
     table = work.checkpoint

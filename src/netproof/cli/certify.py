@@ -62,6 +62,7 @@ def certify(
     scheduler: opt.Scheduler = None,
     function_error: opt.FunctionError = None,
     assume: opt.Assume = None,
+    runtime: opt.Runtime = None,
     out: Annotated[
         Path | None, Option(metavar="ROWS.csv", help="Save each row's result, and resume from it.")
     ] = None,
@@ -104,6 +105,7 @@ def certify(
         timeout=timeout,
         function_error=function_error,
         assume=assume,
+        runtime=runtime,
         jobs=jobs,
         scheduler=scheduler,
         out=out,

@@ -22,6 +22,7 @@ def check(
     jobs: opt.Jobs = 1,
     function_error: opt.FunctionError = None,
     assume: opt.Assume = None,
+    runtime: opt.Runtime = None,
     reference: Annotated[
         bool, Option("--reference", help="Use only the short checker in plain NumPy.")
     ] = False,
@@ -38,7 +39,10 @@ def check(
     from netproof.claims.numbers import counted
     from netproof.cli.verdicts import MEANING, print_notes
 
-    problem, proof = load_problem(model, spec, tensor), load_certificate(certificate)
+    problem, proof = (
+        load_problem(model, spec, tensor, runtime=runtime),
+        load_certificate(certificate),
+    )
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
     checked = analysis.check(problem, proof, arithmetic, options, reference)
     if as_json:

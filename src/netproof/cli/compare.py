@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import Assume, FunctionError, Json, Model, Spec, Tensor
+from netproof.cli.options import Assume, FunctionError, Json, Model, Runtime, Spec, Tensor
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.status import Status
 
@@ -35,6 +35,7 @@ def compare(
     ] = None,
     function_error: FunctionError = None,
     assume: Assume = None,
+    runtime: Runtime = None,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> Status:
@@ -51,7 +52,7 @@ def compare(
 
     if with_c and compiler is None:
         compiler = f"{os.environ.get('CC') or 'cc'} -std=c99 -O2 -ffp-contract=off"
-    problem = load_direct(model, spec, tensor, "compare")
+    problem = load_direct(model, spec, tensor, "compare", runtime)
     is_granted = problem.assumptions <= assumptions_named(assume)
     run_c = None if compiler is None else partial(run_compiled, compiler=compiler)
     compared = analysis.compare(problem, points=points, run_c=run_c, function_error=function_error)

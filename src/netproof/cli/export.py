@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from netproof.cli.options import Assume, FunctionError, Jobs, Model, Tensor, Timeout
+from netproof.cli.options import Assume, FunctionError, Jobs, Model, Runtime, Tensor, Timeout
 from netproof.cli.output import say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -24,6 +24,7 @@ def export(
     jobs: Jobs = 1,
     function_error: FunctionError = None,
     assume: Assume = None,
+    runtime: Runtime = None,
     tensor: Tensor = None,
 ) -> Status:
     """Write a model as C99 that computes in the reference order, without allocating.
@@ -51,6 +52,7 @@ def export(
             jobs=jobs,
             function_error=function_error,
             assume=assume,
+            runtime=runtime,
             progress=stack.enter_context(search_progress()) if spec else None,
             on_verdict=tell,
         )

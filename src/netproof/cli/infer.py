@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.cli.options import Assume, Json, Model, Tensor
+from netproof.cli.options import Assume, Json, Model, Runtime, Tensor
 from netproof.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def infer(
         Option("--after-softmax", help="Give a final softmax's values, not the scores before it."),
     ] = False,
     assume: Assume = None,
+    runtime: Runtime = None,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> None:
@@ -52,7 +53,7 @@ def infer(
     from netproof.api import infer as api
     from netproof.model.binary32 import first_fault
 
-    loaded = load(model, tensor)
+    loaded = load(model, tensor, runtime)
     x = _numbers(point, loaded.inputs)
     result = api.infer(loaded, x, arithmetic=arithmetic, after_softmax=after_softmax, assume=assume)
     words = [f"0x{word:08x}" for word in result.bits or ()]

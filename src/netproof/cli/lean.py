@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import Arithmetics, Assume, Compiled, Jobs, Model, Spec, Tensor, Timeout
+from netproof.cli.options import (
+    Arithmetics,
+    Assume,
+    Compiled,
+    Jobs,
+    Model,
+    Runtime,
+    Spec,
+    Tensor,
+    Timeout,
+)
 from netproof.cli.output import say, say_verdict, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -27,6 +37,7 @@ def lean(
     timeout: Timeout = None,
     jobs: Jobs = 1,
     assume: Assume = None,
+    runtime: Runtime = None,
     tensor: Tensor = None,
     compiled: Compiled = False,
 ) -> Status:
@@ -47,14 +58,14 @@ def lean(
     from netproof.exporting.lean.project import require_room
 
     options = search_options(timeout, jobs, assume=assume)
-    problem = load_problem(model, spec, tensor, None if certificate else timeout)
+    problem = load_problem(model, spec, tensor, None if certificate else timeout, runtime)
     require_room(out)
     if certificate is not None:
         proof = load_certificate(certificate)
     else:
         require_known_curves(problem.network)
         with search_progress() as progress:
-            wanted = arithmetics_for(arithmetic, problem.specification)
+            wanted = arithmetics_for(arithmetic, problem.specification, problem.models)
             verified = verify(problem, wanted, replace(options, progress=progress))
         print_verification(verified)
         say()

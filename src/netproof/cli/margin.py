@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from netproof.claims.numbers import approximate
-from netproof.cli.options import Assume, FunctionError, Jobs, Json, Model, Spec, Tensor, Timeout
+from netproof.cli.options import (
+    Assume,
+    FunctionError,
+    Jobs,
+    Json,
+    Model,
+    Runtime,
+    Spec,
+    Tensor,
+    Timeout,
+)
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
@@ -32,6 +42,7 @@ def margin(
     jobs: Jobs = 1,
     function_error: FunctionError = None,
     assume: Assume = None,
+    runtime: Runtime = None,
     as_json: Json = False,
     tensor: Tensor = None,
 ) -> Status:
@@ -55,6 +66,7 @@ def margin(
                 jobs=jobs,
                 function_error=function_error,
                 assume=assume,
+                runtime=runtime,
                 progress=progress,
             )
     except NoAnswer as reason:

@@ -13,7 +13,7 @@ class ArithmeticChoice(StrEnum):
     BOTH = "both"
 
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX or .nnet file.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX, .tflite or .nnet file.")]
 Spec = Annotated[Path, Argument(metavar="SPEC", help="The claim: a VNN-LIB or TOML file.")]
 Tensor = Annotated[
     str | None,
@@ -21,7 +21,10 @@ Tensor = Annotated[
 ]
 Arithmetics = Annotated[
     ArithmeticChoice | None,
-    Option(help="Default: both, or a VNN-LIB 2.0 query's element type."),
+    Option(
+        help="Default: both; or a VNN-LIB 2.0 query's element type; or for an integer .tflite "
+        "model float32, which is its integers."
+    ),
 ]
 Timeout = Annotated[float | None, Option(min=0, metavar="SECONDS", help="Give up after this long.")]
 Jobs = Annotated[int, Option(min=1, metavar="N", help="How many cores to use.")]
@@ -38,9 +41,13 @@ Assume = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help="Count on a setting that the runtime does not have by default: exact-integer-sums or "
-        "float-activations. May be repeated.",
+        help="Count on a setting that the runtime does not have by default: exact-integer-sums, "
+        "float-activations or state-reset. May be repeated.",
     ),
+]
+Runtime = Annotated[
+    str | None,
+    Option(metavar="NAME", help="For a .tflite model: only tflite-micro, or only litert."),
 ]
 Compiled = Annotated[
     bool,

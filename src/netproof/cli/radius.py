@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from netproof.claims.numbers import number_text
-from netproof.cli.options import Arithmetics, Assume, FunctionError, Jobs, Json, Model, Tensor
+from netproof.cli.options import (
+    Arithmetics,
+    Assume,
+    FunctionError,
+    Jobs,
+    Json,
+    Model,
+    Runtime,
+    Tensor,
+)
 from netproof.cli.output import print_json, say, warn
 from netproof.cli.progress import progress
 from netproof.cli.status import Status, status_of
@@ -38,6 +47,7 @@ def radius(
     jobs: Jobs = 1,
     function_error: FunctionError = None,
     assume: Assume = None,
+    runtime: Runtime = None,
     out: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Save the widest claim that was proved.")
     ] = None,
@@ -55,7 +65,7 @@ def radius(
     from netproof.formats.files import write_atomically
     from netproof.formats.toml.writer import toml_text
 
-    network = load(model, tensor)
+    network = load(model, tensor, runtime)
     require_inputs_spared([out], model, network, spec)
     with progress("Widening") as update:
         found = api.radius(
@@ -71,6 +81,7 @@ def radius(
             jobs=jobs,
             function_error=function_error,
             assume=assume,
+            runtime=runtime,
             progress=update,
         )
     if as_json:

@@ -25,6 +25,7 @@ def range(
     jobs: opt.Jobs = 1,
     function_error: opt.FunctionError = None,
     assume: opt.Assume = None,
+    runtime: opt.Runtime = None,
     as_json: opt.Json = False,
     tensor: opt.Tensor = None,
 ) -> Status:
@@ -46,6 +47,7 @@ def range(
             jobs=jobs,
             function_error=function_error,
             assume=assume,
+            runtime=runtime,
             progress=progress,
         )
     if as_json:

@@ -27,6 +27,7 @@ def report(
     jobs: opt.Jobs = 1,
     function_error: opt.FunctionError = None,
     assume: opt.Assume = None,
+    runtime: opt.Runtime = None,
     tensor: opt.Tensor = None,
     compiled: opt.Compiled = False,
 ) -> Status:
@@ -49,6 +50,7 @@ def report(
                 jobs=jobs,
                 function_error=function_error,
                 assume=assume,
+                runtime=runtime,
                 lean=lean,
                 progress=progress,
                 lean_progress=warn,

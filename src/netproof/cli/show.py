@@ -9,14 +9,16 @@ from netproof.cli.options import Tensor
 from netproof.cli.output import print_table, say
 from netproof.model.errors import InputError
 
-_MODEL_SUFFIXES = (".onnx", ".nnet")
-_OTHER_FRAMEWORKS = (".pt", ".pth", ".h5", ".keras", ".pkl", ".joblib", ".safetensors", ".tflite")
+_MODEL_SUFFIXES = (".onnx", ".tflite", ".nnet")
+_OTHER_FRAMEWORKS = (".pt", ".pth", ".h5", ".keras", ".pkl", ".joblib", ".safetensors")
 
 
 def show(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="Models (.onnx, .nnet) or claims (VNN-LIB, TOML)."),
+        Argument(
+            metavar="FILE...", help="Models (.onnx, .tflite, .nnet) or claims (VNN-LIB, TOML)."
+        ),
     ],
     everything: Annotated[bool, Option("--all", help="Leave nothing out of a long claim.")] = False,
     as_toml: Annotated[bool, Option("--toml", help="Print one claim as a TOML file.")] = False,
@@ -32,7 +34,7 @@ def show(
         if number:
             say()
         if _suffix(path) in _OTHER_FRAMEWORKS:
-            raise InputError(f"{path}: netproof reads ONNX and .nnet models; export it to ONNX")
+            raise InputError(f"{path}: netproof reads ONNX, .tflite and .nnet; export it to ONNX")
         if _suffix(path) in _MODEL_SUFFIXES:
             _show_model(path, tensor)
         else:

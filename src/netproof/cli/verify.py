@@ -35,6 +35,7 @@ def verify(
     as_json: opt.Json = False,
     function_error: opt.FunctionError = None,
     assume: opt.Assume = None,
+    runtime: opt.Runtime = None,
     scheduler: opt.Scheduler = None,
     network: Annotated[
         list[str] | None, Option(metavar="NAME=PATH", help="The model of a VNN-LIB 2.0 query.")
@@ -70,7 +71,7 @@ def verify(
         stated = read_claim_file(spec)
     if certificate is not None and certificate.is_dir():  # found out now, not after the search
         raise InputError(f"{certificate}: this is a folder; name a file for the certificate")
-    problem = load_problem(model, stated, tensor, timeout)
+    problem = load_problem(model, stated, tensor, timeout, runtime)
     require_inputs_spared([certificate, vnncomp_result], model, problem, stated.path)
     declared = interface
     if vnncomp_result is not None and problem.specification.shapes is None:
@@ -86,7 +87,7 @@ def verify(
         if scheduler is not None:
             executor, jobs = stack.enter_context(dask_workers(scheduler))
         options = search_options(timeout, jobs, function_error, executor, assume=assume)
-        wanted = arithmetics_for(arithmetic, problem.specification)
+        wanted = arithmetics_for(arithmetic, problem.specification, problem.models)
         progress = stack.enter_context(search_progress())
         verified = analysis.verify(problem, wanted, replace(options, progress=progress))
     writes = Writes()

@@ -16,11 +16,11 @@ from netproof.formats.certificate.pools import MAX_PROOFS, damaged, too_large
 from netproof.formats.files import write_atomically
 from netproof.formats.reading import MEBIBYTE, read_pieces
 from netproof.formats.spool import Spool
-from netproof.model.certificate import LOWERING, Certificate, Part, Steps
+from netproof.model.certificate import LEMMA, LOWERING, RUN_CODES, Certificate, Part, Steps
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.verdict import Arithmetic, Assumption
 
-VERSION = 3
+VERSION = 4
 MAX_BYTES = 8192 * MEBIBYTE
 
 _MAGIC = b"netproof certificate "
@@ -63,13 +63,16 @@ def _content(certificate: Certificate) -> Iterator[bytes]:
         header["assumptions"] = sorted(certificate.assumptions)
     if certificate.lowering != 1:
         header["lowering"] = certificate.lowering
-    version = (
-        3 if certificate.has_anchors or certificate.has_lemmas else 2
-    )  # the oldest that will do
-    yield _MAGIC + f"{version}\n{json.dumps(header)}\n".encode()
+    yield _MAGIC + f"{_oldest_version(certificate)}\n{json.dumps(header)}\n".encode()
     for part in certificate.parts:
         for proof in part.proofs:
             yield from frames.frames_of(proof)
+
+
+def _oldest_version(certificate: Certificate) -> int:
+    if certificate.has_step(RUN_CODES):
+        return 4
+    return 3 if certificate.has_anchors or certificate.has_step(LEMMA) else 2
 
 
 def _read(spool: Spool, name: object) -> Certificate:

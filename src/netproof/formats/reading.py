@@ -41,7 +41,7 @@ _FROM_GRAPH = "convert it to ONNX with tf2onnx"
 _AS_CSV = "save the table as CSV"
 _FROM_NUMPY = "save the table with `np.savetxt`, or pass the arrays in Python"
 _KINDS = (
-    FileKind("a TensorFlow Lite model (.tflite)", rb"...\0TFL3", _FROM_GRAPH),
+    FileKind("a TensorFlow Lite model (.tflite)", rb"...\0TFL3"),
     FileKind("an HDF5 file (.h5), as Keras saves", rb"\x89HDF\r\n", _FROM_KERAS, _AS_CSV),
     FileKind("a Keras model (.keras)", _ZIP + rb".*keras_version", _FROM_KERAS),
     FileKind("a PyTorch file (.pt)", _ZIP + rb".{26}[^/]+/(data\.pkl|data/|\.data/)", _FROM_TORCH),

@@ -23,6 +23,7 @@ from netproof.model.errors import InputError, naming, quoted
 from netproof.model.specification import Specification
 from netproof.runtimes.model import Model
 from netproof.runtimes.onnxruntime.runtime import file_of
+from netproof.runtimes.tflite.runtime import TfLiteRuntime
 
 RELEASE = "0.2.0"  # not from the package's metadata, which an editable install leaves stale
 # Releases that could give a wrong verdict. One that mends such a fault adds the earlier ones.
@@ -269,6 +270,8 @@ def _fact(value: object) -> object:
                 "whole_onnx": file.whole,
                 "is_one_row": file.is_one_row or None,
             }
+        if isinstance(runtime := value.runtime, TfLiteRuntime):
+            own |= {"tflite": runtime.content, "covered": runtime.covered}
         return [value.digest, _given(own)]
     if isinstance(value, Specification):
         # An argmax may give a tie to a class, but not to the same rows.

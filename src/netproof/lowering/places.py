@@ -14,8 +14,8 @@ class TensorRead(NamedTuple):
     # activation, and `NOTHING` for an element that no variable holds.
     places: Integers
     # If it holds codes, the network holds `(code - zero)·scale`. Both broadcast.
-    scale: Floats | None = None
-    zero: Floats | None = None
+    scale: Floats | float | None = None
+    zero: Floats | float = 0.0
     may_be_quantised: bool = False  # by an optimiser, since only quantisers read it
 
 

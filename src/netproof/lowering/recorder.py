@@ -103,6 +103,13 @@ class Recorder:
         self._is_exact = outer
 
     @contextmanager
+    def rounding(self) -> Iterator[None]:
+        """For a step among exact ones that does round."""
+        outer, self._is_exact = self._is_exact, False
+        yield
+        self._is_exact = outer
+
+    @contextmanager
     def scaling_by(self, scale: Floats | None) -> Iterator[None]:
         """For a step that multiplies by constants, though its weights do not show it."""
         self._hidden_scale = scale

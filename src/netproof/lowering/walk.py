@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +19,19 @@ from netproof.lowering.node import (
     OperatorNode,
     Predicate,
 )
-from netproof.lowering.operation import Operation
+from netproof.lowering.operation import Attribute, AttributeType, Operation
 from netproof.lowering.operators import conditions, heads
 from netproof.lowering.operators.catalogue import operators
 from netproof.lowering.quantised.grids import Grids
 from netproof.lowering.quantised.operators import Quantisation
 from netproof.lowering.quantised.qdq_form import QdqForm
 from netproof.lowering.recorder import Recorder
-from netproof.lowering.steps import Signal
+from netproof.lowering.steps import Numeric, Signal
 from netproof.model.errors import InputError
 
 Inspector = Callable[[OperatorNode, list[NodeValue]], None]  # shown each node, with its results
+_OPSET = 19
+_KINDS = {int: AttributeType.INT, float: AttributeType.FLOAT, list: AttributeType.INTS}
 
 
 class GraphWalk:
@@ -152,6 +155,16 @@ class GraphWalk:
         if isinstance(result, Codes):
             raise InputError(f"it is {result.zero.dtype}; end the model with a DequantizeLinear")
         return result.scores if isinstance(result, Decision) else self.recorder.signal(result)
+
+
+def lowered(recorder: Recorder, name: str, *operands: Numeric, **attributes: Any) -> Signal:
+    """The first result of one of ONNX's operators, for a reader that walks a graph of its own. An
+    attribute is an int, a float or a list of ints."""
+    listed = tuple(Attribute(key, _KINDS[type(value)], value) for key, value in attributes.items())
+    operation = Operation(name, ("",) * len(operands), (), listed)
+    y, *_ = _apply(operators()[name], OperatorNode(operation, [*operands], _OPSET, recorder))
+    assert isinstance(y, Signal | np.ndarray)
+    return recorder.signal(y)
 
 
 def _apply(operator: Operator, node: OperatorNode) -> list[NodeValue]:

@@ -39,6 +39,9 @@ class Axis(NamedTuple):
         if places < 1:
             raise ValueError("the kernel is larger than the padded image")
         recorder.reserve((self.kernel, places))
+        return self.positions_of(places)
+
+    def positions_of(self, places: int) -> UnitNumbers:
         starts = np.arange(places) * self.stride - self.before
         return np.add.outer(np.arange(self.kernel) * self.dilation, starts)
 
@@ -93,15 +96,21 @@ def _same(axis: Axis, more_before: bool, harmless: int) -> Axis:
     return axis._replace(before=before, after=total - before)
 
 
+def joined(sizes: Sequence[int], tables: Sequence[UnitNumbers]) -> UnitNumbers:
+    """[offsets, places] of a whole image, from each axis's table of `spots`."""
+    windows = np.zeros((1, 1), np.intp)
+    for size, table in zip(sizes, tables, strict=True):
+        outer, inner = windows[:, None, :, None], table[None, :, None, :]
+        windows = np.where((outer == PADDING) | (inner == PADDING), PADDING, outer * size + inner)
+        windows = windows.reshape(-1, math.prod(windows.shape[2:]))
+    return windows
+
+
 def convolve(recorder: Recorder, x: Signal, kernel: Array, tables: Sequence[UnitNumbers]) -> Signal:
     """`kernel` is [groups, outputs, channels, offsets], and each axis has a table of `spots`."""
     places = [table.shape[1] for table in tables]
     recorder.reserve([kernel.shape[3], *places])
-    windows = np.zeros((1, 1), np.intp)
-    for size, table in zip(x.shape[2:], tables, strict=True):
-        outer, inner = windows[:, None, :, None], table[None, :, None, :]
-        windows = np.where((outer == PADDING) | (inner == PADDING), PADDING, outer * size + inner)
-        windows = windows.reshape(-1, math.prod(windows.shape[2:]))
+    windows = joined(x.shape[2:], tables)
     reads = x.units.reshape(x.shape[0], len(kernel), kernel.shape[2], -1)
     # A border of zeros from a Pad adds nothing, so it becomes the convolution's own padding.
     is_kept = (reads != recorder.padded_zero).any(axis=(0, 1, 2))

@@ -1,6 +1,7 @@
 """The reference order: binary32 evaluation with every product and every sum rounded by itself.
 
 Layers that are exact run in binary64, and a layer that reads one rounds its sums once, at the end.
+An integer program runs by the rules of its first runtime.
 """
 
 from collections.abc import Sequence
@@ -95,7 +96,12 @@ def first_fault(network: Network, x: Sequence[float]) -> str | None:
 
 def _run_layers(network: Network, inputs: Singles) -> list[Numbers]:
     values: list[Numbers] = [np.ascontiguousarray(inputs.T, np.float32)]
-    for layer in network.layers:
+    while len(values) < len(network.widths):
+        layer = network.layers[len(values) - 1]
+        if program := network.programs.get(len(values)):
+            inner = [np.zeros((0, len(inputs)))] * (program.span - 1)
+            values += [*inner, program.run(values[layer.sources[0]])]
+            continue
         read = layer.sources if layer.larger_of is None else layer.sources[:-1]
         values.append(_run_layer(layer, np.concatenate([values[source] for source in read])))
     return values

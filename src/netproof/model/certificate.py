@@ -13,6 +13,7 @@ from netproof.model.verdict import Arithmetic, Assumption
 TIGHTEN, SPLIT_BELOW_FIRST, SPLIT_ABOVE_FIRST, REFUTE, REFUTE_EXACTLY, FOCUS = range(6)
 REFUTE_BY_RANGE, RENEW, CHOOSE, BOUND, REFUTE_BY_SLOPES = range(6, 11)  # since version 2
 LEMMA = 11  # since version 3
+RUN_CODES = 12  # since version 4
 REFUTATIONS = (REFUTE, REFUTE_EXACTLY, REFUTE_BY_RANGE, REFUTE_BY_SLOPES)
 EVERY_CASE = -1  # the target of a refutation that shows the cell to be empty
 # Digests hash the layers that operators are read as. A tighter reading gets the next number, and
@@ -136,7 +137,7 @@ def steps_of(proof: Proof, variables: int, chosen: Callable[[], int]) -> Iterato
         raise Malformed
     kinds, counts, numbers = steps[:, 0], steps[:, 2], np.asarray(proof.numbers, np.float64)
     if not (
-        ((kinds >= 0) & (kinds <= LEMMA) & (counts >= 0)).all()
+        ((kinds >= 0) & (kinds <= RUN_CODES) & (counts >= 0)).all()
         and indices.shape == numbers.shape == (counts.sum(),)
         and proof.hints.shape == ((kinds == TIGHTEN).sum(), hint_bytes(variables))
         and len(proof.exact) == (kinds == REFUTE_EXACTLY).sum()
@@ -185,6 +186,5 @@ class Certificate:
     def has_anchors(self) -> bool:
         return any((piece.indices < 0).any() for piece in self.pieces())
 
-    @property
-    def has_lemmas(self) -> bool:
-        return any((piece.steps[:, 0] == LEMMA).any() for piece in self.pieces())
+    def has_step(self, kind: int) -> bool:
+        return any((piece.steps[:, 0] == kind).any() for piece in self.pieces())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ import numpy as np
 from netproof.model.curve import Curve
 from netproof.model.curves import CURVES
 from netproof.model.errors import InputError
+from netproof.model.integer.program import Program
 from netproof.model.maps import Dense, Floats, Integers, Map, Numbers, Sparse, frozen
 from netproof.model.products import Products
 
@@ -55,6 +57,9 @@ class Layer:
     can fold this layer into a neighbour. A layer that `is_exact` does not round at all, and nor
     does its activation. One that `rounds_weights` has dequantised constants, which are exact over
     the reals and which a runtime rounds; `extra_roundings` counts that too.
+
+    A layer with a `program` ends a run of layers whose first quantises each input. In binary32 a
+    runtime computes that integer program, and those layers only bound it.
     """
 
     sources: tuple[int, ...]
@@ -68,6 +73,8 @@ class Layer:
     node: str = ""  # what it was read from, for messages
     sector: Sector | None = None
     rounds_weights: bool = False
+    largest_argument: float = math.inf  # in size, beyond which a runtime overflows
+    program: Program | None = None
 
     def __post_init__(self) -> None:
         if self.activation not in CURVES:
@@ -172,6 +179,18 @@ class Network:
         return any(layer.curve.is_stepped for layer in self.layers)
 
     @cached_property
+    def programs(self) -> dict[int, Program]:
+        """By the layer that quantises its inputs, counting from 1."""
+        ends = enumerate(self.layers, start=1)
+        return {n + 1 - a.program.span: a.program for n, a in ends if a.program}
+
+    @property
+    def program(self) -> Program | None:
+        """The integer program, if that is all that the network is."""
+        first = self.programs.get(1)
+        return first if first and first.span == len(self.layers) else None
+
+    @cached_property
     def has_products(self) -> bool:
         return any(layer.is_product for layer in self.layers)
 
@@ -251,6 +270,10 @@ class Network:
         digest = hashlib.sha256(json.dumps([self.inputs, shape]).encode())
         digest.update(b"" if self.rounds_inputs else b"exact inputs")
         for layer in self.layers:
+            if layer.program:
+                digest.update(layer.program.digest.encode())
+            if layer.largest_argument < math.inf:
+                digest.update(layer.largest_argument.hex().encode())
             for values in (*tables(layer), layer.bias, layer.parameters):
                 digest.update(values.astype("<f8").tobytes())
         return digest.hexdigest()

@@ -12,7 +12,6 @@ from netproof.model.maps import Floats, Sparse
 from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Row, Specification, hull_of
 from netproof.model.verdict import Arithmetic
-from netproof.runtimes.onnxruntime.softmax import softmax_of_scores
 from netproof.search.options import Deadline
 from netproof.search.probes import rows_at_samples
 
@@ -95,7 +94,7 @@ def tying_softmax(problem: Problem, arithmetic: Arithmetic) -> Network | None:
     if not ((ending := problem.model.cut_ending) and is_after_softmax(problem)):
         return None
     is_rounded = ending.quantiser or arithmetic is Arithmetic.FLOAT32
-    return softmax_of_scores(problem.model).network if is_rounded else None
+    return problem.model.softmax_of_scores.network if is_rounded else None
 
 
 @np.errstate(all="ignore")

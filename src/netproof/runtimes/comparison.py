@@ -14,11 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.checker.budget import claim_on_box
-from netproof.checker.cell import largest_argument, limit_of, rounding_of, span, units_of
+from netproof.checker.cell import enclose_sums, largest_argument, limit_of, span, units_of
 from netproof.lowering.places import TensorRead
 from netproof.model.maps import NOTHING, Floats, Numbers
 from netproof.model.network import Network
-from netproof.model.products import Products
 
 # One variable may stand for tensors that are a few roundings apart, such as codes and their
 # dequantised values, or both sides of a cast.
@@ -85,19 +84,8 @@ class _Intervals:
     def enclose(self, source: int) -> None:
         claim, network = self._claim, self._claim.network
         layer, own = network.layers[source - 1], np.arange(*network.starts[source : source + 2])
-        low, high = self._low[read := 2 * network.columns(layer)], self._high[read]
-        sizes = np.hstack([(high - low) / 2, np.maximum(-low, high)])
-        radius, mass = np.hsplit(layer.map.magnitudes.apply(sizes), 2)
-        if isinstance(layer.map, Products):
-            least, most = layer.map.span(low, high)
-            middle, radius = (most + least) / 2, (most - least) / 2
-        else:
-            middle = layer.map.apply((high + low) / 2)
-        middle, mass = middle + layer.bias[:, None], mass + np.abs(layer.bias[:, None])
-        _, share, lost = rounding_of(claim, layer, layer.map.terms)
-        radius = radius + share[:, None] * mass + lost[:, None]
-        radius[~(mass <= limit_of(claim, layer))] = np.nan
-        low, high = middle - radius, middle + radius
+        read = 2 * network.columns(layer)
+        low, high = enclose_sums(claim, source, self._low[read], self._high[read])
         self._low[2 * own + 1], self._high[2 * own + 1] = low, high
         lowest, highest = span(units_of(claim, source, own), low, high)
         is_known = np.maximum(-low, high) <= largest_argument(claim, layer)
@@ -112,7 +100,7 @@ class _Intervals:
         elif shape != ours:
             return f"the shape {list(shape)} at {tensor.node}, where our reading has {list(ours)}"
         if tensor.scale is not None:
-            given = (given - tensor.zero) * tensor.scale
+            given = (given.astype(np.float64) - tensor.zero) * tensor.scale
         elements = np.flatnonzero(tensor.places != NOTHING)
         places = tensor.places.ravel()[elements]
         values: Floats = given.reshape(len(given), -1).T[elements].astype(np.float64)

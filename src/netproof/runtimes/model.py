@@ -38,6 +38,7 @@ class Runtime(ABC):
 
     name: str
     reads_file = True  # if not, it runs our own layers, so it cannot tell us of a misreading
+    has_own_softmax = False  # if not, onnxruntime's stands in for that of the reference order
 
     @abstractmethod
     def run(self, row: Numbers, assumed: frozenset[Assumption]) -> tuple[Numbers, Numbers]:
@@ -55,6 +56,18 @@ class Runtime(ABC):
     ) -> frozenset[Assumption]:
         """Those of the model that it may break on these boxes, or with None on any input."""
         return model.assumptions
+
+    def with_softmax(self, model: "Model") -> "Model":
+        """For a model whose ending has a softmax. It keeps its `ending`, but has no `head`."""
+        raise NotImplementedError
+
+    def softmax_of_scores(self, model: "Model") -> "Model":
+        """The final softmax as a model of its own, whose inputs are this one's outputs."""
+        raise NotImplementedError
+
+    def ending_doubt(self, model: "Model") -> str | None:
+        """Why it may not follow the model's ending, if it may not."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +98,22 @@ class Model:
         return self.network.digest
 
     @property
+    def is_integer(self) -> bool:
+        """Whether it is an integer program, so that each input has one answer on each runtime."""
+        return self.network.program is not None
+
+    @property
     def cut_ending(self) -> Ending | None:
         """What stands between the network's outputs and the model's own."""
         return self.ending if self.head else None
+
+    @property
+    def with_softmax(self) -> "Model":
+        return self.runtime.with_softmax(self)
+
+    @property
+    def softmax_of_scores(self) -> "Model":
+        return self.runtime.softmax_of_scores(self)
 
     @property
     def has_choice(self) -> bool:

@@ -9,24 +9,23 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from netproof.checker.budget import tighten_unstable
 from netproof.checker.cell import Cell, first_cell, relax
 from netproof.checker.claim import Claim, Rejected
-from netproof.checker.rows import float_row, weigh
-from netproof.checker.rule import NO_CHOICES, back_substitute, tightening_work
+from netproof.checker.rule import tightening_work
 from netproof.jit.status import Thrift
 from netproof.model import certificate as c
 from netproof.model.maps import Floats
 from netproof.search.attack import confirm, descend
 from netproof.search.candidates import scatter
+from netproof.search.codes import CodeRuns, is_quick, work_of_all
 from netproof.search.gradients import Slacks
 from netproof.search.options import Deadline
+from netproof.search.plain_steps import refute, tighten
 from netproof.search.ranges import close_by_range
-from netproof.search.strategy import Findings, Replay
+from netproof.search.strategy import Findings, Replay, SearchTask
 
 _THRIFT = Thrift("netproof.search.cellwise.input_splitting", "explore")
 _STARTS, _STEPS = 16, 20
-_CLEAR = 2.0**-30  # of a row's size: what another checker's rounding cannot take back
 _ROW_WORK = 1e-4
 _MOST_SPLITS = 24  # one inside another. A claim that needs more is tight
 
@@ -50,8 +49,9 @@ class FirstLook:
         proofs = []
         try:
             for number, claim in enumerate(claims):
-                if claim.network.is_quantised:  # its ties need the kernels' own ways
-                    return None
+                if claim.network.is_quantised:
+                    proofs.append(self._run_codes(number, claim))
+                    continue
                 self._spend(claim, len(claim.region.cases))
                 proofs.append(c.join(self._prove(number, claim)))
         except (_GivenUp, Rejected):
@@ -68,6 +68,22 @@ class FirstLook:
         self._work += work
         self.deadline.notice()
 
+    def _run_codes(self, number: int, claim: Claim) -> c.Proof:
+        """Bounds at a quantiser's ties need the kernels' own ways, so only this is tried."""
+        if not (is_quick(claim, 0) and claim.region.cases):
+            raise _GivenUp
+        goal = (strategy := CodeRuns(claim)).first_goal(range(len(claim.region.cases)))
+        if not is_quick(claim, self._work + work_of_all(claim, goal.cell)):
+            raise _GivenUp
+        (done,) = strategy.advance(
+            SearchTask(strategy, [goal], (), 0, self.deadline, 0, self.replay)
+        )
+        self.cells, self._work = self.cells + 1, self._work + done.work
+        self.findings = {name: replace(x, region=number) for name, x in done.findings.items()}
+        if done.goals or done.findings or done.is_stuck:
+            raise _GivenUp
+        return done.steps
+
     def _prove(self, number: int, claim: Claim) -> list[c.Proof]:
         variables, steps = claim.network.starts[-1], list[c.Proof]()
         goals = [(first_cell(claim), list(range(len(claim.region.cases))), 0)]
@@ -75,12 +91,9 @@ class FirstLook:
             cell, cases, splits = goals.pop()
             self._spend(claim, len(cases))
             self.cells += 1
-            if (hints := tighten_unstable(claim, cell)) is None or not cases:
+            if not (tighten(claim, cell, steps) and cases):
                 raise _GivenUp
-            steps.append(
-                replace(c.one_step(variables, c.TIGHTEN), hints=c.packed_hints(hints[None]))
-            )
-            cases = _refute(claim, cell, cases, steps)
+            cases = refute(claim, cell, cases, steps)
             if cases and not splits:
                 closed, cases = close_by_range(claim, cell, cases, self.deadline)
                 steps += closed
@@ -112,24 +125,6 @@ class FirstLook:
 
 def _box(claim: Claim, cell: Cell) -> Floats:
     return np.column_stack([cell.lower, cell.upper])[: claim.network.inputs]
-
-
-def _refute(claim: Claim, cell: Cell, cases: list[int], steps: list[c.Proof]) -> list[int]:
-    """Try each row alone, and all of a case's together. Returns the cases that are left."""
-    left, variables = [], len(cell.lower)
-    for case in cases:
-        rows = [float_row(claim, row) for row in claim.rows(case)]
-        weights = np.column_stack([np.eye(len(rows)), np.ones(len(rows))])
-        read, g, constants = weigh(claim, cell, rows, weights)
-        sizes = np.maximum(-cell.post_lower[read], cell.post_upper[read]) @ np.abs(g)
-        bounds = back_substitute(claim, cell, read, g, constants, NO_CHOICES).finish()
-        bounds -= _CLEAR * (sizes + np.abs(constants))
-        if bounds.max() > 0:
-            (used,) = weights[:, bounds.argmax()].nonzero()
-            steps.append(c.one_step(variables, c.REFUTE, case, variables + used, 1.0))
-        else:
-            left.append(case)
-    return left
 
 
 def _choose_split(claim: Claim, cell: Cell, cases: list[int], splits: int) -> tuple[int, float]:

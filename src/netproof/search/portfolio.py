@@ -6,12 +6,13 @@ on algorithm portfolios.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from netproof.checker.cell import first_cell
 from netproof.checker.claim import Claim
 from netproof.checker.fast.claim import FlatClaim
 from netproof.checker.fast.tables import fits_tables, flat_size, knows
@@ -20,6 +21,7 @@ from netproof.model.network import Network
 from netproof.search.attack import Attack, GridAttack
 from netproof.search.candidates import wide_inputs
 from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits
+from netproof.search.codes import CodeRuns, is_quick, work_of_all
 from netproof.search.frontier import Frontier
 from netproof.search.strategy import Strategy
 
@@ -38,6 +40,7 @@ class Member:
     make: Callable[[], Strategy[Any]]
     weight: float = 1.0  # of its claim on the work
     patience: float = 0.0  # the work of all, before which it does not start
+    runs_codes: bool = False  # so that it may go on where the budget for rounding stops all others
     frontier: Frontier | None = None
 
 
@@ -73,6 +76,11 @@ def members_for(claim: Claim, safety_margin: float, for_lean: bool) -> list[Memb
     if claim.network.is_quantised:
         weight = 4 if len(wide_inputs(claim.box)) > _FEW_INPUTS else 0.2
         members.append(Member(partial(GridAttack, claim), weight, _PATIENCE / 4))
+        if not for_lean and (work := work_of_all(claim, first_cell(claim))) < np.inf:
+            runs = Member(partial(CodeRuns, claim), 8, _PATIENCE, runs_codes=True)
+            if is_quick(claim, work):
+                return [replace(runs, patience=0), *(replace(m, patience=work) for m in members)]
+            members.append(runs)
     return members
 
 
@@ -156,10 +164,14 @@ class Portfolio:
     def share_left(self) -> float:
         return min((frontier.share_left for frontier in self.frontiers), default=1.0)
 
+    @property
+    def may_run_codes(self) -> bool:
+        return any(m.runs_codes and not (m.frontier and m.frontier.stuck) for m in self._members)
+
     def dead_end(self) -> Frontier | None:
         """The frontier that tells why no strategy can still prove the region, if that is so."""
         stuck = [(f, f.stuck) for f in self.frontiers if f.stuck]
-        for frontier, progress in stuck:
+        for frontier, progress in () if self.may_run_codes else stuck:
             if frontier.strategy.is_complete and progress.out_of_range is None:
                 return frontier
         provers = [m for m in self._members if not m.frontier or m.frontier.strategy.proves]

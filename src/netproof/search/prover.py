@@ -79,6 +79,10 @@ class Prover:
         done = len(self._proofs) + sum(1 - one.share_left for one in self._open.values())
         return max(done, 0.0) / (len(self._claims) or 1)
 
+    @property
+    def may_run_codes(self) -> bool:
+        return any(portfolio.may_run_codes for portfolio in self._open.values())
+
     def advance(self, executor: Executor | None) -> None:
         """Do a little more, until there is an `outcome`."""
         # Every region gets a glance first, so that a hard one cannot hide an easy counterexample.

@@ -230,7 +230,8 @@ class _Session:
                 return Outcome()
             if _FLOAT32 in arithmetics and prover.work > probe_at and prover.nearest:
                 probe_at, (slack, place) = 4 * prover.work, prover.nearest
-                if slack > -TIE and is_blocked(place.claim, place.point):
+                is_exact = self._problem.network.programs and prover.may_run_codes
+                if slack > -TIE and not is_exact and is_blocked(place.claim, place.point):
                     prover.stop()
                     return Outcome(reason=ROUNDING, impasse=place)
 

@@ -127,6 +127,7 @@ class BatchSettings:
     assume: Assumed = ()
     jobs: int = 1
     scheduler: str | None = None
+    runtime: str | None = None
 
 
 class BatchRun:
@@ -168,10 +169,11 @@ class BatchRun:
             dispatch(errands, self.checkpoint, settings.jobs, settings.scheduler, progress)
 
     def _problem(self, model: Path, spec: Path, timeout: float | None) -> Problem:
-        claim = self._read_claim(spec)
+        claim, runtime = self._read_claim(spec), self._settings.runtime
         if isinstance(claim, Draft):
-            return load_problem(self._load_model(model, claim.alone.tensor), claim, None, timeout)
-        loaded = self._load_model(model)
+            loaded = self._load_model(model, claim.alone.tensor)
+            return load_problem(loaded, claim, None, timeout, runtime)
+        loaded = load(self._load_model(model), runtime=runtime)
         with naming(spec):
             return load_problem(loaded, claim)
 
@@ -186,7 +188,9 @@ class BatchRun:
             folder = self._source.parent
             model, spec = locate(instance.onnx, folder), locate(instance.vnnlib, folder)
             problem = self._problem(model, spec, timeout if is_timed else None)
-            arithmetics = arithmetics_for(self._settings.arithmetic, problem.specification)
+            arithmetics = arithmetics_for(
+                self._settings.arithmetic, problem.specification, problem.models
+            )
         except Exception as error:
             return error
         return InstanceTask(

@@ -52,6 +52,7 @@ class CertifySettings:
     timeout: float | None = None
     function_error: Number | None = None
     assume: Assumed = ()
+    runtime: str | None = None
     jobs: int = 1
     scheduler: str | None = None
     out: FileName | None = None
@@ -75,7 +76,7 @@ class Certification:
             settings.timeout, settings.jobs, settings.function_error, assume=settings.assume
         )
         radii, domain = radii_of(settings.radius), domain_of(settings.domain)
-        loaded = load(model)
+        loaded = load(model, runtime=settings.runtime)
         require_inputs_spared([settings.out, settings.html], model, loaded, inputs)
         names = labels_of(loaded)
         self.sources, self.settings = (model, inputs), settings
@@ -91,7 +92,7 @@ class Certification:
         self.survey = data.survey(table, self.classes, domain, self.is_moving)
         self.question = Question(
             loaded,
-            arithmetics_for(settings.arithmetic),
+            arithmetics_for(settings.arithmetic, models=[loaded]),
             replace(options, jobs=1),
             threshold_for(network, settings.threshold),
             radii,
@@ -226,7 +227,7 @@ class Certification:
         if doubted := int(self.checkpoint.is_doubted.sum()):
             yield (
                 f"The accuracy leaves out {counted(doubted, 'row')} that our reading of the model "
-                "gets right, but that onnxruntime does not confirm."
+                f"gets right, but that {question.model.runtime.name} does not confirm."
             )
         options = question.options
         pairs = zip(columns, self.is_moving, question.scales, strict=True)

@@ -58,10 +58,11 @@ def output_ranges(
     tensor: loading.Tensor,
     arithmetic: str | None,
     options: Options,
+    runtime: str | None = None,
 ) -> Ranges:
     """The settings are those of `netproof.ranges`."""
     claim = loading.read_claim(specification, needs_claim=False)
-    models = _models(model, claim, tensor, specification)
+    models = _models(model, claim, tensor, specification, runtime)
     stated = claim if isinstance(claim, Specification) else claim.alone
     bare = Specification(models[0].inputs, models[0].outputs, (), scores=stated.scores)
     if isinstance(claim, Specification):
@@ -148,15 +149,16 @@ def _models(
     claim: Specification | Draft,
     tensor: loading.Tensor,
     source: loading.SpecificationSource,
+    runtime: str | None,
 ) -> Sequence[Model]:
     """With the outputs whose ranges are meant."""
     if isinstance(claim, Draft):
-        models = loading.models_for(claim, loading.load_for(claim, model, tensor))
+        models = loading.models_for(claim, loading.load_for(claim, model, tensor), runtime)
         with claim.naming():
             if claim.alone.is_forever:
                 raise InputError('steps: a range needs a number of steps, not "forever"')
             return [with_own_values(each, "a range", claim.alone.scores) for each in models]
-    loaded = problem_of(replace(claim, regions=()), loading.load(model, tensor)).model
+    loaded = problem_of(replace(claim, regions=()), loading.load(model, tensor, runtime)).model
     with loading.naming_source(source):
         return [with_own_values(loaded, "a range", claim.scores, claim.disjuncts)]
 
@@ -197,7 +199,7 @@ def _hull(rows: list[Extent]) -> Extent:
 def _possible(
     choice: str | None, models: Sequence[Model], claim: Specification
 ) -> tuple[Arithmetic, ...]:
-    wanted = arithmetics_for(choice, claim)
+    wanted = arithmetics_for(choice, claim, models)
     refusal = next(filter(None, (model.float32_refusal for model in models)), None)
     is_asked = choice is not None or claim.float32_query is not None
     if refusal and (Arithmetic.FLOAT32 in wanted or not is_asked):

@@ -136,7 +136,8 @@ def _placed_map(network: Network, layer: Layer) -> object:
 def _kind(layer: Layer) -> object:
     """All that `_describe` reads of a layer, so that equal layers are described once."""
     numbers = layer.bias.tobytes(), layer.parameters.tobytes(), layer.sector and layer.sector.slope
-    return id(layer.map), layer.activation, layer.extra_roundings, layer.is_exact, *numbers
+    rounding = layer.extra_roundings, layer.is_exact, layer.largest_argument
+    return id(layer.map), layer.activation, *rounding, *numbers
 
 
 @np.errstate(all="ignore")

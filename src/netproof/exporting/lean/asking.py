@@ -21,7 +21,7 @@ from netproof.exporting.lean.outcome import (
 )
 from netproof.exporting.lean.project import DATA_FILE, require_room, write_project
 from netproof.exporting.lean.toolchain import COMPILED_FACTS, HOW_TO_INSTALL, VERSION, Lake, confirm
-from netproof.model.certificate import Certificate
+from netproof.model.certificate import RUN_CODES, Certificate
 from netproof.model.errors import InputError
 from netproof.model.evidence import Evidence
 from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
@@ -37,6 +37,7 @@ _NEWER_STEPS = (
     "slack there too.",
 )
 _TUNED_PLANES = "tuned planes for products, which Lean does not take", "Give it a longer timeout."
+_CODE_RUNS = "runs of every code, which Lean does not take", "The claim needs more slack there."
 
 
 def lean_is_installed() -> bool:
@@ -75,6 +76,9 @@ def ask_lean(
                 "Lean does not take this proof's planes for products. Searching for another proof."
             )
             certificate = _proof_for_lean(proved, arithmetics, options, _TUNED_PLANES)
+        elif certificate.has_step(RUN_CODES):
+            tell("Lean does not take a step that runs every code. Searching for another proof.")
+            certificate = _proof_for_lean(proved, arithmetics, options, _CODE_RUNS)
         if outcome.compiled:
             write_project(outcome.directory, data := compiled_files(network, claim, certificate))
             outcome = replace(outcome, theorems=theorems)

@@ -30,6 +30,11 @@ _OPERATIONS = {
 
 
 def require_known_curves(network: Network) -> None:
+    if network.programs:
+        raise InputError(
+            "Lean does not take the integer arithmetic of a .tflite model; `netproof verify` "
+            "proves it without Lean"
+        )
     for number, layer in enumerate(network.layers, start=1):
         curve: str = layer.activation
         if curve == "power" and ((layer.parameters < 0) | (layer.parameters % 1 != 0)).any():

@@ -85,19 +85,13 @@ def one_row_of(model: Model) -> Model | None:
     return replace(row, runtime=runtime, float32_refusal=refusal, **kept)
 
 
-def with_tensor(model: Model, tensor: str | int) -> Model:
-    """The one output that is meant, of a model that was read before."""
-    position = outputs.position_of(model.tensors or ["output"], tensor)
-    if len(model.tensors) < 2 or model.tensor == position:
-        return model
-    if model.tensor is not None:
-        raise InputError(
-            f"both {model.tensors[model.tensor]!r} and {model.tensors[position]!r} are "
-            "named as the model's output; name only one"
-        )
+def with_onnx_tensor(model: Model, position: int) -> Model:
+    """One of the several outputs of a model that was read before."""
     content = (file.whole or file.content) if (file := file_of(model)) else b""
     if tuple(outputs.output_names(ModelFile(content).model.graph)) != model.tensors:
-        raise InputError(f"load the model with tensor={tensor!r}, or give its file")
+        raise InputError(
+            f"load the model with tensor={model.tensors[position]!r}, or give its file"
+        )
     return replace(read_onnx(content, None, position), side_files=model.side_files)
 
 

@@ -11,8 +11,8 @@ from netproof.model.binary32 import running_layers
 from netproof.model.convolution import Convolution
 from netproof.model.maps import Floats
 from netproof.model.network import Layer, Network
+from netproof.runtimes.assumptions import BROKEN
 from netproof.runtimes.model import Model
-from netproof.runtimes.onnxruntime.runtime import BROKEN
 
 _EXCESS = "compare pairs: the excess of the first over the second"
 

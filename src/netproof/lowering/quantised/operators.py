@@ -89,7 +89,7 @@ def _dequantize(node: OperatorNode) -> tuple[Numeric, Floats]:
         raise InputError("its operand must be int8 or uint8, or a stored int32 bias")
     scale, zero = scale_and_zero(node, codes.shape, codes.dtype)
     node.recorder.reserve(codes.shape)
-    return _exactly(codes.astype(np.float64) - zero, scale)
+    return dequantised(codes.astype(np.float64) - zero, scale)
 
 
 def _bias_of_kernel(node: OperatorNode) -> tuple[Array, Floats]:
@@ -97,10 +97,13 @@ def _bias_of_kernel(node: OperatorNode) -> tuple[Array, Floats]:
     codes, first, second = (node.constant(index) for index in range(3))
     if codes.dtype != np.int32:
         raise InputError(f"its bias is {codes.dtype}, where it should be int32")
-    return _exactly(codes.astype(np.float64), first.astype(np.float64).reshape(()) * second.ravel())
+    return dequantised(
+        codes.astype(np.float64), first.astype(np.float64).reshape(()) * second.ravel()
+    )
 
 
-def _exactly(codes: Floats, scale: Floats) -> tuple[Array, Floats]:
+def dequantised(codes: Floats, scale: Floats) -> tuple[Array, Floats]:
+    """Their products, and what binary64 cannot hold of each."""
     values = codes * scale
     if exact_product(codes, scale, 53) is not None:
         return single(values), np.zeros(())

@@ -4,7 +4,7 @@ The bounds on each kernel's operands take the earlier kernels to be exact, which
 turn. `PairedProducts` says which products form a pair.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -27,16 +27,6 @@ from netproof.runtimes.onnxruntime import tensors
 from netproof.runtimes.onnxruntime.sessions import SETTINGS, Session, Unrunnable, run_model
 
 _FLOAT32, _EXACT_SUMS = Arithmetic.FLOAT32, Assumption.EXACT_INTEGER_SUMS
-BROKEN = {
-    _EXACT_SUMS: "on x86 without VNNI, onnxruntime may saturate pairs of the model's products at "
-    "16 bits",
-    Assumption.FLOAT_ACTIVATIONS: "onnxruntime may quantise the activations that it multiplies by "
-    "8-bit weights",
-}
-_AVOIDED = {
-    _EXACT_SUMS: "quantise with reduce_range or uint8 weights",
-    Assumption.FLOAT_ACTIVATIONS: "quantise the activations in the file",
-}
 Sums = Sequence[PairedProducts]
 _MOST_CELLS, _MOST_WORK = 512, 2**26  # for one claim; the work is in multiplications
 _MOST_HALVED_INPUTS = 8  # with more, halving a box gains too little
@@ -57,6 +47,21 @@ class OnnxRuntime(Runtime):
         if _EXACT_SUMS in model.assumptions and _sums_fit(self.file, model, boxes, function_error):
             return model.assumptions - {_EXACT_SUMS}
         return model.assumptions
+
+    def with_softmax(self, model: Model) -> Model:
+        from netproof.runtimes.onnxruntime.softmax import with_softmax
+
+        return with_softmax(model)
+
+    def softmax_of_scores(self, model: Model) -> Model:
+        from netproof.runtimes.onnxruntime.softmax import softmax_of_scores
+
+        return softmax_of_scores(model)
+
+    def ending_doubt(self, model: Model) -> str | None:
+        from netproof.runtimes.onnxruntime.softmax import kernel_doubt
+
+        return kernel_doubt(model)
 
     def check_reading(
         self, model: Model, points: Singles, arithmetics: Collection[Arithmetic], granted: Granted
@@ -116,23 +121,6 @@ def _sums_fit(
 ) -> bool:
     sums = file.paired_products
     return sums is not None and not may_saturate(model.network, sums, boxes, error)
-
-
-def assumed_kernels(assumptions: Iterable[Assumption]) -> list[str]:
-    return [
-        f"The float32 result assumes {name} (--assume {name.flag}). Unless {SETTINGS[name]} is 1, "
-        f"{BROKEN[name]}."
-        for name in sorted(assumptions)
-    ]
-
-
-def missing_assumptions(assumptions: Iterable[Assumption]) -> str:
-    """Why there is no float32 verdict without them, and what to do about it."""
-    return "; and ".join(
-        f"{BROKEN[name]}: set {SETTINGS[name]} to 1 in its session and pass --assume {name.flag}, "
-        f"or {_AVOIDED[name]}"
-        for name in sorted(assumptions)
-    )
 
 
 @np.errstate(all="ignore")

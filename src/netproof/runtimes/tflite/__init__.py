@@ -1,0 +1,1 @@
+"""TFLite Micro and LiteRT, the two runtimes of a `.tflite` file."""
