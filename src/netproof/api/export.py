@@ -12,6 +12,8 @@ from netproof.formats.reading import keeping_copies
 from netproof.model.errors import InputError
 from netproof.model.specification import NUMBERED
 from netproof.model.verdict import Arithmetic, Assumption
+from netproof.runtimes.model import Model
+from netproof.runtimes.tflite.graph import MICRO
 
 _MET_BY_THE_C = {
     Assumption.EXACT_INTEGER_SUMS,
@@ -52,7 +54,8 @@ def export(
     on_verdict: Callable[[Verified], None] = lambda _: None,
 ) -> Exported:
     """Write `out`, a C99 file that computes in the reference order, and a header beside it. A
-    quantised model computes in integers, between a function for each end.
+    quantised model computes in integers, between a function for each end. Those of a .tflite model
+    are TFLite Micro's, with its final softmax.
 
     With a specification, nothing is written unless it holds in float32. The files then record the
     claim, and have a function that tells whether an input lies in a proved region. `on_verdict` is
@@ -70,10 +73,14 @@ def export(
     with keeping_copies():
         if specification is not None:
             problem = loading.load_problem(model, specification, tensor, timeout, runtime)
+        if specification is not None and problem and problem.model.is_integer and not runtime:
+            problem = loading.load_problem(model, specification, tensor, timeout, MICRO)
         loaded = problem.model if problem else loading.load(model, tensor, runtime)
         name, header = c_name(path), path.with_suffix(".h")
         origins = origin_of(model), origin_of(specification)
     require_binary32_weights(loaded.network)
+    if loaded.is_integer:
+        loaded = _as_on_the_device(loaded, bool(problem and problem.scores))
     loading.require_inputs_spared([path, header], model, problem or loaded, specification)
     _refuse_to_replace_foreign(header)
     if problem:
@@ -88,6 +95,13 @@ def export(
     write_atomically(path, files.source.encode())
     write_atomically(header, files.header.encode())
     return exported
+
+
+def _as_on_the_device(model: Model, gives_scores: bool) -> Model:
+    """With its final softmax, unless the claim is about the scores."""
+    if (program := model.network.program) and program.kernels[0].runtime != MICRO:
+        raise InputError("the exported C follows TFLite Micro; leave out --runtime")
+    return model.with_softmax if model.head and not gives_scores else model
 
 
 def _refuse_to_replace_foreign(header: Path) -> None:

@@ -45,6 +45,74 @@ static float nearest_code(float x, float least, float greatest)
     return raised - 0x1.8p+23f;
 }
 """,
+    "nearest_code_away": """\
+/* x clamped, then rounded with ties away from zero. Its fraction is exact. */
+static float nearest_code_away(float x, float least, float greatest)
+{
+    if (x != x) return x;
+    x = x < least ? least : x > greatest ? greatest : x;
+    return (float)((int)x + (int)(2 * (x - (float)(int)x)));
+}
+""",
+    "clamped": """\
+static int16_t clamped(int64_t x, int32_t least, int32_t greatest)
+{
+    return (int16_t)(x < least ? least : x > greatest ? greatest : x);
+}
+""",
+    "floored": """\
+/* x / 2^shift, rounded down. C leaves the shift of a negative number to the compiler. */
+static int64_t floored(int64_t x, int shift)
+{
+    return x < 0 ? ~(~x >> shift) : x >> shift;
+}
+""",
+    "rounded_twice": """\
+/* x * multiplier / 2^31 with ties up, then / 2^shift with ties away from zero. */
+static int64_t rounded_twice(int64_t x, int64_t multiplier, int shift)
+{
+    x = floored(x * multiplier + ((int64_t)1 << 30), 31);
+    return shift ? floored(x + ((int64_t)1 << (shift - 1)) - (x < 0), shift) : x;
+}
+""",
+    "averaged": """\
+/* Ties go away from the code 0, wherever the zero point is. */
+static int32_t averaged(int32_t sum, int32_t count, int zero)
+{
+    sum += count * zero;
+    return (sum < 0 ? -((count / 2 - sum) / count) : (sum + count / 2) / count) - zero;
+}
+""",
+    "interpolated": """\
+/* The sigmoid or tanh of x / (3 * 2^12), in steps of 2^-15, from 2^16 * sigmoid(i / 24). */
+static int32_t interpolated(int64_t x, int is_tanh, const long *sigmoids)
+{
+    const int bits = is_tanh ? 8 : 9;
+    const int32_t size = (int32_t)(x < 0 ? -x : x), i = size >> bits, rest = size - (i << bits);
+    int32_t y = is_tanh ? 0xFFFF00 : 0x1FFFC00;
+    if (i < 255) y = (int32_t)((sigmoids[i] << bits) + rest * (sigmoids[i + 1] - sigmoids[i]));
+    if (is_tanh) return (int32_t)floored(x < 0 ? 0x80007F - y : y - 0x7FFF80, 8);
+    return (x < 0 ? 0x20001FF - y : y + 512) >> 10;
+}
+""",
+    "softmax": """\
+/* In place, in steps of 1/256. The reciprocal of the sum takes three of Newton's steps. */
+static void softmax(int16_t *row, int width, const long *powers)
+{
+    int highest = row[0], bits = 0;
+    int64_t total = 0, half, inverse;
+    for (int i = 1; i < width; i++) highest = row[i] > highest ? row[i] : highest;
+    for (int i = 0; i < width; i++) total += ((int64_t)powers[highest - row[i]] + 2048) >> 12;
+    while (total >> bits) bits++;
+    half = total << (32 - bits) >> 1;
+    inverse = 1515870810 + rounded_twice(half, -1010580540, 0);
+    for (int step = 0; step < 3; step++)
+        inverse += 4 * rounded_twice(inverse, 0x20000000 - rounded_twice(half, inverse, 0), 0);
+    inverse = inverse < 0x40000000 ? 2 * inverse : 0x7FFFFFFF;
+    for (int i = 0; i < width; i++)
+        row[i] = clamped(rounded_twice(inverse, powers[highest - row[i]], bits + 3), 0, 255);
+}
+""",
     "requantised": """\
 /* total / 2^shift, clamped, then rounded with ties to even. */
 static int requantised(int64_t total, int shift, int least, int greatest)
@@ -107,5 +175,8 @@ def _text(tree: FormulaTree, names: dict[str, str], brackets: str = "{}") -> str
 
 
 def helpers_for(lines: Iterable[str]) -> list[str]:
+    """With those that they call, which come earlier in the table."""
     calls = calls_in("\n".join(lines))
+    for name in reversed(HELPERS):
+        calls |= calls_in(HELPERS[name]) if name in calls else set()
     return [text for name, text in HELPERS.items() if name in calls]

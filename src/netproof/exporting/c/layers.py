@@ -14,16 +14,19 @@ from netproof.model.maps import NOTHING, Dense, Integers, Numbers, Sparse
 from netproof.model.network import Layer, Network
 from netproof.model.products import Products
 
-_Add = Callable[[str, str], str]  # the statement that adds the product of two values to the sum
+Add = Callable[[str, str], str]  # the statement that adds the product of two values to the sum
 
 
-class _Array(NamedTuple):
+class Array(NamedTuple):
     """Floats, or doubles that take the room of two floats each."""
 
     name: str
     has_doubles: bool = False
+    less: Callable[[str], str] | None = None  # what is taken off the element at an index
 
     def at(self, index: str) -> str:
+        if self.less:
+            return f"({self.name}[{index}] - {self.less(index)})"
         return f"load_double({self.name}, {index})" if self.has_doubles else f"{self.name}[{index}]"
 
     def store(self, index: str, value: str) -> str:
@@ -35,9 +38,9 @@ class _Array(NamedTuple):
 class Forward:
     """`lines` read `input`, write `output`, and keep hidden units in `room` floats at `work`."""
 
-    def __init__(self, network: Network, tables: Tables) -> None:
+    def __init__(self, network: Network, tables: Tables, inputs: Array | None = None) -> None:
         self._network, self.tables, self.room = network, tables, 0
-        self._arrays = {0: _Array("input")}
+        self._arrays = {0: inputs or Array("input")}
         self._taken: dict[int, range] = {}  # of `work`, by layer; copies have negative numbers
         self.lines: list[str] = []
         self.calls: dict[str, set[str]] = {}  # the functions that each activation calls
@@ -45,7 +48,7 @@ class Forward:
         last_reader = {source: n for n, run in running.items() for source in run.sources}
         for number, run in running.items():
             self._arrays[number] = (
-                _Array("output")
+                Array("output")
                 if number == len(network.layers)
                 else self._reserve(number, run.layer.units, run.gives_doubles)
             )
@@ -53,7 +56,7 @@ class Forward:
             self.lines += [f"/* Layer {number} */", *body]
             self._taken = {n: r for n, r in self._taken.items() if last_reader.get(n, 0) > number}
 
-    def _reserve(self, owner: int, values: int, has_doubles: bool) -> _Array:
+    def _reserve(self, owner: int, values: int, has_doubles: bool) -> Array:
         """The first gap that is wide enough."""
         start, size = 0, values * (1 + has_doubles)
         for taken in sorted(self._taken.values(), key=lambda r: r.start):
@@ -61,7 +64,7 @@ class Forward:
                 break
             start = taken.stop
         self._taken[owner], self.room = range(start, start + size), max(self.room, start + size)
-        return _Array(f"(work + {start})" if start else "work", has_doubles)
+        return Array(f"(work + {start})" if start else "work", has_doubles)
 
     def _weight(self, name: str, values: Numbers, index: str) -> str:
         return f"{self.tables.stored(name, values)}[{index}]"
@@ -98,7 +101,7 @@ class Forward:
             result = f"narrowed({result})"
         yield from loop("i", layer.units, *body, target.store("i", result))
 
-    def _sums(self, number: int, layer: Layer, add: _Add) -> Generator[str, None, list[str]]:
+    def _sums(self, number: int, layer: Layer, add: Add) -> Generator[str, None, list[str]]:
         """Yields what must run first, and returns the statements that add unit i's terms."""
         form = layer.map
         if isinstance(form, Dense):
@@ -116,7 +119,7 @@ class Forward:
 
     def _operand(
         self, number: int, layer: Layer, columns: Integers
-    ) -> Generator[str, None, tuple[_Array, Integers]]:
+    ) -> Generator[str, None, tuple[Array, Integers]]:
         """One array with the sources that these columns read, and their places in it."""
         widths = np.array([self._network.widths[source] for source in layer.sources])
         ends = widths.cumsum()
@@ -132,7 +135,7 @@ class Forward:
             yield from loop("i", size, joined.store(f"{start} + i", part.at("i")))
         return joined, places
 
-    def _dense(self, number: int, layer: Layer, add: _Add) -> Iterator[str]:
+    def _dense(self, number: int, layer: Layer, add: Add) -> Iterator[str]:
         first = 0
         for source in layer.sources:
             index = f"i * {layer.map.shape[1]}{f' + {first}' * (first > 0)} + j"
@@ -141,7 +144,7 @@ class Forward:
             yield from loop("j", width, add(weight, x.at("j")))
             first += width
 
-    def _products(self, number: int, x: _Array, pairs: Integers, add: _Add) -> Iterator[str]:
+    def _products(self, number: int, x: Array, pairs: Integers, add: Add) -> Iterator[str]:
         terms = pairs.shape[2]
         left, right = (
             x.at(self.tables.position(f"{name}{number}", side, f"i * {terms} + j"))
@@ -150,7 +153,7 @@ class Forward:
         yield from loop("j", terms, add(left, right))
 
     def _sparse(
-        self, number: int, rows: Sparse, x: _Array, columns: Integers, add: _Add
+        self, number: int, rows: Sparse, x: Array, columns: Integers, add: Add
     ) -> Iterator[str]:
         start = self.tables.position(f"starts{number}", rows.starts, "i")
         stop = self.tables.position(f"starts{number}", rows.starts, "i + 1")
@@ -159,7 +162,7 @@ class Forward:
         yield from loop("j", stop, add(weight, x.at(column)), start=start)
 
     def _convolution(
-        self, number: int, form: Convolution, x: _Array, columns: Integers, add: _Add
+        self, number: int, form: Convolution, x: Array, columns: Integers, add: Add
     ) -> Iterator[str]:
         """A term that padding leaves out would add a zero, which changes no bit of a sum."""
         assert form.term_order is not None

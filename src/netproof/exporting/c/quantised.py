@@ -5,19 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from netproof.exporting.c.helpers import helpers_for
-from netproof.exporting.c.layers import Forward, loop
+from netproof.exporting.c.layers import Add, Array, Forward, loop
 from netproof.exporting.c.stages import CodeEnds, Lookup, Requantise, Stages, split_into_stages
 from netproof.exporting.c.tables import Tables, float_literal, function
-from netproof.model.maps import Numbers
+from netproof.model.convolution import Convolution
+from netproof.model.maps import NOTHING, Integers, Numbers
 from netproof.model.network import Layer, Network
 
 
-class IntegerForward(Forward):
+class WholeForward(Forward):
     """`lines` read and write int8 codes, and keep `room` int16 numbers at `work`."""
-
-    def __init__(self, stages: Stages, tables: Tables) -> None:
-        self._finishes = stages.finishes
-        super().__init__(stages.integers, tables)
 
     def _weight(self, name: str, values: Numbers, index: str) -> str:
         """Weights with a zero point are stored without it, so that each takes one byte."""
@@ -26,8 +23,41 @@ class IntegerForward(Forward):
         stored = self.tables.stored(name, narrowest(values - zero))
         return f"({stored}[{index}] + {zero})" if zero else f"{stored}[{index}]"
 
+    def _convolution(
+        self, number: int, form: Convolution, x: Array, columns: Integers, add: Add
+    ) -> Iterator[str]:
+        """Integers add up to the same in any order, so each spot is looked up only once."""
+        groups, outputs, channels, offsets = form.values.shape
+        places, tables = form.windows.shape[1], self.tables
+        spot = tables.position(f"windows{number}", form.windows, f"offset * {places} + place")
+        by_channel = columns[0, 0, :, 0] - columns[0, 0, 0, 0]
+        if (columns != columns[:, :, :1] + by_channel[:, None]).any():
+            yield from super()._convolution(number, form, x, columns, add)
+            return
+        first = f"i / {places * outputs} * {columns.shape[3]} + spot"
+        index = f"(kernel * {channels} + channel) * {offsets} + offset"
+        term = x.at(f"first + {tables.position(f'channels{number}', by_channel, 'channel')}")
+        yield f"const long kernel = i / {places} % {groups * outputs}, place = i % {places};"
+        yield from loop(
+            "offset",
+            offsets,
+            f"const long spot = {spot};",
+            "(void)place;  /* a table of one entry needs no index */",
+            f"if (spot == {NOTHING}) continue;",
+            f"const long first = {tables.position(f'columns{number}', columns[:, :, 0], first)};",
+            *loop(
+                "channel", channels, add(self._weight(f"weights{number}", form.values, index), term)
+            ),
+        )
+
     def _listed_weight(self, name: str, values: Numbers, index: str) -> str:
         return self.tables.number(name, narrowest(values), index)
+
+
+class _StagesForward(WholeForward):
+    def __init__(self, stages: Stages, tables: Tables) -> None:
+        self._finishes = stages.finishes
+        super().__init__(stages.integers, tables)
 
     def _layer(self, number: int, layer: Layer, *_: bool) -> Iterator[str]:
         finish, target = self._finishes.get(number), self._arrays[number]
@@ -63,13 +93,13 @@ def narrowest(values: Numbers) -> Numbers:
     return values.astype(np.min_scalar_type(-size - 1))
 
 
-def to_codes(ends: CodeEnds, tables: Tables) -> Iterator[str]:
-    """From `values`, which are multiples of their steps, to `codes`. A NaN gets the zero point."""
+def to_codes(ends: CodeEnds, tables: Tables, values: str, rounding: str) -> Iterator[str]:
+    """A NaN gets the zero point."""
     step, zero = _stored(ends, tables, "input")
     yield from loop(
         "i",
         len(ends.zeros),
-        f"const float code = nearest_code(values[i] / {step}, -255.0f, 255.0f);",
+        f"const float code = {rounding}({values}[i] / {step}, -128.0f - {zero}, 127.0f - {zero});",
         f"codes[i] = (int8_t)((code == code ? (int)code : 0) + {zero});",
     )
 
@@ -84,12 +114,27 @@ def _stored(ends: CodeEnds, tables: Tables, name: str) -> tuple[str, str]:
     return tables.number(f"{name}_step", ends.steps, "i"), zeros
 
 
-class QuantisedFunctions:
+def quantised_functions(name: str, network: Network) -> "CodeFunctions":
+    stages = split_into_stages(network)
+    codes, ends = _StagesForward(stages, Tables()), (stages.entry, stages.exit)
+    return CodeFunctions(name, codes, *ends, stages.before, stages.after, "nearest_code")
+
+
+class CodeFunctions:
     """`integers` define NAME_forward_codes, with no float in them. `floats` define the rest."""
 
-    def __init__(self, name: str, network: Network) -> None:
-        stages, upper = split_into_stages(network), name.upper()
-        codes = IntegerForward(stages, Tables())
+    def __init__(
+        self,
+        name: str,
+        codes: WholeForward,
+        entry: CodeEnds,
+        exit: CodeEnds,
+        before: Network | None,
+        after: Network | None,
+        rounding: str,
+    ) -> None:
+        """`before` and `after` are the float layers at each end, and `rounding` is a helper."""
+        upper = name.upper()
         on_codes = f"void {name}_forward_codes(const int8_t *input, int8_t *output)"
         with_work = (
             f"void {name}_forward_codes_in(const int8_t *input, int8_t *output, int16_t *work)"
@@ -99,8 +144,8 @@ class QuantisedFunctions:
         forward = f"void {name}_forward(const float *input, float *output)"
         self.room = codes.room
         self.declarations = [
-            *_macros(f"{upper}_INPUT", stages.entry),
-            *_macros(f"{upper}_OUTPUT", stages.exit),
+            *_macros(f"{upper}_INPUT", entry),
+            *_macros(f"{upper}_OUTPUT", exit),
             "",
             "/* In integers alone. The arrays must not overlap, and threads may share it. */",
             f"{on_codes};",
@@ -121,16 +166,16 @@ class QuantisedFunctions:
             ),
         ]
         tables = Tables("end_")
-        self.ends = [Forward(stages.before, tables)]
-        first = [
-            f"float values[{upper}_INPUT_CODES];",
-            *_block(self.ends[0], "float *const output = values;"),
-            *to_codes(stages.entry, tables),
-        ]
-        last = list(from_codes(stages.exit, tables, "input" if stages.after else "output"))
-        if stages.after:
-            self.ends.append(Forward(stages.after, tables))
-            last = [f"float input[{upper}_OUTPUT_CODES];", *last, *_block(self.ends[1])]
+        self.ends, first = list[Forward](), list[str]()
+        if before:
+            self.ends.append(Forward(before, tables))
+            block = _block(self.ends[0], "float *const output = values;")
+            first = [f"float values[{upper}_INPUT_CODES];", *block]
+        first += to_codes(entry, tables, "values" if before else "input", rounding)
+        last = list(from_codes(exit, tables, "input" if after else "output"))
+        if after:
+            self.ends.append(Forward(after, tables))
+            last = [f"float input[{upper}_OUTPUT_CODES];", *last, *_block(self.ends[-1])]
         steps = [
             f"int8_t first[{upper}_INPUT_CODES], last[{upper}_OUTPUT_CODES];",
             f"{name}_quantise(input, first);",

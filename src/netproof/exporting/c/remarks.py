@@ -30,7 +30,10 @@ def remarks_on(
     model: Model, verified: Verified | None, of_model: Sequence[str], of_claim: Sequence[str]
 ) -> Iterator[str]:
     """The last two are the origins of the model and of the claim."""
-    if model.network.is_quantised:
+    if model.is_integer:
+        yield f"{SIGNATURE} Its codes are those of TFLite Micro, on every input."
+        yield from ["Each call starts from the reset state."] * bool(model.assumptions)
+    elif model.network.is_quantised:
         yield f"{SIGNATURE} Its outputs are among those that a float32 verdict covers. Near a tie"
         yield "its integers may give the code beside that of `netproof infer`. They never saturate."
     else:
@@ -44,8 +47,11 @@ def remarks_on(
         return
     problem, claim = verified.problem, verified.specification
     yield from (f"Specification digest: {claim.digest}", *of_claim, "")
-    yield "This claim holds in binary32, for any order of the sums, with or without fused"
-    yield "multiply-add, and every value stays finite. The checker accepted its certificate."
+    if model.is_integer:
+        yield "This claim holds in these integers. The checker accepted its certificate."
+    else:
+        yield "This claim holds in binary32, for any order of the sums, with or without fused"
+        yield "multiply-add, and every value stays finite. The checker accepted its certificate."
     numbered = "Inputs are x0, x1, ... and outputs y0, y1, ... " * (problem.names == NUMBERED)
     yield f"{numbered}Nothing is claimed outside the regions."
     for note in verified.notes:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.exporting.c.helpers import helpers_for
+from netproof.exporting.c.kernels import program_functions
 from netproof.exporting.c.layers import Forward
-from netproof.exporting.c.quantised import QuantisedFunctions
+from netproof.exporting.c.quantised import CodeFunctions, quantised_functions
 from netproof.exporting.c.tables import Tables, comment, double_literal, function, table
 from netproof.formats.formulas import LIBRARY
 from netproof.model.binary32 import require_binary32_weights
@@ -60,7 +61,7 @@ def to_c(
     """The text for `path` and for its header. `remarks` are the lines of a comment in both."""
     require_binary32_weights(network)
     name = c_name(path)
-    functions = (QuantisedFunctions if network.is_quantised else _FloatFunctions)(name, network)
+    functions = _functions(name, network)
     declarations = [
         *_places(f"{name.upper()}_INPUT", names.inputs),
         *_places(f"{name.upper()}_OUTPUT", names.outputs),
@@ -90,6 +91,12 @@ def to_c(
         )
     header = _header(name, network, max(functions.room, 1), declarations)
     return Files(top + header, f'{top}#include "{path.stem}.h"\n\n{body}')
+
+
+def _functions(name: str, network: Network) -> "CodeFunctions | _FloatFunctions":
+    if network.program:
+        return program_functions(name, network.program)
+    return (quantised_functions if network.is_quantised else _FloatFunctions)(name, network)
 
 
 def _places(prefix: str, names: Sequence[str]) -> list[str]:
