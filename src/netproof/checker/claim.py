@@ -11,7 +11,7 @@ from netproof.model.binary32 import has_binary32_weights
 from netproof.model.certificate import EVERY_CASE, Certificate, Part, Steps
 from netproof.model.maps import Floats, Integers
 from netproof.model.network import Network
-from netproof.model.rounding import double_above, double_below, nearest_binary32
+from netproof.model.rounding import double_above, double_below, nearest_binary32s
 from netproof.model.specification import Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 
@@ -47,7 +47,7 @@ class Claim:
         if Arithmetic.REAL in self.arithmetics or not self.rounds_inputs:
             boxes.append([list(map(double_below, lower)), list(map(double_above, upper))])
         if self.rounds_inputs:
-            boxes.append([list(map(nearest_binary32, ends)) for ends in (lower, upper)])
+            boxes.append([nearest_binary32s(ends).tolist() for ends in (lower, upper)])
         lows, highs = np.swapaxes(boxes, 0, 1)
         return np.column_stack([lows.min(axis=0), highs.max(axis=0)])
 

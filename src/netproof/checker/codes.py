@@ -124,6 +124,7 @@ class CodeRun:
         return self.claim.network.programs.get(source) if self.runtime else None
 
     def _kernels(self, program: Program) -> Kernels:
+        """A program that does not tell this runtime apart has it among its first."""
         own = (kernels for kernels in program.kernels if kernels.runtime == self.runtime)
         return next(own, program.kernels[0])
 
@@ -204,20 +205,24 @@ class CodeRun:
         return all(any(map(fails, self.claim.rows(case))) for case in cases)
 
     def _refutes_in_rationals(self, lanes: Lanes, lane: int, cases: Collection[int]) -> bool:
-        network = self.claim.network
-        if self.claim.is_rounded or len(network.layers) not in lanes:
+        """It starts from the last layers whose values in this lane are known exactly."""
+        if self.claim.is_rounded:
             return False
-        own = {s: (low[:, [lane]], high[:, [lane]]) for s, (low, high) in lanes.items()}
-        values: dict[int, list[Interval]] = {}
-
-        def value(source: int) -> list[Interval]:
-            return values.get(source) or _exact(*self._read((source,), own))
-
+        layers, own = (
+            self.claim.network.layers,
+            {s: (a[:, [lane]], b[:, [lane]]) for s, (a, b) in lanes.items()},
+        )
+        needed, values = {len(layers)}, dict[int, list[Interval]]()
+        for source in reversed(range(len(layers) + 1)):
+            if source in needed and source in own and (own[source][0] != own[source][1]).any():
+                needed.update(layers[source - 1].sources)
+            elif source in needed:
+                values[source] = _exact(*self._read((source,), own))
         with suppress(Undefined):
-            for source in sorted(lanes.keys() - {*first_quantisers(network)}):
-                layer = network.layers[source - 1]
-                values[source] = enclose_layer(layer, [x for s in layer.sources for x in value(s)])
-            return self._refutes(value(len(network.layers)), cases)
+            for source in sorted(needed - values.keys()):
+                layer = layers[source - 1]
+                values[source] = enclose_layer(layer, [x for s in layer.sources for x in values[s]])
+            return self._refutes(values[len(layers)], cases)
         return False
 
 

@@ -21,7 +21,7 @@ from netproof.model.curve import Interval, Undefined
 from netproof.model.curves import CURVES
 from netproof.model.exact import enclose, enclose_box, shortened
 from netproof.model.network import Network
-from netproof.model.rounding import nearest_binary32
+from netproof.model.rounding import nearest_binary32, nearest_binary32s
 from netproof.model.specification import Case, Point, Region, Row
 from netproof.model.verdict import Arithmetic
 from netproof.runtimes.model import Evaluation, Model
@@ -136,7 +136,7 @@ _exact_ranges = lru_cache(maxsize=8)(enclose)
 
 @lru_cache(maxsize=8)
 def _rounded_run(model: Model, x: Point, how: Evaluation) -> Sequence[float]:
-    return tuple(model.run(np.array([list(map(nearest_binary32, x))], np.float32), how)[0].tolist())
+    return tuple(model.run(nearest_binary32s(x)[None].astype(np.float32), how)[0].tolist())
 
 
 @lru_cache(maxsize=8)

@@ -5,6 +5,7 @@ import re
 import sys
 from decimal import Context, Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 from netproof.model.errors import InputError, quoted
 
@@ -22,6 +23,7 @@ class TooManyBits(InputError):
     """A number that was written or worked out is too long."""
 
 
+@lru_cache(maxsize=1024)  # the pixels of an image have few different values
 def parse_number(text: str) -> Fraction:
     """The exact value of an integer, a decimal with or without an exponent, or a ratio `p/q`.
 

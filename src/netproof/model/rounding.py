@@ -2,7 +2,12 @@
 
 import math
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
 
 DEFAULT_FUNCTION_ERROR = Fraction(1, 2**20)  # times a curve's `error_scale`
 
@@ -19,6 +24,18 @@ def nearest_binary32(value: Fraction) -> float:
     digits += 2 * rest + digits % 2 > bottom
     size = math.inf if digits.bit_length() + last_place > 128 else math.ldexp(digits, last_place)
     return -size if value.numerator < 0 else size
+
+
+def nearest_binary32s(values: Sequence[Fraction]) -> NDArray[np.float64]:
+    """Of each. Going through a double is right unless that has at most 25 bits but is no single,
+    so that it may lie halfway between two."""
+    with suppress(OverflowError), np.errstate(over="ignore"):
+        doubles = np.array([value.numerator / value.denominator for value in values])
+        found = doubles.astype(np.float32).astype(np.float64)
+        for i in np.flatnonzero((doubles.view(np.int64) % 2**28 == 0) & (found != doubles)):
+            found[i] = nearest_binary32(values[i])
+        return found
+    return np.array(list(map(nearest_binary32, values)))
 
 
 def double_below(value: Fraction) -> float:

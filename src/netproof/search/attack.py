@@ -16,7 +16,7 @@ from netproof.checker.claim import Claim
 from netproof.model.certificate import no_steps
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.specification import Case, Row
-from netproof.search.candidates import confirm_near, scatter
+from netproof.search.candidates import confirm_near, replay_work, scatter
 from netproof.search.gradients import Slacks
 from netproof.search.input_quantisers import centred, input_quantisers
 from netproof.search.options import Deadline
@@ -25,6 +25,7 @@ from netproof.search.strategy import Findings, GoalProgress, Replay, SearchTask,
 _POLISH_STEPS = 6
 _PATIENCE = 4  # steps without a gain worth having, after which the first round ends
 _HUGE = 1e300
+_REPLAYS = 4  # that a false alarm takes
 _CHAINS, _MOVES = 64, 3  # moves in one proposal, at most
 _FIRST_SWEEPS, _MOST_SWEEPS = 12, 400
 _STEPS_OF_A_FLOAT = 256  # for an input that no quantiser reads by itself
@@ -137,7 +138,8 @@ class RoundsOfAttack(Strategy[Round]):
         slacks, random = Slacks(self.claim, goal.cases), np.random.default_rng(goal.number)
         found, following = self.attack(goal, slacks, random, task.deadline)
         findings = confirm(self.claim, found, task.replay, task.deadline)
-        return [GoalProgress(steps, [following], 0, found.work, found.point, found.slack, findings)]
+        work = found.work + _REPLAYS * replay_work(self.claim) * (found.slack <= 0)
+        return [GoalProgress(steps, [following], 0, work, found.point, found.slack, findings)]
 
     def attack(
         self, goal: Round, slacks: Slacks, random: np.random.Generator, deadline: Deadline

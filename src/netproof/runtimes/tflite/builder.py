@@ -13,9 +13,9 @@ from netproof.model.integer.rules import RoundTwice, Rule
 from netproof.model.maps import Dense, Floats, Integers, Map, Numbers, Sparse
 from netproof.model.network import Layer, Network, maximum_layers
 from netproof.model.products import Products
-from netproof.runtimes.tflite.graph import LITERT, MICRO
+from netproof.runtimes.tflite.graph import EARLIER_MICRO, LITERT, MICRO
 
-Finishes = tuple[Finish, Finish]  # TFLite Micro's, and LiteRT's
+Finishes = tuple[Finish, ...]  # TFLite Micro's, LiteRT's and, if it differs, an earlier Micro's
 _KEPT = (Finish(Rule(), -255, 255),) * 2
 
 
@@ -99,10 +99,11 @@ class Builder:
     ) -> Program:
         """If it `takes_floats`, each runtime quantises them in its own way."""
         self.copy(results)
-        micro, litert = zip(*self._finishes, strict=True)
-        kernels = Kernels(MICRO, micro), Kernels(LITERT, litert, takes_floats)
+        micro, litert, earlier = zip(*((*own, own[0])[:3] for own in self._finishes), strict=True)
+        kernels = [Kernels(MICRO, micro), Kernels(LITERT, litert, takes_floats)]
+        kernels += [Kernels(EARLIER_MICRO, earlier)] * (earlier != micro)
         network = Network(self._starts[1], tuple(self._layers))
-        program = Program(network, kernels, inputs, outputs, span)
+        program = Program(network, tuple(kernels), inputs, outputs, span)
         for layer, sums, own in zip(self._layers, program.largest_sums, micro, strict=True):
             _require_32_bits(layer, sums, own.rule)
         return program

@@ -12,6 +12,7 @@ from netproof.model.integer.fixed_point import nearest_away
 from netproof.model.maps import Numbers
 
 MICRO, LITERT = "tflite-micro", "litert"
+EARLIER_MICRO = "earlier tflite-micro"  # no user names it: it is covered along with the latest
 TITLES = {MICRO: "TFLite Micro", LITERT: "LiteRT"}
 FUSED_TANH = 4
 _CLAMPS = {0: (-np.inf, np.inf), 1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}  # by fused activation

@@ -18,7 +18,7 @@ from netproof.model.integer.program import Finish
 from netproof.model.integer.rules import RoundTwice, Rule
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.runtimes.tflite.builder import Builder, Finishes
-from netproof.runtimes.tflite.graph import LITERT, Node, Sliding, outputs_first, reduced_last
+from netproof.runtimes.tflite.graph import LITERT, MICRO, Node, Sliding, outputs_first, reduced_last
 
 _BUILT_IN = {"AVERAGE_POOL_2D", "SOFTMAX", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
 _DELEGATED = {"ADD", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "MEAN", "MUL", "SUB"}
@@ -83,6 +83,8 @@ def _finishes(builder: Builder, node: Node, micro: Rule, litert: Rule) -> Finish
         builder.refuse(
             LITERT, "the fused activation ends at a tie, which LiteRT rounds another way"
         )
+    if tuple(nearest_away((node.clamp / np.float64(y.scale)).clip(*y.ends))) != ends:
+        builder.refuse(MICRO, "the fused activation ends at a tie, on which versions may disagree")
     return Finish(micro, *ends), Finish(litert, *ends)
 
 
@@ -107,15 +109,27 @@ def _rescaled(
 ) -> tuple[Finishes, Floats]:
     """For units [batch, outputs, places], with the blur of each output."""
     x, y = node[0].scale, node.output.scale
-    is_short = node.name == "FULLY_CONNECTED" and len(node[1].scales) == 1
-    micro = multiplier_of((x * scales if is_short else np.float64(x) * scales) / np.float64(y))
+    micro = multiplier_of(np.float64(x) * scales / np.float64(y))
     factor = (x * scales / y)[:, None]
     multiplier, shift, factor = (
         np.broadcast_to(column, shape).reshape(-1, 1)
         for column in (micro.multiplier, micro.shift, factor)
     )
     finishes = _finishes(builder, node, RoundTwice(multiplier, shift), rules.InBinary32(factor))
+    if node.name == "FULLY_CONNECTED" and len(node[1].scales) == 1:
+        earlier = multiplier_of(x * scales[0] / np.float64(y))
+        own = Finish(RoundTwice(micro.multiplier[:1], micro.shift[:1]), *node.code_ends)
+        finishes += _with_earlier((own,), earlier, _near_ties(earlier))[1:]
     return finishes, blur_of(micro)
+
+
+def _near_ties(rule: RoundTwice) -> Integers:
+    """The sums at which a multiplier that is one rounding of binary32 away may change a code."""
+    step, ties = 2.0 ** -rule.shift.item(), np.arange(-256, 256) + 0.5
+    sums = (
+        np.add.outer(ties, [-step / 2, 0, step / 2]) * 2**31 / max(rule.multiplier.item(), 1) / step
+    )
+    return np.add.outer(sums.clip(-(2**31), 2**31).astype(np.int64), np.arange(-2, 3)).ravel()
 
 
 def _dense(builder: Builder, node: Node, x: Integers) -> Coded:
@@ -180,7 +194,7 @@ def _mean(builder: Builder, node: Node, x: Integers) -> Coded:
     bits, exponent = _bits_of(ratio)
     moved = np.minimum(count.bit_length() - 1, 31 + exponent)
     micro = _multiplying((bits << moved) // count, exponent - moved)
-    factor, raised = source.scale * (1 / y.scale) * np.float32(1 / count), count * source.zero
+    factor, raised = source.scale / y.scale * (1 / np.float32(count)), count * source.zero
     after = float(np.float32(y.zero) - np.float32(raised) * factor)
     litert = rules.InBinary32(np.array([[factor]]), raised, after, y.zero)
     finishes = _finishes(builder, node, micro, litert)
@@ -195,27 +209,43 @@ def _every_code(node: Node, index: int) -> Integers:
 
 
 def _added(builder: Builder, node: Node, a: Integers, b: Integers) -> Coded:
-    """ADD and SUB. TFLite Micro works out SUB's multipliers in binary32."""
-    signs, y = np.array([1, 1 if node.name == "ADD" else -1]), node.output.scale
-    scales = np.array([node[0].scale, node[1].scale], np.float64 if signs[1] > 0 else np.float32)
-    codes, common = np.array([_every_code(node, 0), _every_code(node, 1)]), 2 * scales.max()
-    if (last := common / (2**20 * y)) >= 1:
-        raise InputError(_FAR_APART)
-    rescaled, then = multiplier_of(scales / common)(codes << 20), multiplier_of(last)
-    micro = litert = rules.Added(then.multiplier, then.shift, *signs[:, None] * rescaled)
-    if 2.0**-10 <= (ratios := scales.astype(np.float32) / y).min() <= ratios.max() < 256:
+    """ADD and SUB."""
+    signs, y = np.array([[1], [1 if node.name == "ADD" else -1]]), node.output.scale
+    scales, codes = (
+        np.array([node[0].scale, node[1].scale]),
+        np.array([_every_code(node, 0), _every_code(node, 1)]),
+    )
+
+    def on_micro(real: type) -> Rule:
+        common = 2 * scales.astype(real).max()
+        if (last := common / (2**20 * y)) >= 1:
+            raise InputError(_FAR_APART)
+        rescaled, then = multiplier_of(scales / common)(codes << 20), multiplier_of(last)
+        return rules.Added(then.multiplier, then.shift, *signs * rescaled)
+
+    micro = litert = on_micro(np.float64)
+    if 2.0**-10 <= (ratios := scales / y).min() <= ratios.max() < 256:
         shift = 21 - int(np.frexp(ratios.max())[1])
-        rescaled = (signs * np.rint(np.ldexp(ratios, shift)).astype(np.int64))[:, None] * codes
+        rescaled = signs * np.rint(np.ldexp(ratios, shift)).astype(np.int64)[:, None] * codes
         litert = rules.Added(np.array([[1 << 31 - shift]]), np.array([[0]]), *rescaled)
     else:
         builder.refuse(LITERT, "the scales are too far apart for LiteRT's usual kernel")
-    finishes = _finishes(builder, node, micro, litert)
+    finishes, every = _finishes(builder, node, micro, litert), np.arange(2**16)
+    if node.name == "SUB":
+        finishes = _with_earlier(finishes, on_micro(np.float32), every)
     pairs, bias = np.stack(np.broadcast_arrays(a, b), axis=-1), -256 * codes[0, 0] - codes[1, 0]
     slots = _in_order_of_operands(
         pairs, lambda p: builder.sums(p, np.array([256, 1]), finishes, bias)
     )
-    exact = np.add.outer(*(signs * scales / np.float64(y))[:, None] * codes)
-    return Coded(slots, blur_between(exact, finishes, np.arange(2**16)))
+    exact = np.add.outer(*signs * (scales / np.float64(y))[:, None] * codes)
+    return Coded(slots, blur_between(exact, finishes, every))
+
+
+def _with_earlier(finishes: Finishes, rule: Rule, sums: Integers) -> Finishes:
+    """Until the autumn of 2026, TFLite Micro worked out some multipliers in binary32. Devices keep
+    such versions, so they are covered too, where that changes a code."""
+    earlier = finishes[0]._replace(rule=rule)
+    return (*finishes, *[earlier] * bool((earlier(sums[None]) != finishes[0](sums[None])).any()))
 
 
 def _in_order_of_operands(pairs: Integers, make: Callable[[Integers], Integers]) -> Integers:
@@ -262,7 +292,7 @@ def _sigmoid_table(node: Node, codes: Integers, is_tanh: bool) -> Any:
     return np.select([codes <= -radius, codes >= radius], [-128, 127], raw) - y.zero
 
 
-def _micro_table(node: Node, codes: Integers) -> Any:
+def _micro_table(node: Node, codes: Integers, real: type = np.float64) -> Any:
     x, y = node[0], node.output
     if node.name in ("LOGISTIC", "TANH"):
         if not 2.0**-27 <= x.scale < 8:
@@ -270,12 +300,10 @@ def _micro_table(node: Node, codes: Integers) -> Any:
         return _sigmoid_table(node, codes, node.name == "TANH")
     if node.name == "RELU6":  # it takes its output to be on the grid of its input
         return codes.clip(0, int(nearest_away(np.minimum(6 / x.scale, 256)))) + x.zero - y.zero
-    if not 2.0**-22 < (ratio := x.scale / y.scale) < 2.0**22:
+    if not 2.0**-22 < x.scale / y.scale < 2.0**22:
         raise InputError(_FAR_APART)
-    if node.name == "QUANTIZE":
-        return multiplier_of(np.float64(x.scale) / np.float64(y.scale))(codes[None])[0]
-    slope = np.float32(node.options.alpha if node.name == "LEAKY_RELU" else 0)
-    above, below = multiplier_of([ratio, x.scale * slope / y.scale])(codes[None])
+    slopes = [1, {"QUANTIZE": 1, "RELU": 0}.get(node.name, getattr(node.options, "alpha", 0))]
+    above, below = multiplier_of(np.array(slopes, real) * x.scale / y.scale)(codes[None])
     return np.where(codes >= 0, above, below)
 
 
@@ -294,9 +322,12 @@ def tabulated(node: Node, on_litert: Callable[[Node], Numbers]) -> tuple[Finishe
     the C library's functions."""
     codes, y = _every_code(node, 0), node.output
     tables = _micro_table(node, codes), on_litert(node).astype(np.int64) - y.zero
-    micro, litert = (Finish(rules.Table(t.clip(*y.ends), codes[0]), *y.ends) for t in tables)
+    finishes = tuple(Finish(rules.Table(t.clip(*y.ends), codes[0]), *y.ends) for t in tables)
+    if node.name in ("LEAKY_RELU", "RELU"):
+        earlier = rules.Table(_micro_table(node, codes, np.float32).clip(*y.ends), codes[0])
+        finishes = _with_earlier(finishes, earlier, codes)
     exact = _FUNCTIONS[node.name](codes * np.float64(node[0].scale), node.options) / float(y.scale)
-    return (micro, litert), blur_between(exact, (micro, litert), codes)
+    return finishes, blur_between(exact, finishes, codes)
 
 
 TABULATED = _FUNCTIONS.keys()

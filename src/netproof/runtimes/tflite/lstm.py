@@ -110,12 +110,17 @@ def error_of(is_tanh: bool, power: int) -> float:
     return max(float(np.abs(each - exact).max()) for each in found)
 
 
-def _matrix(tensors: list[Tensor], operand: Tensor, rows: int) -> tuple[Numbers, RoundTwice]:
-    """All four gates' weights, and the rule that takes their sums for so many rows to 2^-12."""
+def _matrix(tensors: list[Tensor], operand: Tensor, rows: int) -> tuple[Numbers, Finishes]:
+    """All four gates' weights, and what takes their sums for so many rows to steps of 2^-12. LiteRT
+    multiplies the scales in binary32, as earlier versions of TFLite Micro did."""
     if any(t.kind != "int8" or t.zeros.any() for t in tensors):
         raise InputError("its weights must be int8, with the zero point 0")
-    scales = np.repeat([operand.scale * t.scale for t in tensors], tensors[0].shape[0] * rows)
-    return np.vstack([t.stored for t in tensors]), multiplier_of(scales / np.float64(GATE_STEP))
+    scales = np.repeat([t.scale for t in tensors], tensors[0].shape[0] * rows)
+    long, short = (
+        Finish(multiplier_of(x * scales / np.float64(GATE_STEP)), *_INT16)
+        for x in (np.float64(operand.scale), operand.scale)
+    )
+    return np.vstack([t.stored for t in tensors]), (long, short, short)
 
 
 def kernel(builder: Builder, node: Node, x: Integers) -> Integers:
@@ -126,12 +131,12 @@ def kernel(builder: Builder, node: Node, x: Integers) -> Integers:
         builder.refuse(LITERT, "the hidden state has another scale inside LiteRT's kernel")
     x = np.moveaxis(x, lstm.time_axis, 0)
     (steps, batch, width), power, clip = x.shape, lstm.cell_power, lstm.cell_ends
-    weights, rule = _matrix(lstm.inputs, node[0], steps * batch)
+    weights, finishes = _matrix(lstm.inputs, node[0], steps * batch)
     bias = np.concatenate([t.stored for t in lstm.biases])
-    given = builder.dense(x.reshape(-1, width), weights, bias, _to_int16(rule, rule))
-    weights, rule = _matrix(lstm.recurrent, y, batch)
+    given = builder.dense(x.reshape(-1, width), weights, bias, finishes)
+    weights, (latest, short, earlier) = _matrix(lstm.recurrent, y, batch)
     # LiteRT lets only the gate's whole sum saturate, and TFLite Micro each of its two parts.
-    from_state = Finish(rule, *_INT16), Finish(rule, -(2**16), 2**16)
+    from_state = latest, Finish(short.rule, -(2**16), 2**16), earlier
     kept, gained = (
         _to_int16(
             multiplier_of(2.0**-places), RoundTwice(np.array([[2**31]]), np.array([[places]]))

@@ -18,7 +18,7 @@ from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.model.verdict import Arithmetic, Assumption
 from netproof.runtimes.comparison import Computed, first_difference
 from netproof.runtimes.model import UNCHECKED, Model, Runtime
-from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES, Tensor
+from netproof.runtimes.tflite.graph import EARLIER_MICRO, LITERT, MICRO, TITLES, Tensor
 from netproof.runtimes.tflite.interpreters import Unrunnable, interpreter_for, is_installed
 
 _FLOAT32 = Arithmetic.FLOAT32
@@ -58,7 +58,8 @@ class TfLiteRuntime(Runtime):
         """The model, with verdicts about these runtimes."""
         network, refusal = model.network, next(filter(None, map(self.refusals.get, names)), None)
         if self.program:
-            kernels = tuple(own for own in self.program.kernels if own.runtime in names)
+            wanted = (*names, *[EARLIER_MICRO] * (MICRO in names))
+            kernels = tuple(own for own in self.program.kernels if own.runtime in wanted)
             last = replace(network.layers[-1], program=replace(self.program, kernels=kernels))
             network = replace(network, layers=(*network.layers[:-1], last))
         hint = _ONLY_MICRO * (MICRO not in self.refusals)
