@@ -9,7 +9,8 @@ from netproof.claims.logic.orders import DEPTH, GAP
 from netproof.claims.numbers import number_text
 from netproof.claims.objections import assumptions_of
 from netproof.claims.problem import Problem
-from netproof.formats.wording.networks import assumed_errors
+from netproof.formats.wording.arithmetics import ArithmeticWords, runtime_notes, units_notes
+from netproof.formats.wording.networks import approximated_layers, assumed_errors
 from netproof.model.maps import Floats
 from netproof.model.network import Activation, Network
 from netproof.model.specification import Specification
@@ -21,7 +22,8 @@ _ROUNDING = 2.0**-23  # a limit was rounded to binary32, and a claim's copy of i
 
 
 def assumes_function_error(problem: Problem, arithmetics: Collection[Arithmetic]) -> bool:
-    return problem.network.is_smooth and Arithmetic.FLOAT32 in problem.decidable(arithmetics)
+    is_rounded = Arithmetic.FLOAT32 in problem.decidable(arithmetics)
+    return is_rounded and bool(approximated_layers(problem.network))
 
 
 def caveats(
@@ -35,25 +37,29 @@ def caveats(
         problem.specification,
         Arithmetic.FLOAT32 in problem.decidable(arithmetics),
     )
-    notes = [*dict.fromkeys(note for model in problem.models for note in model.notes)]
-    notes += [*specification.notes, *_on_endings(problem, is_rounded)]
+    own = ArithmeticWords.of(problem.models).name(Arithmetic.FLOAT32)
+    notes = [*runtime_notes(problem.models, problem.decidable(arithmetics))]
+    notes += dict.fromkeys(note for model in problem.models for note in model.notes)
+    notes += [*units_notes(problem.models), *specification.notes]
+    notes += _on_endings(problem, is_rounded)
     if problem.float32_refusal:
-        notes.append(f"There is no float32 verdict: {problem.float32_refusal}.")
+        notes.append(f"There is no {own} verdict: {problem.float32_refusal}.")
     if specification.float32_query and set(arithmetics) == {Arithmetic.REAL}:
         notes.append("This result is over the reals, so it does not answer the float32 query.")
     if is_rounded and problem.graph:
+        how = "once" if own == Arithmetic.FLOAT32 else "and quantised"
         notes.append(
-            "In float32, each value is rounded once as it enters the model. What the claim itself "
+            f"In {own}, each value is rounded {how} as it enters the model. What the claim itself "
             "computes is exact."
         )
     elif is_rounded and not specification.float32_query and _names_inputs(specification):
         notes.append(
-            "A condition compares outputs with inputs. In float32 it takes the unrounded input, "
+            f"A condition compares outputs with inputs. In {own} it takes the unrounded input, "
             "while the network sees that input rounded."
         )
     if assumes_function_error(problem, arithmetics):
         notes.append(
-            "The float32 result assumes that the runtime computes "
+            f"The {own} result assumes that the runtime computes "
             f"{assumed_errors(problem.network, function_error)} (--function-error)."
         )
     notes += assumed_notes(assumptions_of(problem, arithmetics, function_error) & {*granted})

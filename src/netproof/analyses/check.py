@@ -9,6 +9,7 @@ from netproof.checker.claim import Rejected
 from netproof.checker.door import Judge
 from netproof.claims.graph import premises_of
 from netproof.claims.problem import Problem
+from netproof.formats.wording.arithmetics import ArithmeticWords
 from netproof.model.certificate import Certificate
 from netproof.model.evidence import Evidence, Granted
 from netproof.model.verdict import Arithmetic
@@ -57,11 +58,12 @@ def check(
     try:
         short = judge.accept(proof)
     except Rejected as rejection:
-        return Checked(problem, (), str(rejection), proof.function_error)
+        return Checked(problem, (), f"{rejection}{_hint(problem, proof)}", proof.function_error)
+    words = ArithmeticWords.of(problem.models)
     if missing := [name for name in required if name not in proved]:
         kind = "model runs in" if claim.float32_query is None else "query declares"
         asker = "" if arithmetic else f", which the {kind}; --arithmetic asks for another"
-        reason = f"it has no proof in {missing[0]} arithmetic{asker}"
+        reason = f"it has no proof in {words.name(missing[0])} arithmetic{asker}"
         return Checked(problem, (), reason, proof.function_error)
     if any(region.constraints or premises_of(region) for region in claim.regions):
         from netproof.analyses.inhabitants import inhabitants
@@ -70,10 +72,18 @@ def check(
         evidence = known.added_to(evidence)
     results, notes = judge.verdicts(proved, evidence), judge.objections(proved, evidence).notes
     for name in (name for name in proved if not results[name]):
-        withheld = f"{name} proof does not count: {results[name].reason}"
+        withheld = f"{words.name(name)} proof does not count: {results[name].reason}"
         if name in short and results.get(Arithmetic.REAL):
             withheld += ". With --arithmetic real, its other proof does"
         if name in (required or proved):
             return Checked(problem, (), f"its {withheld}", proof.function_error)
         notes += (f"The certificate's {withheld}.",)
     return Checked(problem, tuple(filter(results.get, proved)), None, proof.function_error, notes)
+
+
+def _hint(problem: Problem, proof: Certificate) -> str:
+    """An integer model's digest includes the rules of the runtimes that are covered."""
+    if not any(model.is_integer for model in problem.models):
+        return ""
+    is_own = problem.reduction_for(proof)[0].network.digest == proof.network_digest
+    return "" if is_own else "; --runtime must be the one that it was made with, or absent if none"

@@ -12,6 +12,7 @@ from netproof.claims.graph import Premise
 from netproof.claims.numbers import number_text
 from netproof.claims.problem import Problem
 from netproof.claims.replay import violation
+from netproof.formats.wording.arithmetics import runtime_options
 from netproof.model.errors import InputError
 from netproof.model.specification import Point, Region
 from netproof.model.verdict import Arithmetic, Counterexample
@@ -66,7 +67,7 @@ def _as_inferred(problem: Problem, example: Counterexample) -> Counterexample:
 def replay_options(problem: Problem, example: Counterexample) -> str:
     """Those with which `infer` gives the example's outputs."""
     model, how = problem.model, evaluation_named(example.replayed_by)
-    options = f"--arithmetic {how}"
+    options = " ".join([f"--arithmetic {how}", *runtime_options([model])])
     if how is Evaluation.NATIVE:
         options += "".join(f" --assume {name.flag}" for name in sorted(model.assumptions))
     options += " --after-softmax" * is_after_softmax(problem)

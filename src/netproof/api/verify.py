@@ -18,7 +18,8 @@ from netproof.analyses.loading import (
 from netproof.analyses.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.analyses.traces import as_trace
 from netproof.analyses.verify import Verified
-from netproof.model.verdict import Arithmetic, Counterexample
+from netproof.formats.wording.arithmetics import ArithmeticWords
+from netproof.model.verdict import Counterexample
 from netproof.runtimes.model import UNCHECKED
 
 _MOST_ROWS = 40
@@ -95,7 +96,9 @@ def assert_holds(
 
 def _account(verified: Verified) -> Iterator[str]:
     yield f"the claim is {verified.verdict}"
-    for name, result in verified.results.items():
+    words = ArithmeticWords.of(verified.problem.models)
+    for key, result in verified.results.items():
+        name = words.name(key)
         if example := result.counterexample:
             yield from _counterexample(verified, name, example)
         else:
@@ -103,7 +106,7 @@ def _account(verified: Verified) -> Iterator[str]:
     yield from (f"Note: {note}" for note in verified.notes)
 
 
-def _counterexample(verified: Verified, name: Arithmetic, found: Counterexample) -> Iterator[str]:
+def _counterexample(verified: Verified, name: str, found: Counterexample) -> Iterator[str]:
     from netproof.report.runs import abridged, column_widths, table_of
 
     trace = as_trace(verified.problem, found)

@@ -36,8 +36,15 @@ _NAMES = {Evaluation.REAL: "exact arithmetic", Evaluation.IEEE: "the reference o
 def evaluation_named(replayed_by: str) -> Evaluation:
     """The one that gives a counterexample's outputs again."""
     known = {name: how for how, name in _NAMES.items()} | {_BY_INTERVALS: Evaluation.REAL}
-    other = Evaluation.IEEE if replayed_by.startswith(_BY_RULES) else Evaluation.NATIVE
+    other = Evaluation.IEEE if _BY_RULES in replayed_by else Evaluation.NATIVE
     return known.get(replayed_by, other)
+
+
+def runner_of(model: Model, how: Evaluation) -> str:
+    """What runs the model that way, to follow "confirmed by"."""
+    if how is Evaluation.IEEE and (program := model.network.program):
+        return _BY_RULES + TITLES[program.kernels[0].runtime]
+    return _NAMES.get(how, model.runtime.name)
 
 
 def evaluation_in(arithmetic: Arithmetic) -> Evaluation:
@@ -57,10 +64,9 @@ class NotFinite(Undefined):
 class Values(ABC):
     """Bounds on values, worked out when first needed. They raise `Undefined` if there are none."""
 
-    def __init__(self, model: Model, how: Evaluation) -> None:
-        self._how, self.replayed_by = how, _NAMES.get(how, model.runtime.name)
-        if how is Evaluation.IEEE and (program := model.network.program):
-            self.replayed_by = _BY_RULES + TITLES[program.kernels[0].runtime]
+    def __init__(self, models: Sequence[Model], how: Evaluation) -> None:
+        self._how = how
+        self.replayed_by = " and ".join(dict.fromkeys(runner_of(model, how) for model in models))
 
     @abstractmethod
     def row(self, row: Row) -> Interval: ...
@@ -83,7 +89,7 @@ class ModelValues(Values):
     """For rows on the inputs and outputs of one run."""
 
     def __init__(self, model: Model, x: Point, how: Evaluation, is_exact: bool = False) -> None:
-        super().__init__(model, how)
+        super().__init__([model], how)
         self._model, self._x = model, x
         self._is_rough = not is_exact and model.network.products > MOST_EXACT_PRODUCTS
 
@@ -157,7 +163,7 @@ class GraphValues(Values):
     bound a second run's rounding, so they cannot be replayed. Its nodes can."""
 
     def __init__(self, graph: ClaimGraph, x: Point, how: Evaluation) -> None:
-        super().__init__(graph.models[0], how)
+        super().__init__(graph.models, how)
         self._graph = graph
         self._values: dict[int | None, Interval] = {i: (v, v) for i, v in enumerate(x)}
         self._values[CONSTANT] = Fraction(1), Fraction(1)

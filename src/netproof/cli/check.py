@@ -34,10 +34,12 @@ def check(
     Exits 0 if it is accepted, 1 if it is rejected and 2 if a file cannot be read.
     """
     from netproof.analyses import check as analysis
+    from netproof.analyses.caveats import assumes_function_error
     from netproof.analyses.loading import load_certificate, load_problem
     from netproof.analyses.settings import search_options
     from netproof.claims.numbers import counted
-    from netproof.cli.verdicts import MEANING, print_notes
+    from netproof.cli.verdicts import print_notes
+    from netproof.formats.wording.arithmetics import ArithmeticWords
 
     problem, proof = (
         load_problem(model, spec, tensor, runtime=runtime),
@@ -45,15 +47,19 @@ def check(
     )
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
     checked = analysis.check(problem, proof, arithmetic, options, reference)
+    words = ArithmeticWords.of(problem.models)
     if as_json:
         keys = "accepted", "arithmetics", "reason", "function_error", "notes"
-        print_json({key: getattr(checked, key) for key in keys})
+        entries = {key: getattr(checked, key) for key in keys}
+        if words.integer_runtimes and not assumes_function_error(problem, checked.arithmetics):
+            entries["function_error"] = None
+        print_json(entries)
     elif checked:
         regions = counted(len(problem.specification.regions), "region")
         extent = " over the reals" * (checked.arithmetics == ("real",))
         say_verdict("accepted", f": {model} satisfies {spec}{extent} ({regions})")
         for name in checked.arithmetics:
-            say(f"  {name:8} proved {MEANING[name]}")
+            say(f"  {words.name(name):8} proved {words.meaning(name)}")
         print_notes(checked.notes)
     else:
         say_verdict("rejected", f": {certificate}: {checked.reason}")

@@ -77,7 +77,7 @@ def _prove(out: Path, name: str) -> None:
     from netproof.api.bounds import margin
     from netproof.api.check import check
     from netproof.api.verify import verify
-    from netproof.cli.verdicts import MEANING
+    from netproof.formats.wording.arithmetics import ArithmeticWords
 
     files, certificate = (out / f"{name}.onnx", out / _CLAIM), out / f"{name}.cert"
     verified = verify(*files, certificate=certificate)
@@ -85,7 +85,7 @@ def _prove(out: Path, name: str) -> None:
         raise KeyboardInterrupt
     _expect(f"proof of {name}.onnx", verified.verdict is Verdict.HOLDS)
     for arithmetic in Arithmetic:
-        say_verdict(verified.verdict, f" {MEANING[arithmetic]}", indent=3)
+        say_verdict(verified.verdict, f" {ArithmeticWords().meaning(arithmetic)}", indent=3)
     _expect(f"check of {name}.cert", check(*files, certificate, arithmetic="both").accepted)
     size = certificate.stat().st_size
     say_verdict("accepted", f" by the independent checker: {name}.cert, {size:,} bytes", indent=3)

@@ -11,19 +11,16 @@ from netproof.analyses.caveats import assumes_function_error
 from netproof.analyses.traces import Trace, as_trace
 from netproof.claims.numbers import approximate, counted
 from netproof.cli.output import line_width, print_table, say, say_verdict
+from netproof.formats.wording.arithmetics import ArithmeticWords
 from netproof.formats.wording.rows import claim_texts, input_texts
 from netproof.formats.wording.statements import Section
 from netproof.model.specification import NUMBERED, Names, Point, Specification
-from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
+from netproof.model.verdict import Counterexample, Result, Verdict
 from netproof.report.runs import abridged, in_blocks, table_of
 
 if TYPE_CHECKING:  # `check` prints with this module, and must not load the search
     from netproof.analyses.verify import Verified
 
-MEANING = {
-    Arithmetic.REAL: "at every real point of every region, in exact arithmetic",
-    Arithmetic.FLOAT32: "in binary32, for any order of the sums, and every value stays finite",
-}
 MOST_INPUTS_SHOWN = 100
 _MOST_VALUES_SHOWN, _MOST_ROWS_SHOWN = 12, 200
 _MOST_SHOWN = 12
@@ -59,15 +56,19 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def print_verification(verified: "Verified") -> None:
+    words = ArithmeticWords.of(verified.problem.models)
     say_verdict(verified.verdict)
     say()
     print_table(
         ["Arithmetic", "Verdict", "Meaning"],
-        [(name, r.verdict, _explanation(name, r)) for name, r in verified.results.items()],
+        [
+            (words.name(name), r.verdict, _explanation(words.meaning(name), r))
+            for name, r in verified.results.items()
+        ],
     )
     for name, result in verified.results.items():
         if result.counterexample:
-            _print_counterexample(name, result.counterexample, verified)
+            _print_counterexample(words.name(name), result.counterexample, verified)
     say()
     print_notes(verified.notes)
     work = f"Searched {counted(verified.cells, 'cell')} in {verified.search_seconds:.2f} s"
@@ -76,9 +77,9 @@ def print_verification(verified: "Verified") -> None:
     say(f"{work}.")
 
 
-def _explanation(arithmetic: Arithmetic, result: Result) -> str:
+def _explanation(meaning: str, result: Result) -> str:
     if result.verdict is Verdict.HOLDS:
-        return f"true {MEANING[arithmetic]}"
+        return f"true {meaning}"
     if result.counterexample:
         return f"false at the point below, confirmed by {result.counterexample.replayed_by}"
     if result.proved_share is None:
@@ -94,9 +95,7 @@ def _trace(verified: "Verified", found: Counterexample) -> Trace | None:
     return None
 
 
-def _print_counterexample(
-    arithmetic: Arithmetic, found: Counterexample, verified: "Verified"
-) -> None:
+def _print_counterexample(arithmetic: str, found: Counterexample, verified: "Verified") -> None:
     problem = verified.problem
     region = digits.as_judged(problem, verified.specification.regions[found.region])
     say()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def verify(
     model: Annotated[
-        Path, Argument(metavar="MODEL", help="An ONNX or .nnet file; with --network, the query.")
+        Path, Argument(metavar="MODEL", help="ONNX, .tflite or .nnet; with --network, the query.")
     ],
     spec: Annotated[
         Path | None, Argument(metavar="SPEC", help="The claim: a VNN-LIB or TOML file.")
@@ -75,7 +75,9 @@ def verify(
     require_inputs_spared([certificate, vnncomp_result], model, problem, stated.path)
     declared = interface
     if vnncomp_result is not None and problem.specification.shapes is None:
-        arithmetic = arithmetic or opt.ArithmeticChoice.REAL  # as VNN-LIB 1.0 declares
+        # VNN-LIB 1.0 declares reals, but over those an integer model is not what any judge runs.
+        if not any(each.is_integer for each in problem.models):
+            arithmetic = arithmetic or opt.ArithmeticChoice.REAL
     elif vnncomp_result is not None:
         declared = stated.interface
     if declared is not None:
@@ -157,7 +159,9 @@ def _print_answer(verified: "Verified", as_json: bool, interface: "Interface | N
 
 
 def _tell_of_certificate(verified: "Verified", path: Path) -> None:
-    if proved := verified.proved:
-        warn(f"Saved the certificate for {' and '.join(proved)} arithmetic in {path}.")
+    from netproof.formats.wording.arithmetics import ArithmeticWords
+
+    if proved := ArithmeticWords.of(verified.problem.models).names(verified.proved):
+        warn(f"Saved the certificate for {proved} arithmetic in {path}.")
     else:
         warn(f"Nothing was proved, so {path} was not written.")

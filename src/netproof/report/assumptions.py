@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from netproof.claims.logic.orders import DEPTH, GAP, Orders
-from netproof.formats.wording.networks import assumed_errors
+from netproof.formats.wording.networks import approximated_layers, assumed_errors
 from netproof.model.network import Network
 from netproof.model.verdict import Assumption
 from netproof.runtimes.onnxruntime.sessions import SETTINGS
@@ -37,7 +37,7 @@ def assumed(
     """The function error is listed only if the network has a function that it is about, and the
     order of a final softmax only for a claim that `orders` its outputs."""
     found = flagged(assumptions)
-    if function_error is not None and network.is_smooth:
+    if function_error is not None and approximated_layers(network):
         errors = assumed_errors(network, function_error)
         found.append(AssumedFact(f"that the runtime computes {errors}"))
     runs = orders.runs if orders else ()

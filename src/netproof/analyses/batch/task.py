@@ -12,6 +12,7 @@ from netproof.analyses.traces import Trace
 from netproof.analyses.verify import verify
 from netproof.claims.problem import Problem
 from netproof.formats.certificates import save_certificate
+from netproof.formats.wording.arithmetics import ArithmeticWords
 from netproof.jobs.table import SealedRow, hash_cell, text_cell, timeout_cell
 from netproof.model import clock
 from netproof.model.certificate import Certificate
@@ -88,7 +89,8 @@ def solve(task: InstanceTask) -> Solved:
     size, certificate = _stored(verified.certificate, task)
     results, example = verified.results, verified.counterexample
     verdicts = {name: str(result.verdict) for name, result in results.items()}
-    reasons = [f"{name}: {result.reason}" for name, result in results.items() if result.reason]
+    words = ArithmeticWords.of(task.problem.models)
+    reasons = [f"{words.name(name)}: {r.reason}" for name, r in results.items() if r.reason]
     point = example.choices if isinstance(example, Trace) else example.input if example else ()
     row = ResultRow(
         onnx=task.onnx,

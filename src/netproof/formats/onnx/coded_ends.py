@@ -28,6 +28,7 @@ from netproof.runtimes.onnxruntime.codes import Coding
 
 CODE_ELEMENTS = INT8, UINT8
 _ENDS_CODES = ("ArgMax", "QuantizeLinear")  # their results are not the codes they read
+REAL_UNITS = "Claims and results are in real units: scale * (code - zero point)."
 _MOST_LISTED = 8
 
 
@@ -164,8 +165,7 @@ def _coding(codes: Codes) -> Coding:
 def _noted(walk: GraphWalk, end: str, name: str, coding: Coding) -> Coding:
     note = (
         f"The {end} {name!r} holds {coding.zero.dtype} codes, with scale {_listed(coding.scale)} "
-        f"and zero point {_listed(coding.zero)}. Claims and results are in real units: "
-        "scale * (code - zero point)."
+        f"and zero point {_listed(coding.zero)}. {REAL_UNITS}"
     )
     walk.recorder.notes[note] = None
     return coding

@@ -7,10 +7,17 @@ import numpy as np
 
 from netproof.claims.numbers import counted
 from netproof.formats.onnx.outputs import choice_hint
+from netproof.formats.wording.arithmetics import (
+    ArithmeticWords,
+    covered_runtimes,
+    runtime_titles,
+    units_notes,
+)
 from netproof.model.binary32 import running_layers
 from netproof.model.convolution import Convolution
 from netproof.model.maps import Floats
 from netproof.model.network import Layer, Network
+from netproof.model.verdict import Arithmetic
 from netproof.runtimes.assumptions import BROKEN
 from netproof.runtimes.model import Model
 
@@ -38,14 +45,26 @@ def describe_layers(network: Network) -> list[LayerWords]:
 
 def model_notes(model: Model) -> list[str]:
     """Sentences on what a verdict about this model does and does not cover."""
-    network, notes = model.network, [*model.notes]
+    network, notes = model.network, [*model.notes, *units_notes([model])]
+    own = ArithmeticWords.of([model]).name(Arithmetic.FLOAT32)
     if model.has_choice:
         notes.append(f"{choice_hint(model.tensors)}. Otherwise y numbers them all in a row.")
     if model.head:
         name = model.ending.name if model.ending else model.head
         notes.append(f"The final {name} is cut off: the outputs are the scores before it.")
+    if model.is_integer:
+        notes.append(
+            "The model is int8. These layers only bound its integer arithmetic, in which each "
+            "runtime rounds in its own way."
+        )
     if model.float32_refusal:
-        notes.append(f"There is no float32 verdict: {model.float32_refusal}.")
+        notes.append(f"There is no {own} verdict: {model.float32_refusal}.")
+    elif covered_runtimes([model]):
+        notes.append(f"The {own} verdict covers {runtime_titles([model])}.")
+        notes += (
+            f"A verdict needs --assume {name.flag}: {BROKEN[name]}."
+            for name in sorted(model.assumptions)
+        )
     elif network.is_quantised or model.assumptions:
         notes += (
             f"A float32 verdict may need --assume {name.flag}: by default, {BROKEN[name]}."
@@ -57,10 +76,17 @@ def model_notes(model: Model) -> list[str]:
     return notes
 
 
+def approximated_layers(network: Network) -> list[Layer]:
+    """Those whose function error a result assumes. An integer program has exact rules instead."""
+    inside = {n for first, p in network.programs.items() for n in range(first, first + p.span)}
+    numbered = enumerate(network.layers, start=1)
+    return [layer for n, layer in numbered if layer.is_approximated and n not in inside]
+
+
 def assumed_errors(network: Network, function_error: Fraction) -> str:
     """What a float32 result assumes of each function, to follow "the runtime computes"."""
     scales: dict[str, Floats] = {}
-    for layer in filter(lambda layer: layer.is_approximated, network.layers):
+    for layer in approximated_layers(network):
         curve, p = layer.curve, layer.parameters.T
         scale = np.subtract(curve.binary32_error(1, p), curve.binary32_error(0, p))
         scales[curve.title] = np.maximum(scale, scales.get(curve.title, 0))
