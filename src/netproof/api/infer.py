@@ -10,12 +10,13 @@ import numpy as np
 from netproof.analyses.loading import ModelSource, Tensor, load
 from netproof.analyses.settings import Assumed, Number, assumptions_named, exact
 from netproof.formats.models import fitted_to
+from netproof.formats.wording.arithmetics import file_zeros
 from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
 from netproof.model.exact import enclose
 from netproof.model.network import Network
 from netproof.model.rounding import nearest_binary32
-from netproof.runtimes.model import Evaluation
+from netproof.runtimes.model import Evaluation, Model
 
 Value = Fraction | float  # a float only where the value is NaN or infinite
 
@@ -26,6 +27,7 @@ class Inference:
     output: tuple[Value, ...]
     error: Fraction = Fraction(0)  # how far a real output can be from the one given, if irrational
     bits: tuple[int, ...] | None = None  # of each binary32 output
+    codes: tuple[int, ...] | None = None  # of an integer model's outputs, as its runtime gives them
 
     @property
     def predicted_class(self) -> int | None:
@@ -39,7 +41,7 @@ def infer(
     model: ModelSource,
     point: Iterable[Number],
     *,
-    arithmetic: str = "real",
+    arithmetic: str | None = None,
     tensor: Tensor = None,
     after_softmax: bool = False,
     assume: Assumed = (),
@@ -49,10 +51,13 @@ def infer(
 
     Args:
         arithmetic: "real" is exact. "ieee" rounds each input once to binary32 and follows the
-            reference order. "native" gives the same inputs to onnxruntime.
+            reference order. "native" gives the same inputs to onnxruntime, or for a .tflite model
+            to LiteRT. The default is "real", but for an integer .tflite model "ieee", which then
+            follows TFLite Micro's integer rules.
         after_softmax: give the values of a final softmax, through any quantiser, in place of the
             scores before it.
         assume: for "native", set onnxruntime up to meet these assumptions, as named for `verify`.
+        runtime: "tflite-micro" or "litert", for the rules of "ieee" and the run of "native".
 
     Raises:
         InputError: the model, the point or the arithmetic cannot be used, or over the reals a
@@ -71,13 +76,23 @@ def infer(
             )
         loaded = loaded.with_softmax
     loaded = replace(loaded, assumptions=loaded.assumptions & assumptions_named(assume))
+    arithmetic = default_evaluation(loaded) if arithmetic is None else arithmetic
     if arithmetic not in tuple(Evaluation):
         raise InputError(f"there is no arithmetic {arithmetic!r}: choose real, ieee or native")
     if arithmetic == Evaluation.REAL:
         return _over_the_reals(loaded.network, x)
     rounded = [nearest_binary32(value) for value in x]
     (y,) = loaded.run(np.array([rounded], np.float32), Evaluation(arithmetic))
-    return Inference(_values(rounded), _values(y.tolist()), bits=tuple(y.view(np.uint32).tolist()))
+    bits, codes = tuple(y.view(np.uint32).tolist()), None
+    if program := loaded.network.program:
+        steps = np.rint(y / program.outputs.step).astype(np.int64)
+        codes = tuple((steps + file_zeros(program.outputs)).tolist())
+    return Inference(_values(rounded), _values(y.tolist()), bits=bits, codes=codes)
+
+
+def default_evaluation(model: Model) -> Evaluation:
+    """Over the reals, an integer model gives what no runtime does."""
+    return Evaluation.IEEE if model.is_integer else Evaluation.REAL
 
 
 def _over_the_reals(network: Network, x: tuple[Fraction, ...]) -> Inference:
