@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,13 +11,19 @@ import numpy as np
 from netproof.analyses.settings import Number, search_options
 from netproof.checker.budget import rounding_budget
 from netproof.claims.problem import Problem
+from netproof.formats.wording.arithmetics import covered_runtimes, units_notes_of
 from netproof.model.binary32 import Singles, run_reference
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
 from netproof.model.network import Network
 from netproof.model.rounding import nearest_binary32
-from netproof.runtimes.model import Evaluation
+from netproof.runtimes.model import Evaluation, Model
+from netproof.runtimes.onnxruntime.sessions import SETTINGS
+from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES
+from netproof.runtimes.tflite.interpreters import Unrunnable
+from netproof.runtimes.tflite.runtime import on_runtime
 
+SOFTMAX = " softmax"  # ends the name of a runtime, for its run of a final softmax alone
 MOST_BOXES = 100
 MOST_NUMBERS = 10**8  # in all the points together
 _MOST_POINT_BUDGETS = 200  # for each implementation, at its largest differences
@@ -36,13 +42,25 @@ class Agreement:
 
 
 @dataclass(frozen=True)
+class Distance:
+    """How far LiteRT's integer rules are from TFLite Micro's."""
+
+    outputs: int
+    differing: int
+    codes: int  # the largest difference
+    point: tuple[float, ...]  # where that is
+
+
+@dataclass(frozen=True)
 class Compared:
     points: int
     boxes: int  # how many of the specification's distinct boxes the points come from
     all_boxes: int
     budget_is_finite: bool  # False if overflow could not be ruled out
-    agreements: dict[str, Agreement]  # for "native" and, if asked, "c"
+    agreements: dict[str, Agreement]  # for "native" or each .tflite runtime and, if asked, "c"
     by_default: Agreement | None = None  # of onnxruntime without the settings that float32 assumes
+    apart: Distance | None = None  # for an integer model, if both of its runtimes are covered
+    notes: tuple[str, ...] = ()
 
 
 def compare(
@@ -52,9 +70,10 @@ def compare(
     run_c: Callable[[Network, Singles], Singles] | None = None,
     function_error: Number | None = None,
 ) -> Compared:
-    """Run the reference order and onnxruntime on a grid over the regions' boxes.
+    """Run the reference order and the model's runtimes on a grid over the regions' boxes.
 
     This is evidence that a runtime stays within the proved budget. It is not a proof.
+    An integer model has no budget: each runtime must give exactly what our rules for it do.
 
     Args:
         points: about how many to run.
@@ -67,21 +86,27 @@ def compare(
     assumed = search_options(function_error=function_error).function_error
     model, network = problem.model, problem.network
     if model.float32_refusal:
-        raise InputError(f"there is no rounding budget to compare with: {model.float32_refusal}")
+        what = "integer rule" if model.is_integer else "rounding budget"
+        raise InputError(f"there is no {what} to compare with: {model.float32_refusal}")
     most = MOST_NUMBERS // max(network.inputs, network.outputs)
     if not 1 <= points <= most:
         raise InputError(f"for this model, ask for between 1 and {most:,} points, not {points:,}")
     all_boxes = problem.specification.boxes
     boxes = all_boxes[:: -(-len(all_boxes) // MOST_BOXES)]
     grids = [grid(*box, -(-points // len(boxes))) for box in boxes]
-    budgets = np.array([rounding_budget(network, *box, assumed).outputs for box in boxes])
-    inputs, allowed = np.concatenate(grids), np.repeat(2 * budgets, list(map(len, grids)), axis=0)
+    inputs = np.concatenate(grids)
+    outputs, missing = _native_runs(model, inputs)
+    notes = (*missing, *units_notes_of(model))
+    bare = Compared(len(inputs), len(boxes), len(all_boxes), True, {}, notes=notes)
+    if model.is_integer:
+        return _with_rules(bare, model, inputs, outputs, run_c)
 
-    outputs = {"native": model.run(inputs, Evaluation.NATIVE)}
+    budgets = np.array([rounding_budget(network, *box, assumed).outputs for box in boxes])
+    allowed = np.repeat(2 * budgets, list(map(len, grids)), axis=0)
     if run_c is not None:
         outputs["c"] = run_c(network, inputs)
     reference = run_reference(network, inputs)
-    by_default = model.run_by_default(inputs) if model.assumptions else None
+    by_default = model.run_by_default(inputs) if model.assumptions & SETTINGS.keys() else None
     if network.is_quantised:  # on a box any code may be at a tie, but at a point few are
         runs = [y for y in (*outputs.values(), by_default) if y is not None]
         for n in {n for y in runs for n in _most_different(y, reference)}:
@@ -90,7 +115,70 @@ def compare(
     agreements = {name: _agreement(inputs, reference, y, allowed) for name, y in outputs.items()}
     unset = None if by_default is None else _agreement(inputs, reference, by_default, allowed)
     is_finite = bool(np.isfinite(budgets).all())
-    return Compared(len(inputs), len(boxes), len(all_boxes), is_finite, agreements, unset)
+    return replace(bare, budget_is_finite=is_finite, agreements=agreements, by_default=unset)
+
+
+def _native_runs(model: Model, inputs: Singles) -> tuple[dict[str, Singles], list[str]]:
+    """The outputs of each runtime that runs the model here, and why any other does not."""
+    if not (covered := covered_runtimes([model])):
+        return {"native": model.run(inputs, Evaluation.NATIVE)}, []
+    outputs, causes = {}, []
+    for name in covered:
+        try:
+            outputs[name] = _on(model, name).run(inputs, Evaluation.NATIVE)
+        except Unrunnable as cause:
+            causes.append(str(cause))
+    if not outputs:
+        raise InputError(f"there is nothing to compare with: {'; '.join(causes)}")
+    return outputs, [f"{cause}. It is left out." for cause in causes]
+
+
+def _on(model: Model, runtime: str) -> Model:
+    return on_runtime([model], runtime)[0]
+
+
+def _with_rules(
+    bare: Compared,
+    model: Model,
+    inputs: Singles,
+    outputs: dict[str, Singles],
+    run_c: Callable[[Network, Singles], Singles] | None,
+) -> Compared:
+    """Each runtime against its own rules, and the exported C against TFLite Micro's. A final
+    softmax that was cut off gets each runtime's own scores."""
+    agreements = {}
+    for name, scores in outputs.items():
+        agreements[name] = _by_rules(own := _on(model, name), inputs, scores)
+        if own.head and not own.runtime.ending_doubt(own) and own.softmax_of_scores.is_integer:
+            y = own.softmax_of_scores.run(scores, Evaluation.NATIVE)
+            agreements[name + SOFTMAX] = _by_rules(own.softmax_of_scores, scores, y, inputs)
+    if run_c is not None:
+        micro = _on(model, MICRO)
+        agreements["c"] = _by_rules(micro, inputs, run_c(micro.network, inputs))
+    has_both = len(covered_runtimes([model])) == len(TITLES)
+    return replace(bare, agreements=agreements, apart=_apart(model, inputs) if has_both else None)
+
+
+def _by_rules(
+    model: Model, inputs: Singles, outputs: Singles, points: Singles | None = None
+) -> Agreement:
+    """Only LiteRT's softmax has any room, near a tie. `points` are what led to the inputs."""
+    program, reference = model.network.program, run_reference(model.network, inputs)
+    assert program is not None
+    allowed, (kernels,) = np.zeros(outputs.shape), program.kernels
+    for n in np.flatnonzero((outputs != reference).any(axis=1)).tolist():
+        ends = program.bounds(program.quantise(inputs[n, :, None], kernels), kernels)
+        low, high = (end[:, 0].astype(np.float64) for end in ends)
+        allowed[n] = np.where(outputs[n] > reference[n], high - reference[n], reference[n] - low)
+    return _agreement(inputs if points is None else points, reference, outputs, allowed)
+
+
+def _apart(model: Model, inputs: Singles) -> Distance:
+    assert model.network.program is not None
+    micro, lite = (run_reference(_on(model, name).network, inputs) for name in (MICRO, LITERT))
+    codes = np.rint(np.abs(micro - lite) / model.network.program.outputs.step)
+    point = tuple(inputs[codes.max(axis=1).argmax()].tolist())
+    return Distance(codes.size, int(np.count_nonzero(codes)), int(codes.max()), point)
 
 
 def _most_different(outputs: Singles, reference: Singles) -> list[int]:

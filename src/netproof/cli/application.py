@@ -31,7 +31,7 @@ _JOBS = {
     "Look at a model": {
         "show": "Describe a model or a specification in plain words.",
         "infer": "Run a model at one point.",
-        "compare": "Compare the reference order with onnxruntime.",
+        "compare": "Compare the reference order with the runtime.",
         "report": "Write a page that explains a verdict.",
     },
     "Train and ship": {
