@@ -3,6 +3,7 @@ upper one."""
 
 import dataclasses
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,9 +12,11 @@ from functools import partial
 from netproof.analyses.inhabitants import inhabitants
 from netproof.checker.claim import claims
 from netproof.checker.door import Judge
-from netproof.claims.evaluation import NotFinite, evaluation_in
+from netproof.claims.evaluation import NotFinite, Values, evaluation_in
 from netproof.claims.graph import Premise
 from netproof.claims.problem import Problem
+from netproof.claims.replay import has_two_rules
+from netproof.formats.wording.arithmetics import ArithmeticWords
 from netproof.model import clock
 from netproof.model.binary32 import first_fault
 from netproof.model.clock import notice_time, time_limit
@@ -23,6 +26,8 @@ from netproof.model.evidence import Evidence
 from netproof.model.rounding import nearest_binary32
 from netproof.model.specification import Case, Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic
+from netproof.runtimes.model import Evaluation
+from netproof.search.codes import has_few_codes
 from netproof.search.inner_points import inner_points
 from netproof.search.low_points import least_by_ranges, lowest_in_piece, points_downhill
 from netproof.search.options import Deadline, Options
@@ -58,7 +63,8 @@ def margin(
     the slack never falls below it holds. The judge is one for the problem's regions. An interval
     no wider than the share `enough` of the slack is narrowed only while that is quick."""
     if arithmetic is Arithmetic.FLOAT32 and problem.float32_refusal:
-        raise InputError(f"there is no float32 margin: {problem.float32_refusal}")
+        name = ArithmeticWords.of(problem.models).name(arithmetic)
+        raise InputError(f"there is no {name} margin: {problem.float32_refusal}")
     if not (cases := list(problem.specification.cases)) or not all(map(_measured, cases)):
         raise InputError("a margin needs a condition on the outputs in every unsafe case")
     try:
@@ -80,14 +86,28 @@ def _measured(case: Case) -> list[Row]:
 
 
 def slack_at(problem: Problem, region: Region, x: Point, arithmetic: Arithmetic) -> Fraction | None:
-    """An upper bound, which is exact where the values are. None if the premises are not met."""
-    values = problem.values(x, evaluation_in(arithmetic))
-    slacks = (
+    """An upper bound, which is exact where the values are. None if the premises are not met.
+    Of two runtimes with their own integer rules, the worse counts."""
+    slacks = _slacks(region, problem.values(x, evaluation_in(arithmetic)))
+    if arithmetic is Arithmetic.FLOAT32 and has_two_rules(problem):
+        with suppress(InputError):  # the second runtime does not take the model
+            slacks += _slacks(region, problem.values(x, Evaluation.NATIVE))
+    return min(slacks, default=None)
+
+
+def _slacks(region: Region, values: Values) -> list[Fraction]:
+    return [
         max(values.row(row)[1] for row in _measured(case))
         for case in region.cases
         if values.meets(tuple(row for row in case if isinstance(row, Premise)))
-    )
-    return min(slacks, default=None)
+    ]
+
+
+def has_few_values(problem: Problem, arithmetics: Collection[Arithmetic]) -> bool:
+    """Whether the models' outputs are codes, and every input's can be run. A bound can then be
+    proved at the very value that was seen, or for a compiled claim within a rounding of it."""
+    is_integer = all(model.is_integer for model in problem.models) and not problem.is_loop
+    return is_integer and {*arithmetics} == {Arithmetic.FLOAT32} and has_few_codes(problem)
 
 
 def suits_exact_descent(problem: Problem) -> bool:
@@ -163,13 +183,16 @@ class _Bisection:
         ceiling, step = self.known.upper, max(abs(self.known.upper), Fraction(1, 256)) / 16
         tolerance, patience, was_slow = step * 16 * _PRECISION, _FIRST_PATIENCE, False
         eager = Deadline(_EAGER_SECONDS)
+        # Among codes there is no exact descent, so tries at the upper end take turns with halving.
+        takes_turns = not self._problem.graph and has_few_values(self._problem, [self._arithmetic])
+        is_exact_try = False
         while (lower := self.known.lower) != self.known.upper:
             ceiling = min(ceiling, self.known.upper)
             if lower is None:
                 level, step = short_below(ceiling - step, step / 8), step * 4
                 if step > 2**210:
                     return
-            elif self._is_exact and not was_slow:
+            elif (self._is_exact or (takes_turns and not is_exact_try)) and not was_slow:
                 level = self.known.upper
             elif not eager.left and self.known.upper - lower <= enough * abs(self.known.upper):
                 return
@@ -187,6 +210,7 @@ class _Bisection:
             if not self._try(level, seconds):
                 ceiling, was_slow = level, was_slow or clock.now() - began >= seconds
                 self._is_exact &= was_slow
+                takes_turns &= was_slow
 
     def _try(self, level: Fraction, patience: float) -> bool:
         """Whether it was decided if the slack can fall below the level."""

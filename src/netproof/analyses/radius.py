@@ -8,14 +8,17 @@ from math import ceil
 from netproof.analyses.loading import SpecificationSource
 from netproof.analyses.settings import Number, arithmetics_for, exact
 from netproof.analyses.verify import Verified, verify
+from netproof.claims.evaluation import ModelValues
 from netproof.claims.logic.boxes import Box, check_inside, widened
 from netproof.claims.logic.classes import class_cases
 from netproof.claims.problem import Problem
 from netproof.formats.specifications import ClaimFile
+from netproof.formats.wording.arithmetics import seen_notes
 from netproof.model.errors import InputError, naming
-from netproof.model.specification import Region, Specification
+from netproof.model.exact import enclose
+from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Verdict
-from netproof.runtimes.model import Model
+from netproof.runtimes.model import Evaluation, Model
 from netproof.search.options import Options
 
 _LIMIT_WITHOUT_DOMAIN = Fraction(10**6)
@@ -39,6 +42,12 @@ class Radius:
     def __bool__(self) -> bool:
         """Whether the claim holds as it was stated."""
         return bool(self.as_stated)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the proofs assume or leave out, as sentences."""
+        first, refuted = self.as_stated, "A counterexample is that of either"
+        return [*first.notes, *seen_notes(first.problem.models, first.results, refuted)]
 
     @property
     def interrupted(self) -> bool:
@@ -113,10 +122,8 @@ def ball_around(
     if model.outputs == 1:
         raise InputError("a model with one output has no classes; give a TOML file of conditions")
     if label is None:
-        from netproof.model.exact import enclose
-
         with naming("the point has no class"):
-            scores = enclose(model.network, centre)
+            scores = _scores_at(model, centre)
         highest = max(scores)
         winners = [i for i, score in enumerate(scores) if score == highest]
         label = winners[-1 if model.ending and model.ending.last_wins else 0]
@@ -125,6 +132,13 @@ def ball_around(
     cases = class_cases(label, model.outputs, None)
     region = Region("ball", centre, centre, cases, label=label)
     return Specification(model.inputs, model.outputs, (region,))
+
+
+def _scores_at(model: Model, x: Point) -> Sequence[tuple[Fraction | float, ...]]:
+    """Each as the ends of an enclosure, or for an integer model as the one value of its run."""
+    if model.is_integer:
+        return [(y,) for y in ModelValues(model, x, Evaluation.IEEE).outputs]
+    return enclose(model.network, x)
 
 
 def _box(region: Region) -> Box:

@@ -16,12 +16,14 @@ from netproof.checker.door import Judge
 from netproof.claims.graph import Premise
 from netproof.claims.problem import Problem
 from netproof.formats.specifications import problem_of
+from netproof.formats.wording.arithmetics import ArithmeticWords, seen_notes
 from netproof.model import clock
 from netproof.model.clock import time_limit
 from netproof.model.errors import InputError, NoAnswer
 from netproof.model.evidence import Evidence
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic
+from netproof.search.options import Options
 
 _OF_FOREVER = (
     'For "forever", this is the slack of one step: of the conditions, and of being in the region '
@@ -38,7 +40,7 @@ class LeastSlack:
     upper: Fraction  # the slack is at most this at `point`
     point: Point
     region: int  # the place of the point's region in `specification.regions`
-    rounding_errors: tuple[float, ...] | None  # float32 only: |binary32 - exact| for each output
+    rounding_errors: tuple[float, ...] | None  # |binary32 - exact| for each output, if that is run
     function_error: Fraction
     problem: Problem = field(repr=False)
     notes: tuple[str, ...] = ()  # what the bounds assume or leave out
@@ -67,7 +69,7 @@ def margin(
     specification: loading.SpecificationSource,
     *,
     tensor: loading.Tensor = None,
-    arithmetic: str = "real",
+    arithmetic: str | None = None,
     timeout: float | None = 60,
     jobs: int = 1,
     function_error: Number | None = None,
@@ -77,17 +79,27 @@ def margin(
 ) -> LeastSlack:
     """Narrow the least slack down until it is known exactly, or as far as the time allows.
 
-    The slack of `y1 - y0 >= 1/4` is `y1 - y0 - 1/4`. `arithmetic` is "real" or "float32", and the
-    other settings are those of `verify`.
+    The slack of `y1 - y0 >= 1/4` is `y1 - y0 - 1/4`. `arithmetic` is "real" or "float32". The
+    default is "real", or for an integer .tflite model "float32", which is its integers. The other
+    settings are those of `verify`.
 
     Raises:
         NoAnswer: no point of the regions was found, or none in time. It is an `InputError`.
     """
-    if arithmetic not in tuple(Arithmetic):
+    if arithmetic not in (None, *Arithmetic):
         raise InputError(f"a margin is taken in real or float32 arithmetic, not {arithmetic!r}")
-    chosen = Arithmetic(arithmetic)
     options = search_options(timeout, jobs, function_error, progress=progress, assume=assume)
     problem = loading.load_problem(model, specification, tensor, timeout, runtime)
+    return least_slack(problem, margin_arithmetic(problem, arithmetic), options)
+
+
+def margin_arithmetic(problem: Problem, asked: str | None) -> Arithmetic:
+    is_integer = any(model.is_integer for model in problem.models)
+    return Arithmetic(asked or (Arithmetic.FLOAT32 if is_integer else Arithmetic.REAL))
+
+
+def least_slack(problem: Problem, chosen: Arithmetic, options: Options) -> LeastSlack:
+    words = ArithmeticWords.of(problem.models)
     options, began = options.less(problem.seconds_spent), clock.now()
     try:
         if not problem.is_compiled:
@@ -96,16 +108,19 @@ def margin(
             problem = problem.on_values("a margin").with_slacks()
     except TimeoutError:
         raise NoAnswer("time ran out while the claim was compiled; allow more") from None
-    options, judge = options.less(clock.now() - began), Judge(problem, options.granted, jobs)
+    options, judge = (
+        options.less(clock.now() - began),
+        Judge(problem, options.granted, options.jobs),
+    )
     found, errors = analysis.margin(problem, judge, chosen, options), None
-    if chosen is Arithmetic.FLOAT32 and not problem.graph:
+    if chosen is Arithmetic.FLOAT32 and not (problem.graph or problem.model.is_integer):
         unbounded = (math.inf,) * problem.network.outputs
         budgets = (
             judge.budget(r.lower, r.upper, Evidence()) for r in problem.specification.regions
         )
         each = (unbounded if isinstance(budget, str) else budget.outputs for budget in budgets)
         errors = tuple(float(max(own)) for own in zip(*each, strict=True))
-    withheld = found.objection and (f"No {chosen} bound is given: {found.objection}.",)
+    withheld = found.objection and (f"No {words.name(chosen)} bound is given: {found.objection}.",)
     return LeastSlack(
         arithmetic=chosen,
         lower=found.lower,
@@ -117,6 +132,7 @@ def margin(
         problem=problem,
         notes=(
             *caveats(problem, [chosen], options.function_error, options.assume),
+            *seen_notes(problem.models, [chosen], "The slack at a point is the lesser of theirs"),
             *(withheld or found.notes),
             *[_OF_FOREVER] * problem.is_forever,
         ),

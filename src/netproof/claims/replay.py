@@ -61,7 +61,7 @@ def violation(
             return found
     how = Evaluation.NATIVE if is_rounded and on_runtime else evaluation_in(arithmetic)
     found = _as_stated(problem, region, x, how)
-    if how is Evaluation.IEEE and _has_two_rules(problem):
+    if how is Evaluation.IEEE and has_two_rules(problem):
         found = found or _as_stated(problem, region, x, Evaluation.NATIVE)
     # Integer kernels need not follow the reference order near a tie, so they get a say.
     elif found and how is Evaluation.IEEE and problem.network.is_quantised and _can_run(problem):
@@ -81,7 +81,7 @@ def findings_at(problem: "Problem", region: Region, x: Point) -> dict[Arithmetic
     return {name: one.example for name, one in found if one}
 
 
-def _has_two_rules(problem: "Problem") -> bool:
+def has_two_rules(problem: "Problem") -> bool:
     """Whether the reference order is one runtime's integer program and a native run is on another.
     A verdict then covers both, so either may break it."""
     return any(len(program.kernels) > 1 for program in problem.network.programs.values())
@@ -112,7 +112,7 @@ def _through_endings(
     ways = [Evaluation.IEEE if is_rounded else Evaluation.REAL]
     ways[:0] = [Evaluation.NATIVE] if is_rounded and _can_run(problem) else []
     judged = orders.as_judged(region)
-    if _has_two_rules(problem):
+    if has_two_rules(problem):
         each = (_PastEndings(problem, orders, x, how).violation(judged) for how in reversed(ways))
         return next(filter(None, each), None)
     found = [_PastEndings(problem, orders, x, how).violation(judged) for how in ways]

@@ -1,6 +1,7 @@
 """netproof margin"""
 
 import math
+from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated
@@ -36,8 +37,12 @@ def margin(
     model: Model,
     spec: Spec,
     arithmetic: Annotated[
-        Arithmetic, Option(help="Exact reals, or binary32 in any order.")
-    ] = Arithmetic.REAL,
+        Arithmetic | None,
+        Option(
+            help="Exact reals, or binary32 in any order. Default: real; or for an integer .tflite "
+            "model float32, which is its integers."
+        ),
+    ] = None,
     timeout: Timeout = 60,
     jobs: Jobs = 1,
     function_error: FunctionError = None,
@@ -52,29 +57,25 @@ def margin(
     is exact for small networks over the reals, else a proved interval. Exits 3 if no lower bound
     could be proved.
     """
+    from netproof.analyses.loading import load_problem
+    from netproof.analyses.settings import search_options
     from netproof.api import bounds as api
     from netproof.cli.verdicts import print_notes
+    from netproof.formats.wording.arithmetics import ArithmeticWords
 
+    options = search_options(timeout, jobs, function_error, assume=assume)
+    problem = load_problem(model, spec, tensor, timeout, runtime)
+    arithmetic = api.margin_arithmetic(problem, arithmetic)
     try:
         with search_progress() as progress:
-            slack = api.margin(
-                model,
-                spec,
-                tensor=tensor,
-                arithmetic=arithmetic,
-                timeout=timeout,
-                jobs=jobs,
-                function_error=function_error,
-                assume=assume,
-                runtime=runtime,
-                progress=progress,
-            )
+            slack = api.least_slack(problem, arithmetic, replace(options, progress=progress))
     except NoAnswer as reason:
         if as_json:
             nothing = dict.fromkeys(("lower", "upper", "point", "region"))
             print_json({"arithmetic": arithmetic, **nothing, "notes": [str(reason)]})
         else:
-            say(f"Least slack ({arithmetic}): unknown: {reason}")
+            name = ArithmeticWords.of(problem.models).name(arithmetic)
+            say(f"Least slack ({name}): unknown: {reason}")
         return Status.UNKNOWN
     if as_json:
         print_json(_slack_json(slack) | {"notes": slack.notes})
@@ -86,10 +87,12 @@ def margin(
 
 def print_slack(slack: "LeastSlack") -> None:
     from netproof.cli.verdicts import point_text
+    from netproof.formats.wording.arithmetics import ArithmeticWords
     from netproof.formats.wording.statements import input_names
     from netproof.model.specification import Names
 
-    say(f"Least slack ({slack.arithmetic}): {_interval_text(slack.lower, slack.upper)}")
+    name = ArithmeticWords.of(slack.problem.models).name(slack.arithmetic)
+    say(f"Least slack ({name}): {_interval_text(slack.lower, slack.upper)}")
     say(f"  least found in {slack.specification.regions[slack.region].name}")
     names = slack.specification.naming
     if graph := slack.problem.graph:

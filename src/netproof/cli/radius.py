@@ -97,12 +97,14 @@ def radius(
 
 def _print_radius(found: "Radius") -> None:
     from netproof.cli.verdicts import as_printed, point_text, print_notes, print_regions
+    from netproof.formats.wording.arithmetics import ArithmeticWords
 
     if found.proved is None:
         say("No radius was proved.")
     else:
         proof = found.attempts[found.proved]
-        say(f"Radius {number_text(found.proved)} is proved ({' and '.join(proof.results)}).")
+        names = ArithmeticWords.of(proof.problem.models).names(proof.results)
+        say(f"Radius {number_text(found.proved)} is proved ({names}).")
         if found.proved < 0:
             say("It is negative: the claim is proved only on regions that much narrower.")
         if found.at_limit:
@@ -119,7 +121,7 @@ def _print_radius(found: "Radius") -> None:
     if found.proved is not None:
         say()
         print_regions(found.attempts[found.proved].specification)
-    print_notes(found.as_stated.notes)
+    print_notes(found.notes)
 
 
 def _radius_json(found: "Radius") -> dict[str, object]:
@@ -133,5 +135,5 @@ def _radius_json(found: "Radius") -> dict[str, object]:
         "regions": [{"name": r.name, "lower": r.lower, "upper": r.upper} for r in proved],
         "counterexample": example and example.input,
         "interrupted": found.interrupted,
-        "notes": found.as_stated.notes,
+        "notes": found.notes,
     }

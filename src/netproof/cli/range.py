@@ -51,7 +51,7 @@ def range(
             progress=progress,
         )
     if as_json:
-        print_json(vars(found))
+        print_json({key: value for key, value in vars(found).items() if key != "heading"})
     else:
         _print_ranges(found)
         print_notes(found.notes)
@@ -68,7 +68,7 @@ def _print_ranges(found: "Ranges") -> None:
             (name, _down(lower), _up(least), _down(greatest), _up(upper))
             for name, lower, least, greatest, upper in rows[:_MOST_ROWS_SHOWN]
         ],
-        title=f"Ranges ({' and '.join(found.arithmetics)})",
+        title=f"Ranges ({found.heading})",
     )
     if len(rows) > _MOST_ROWS_SHOWN:
         say(f"and {len(rows) - _MOST_ROWS_SHOWN:,} more, which --json gives")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.analyses.margin import suits_exact_descent
+from netproof.analyses.margin import has_few_values, suits_exact_descent
 from netproof.analyses.ranges.incumbents import FARTHEST, PRECISION, Aim, Gaps, Incumbents
 from netproof.analyses.ranges.objectives import Levels, Objective, RangeQuery
 from netproof.analyses.ranges.proved_bounds import ProvedBounds
@@ -108,6 +108,8 @@ class _Narrowing:
             and suits_exact_descent(problem)
             and not any(objective.premises for objective in objectives)
         )
+        self._has_few_values = has_few_values(problem, arithmetics)
+        self._can_meet = self._has_few_values and not problem.graph
         self.obstacle = TIME_RAN_OUT
 
     def extents(self) -> tuple[Extent, ...]:
@@ -125,15 +127,36 @@ class _Narrowing:
         if self._is_long_loop:  # its steps share all the work, which only the search does quickly
             self._try_together()
             return
+        if self._can_meet and self._meet_values_seen(Deadline(self._deadline.left / 2)):
+            return
         cost = self._at_the_root(is_optimised=False)
         self._seen.descend(range(self._count), Deadline(min(self._deadline.left / 8, 30)))
         self._deadline.notice()
-        self._gaps.noise = self._seen.rounding_noise()
+        if not self._has_few_values:
+            self._gaps.noise = self._seen.rounding_noise()
         if 16 * cost < self._deadline.left:
             cost = max(cost, self._at_the_root(is_optimised=True) / 2)
         self._by_verifying(cost)
         if self._can_be_exact:
             self._finish_exactly()
+
+    def _meet_values_seen(self, deadline: Deadline) -> bool:
+        """Claims that no side goes past what was seen, until that holds or is left undecided."""
+        self._seen.descend(range(self._count), Deadline(deadline.left / 8))
+        while deadline.left and np.isfinite(before := self._seen.least.copy()).all():
+            levels = dict(enumerate(map(Fraction, before.tolist())))
+            holds, outcome = self._proved.raise_by_verifying(levels, deadline.left)
+            if outcome.interrupted:
+                raise KeyboardInterrupt
+            self._cells += outcome.cells
+            if holds:
+                self._attained |= levels
+                return True
+            for name, candidate in outcome.candidates.items():
+                self._seen.learn(candidate, name, levels)
+            if (self._seen.least == before).all():
+                break
+        return False
 
     def _at_the_root(self, is_optimised: bool) -> float:
         """Returns the seconds that it took."""

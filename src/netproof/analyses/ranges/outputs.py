@@ -1,7 +1,7 @@
 """`range`: proved bounds on each output, over all the regions of a claim of any kind."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from netproof.analyses import loading
@@ -17,6 +17,7 @@ from netproof.claims.endings import with_own_values
 from netproof.claims.problem import Problem
 from netproof.formats.specifications import problem_of, without_collection
 from netproof.formats.toml.draft import Draft
+from netproof.formats.wording.arithmetics import ArithmeticWords, seen_notes
 from netproof.model.clock import time_limit
 from netproof.model.errors import InputError
 from netproof.model.evidence import Evidence
@@ -46,6 +47,7 @@ class Ranges:
     interrupted: bool
     function_error: Fraction | None  # None if no bound depends on it
     notes: tuple[str, ...]
+    heading: str = field(repr=False)  # the arithmetics as people read them, such as "int8"
 
     def __bool__(self) -> bool:
         """Whether every bound was proved."""
@@ -85,6 +87,7 @@ def output_ranges(
     rows = replace(first.specification, float32_query=bare.float32_query, notes=())
     about = replace(first, specification=rows)
     notes = [*caveats(about, wanted, options.function_error, options.assume), *found.remarks]
+    notes += seen_notes(models, wanted, "A value that was seen is that of either")
     if None in lower + upper:
         notes.append(f"Some bounds could not be proved: {found.obstacle}.")
     return Ranges(
@@ -95,6 +98,7 @@ def output_ranges(
         found.interrupted,
         options.function_error if assumes_function_error(about, wanted) else None,
         tuple(notes),
+        ArithmeticWords.of(models).names(wanted),
     )
 
 
@@ -203,7 +207,8 @@ def _possible(
     refusal = next(filter(None, (model.float32_refusal for model in models)), None)
     is_asked = choice is not None or claim.float32_query is not None
     if refusal and (Arithmetic.FLOAT32 in wanted or not is_asked):
+        name = ArithmeticWords.of(models).name(Arithmetic.FLOAT32)
         raise InputError(
-            f"there is no float32 range: {refusal}. For the reals alone, give --arithmetic real"
+            f"there is no {name} range: {refusal}. For the reals alone, give --arithmetic real"
         )
     return wanted
