@@ -18,6 +18,7 @@ from netproof.model.errors import InputError
 
 if TYPE_CHECKING:
     from netproof.analyses.certify.result import Certified
+    from netproof.formats.wording.arithmetics import ArithmeticWords
 
 
 Threshold = Annotated[
@@ -92,6 +93,7 @@ def certify(
     """
     from netproof.analyses.certify.run import Certification, CertifySettings
     from netproof.api.certify import run_with_page
+    from netproof.formats.wording.arithmetics import ArithmeticWords
 
     settings = CertifySettings(
         radius=_radii(radius),
@@ -115,7 +117,7 @@ def certify(
         fresh=fresh,
     )
     work = Certification(model, data, label, settings)
-    table = work.checkpoint
+    table, words = work.checkpoint, ArithmeticWords.of([work.question.model])
     try:
         with table_progress("Certifying", table, scheduler) as update:
             found = run_with_page(work, update)
@@ -127,13 +129,14 @@ def certify(
     if as_json:
         print_json(_figures_json(found))
     else:
-        _print_figures(found, work.movement)
+        _print_figures(found, work.movement, words)
     work.writes.require_success()
     for title, path in ("Rows", out), ("Certificates", certificates), ("Page", html):
         if path and not as_json:
             say(f"{title}: {path}")
     if len(work.question.decidable) < len(work.question.arithmetics):
-        warn("No row can be proved in float32; --arithmetic real asks for the reals alone.")
+        name = words.name("float32")
+        warn(f"No row can be proved in {name}; --arithmetic real asks for the reals alone.")
         return Status.UNKNOWN
     return Status.DONE
 
@@ -150,7 +153,7 @@ def _radii(lists: list[str]) -> list[str]:
     return [radius for text in lists for radius in text.replace(",", " ").split()]
 
 
-def _print_figures(found: "Certified", movement: str) -> None:
+def _print_figures(found: "Certified", movement: str, words: "ArithmeticWords") -> None:
     def share(count: int) -> str:
         return f"{count:,} ({percent(count, found.rows)})"
 
@@ -159,12 +162,16 @@ def _print_figures(found: "Certified", movement: str) -> None:
     )
     say(
         f"Proved accuracy: {percent(found.holds, found.rows)} "
-        f"({' and '.join(found.arithmetics)}), while {movement}.\n"
+        f"({words.names(found.arithmetics)}), while {movement}.\n"
     )
     print_table(
         ["Radius", "Arithmetic", "Proved", "Violated", "Unknown"],
         [
-            (number_text(level.radius), name, *map(share, (c.holds, c.violated, c.unknown)))
+            (
+                number_text(level.radius),
+                words.name(name),
+                *map(share, (c.holds, c.violated, c.unknown)),
+            )
             for level in found.curve
             for name, c in level.by_arithmetic()
         ],

@@ -27,10 +27,12 @@ from netproof.formats.data.names import listed
 from netproof.formats.files import Writes
 from netproof.formats.models import fitted_to
 from netproof.formats.onnx.labels import labels_of
+from netproof.formats.wording.arithmetics import ArithmeticWords, seen_notes
 from netproof.jobs.workers import Errand, cause_of, dispatch
 from netproof.model.errors import InputError, naming
 from netproof.model.evidence import Evidence
 from netproof.model.specification import Point
+from netproof.model.verdict import Arithmetic
 
 _MOST_RADII = 100
 _BLOCK_CELLS, _BLOCK_PRODUCTS = 2**18, 2**26  # so that a block is small, and soon done
@@ -101,7 +103,8 @@ class Certification:
             settings.certificates is not None,
         )
         if not self.question.decidable:
-            raise InputError(f"the model has no float32 verdict: {loaded.float32_refusal}")
+            name = ArithmeticWords.of([loaded]).name(Arithmetic.FLOAT32)
+            raise InputError(f"the model has no {name} verdict: {loaded.float32_refusal}")
         out, folder = (
             None if p is None else Path(p) for p in (settings.out, settings.certificates)
         )
@@ -234,6 +237,7 @@ class Certification:
         if still := [name for name, moves, scale in pairs if moves and not scale]:
             yield f"A relative radius does not move a column that is constant: {listed(still)}."
         yield from caveats(hull, question.arithmetics, options.function_error, options.assume)
+        yield from seen_notes(hull.models, question.decidable, "A row is right if it is on both")
         yield from hull.objections(question.decidable, options.granted, Evidence()).notes
 
 

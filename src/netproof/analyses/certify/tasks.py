@@ -16,9 +16,11 @@ from netproof.checker.fast.boxes import short_proof, suits_boxes
 from netproof.claims.objections import objects_to_any_box
 from netproof.claims.problem import Problem
 from netproof.formats.certificates import encode
+from netproof.model.binary32 import run_reference
 from netproof.model.certificate import Part, Proof
 from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate, Evidence
+from netproof.model.forward import row_values
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.specification import Point, Region
 from netproof.model.verdict import Arithmetic
@@ -81,8 +83,7 @@ class _Group:
     def screen(self) -> None:
         """From the cheapest means to the dearest."""
         levels = range(len(self._question.radii))
-        margins = slacks_at(self._stated, self._values.T)
-        for row, margin in zip(self._rows, margins.tolist(), strict=True):
+        for row, margin in zip(self._rows, self._margins().tolist(), strict=True):
             row.margin = margin
         for level in reversed(levels):
             self._bound(level, plain_hints)
@@ -92,6 +93,16 @@ class _Group:
         if self._ways and suits_cellwise(self._question.network):
             for level in reversed(levels):
                 self._bound(level, careful_hints)
+
+    @np.errstate(over="ignore")
+    def _margins(self) -> Floats:
+        """At the rows themselves. An integer model's layers only bound it, so its program runs."""
+        claim, x = self._stated, self._values
+        if not (claim.is_rounded and self._question.model.is_integer):
+            return slacks_at(claim, x.T)
+        y = run_reference(claim.network, x.astype(np.float32)).astype(np.float64)
+        slacks = [row_values(row, x.T, y.T) for (row,) in claim.region.cases]
+        return np.asarray(np.min(slacks, axis=0))
 
     def _untouched(self, level: int) -> Integers:
         return np.flatnonzero([not row.answers[level].results for row in self._rows])
