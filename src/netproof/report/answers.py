@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.analyses.verify import Verified
+from netproof.claims.evaluation import evaluation_named
 from netproof.claims.numbers import approximate
 from netproof.claims.problem import Problem
 from netproof.claims.replay import violation
 from netproof.formats.vnnlib.declarations import Interface
 from netproof.model.errors import InputError
+from netproof.model.maps import Numbers
 from netproof.model.rounding import nearest_binary32
 from netproof.model.specification import Point, Specification
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
+from netproof.runtimes.model import Evaluation, Model
 from netproof.runtimes.onnxruntime.softmax import run_softmax
 from netproof.search.prover import TIME_RAN_OUT
 
@@ -49,7 +52,8 @@ def standard_answer(verified: Verified, interface: Interface) -> Answer:
 def competition_result(verified: Verified, interface: Interface | None) -> str:
     """One word, and for `sat` the standard's assignment or, for VNN-LIB 1.0, `((X_0 v) ...)`.
 
-    The judges replay the inputs on onnxruntime, so any other counterexample is `unknown` here.
+    The judges replay the inputs on the model's runtime, so any other counterexample is `unknown`
+    here. Of an integer model's two runtimes, either will do.
     """
     examples = _counterexamples(verified)
     for example in examples.values():
@@ -119,16 +123,16 @@ def _as_judged(problem: Problem, example: Counterexample, x: list[float]) -> lis
     model, claim = problem.model, problem.specification
     if problem.graph:
         return None
+    is_by_rules = model.is_integer and evaluation_named(example.replayed_by) is Evaluation.IEEE
+    how = Evaluation.IEEE if is_by_rules else Evaluation.NATIVE
     try:
         taken, outputs = model.run_as_stored(np.array(x))
+        if is_by_rules:
+            outputs = model.run(taken[None], how)[0]
+        if problem.orders:
+            outputs = _after_softmax(model, outputs, how)
     except InputError:
         return None
-    if problem.orders and model.ending and (operator := model.ending.softmax):
-        outputs = run_softmax(operator, outputs)
-        if quantiser := model.ending.quantiser:
-            step, least, greatest, _ = quantiser
-            factor = quantiser.kernel_factor if model.network.is_quantised else 1 / step
-            outputs = (np.rint(outputs * factor).clip(least, greatest) * step).astype(np.float32)
     if model.head == "ArgMax" or not (np.isfinite(taken).all() and np.isfinite(outputs).all()):
         return None
     seen, y = (list(map(Fraction, values.tolist())) for values in (taken, outputs))
@@ -138,6 +142,19 @@ def _as_judged(problem: Problem, example: Counterexample, x: list[float]) -> lis
     excesses += [row.value(seen, ()) for row in region.constraints]
     is_accepted = max(excesses) < _JUDGES_TOLERANCE and region.is_unsafe(seen, y)
     return list(map(float, y)) if is_accepted else None
+
+
+def _after_softmax(model: Model, scores: Numbers, how: Evaluation) -> Numbers:
+    if not (model.ending and (operator := model.ending.softmax)):
+        return scores
+    if model.runtime.has_own_softmax:
+        return np.asarray(model.softmax_of_scores.run(scores[None], how)[0])
+    outputs = run_softmax(operator, scores)
+    if not (quantiser := model.ending.quantiser):
+        return outputs
+    step, least, greatest, _ = quantiser
+    factor = quantiser.kernel_factor if model.network.is_quantised else 1 / step
+    return np.asarray(np.rint(outputs * factor).clip(least, greatest) * step, np.float32)
 
 
 def _is_unsafe(claim: Specification, inputs: Assignment, outputs: Assignment) -> bool:
