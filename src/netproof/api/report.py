@@ -12,6 +12,7 @@ from netproof.analyses.verify import Verified, verify
 from netproof.exporting.lean.outcome import LeanProof
 from netproof.formats.reading import keeping_copies
 from netproof.formats.toml.draft import Draft
+from netproof.formats.wording.arithmetics import runtime_options
 from netproof.model import clock
 from netproof.model.errors import InputError
 from netproof.report import repeat
@@ -154,6 +155,7 @@ def _commands(
 ) -> list[str]:
     tensor = verified.problem.model.tensor
     for_all = [] if tensor is None else [f"--tensor {tensor}"]
+    for_all += runtime_options(verified.problem.models)
     for_all += [f"--assume {each.flag}" for each in sorted(options.assume)]
     if assumes_function_error(verified.problem, verified.results):
         for_all.append(f"--function-error {verified.function_error}")

@@ -96,7 +96,9 @@ class _Loop:
             steps, period = max(_STEPS_OF_FOREVER, len(trace.run) - 1 if trace else 0), self._period
         assert graph.statement.loop is not None
         state = graph.statement.loop.state
-        samples = sample_runs(self._range_query(part, 1), state, steps, deadline)
+        is_integer = graph.network.programs and Arithmetic.FLOAT32 in self._arithmetics
+        drawn_in = Arithmetic.FLOAT32 if is_integer else Arithmetic.REAL
+        samples = sample_runs(self._range_query(part, 1), state, steps, drawn_in, deadline)
         limits = limits_of(graph, self._problem.specification, number, steps)
         bounds = {name: np.full((steps + 1, 2), [-np.inf, np.inf]) for name in samples}
         band = self._prove(part, _stages(part, steps, period), bounds, deadline)

@@ -49,6 +49,8 @@ def marks(findings: ReportFindings) -> list[Mark]:
 
 def explorer_refusal(network: Network, specification: Specification) -> str | None:
     """Why the page leaves the explorer out, if it does."""
+    if network.programs:
+        return "the page cannot run the model's integer arithmetic"
     if unknown := unknown_activations(network):
         return f"the page cannot compute {' or '.join(unknown)}"
     sizes = [

@@ -13,12 +13,13 @@ from netproof.checker.door import Judge
 from netproof.claims.evaluation import MOST_EXACT_PRODUCTS
 from netproof.claims.problem import Problem
 from netproof.exporting.lean.outcome import LeanProof
+from netproof.formats.wording.arithmetics import ArithmeticWords
 from netproof.model.clock import time_limit
 from netproof.model.errors import InputError
 from netproof.model.evidence import Evidence
 from netproof.model.specification import hull_of
 from netproof.model.verdict import Arithmetic, Counterexample, Verdict
-from netproof.report.assumptions import AssumedFact, assumed
+from netproof.report.assumptions import AssumedFact, assumed, flagged
 from netproof.report.examples import Example, examples
 from netproof.report.repeat import Sources
 from netproof.search.cells import proof_cells
@@ -39,7 +40,7 @@ class ReportFindings:
     verification: Verified
     sources: Sources
     examples: Mapping[Arithmetic, Example]
-    assumed: Sequence[AssumedFact]  # by a proof in binary32
+    assumed: Sequence[AssumedFact]  # by a proof in binary32 or, if there is none, over the reals
     slacks: Mapping[Arithmetic, Margin]
     budget: Budget | str  # over the hull of the regions, or why there is none
     cells: Sequence[tuple[Sequence[float], Sequence[float]]]  # the proof's boxes of input
@@ -58,6 +59,7 @@ class ReportFindings:
         return dict(
             vars(self),
             problem=problem,
+            words=ArithmeticWords.of(problem.models),
             network=problem.network,
             specification=problem.specification,
         )
@@ -92,7 +94,7 @@ def findings_of(
         examples=examples(verified, sources.model.sha256 and sources.model.name),
         assumed=assumed(problem.network, verified.assumptions, error, problem.orders)
         if verified.results.get(_FLOAT32)
-        else [],
+        else flagged(verified.assumptions),
         budget=_budget(verified, replace(judge), options, deadline),
         slacks=_slacks(verified, judge, options, deadline),
         cells=[(lower, upper) for _, lower, upper in cells],
@@ -108,6 +110,8 @@ def _budget(verified: Verified, judge: Judge, options: Options, deadline: Deadli
         return problem.float32_refusal
     if _FLOAT32 not in verified.results:
         return "only the reals were asked for"
+    if problem.model.is_integer:
+        return "an integer model's roundings are known exactly"
     size = network.outputs * max(
         network.starts[-1] / _MOST_BUDGET_NUMBERS, network.products / _MOST_BUDGET_PRODUCTS
     )

@@ -10,9 +10,10 @@ from netproof.claims.objections import assumptions_of
 from netproof.claims.problem import Problem
 from netproof.experiments import plots
 from netproof.experiments.results import Learning
+from netproof.formats.wording.arithmetics import ArithmeticWords, runtime_notes, units_notes
 from netproof.model.specification import Point
 from netproof.model.verdict import Arithmetic
-from netproof.report.assumptions import assumed
+from netproof.report.assumptions import assumed, flagged
 from netproof.report.examples import examples
 from netproof.report.images import images
 from netproof.report.pages import render
@@ -32,6 +33,7 @@ def verification_html(verification: Verified) -> str:
         "notebook/verification.html",
         specification=problem.specification,
         verification=verification,
+        words=ArithmeticWords.of(problem.models),
         examples=shown,
         assumed=assumed(
             problem.network, verification.assumptions, verification.function_error, problem.orders
@@ -47,6 +49,7 @@ def slack_html(
 ) -> str:
     network, assumptions = problem.network, assumptions_of(problem, [arithmetic], function_error)
     is_rounded = arithmetic is Arithmetic.FLOAT32 and slack.lower is not None
+    stateful = flagged(assumptions) if arithmetic is Arithmetic.REAL else []
     has_room = slack.lower is not None and slack.lower > 0
     region, shown = (
         problem.specification.regions[slack.region],
@@ -55,9 +58,10 @@ def slack_html(
     point = short_point(problem, slack.region, arithmetic, slack.point, shown)
     return render(
         "notebook/slack.html",
-        arithmetic=arithmetic,
+        arithmetic=ArithmeticWords.of(problem.models).name(arithmetic),
+        notes=[*runtime_notes(problem.models, [arithmetic]), *units_notes(problem.models)],
         slack=slack,
-        assumed=assumed(network, assumptions, function_error) if is_rounded else [],
+        assumed=assumed(network, assumptions, function_error) if is_rounded else stateful,
         region=region,
         inputs=list(map(exact_text, point)) if len(point) <= MOST_INPUTS else [],
         **_pictures(problem, arithmetic, slack.region, ("least slack found", point), has_room),

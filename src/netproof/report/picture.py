@@ -15,6 +15,7 @@ from netproof.model.specification import Point, Region
 from netproof.model.verdict import Arithmetic
 from netproof.report.claim import MOST_REGIONS
 from netproof.report.sampling import affordable_runs, liveliest_inputs, sample_slack
+from netproof.runtimes.tflite.graph import TITLES
 
 _INK, _UNCLAIMED = "#1c2430", "#eff0f2"
 _UNSAFE, _SAFE = ["#e27020", "#fde0c2"], ["#e2effb", "#4086cc"]
@@ -62,8 +63,13 @@ def slack_picture(
         plot.use_sticky_edges = False
         plot.margins(0.06)
         plot.set_ylabel(specification.naming.input(axes[1]))
-    if next(cut, None):
-        plot.set_title(f"Only the first {len(regions)} regions are drawn", fontsize="medium")
+    remarks = [f"Only the first {len(regions)} regions are drawn"] if next(cut, None) else []
+    if program := network.program:
+        is_run = Arithmetic.FLOAT32 in problem.decidable([arithmetic])
+        title = TITLES[program.kernels[0].runtime]
+        remarks.append(f"By the integer rules of {title}" if is_run else "With ideal rounding")
+    if remarks:
+        plot.set_title("\n".join(remarks), fontsize="medium")
     if mark:
         place = [*(float(point[i]) for i in axes), 0][:2]
         plot.plot(*place, "X", color=_INK, markersize=11, markeredgecolor="white", label=mark[0])

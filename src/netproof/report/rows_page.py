@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from netproof.analyses.certify.figures import Figures, percent
 from netproof.analyses.certify.result import ShownRow
 from netproof.claims.numbers import number_text
+from netproof.formats.wording.arithmetics import ArithmeticWords
 from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic
 from netproof.report.assumptions import flagged, stated_in
@@ -47,9 +48,9 @@ def write_rows_page(
     inputs: Inputs,
     weakest: Sequence[ShownRow],
     wrong: Sequence[ShownRow],
-    **words: str,
+    **texts: str,
 ) -> None:
-    """`words` name the `model`, the `data`, the `movement` and the radius's `unit`. A `Certified`
+    """`texts` name the `model`, the `data`, the `movement` and the radius's `unit`. A `Certified`
     also brings the assumptions of its proofs."""
     rounded = [level.arithmetics.get(Arithmetic.FLOAT32) for level in figures.curve]
     assumed = flagged(figures.assumptions)
@@ -62,10 +63,11 @@ def write_rows_page(
         inputs=inputs,
         weakest=weakest,
         wrong=wrong,
-        curve=_curve(figures, words["unit"]),
+        curve=_curve(figures, texts["unit"]),
         exact=number_text,
         percent=percent,
-        **words,
+        words=ArithmeticWords.of([inputs.model]),
+        **texts,
     )
 
 

@@ -72,8 +72,8 @@ def _values(trace: Trace) -> TraceTables:
 
 
 def _worst(findings: ReportFindings, graph: ClaimGraph) -> Trace | None:
-    """Where the claim comes nearest to failing."""
-    if not (slack := findings.slacks.get(Arithmetic.REAL)):
+    """Where the claim comes nearest to failing over the reals, which no integer model runs in."""
+    if graph.network.programs or not (slack := findings.slacks.get(Arithmetic.REAL)):
         return None
     most = rounded(slack.upper, 9, ROUND_CEILING)
     x = short_point(findings.problem, slack.region, Arithmetic.REAL, slack.point, most)

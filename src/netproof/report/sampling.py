@@ -7,6 +7,7 @@ import numpy as np
 from netproof.analyses.digits import as_judged, is_after_softmax
 from netproof.analyses.ranges.objectives import RangeQuery
 from netproof.claims.problem import Problem
+from netproof.model.binary32 import run_reference
 from netproof.model.forward import row_values, run_outputs
 from netproof.model.maps import Floats, Sparse
 from netproof.model.network import Network
@@ -32,7 +33,10 @@ def affordable_runs(network: Network) -> int:
 def sample_outputs(
     network: Network, inputs: Floats, arithmetic: Arithmetic = Arithmetic.REAL
 ) -> Floats:
-    """The outputs [n, outputs], in any order of the sums. Binary64 stands in for the reals."""
+    """The outputs [n, outputs], in any order of the sums. Binary64 stands in for the reals.
+    An integer program runs by the exact rules of its first runtime."""
+    if arithmetic is Arithmetic.FLOAT32 and network.programs:
+        return run_reference(network, inputs.astype(np.float32)).astype(np.float64)
     kind = np.float32 if arithmetic is Arithmetic.FLOAT32 else np.float64
     entries = [layer.map.products for layer in network.layers if isinstance(layer.map, Sparse)]
     rows = max(_BLOCK // max([network.starts[-1], *entries]), 1)
@@ -99,7 +103,11 @@ def tying_softmax(problem: Problem, arithmetic: Arithmetic) -> Network | None:
 
 @np.errstate(all="ignore")
 def sample_runs(
-    one_step: RangeQuery, state: Sequence[str], steps: int, deadline: Deadline
+    one_step: RangeQuery,
+    state: Sequence[str],
+    steps: int,
+    arithmetic: Arithmetic,
+    deadline: Deadline,
 ) -> dict[str, Floats]:
     """[steps, runs] for each of a loop's values, by running one step again and again. A long loop
     is followed for a quarter of the time left."""
@@ -119,7 +127,7 @@ def sample_runs(
         shares = random.random((len(now), len(low)))
         shares[0:1], shares[1:2] = 0, 1  # steady disturbances push a run the furthest
         inputs = np.hstack([now, low + shares * (high - low)])
-        outputs = sample_outputs(graph, inputs)
+        outputs = sample_outputs(graph, inputs, arithmetic)
         for name, values in seen.items():
             values.append(row_values(rows[name, 0], inputs.T, outputs.T))
         now = np.stack([row_values(rows[name, 1], inputs.T, outputs.T) for name in state], axis=1)
