@@ -9,7 +9,8 @@ from netproof.formats.models import fitted_to
 from netproof.formats.onnx.reader import read_onnx
 from netproof.formats.onnx.weights import StoredWeights
 from netproof.formats.onnx.writer import to_onnx
-from netproof.model.errors import naming
+from netproof.formats.wording.arithmetics import covered_runtimes
+from netproof.model.errors import InputError, naming
 from netproof.runtimes.model import Model
 from netproof.runtimes.onnxruntime.runtime import file_of
 from netproof.training.given_networks import require_trainable
@@ -19,6 +20,12 @@ class Start:
     def __init__(self, source: ModelSource) -> None:
         self._path = Path(source) if isinstance(source, str | PathLike) else None
         self.model = load(source)
+        if covered_runtimes([self.model]):
+            raise InputError(
+                "training cannot start from a .tflite model, since it saves ONNX, and a proof of "
+                "that says nothing of TFLite Micro or LiteRT; start from the float model as ONNX, "
+                "convert the result, and verify that file"
+            )
 
     def fit_to(self, inputs: int) -> None:
         self.model = fitted_to(inputs, self.model)
