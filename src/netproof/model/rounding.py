@@ -32,7 +32,8 @@ def nearest_binary32s(values: Sequence[Fraction]) -> NDArray[np.float64]:
     with suppress(OverflowError), np.errstate(over="ignore"):
         doubles = np.array([value.numerator / value.denominator for value in values])
         found = doubles.astype(np.float32).astype(np.float64)
-        for i in np.flatnonzero((doubles.view(np.int64) % 2**28 == 0) & (found != doubles)):
+        is_in_doubt = (doubles.view(np.int64) % 2**28 == 0) & (found != doubles)
+        for i in np.flatnonzero(is_in_doubt).tolist():
             found[i] = nearest_binary32(values[i])
         return found
     return np.array(list(map(nearest_binary32, values)))

@@ -83,7 +83,7 @@ def _finishes(builder: Builder, node: Node, micro: Rule, litert: Rule) -> Finish
         builder.refuse(
             LITERT, "the fused activation ends at a tie, which LiteRT rounds another way"
         )
-    if tuple(nearest_away((node.clamp / np.float64(y.scale)).clip(*y.ends))) != ends:
+    if tuple(nearest_away((np.array(node.clamp, np.float64) / y.scale).clip(*y.ends))) != ends:
         builder.refuse(MICRO, "the fused activation ends at a tie, on which versions may disagree")
     return Finish(micro, *ends), Finish(litert, *ends)
 
@@ -129,7 +129,7 @@ def _near_ties(rule: RoundTwice) -> Integers:
     sums = (
         np.add.outer(ties, [-step / 2, 0, step / 2]) * 2**31 / max(rule.multiplier.item(), 1) / step
     )
-    return np.add.outer(sums.clip(-(2**31), 2**31).astype(np.int64), np.arange(-2, 3)).ravel()
+    return np.ravel(sums.clip(-(2**31), 2**31).astype(np.int64)[..., None] + np.arange(-2, 3))
 
 
 def _dense(builder: Builder, node: Node, x: Integers) -> Coded:
