@@ -84,6 +84,8 @@ def findings_at(problem: "Problem", region: Region, x: Point) -> dict[Arithmetic
 def has_two_rules(problem: "Problem") -> bool:
     """Whether the reference order is one runtime's integer program and a native run is on another.
     A verdict then covers both, so either may break it."""
+    if any(model.network.is_quantised and not model.is_integer for model in problem.models):
+        return False  # only onnxruntime can confirm that one
     return any(len(program.kernels) > 1 for program in problem.network.programs.values())
 
 

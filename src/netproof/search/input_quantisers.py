@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.model.curves.quantise import STEP
+from netproof.model.curves.quantise import LEAST, STEP, TAIL
 from netproof.model.maps import Floats, Integers
 from netproof.model.network import Network
 
@@ -66,6 +66,16 @@ def stopping_places(network: Network) -> Integers:
     is_only_way = all(min(layer.sources) >= source for layer in network.layers[source:])
     is_apart = is_whole and variables.max() < network.starts[source + 1] and is_only_way
     return variables if is_apart and variables.min() >= network.starts[source] else variables[:0]
+
+
+def middles(network: Network, box: Floats) -> Floats:
+    """[2, inputs]: the smallest box whose ends are as far inside the same codes as can be. Every
+    input must have a quantiser, and all in one layer."""
+    variables, scale, offset, step = input_quantisers(network)
+    source = int(np.searchsorted(network.starts, variables[0], "right")) - 1
+    ends = network.layers[source - 1].parameters[variables - network.starts[source], LEAST:TAIL].T
+    lowest, highest = np.sort((ends * step - offset) / scale, axis=0)
+    return centred(network, box, box.T.clip(lowest, highest))
 
 
 def centred(network: Network, box: Floats, points: Floats) -> Floats:

@@ -18,11 +18,12 @@ from netproof.checker.fast.claim import FlatClaim
 from netproof.checker.fast.tables import fits_tables, flat_size, knows
 from netproof.model.certificate import Proof
 from netproof.model.network import Network
-from netproof.search.attack import Attack, GridAttack
+from netproof.search.attack import Attack
 from netproof.search.candidates import wide_inputs
 from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits
 from netproof.search.codes import CodeRuns, is_quick, work_of_all
 from netproof.search.frontier import Frontier
+from netproof.search.grid_attack import GridAttack
 from netproof.search.strategy import Strategy
 
 _HARDLY_ANY = 4

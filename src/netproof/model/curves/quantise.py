@@ -56,9 +56,9 @@ class Quantise(Curve):
         return code * step, code * step
 
     def derivative(self, z: Numbers, p: Numbers) -> Numbers:
-        """Of its trend, for descents."""
+        """Of its trend, for descents. An end code itself counts, however it has been rounded."""
         codes = z / p[STEP]
-        return np.asarray((p[LEAST] - 1 < codes) & (codes < p[GREATEST] + 1), z.dtype)
+        return np.asarray((p[LEAST] - 0.01 < codes) & (codes < p[GREATEST] + 0.01), z.dtype)
 
     def codes(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
         """The first and the last. A quotient may round onto a tie, so exact products decide."""
