@@ -47,6 +47,7 @@ def _deepest(region: Region, lower: Point, upper: Point, deadline: Deadline) -> 
 
     highs, count = highspy.Highs(), len(lower)
     highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("threads", 1)  # a process has one pool, so every solver must ask alike
     highs.setOptionValue("time_limit", deadline.left)
     highs.addVars(count + 1, np.r_[np.zeros(count), -1.0], np.ones(count + 1))
     highs.changeColCost(count, 1.0)

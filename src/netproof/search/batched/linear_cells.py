@@ -61,6 +61,7 @@ def _least_maximum(
     if not np.isfinite(scales).all():
         return None
     highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("threads", 1)  # a process has one pool, so every solver must ask alike
     highs.setOptionValue("time_limit", deadline.left)
     highs.addVars(inputs + 1, np.r_[np.zeros(inputs), -2.0], np.r_[np.ones(inputs), 2.0])
     highs.changeColCost(inputs, 1.0)
