@@ -70,10 +70,12 @@ def to_layers(recorder: Recorder, outputs: Signal, folding: Folding) -> Assembly
     extra, refusal = folding(sources, sole_reader, chains)
 
     number, layers = {steps[0]: 0}, list[Layer]()
-    column = np.zeros(len(owner) + 1, np.intp)
+    column, maps = np.zeros(len(owner) + 1, np.intp), dict[object, Map]()
     for chain in chains:
         with naming(chain[-1].node):
-            layers += _layers(chain, sources[chain[0]], number, extra, column, len(layers) + 1)
+            layers += _layers(
+                chain, sources[chain[0]], number, extra, column, maps, len(layers) + 1
+            )
         if recorder.constants.has_dequantised:
             layers[-1] = _with_quantised_budget(layers[-1], chain[0])
             refusal = refusal or _rounded_parameter(layers[-1])
@@ -184,6 +186,7 @@ def _layers(
     number: Mapping[RecordedStep, int],
     extra: Mapping[RecordedStep, int],
     column: UnitNumbers,
+    maps: dict[object, Map],
     own_number: int,
 ) -> tuple[Layer, ...]:
     """`column` is scratch space, with a place for each unit and a last one for padding."""
@@ -195,12 +198,25 @@ def _layers(
     numbers = tuple(number[source] for source in sources)
     if first.kind is Primitive.MAXIMUM:
         return maximum_layers(numbers, width, column[first.reads], own_number)
-    weights = _map(first, column[first.reads], width)
+    weights = _shared_map(first, column[first.reads], width, maps)
     bias = next((step.shift for step in chain if step.shift is not None), np.zeros(first.units))
     roundings = max(extra.get(step, 0) for step in chain)
     roundings += max(step.own_roundings or 0 for step in chain)
     curve = last.activation, last.parameters
     return (Layer(numbers, weights, bias, *curve, roundings, last.is_exact, node=last.node),)
+
+
+def _shared_map(
+    step: RecordedStep, columns: UnitNumbers, width: int, maps: dict[object, Map]
+) -> Map:
+    """Steps that use one stored matrix alike, as at each time of a sequence, hold it once."""
+    if step.kind is not Primitive.PRODUCT or step.windows is not None or len(columns) > 1:
+        return _map(step, columns, width)
+    matrix = step.factors  # the steps keep it alive, so no other has its address
+    key = matrix.ctypes.data, matrix.shape, matrix.strides, matrix.dtype, columns.tobytes(), width
+    if key not in maps:
+        maps[key] = _map(step, columns, width)
+    return maps[key]
 
 
 def _map(step: RecordedStep, columns: UnitNumbers, width: int) -> Map:

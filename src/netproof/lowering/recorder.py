@@ -192,7 +192,7 @@ class Recorder:
         it. A value that is no sum is copied, once for all its products."""
         known = self._factor_of
         tables = [np.unique(x.units, return_inverse=True) for x in operands]
-        fresh = {unit for units, _ in tables for unit in units.tolist()} - known.keys()
+        fresh = {unit for units, _ in tables for unit in units.tolist() if unit not in known}
         if nonlinear := sorted(unit for unit in fresh if not self.step_of(unit).is_sum):
             copies = self.activate(Signal(np.array(nonlinear)), "factor").units.tolist()
             known.update(zip(nonlinear + copies, copies + copies, strict=True))
