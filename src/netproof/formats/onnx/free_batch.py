@@ -7,14 +7,13 @@ axis, and each row must give what it gives alone.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from netproof.formats.onnx.schema import Message, ModelProto
 from netproof.model.errors import InputError
-from netproof.model.forward import forward
 from netproof.model.maps import Floats, Numbers
-from netproof.model.network import Layer
 from netproof.runtimes.model import Model
 from netproof.runtimes.onnxruntime.runtime import file_of
 from netproof.runtimes.onnxruntime.tensors import OnnxFile
@@ -27,6 +26,7 @@ _MIXING = "it does not treat the rows of a batch alike and apart"
 _HEADS = ("ArgMax", "LogSoftmax", "QLinearSoftmax", "Softmax")
 _WINDOWS = ("Conv", "ConvTranspose", "Pool", "Resize", "Upsample")  # how their names end
 _MOST_ROWS, _MOST_VARIABLES = 13, 2**16  # a larger model is read with two rows
+_PRIMES = 46327, 46337  # a sum of 2^22 products of their residues is exact in binary64
 
 
 def has_free_batch(info: Message) -> bool:
@@ -55,7 +55,7 @@ def for_any_batch(one: Model, file: Message, read: Callable[[bytes], Model]) -> 
         raise InputError(_MIXES_ROWS.format(f"it cannot be read with {rows} rows")) from error
     if not (
         _grows_in_proportion(one, many, rows, model.graph)
-        and _gives_each_row(one, many, rows)
+        and all(_gives_each_row(one, many, rows, prime) for prime in _PRIMES)
         and _has_head_by_row(many, rows, file, model.graph)
     ):
         raise InputError(_MIXES_ROWS.format(_MIXING))
@@ -86,38 +86,49 @@ def _grows_in_proportion(one: Model, many: Model, rows: int, graph: Message) -> 
     return True
 
 
-def _gives_each_row(one: Model, many: Model, rows: int) -> bool:
+def _gives_each_row(one: Model, many: Model, rows: int, prime: int) -> bool:
+    """By polynomial identity testing (Schwartz, 1980): both readings run on random residues. Floats
+    would not do, since a long sequence can forget another row's value, or magnify a rounding."""
     random = np.random.default_rng(0)
-    inputs = [random.normal(size=shape) for shape in many.input_shapes]
+    inputs = [random.integers(prime, size=shape) for shape in many.input_shapes]
     shapes = list(zip(inputs, one.input_shapes, strict=True))
-    alone = [
-        _scrambled(one, [x if x.shape == own else x[row] for x, own in shapes])
-        for row in range(rows)
-    ]
-    for y, *each in zip(_scrambled(many, inputs), *alone, strict=True):
+    singles = [[x if x.shape == own else x[row] for x, own in shapes] for row in range(rows)]
+    (together,), alone = _scrambled(many, [inputs], prime), _scrambled(one, singles, prime)
+    for y, *each in zip(together, *alone, strict=True):
         own = each[0].shape
         if y.shape == own:  # one value for the whole batch must not depend on any row
             y = np.stack([y] * rows)
         axes = [n for n in range(y.ndim) if y.ndim == len(own) and y.shape[n] != own[n]]
         expected = np.concatenate(each, axes[0]) if axes else np.stack(each)
-        if y.size != expected.size or not np.allclose(y.ravel(), expected.ravel(), 1e-9, 1e-12):
+        if not np.array_equal(y.ravel(), expected.ravel()):
             return False
     return True
 
 
-def _scrambled(model: Model, inputs: Sequence[Floats]) -> list[Floats]:
-    """The outputs, with each curve replaced by one that is defined everywhere and never flat."""
+def _scrambled(model: Model, points: Sequence[Sequence[Numbers]], prime: int) -> list[list[Floats]]:
+    """The outputs at each point, modulo the prime, with each curve replaced by a permutation."""
+    permutation = np.random.default_rng(0).permutation(prime).astype(np.float64)
+    values = [np.array([np.concatenate(x, axis=None) for x in points], np.float64).T]
+    reduced = cache(lambda weights: weights.changed(partial(_residues, prime)))
+    for layer in model.network.layers:
+        z = reduced(layer.map).apply(np.vstack([values[source] for source in layer.sources]))
+        z = (z + _residues(prime, layer.bias)[:, None]) % prime
+        if layer.activation not in ("identity", "factor"):
+            shift = ((layer.parameters + 0.0).view(np.int64) % prime).sum(axis=1, keepdims=True)
+            z = permutation[(z.astype(np.int64) + shift) % prime]
+        values.append(z)
+    shapes = model.output_shapes
+    cuts = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1]
+    return [list(map(np.reshape, np.split(y, cuts), shapes)) for y in values[-1].T]
 
-    def activate(layer: Layer, z: Numbers) -> Numbers:
-        shift = np.arctan(layer.parameters).sum(axis=1, keepdims=True)
-        return z if layer.activation in ("identity", "factor") else np.arcsinh(z + shift)
 
-    *_, (_, y) = forward(
-        model.network, np.concatenate(inputs, axis=None)[:, None], activate=activate
-    )
-    cuts = np.cumsum([np.prod(shape, dtype=int) for shape in model.output_shapes])[:-1]
-    parts = np.split(y.ravel(), cuts)
-    return [y.reshape(shape) for y, shape in zip(parts, model.output_shapes, strict=True)]
+def _residues(prime: int, values: Floats) -> Floats:
+    """Each is a whole number times a power of 2, so sums and products carry over."""
+    fractions, exponents = np.frexp(values)
+    least, most = int(exponents.min(initial=0)), int(exponents.max(initial=0))
+    powers = np.array([pow(2, exponent - 53, prime) for exponent in range(least, most + 1)])
+    wholes = np.ldexp(fractions, 53).astype(np.int64) % prime
+    return np.asarray(wholes * powers[exponents - least] % prime, np.float64)
 
 
 def _has_head_by_row(many: Model, rows: int, file: Message, kept: Message) -> bool:
