@@ -9,7 +9,7 @@ from netproof.checker.fast.rule import new_work
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Numbers
 from netproof.search.attack import Pgd
-from netproof.search.cellwise.bounds import tighten_unstable_units
+from netproof.search.cellwise.bounds import Reach, tighten_unstable_units
 from netproof.search.cellwise.proof_buffer import new_buffer
 from netproof.search.gradients import Slacks
 from netproof.search.input_quantisers import stopping_places
@@ -66,13 +66,14 @@ def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
     chooses them: CROWN bounds every unstable unit again."""
     net, inputs = FlatClaim.of(claim).net, claim.network.inputs
     work, variables = new_work(net), len(net.units)
-    reach, blank = np.zeros((variables, 0)), np.zeros((variables, u.COLUMNS))
+    reach = Reach(np.zeros(0, np.int64), np.zeros((variables, 0)))
+    blank = np.zeros((variables, u.COLUMNS))
     blank[inputs:, [u.LOWER, u.UPPER, u.ERROR]] = -np.inf, np.inf, np.inf
     buffer = new_buffer(variables, lower.shape[1], 0, lower.shape[1])
     for low, high in zip(lower.T, upper.T, strict=True):
         cell = blank.copy()
         cell[:inputs, u.LOWER], cell[:inputs, u.UPPER] = low, high
-        tighten_unstable_units(net, cell, work, reach, buffer, 0, np.inf)
+        tighten_unstable_units(net, cell, work, reach, buffer, 0, np.inf, 0)
     for i in stopping_places(claim.network).tolist():
         buffer.hints[:, i // 4] |= c.STEEP << (i % 4 * 2)
     return buffer.hints

@@ -6,6 +6,7 @@ back-substituted. A cell is [variables, COLUMNS], as in `checker.fast.units`.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from netproof.checker.fast import rule
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
+from netproof.checker.fast.claim import FlatClaim
 from netproof.checker.fast.intervals import enclose_layer, relax_source
 from netproof.checker.fast.rule import Work
 from netproof.checker.fast.tables import FlatRows, Net
@@ -21,33 +23,62 @@ from netproof.jit.compiled import inlined, kernel, subroutine
 from netproof.jit.lanes import WIDTH
 from netproof.model import certificate as c
 from netproof.model.curve import TINY
-from netproof.model.maps import Floats
+from netproof.model.maps import Floats, Integers
 from netproof.search.cellwise.factors import THIN
 from netproof.search.cellwise.proof_buffer import HINTS, ProofBuffer, record_entry, record_step
 from netproof.search.cellwise.stepping import has_jump
+from netproof.search.gradients import Slacks
 
 # Interval arithmetic swells along a chain of linear units, and rounding errors grow with it. So a
 # unit is bounded again once it reaches this many times the width of any that were before it.
 SWELLING = 8.0
 _STRAIGHT = 2.0**-11  # of its height: a curve whose lines are this close needs no narrowing
 _LEAST_GAIN = 2.0**-10  # of its width
-_MOST_REACHES = 2**22  # past this, the later inputs are never split
+_MOST_REACHES = 2**22  # past this, the inputs that matter least are never split
+
+
+class Reach(NamedTuple):
+    """How much some inputs widen each unstable unit."""
+
+    inputs: Integers
+    sizes: Floats  # [variables, inputs]
 
 
 class Insight(NamedTuple):
     """What bounding a cell has shown."""
 
-    reach: Floats  # [variables, inputs]: how much each input widens an unstable unit
+    reach: Reach
     mixtures: Floats  # [WIDTH, rows]: the row weights being tried in each lane
     favourites: Floats  # [all rows]: each case's best weights so far
     scores: Floats  # [inputs]: what splitting each is worth
 
 
-def new_insight(net: Net, rows: FlatRows) -> Insight:
-    inputs, most_rows = net.layers[0, t.START], np.diff(rows.case_starts).max()
-    reach = np.zeros((len(net.units), min(inputs, _MOST_REACHES // len(net.units) + 1)))
-    mixtures = np.zeros((WIDTH, most_rows))
-    return Insight(reach, mixtures, np.ones(len(rows.constants)), np.zeros(inputs))
+def new_insight(claim: FlatClaim) -> Insight:
+    rows = claim.table
+    mixtures = np.zeros((WIDTH, np.diff(rows.case_starts).max()))
+    favourites, scores = np.ones(len(rows.constants)), np.zeros(claim.network.inputs)
+    return Insight(new_reach(claim), mixtures, favourites, scores)
+
+
+def new_reach(claim: FlatClaim) -> Reach:
+    inputs = _followed_inputs(claim)
+    return Reach(inputs, np.zeros((claim.network.starts[-1], len(inputs))))
+
+
+@lru_cache(maxsize=2)
+@np.errstate(all="ignore")
+def _followed_inputs(claim: FlatClaim) -> Integers:
+    """All that fit in the table. Those that move the slack most at the centre go first, since in
+    a long sequence only the latest may matter."""
+    most, box = _MOST_REACHES // claim.network.starts[-1] + 1, np.clip(claim.box, -1e300, 1e300)
+    if len(box) <= most:
+        return np.arange(len(box))
+    gains = np.ptp(box, axis=1)
+    if np.count_nonzero(gains) > most and claim.region.cases:
+        slacks = Slacks(claim)
+        by_case, run = slacks.by_case(box.mean(axis=1, keepdims=True))
+        gains *= np.abs(slacks.gradient(run, by_case.argmin(axis=0))[0][:, 0]) + TINY
+    return np.sort(np.argsort(-gains, kind="stable")[:most])
 
 
 @inlined
@@ -87,13 +118,15 @@ def tighten_unstable_units(
     net: Net,
     cell: Floats,
     work: Work,
-    reach: Floats,
+    reach: Reach,
     buffer: ProofBuffer,
     window: int,
     blown: float,
+    settled: int,
 ) -> tuple[int, int]:
-    """Take and record a TIGHTEN step, choosing its hints on the way. It bounds no more units once
-    a factor is as wide as `blown`. Returns how many sources are in range, and how many it bounded.
+    """Take and record a TIGHTEN step, choosing its hints on the way. It leaves the first `settled`
+    layers to IBP, and bounds no more units once a factor is as wide as `blown`. Returns how many
+    sources are in range, and how many it bounded.
     """
     record_step(buffer, c.TIGHTEN, window)
     hints, inputs = buffer.hints[buffer.used[HINTS]], net.layers[0, t.START]
@@ -109,7 +142,7 @@ def tighten_unstable_units(
         if not enclose_layer(net, cell, work, k):
             return k + 1, min(bounded, k + 1)
         count, is_inner = 0, 0 < k < len(net.layers) - 1
-        for i in range(start, stop if k < bounded else start):
+        for i in range(start, stop if settled <= k < bounded else start):
             is_swollen = is_inner & (min(-cell[i, u.LOWER], cell[i, u.UPPER]) > swelling * widest)
             if is_swollen or _is_worth_bounding(net, cell, i, blown < math.inf):
                 work.group[count] = i
@@ -150,7 +183,7 @@ def _bound_group(
     net: Net,
     cell: Floats,
     work: Work,
-    reach: Floats,
+    reach: Reach,
     hints: NDArray[np.uint8],
     k: int,
     count: int,
@@ -169,9 +202,10 @@ def _bound_group(
             cell[i, u.LOWER], cell[i, u.UPPER] = lower, upper
             hints[i // 4] |= c.REBOUND << (i % 4 * 2)
         widest = max(widest, upper - lower)
-        for place in range(min(work.place[net.layers[0, t.START]], reach.shape[1])):
-            at = place * WIDTH + 2 * n
-            reach[i, place] = abs(work.g[at]) + abs(work.g[at + 1])
+        for column in range(len(reach.inputs)):
+            j = reach.inputs[column]
+            at, is_live = work.place[j] * WIDTH + 2 * n, work.place[j + 1] > work.place[j]
+            reach.sizes[i, column] = abs(work.g[at]) + abs(work.g[at + 1]) if is_live else 0.0
     return widest
 
 
@@ -299,28 +333,28 @@ def score_inputs(
                 if net.units[i, t.SMOOTH]:  # the gap at 0 is the widest only for a hinge
                     gap = _gap(net.units, cell, i)
                 cost = abs(g * gap) * (1e-9 if i == ignored else 1.0)
-                whole += _credit(net, cell, work, insight, i, cost)
+                whole += _credit(cell, insight, i, cost)
             if net.layers[k, t.FORM] == t.PAIRS:
                 m = abs(g * cell[i, u.SLOPE_BELOW if g > 0 else u.SLOPE_ABOVE])
                 for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
                     a, b = net.reads[entry, 0], net.reads[entry, 1]
                     cost = m * rule.midpoint(cell, a)[1] * rule.midpoint(cell, b)[1]
-                    whole += _credit(net, cell, work, insight, a, cost)
-                    whole += _credit(net, cell, work, insight, b, cost)
+                    whole += _credit(cell, insight, a, cost)
+                    whole += _credit(cell, insight, b, cost)
     return whole
 
 
 @subroutine
-def score_by_widths(net: Net, cell: Floats, work: Work, insight: Insight, sources: int) -> None:
+def score_by_widths(net: Net, cell: Floats, insight: Insight, sources: int) -> None:
     """Where no bound tells which units matter, credit all unstable ones in the first sources."""
     for i in range(net.layers[0, t.START], net.layers[min(sources, len(net.layers)) - 1, t.STOP]):
         if is_unstable(net.units, cell, i) and cell[i, u.UPPER] - cell[i, u.LOWER] < math.inf:
-            _credit(net, cell, work, insight, i, 1.0)
+            _credit(cell, insight, i, 1.0)
 
 
 @inlined
-def _credit(net: Net, cell: Floats, work: Work, insight: Insight, i: int, cost: float) -> float:
+def _credit(cell: Floats, insight: Insight, i: int, cost: float) -> float:
     share = cost / (cell[i, u.UPPER] - cell[i, u.LOWER] + TINY)
-    for n in range(min(work.place[net.layers[0, t.START]], insight.reach.shape[1])):
-        insight.scores[work.live[n]] += share * insight.reach[i, n]
+    for column in range(len(insight.reach.inputs)):
+        insight.scores[insight.reach.inputs[column]] += share * insight.reach.sizes[i, column]
     return cost

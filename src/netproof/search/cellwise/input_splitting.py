@@ -22,7 +22,7 @@ from netproof.jit.compiled import kernel, subroutine
 from netproof.jit.lanes import WIDTH
 from netproof.model import certificate as c
 from netproof.model.curve import TINY
-from netproof.model.maps import Floats, Integers
+from netproof.model.maps import Floats, Integers, Sparse
 from netproof.model.network import Network
 from netproof.search.cellwise import attack, bounds, proof_buffer, shrinking, stepping
 from netproof.search.cellwise.factors import factor_roles
@@ -46,6 +46,7 @@ class _Stack(NamedTuple):
     is_open: NDArray[np.bool_]  # [_STACK, cases]
     facts: Floats  # [_STACK, 4]: as in `CellGoal`
     lowest: Floats  # [inputs + 1]: the point of least slack seen, then that slack
+    settled: Integers  # [_STACK]: the first layers that nothing has changed since the last TIGHTEN
 
 
 class _Plan(NamedTuple):
@@ -57,6 +58,7 @@ class _Plan(NamedTuple):
     by_range: bool  # whether to try each row on the ranges, and only a few cases by the rule
     first_curve: int
     curves_end: int
+    first_readers: Integers  # [inputs]: layers, counting from 0
 
 
 class _Extras(NamedTuple):
@@ -73,6 +75,15 @@ def _note_slack(stack: _Stack, run: attack.PointRun, slack: float) -> None:
         stack.lowest[-1] = slack
         for i in range(len(stack.lowest) - 1):
             stack.lowest[i] = run.h[i]
+
+
+@subroutine
+def _unsettle(stack: _Stack, top: int, plan: _Plan, before: Floats) -> None:
+    """From the first layer that reads an input which is narrower than `before`."""
+    cell = stack.cells[top]
+    for i in range(len(plan.first_readers)):
+        if cell[i, u.LOWER] > before[i, u.LOWER] or cell[i, u.UPPER] < before[i, u.UPPER]:
+            stack.settled[top] = min(stack.settled[top], plan.first_readers[i])
 
 
 @subroutine
@@ -190,16 +201,19 @@ def explore(
             top -= 1
             continue
         sources, bounded = bounds.tighten_unstable_units(
-            net, cell, work, insight.reach, buffer, plan.window, blown
+            net, cell, work, insight.reach, buffer, plan.window, blown, stack.settled[top]
         )
+        is_bounded = min(sources, bounded) > len(net.layers)
+        has_steps = extras is not None and extras.has_steps  # those narrow the inputs themselves
+        stack.settled[top] = len(net.layers) if is_bounded and not has_steps else 0
         for i in range(inputs):
             insight.scores[i] = 1e-100
         facts[_SLACK], facts[_BOUND] = math.inf, 0.0
-        if min(sources, bounded) <= len(net.layers):
+        if not is_bounded:
             is_over = _is_hopeless(net, cell, work, run) or facts[_SPLITS] >= plan.most_splits
             if is_over and sources <= len(net.layers):
                 return _OUT_OF_RANGE + sources, top + 1, seen + 1
-            bounds.score_by_widths(net, cell, work, insight, max(min(sources, bounded), 1))
+            bounds.score_by_widths(net, cell, insight, max(min(sources, bounded), 1))
         else:
             slots, cost = _bound_cases(
                 net, rows, stack, top, work, insight, cuts, run, buffer, plan, extras
@@ -208,7 +222,9 @@ def explore(
                 top -= 1
                 continue
             if slots <= len(cuts.cases):
+                copy_cell(cell[:inputs], scratch)
                 left = shrinking.shrink(net, rows, cell, cuts, slots, buffer)
+                _unsettle(stack, top, plan, scratch)
                 facts[_SHARE] *= left
                 if 0 < left < 0.4 and facts[_SPLITS] < plan.most_splits:  # as good as a split
                     facts[_SPLITS] += 1
@@ -222,7 +238,7 @@ def explore(
                 best, best_score = i, score
 
         middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
-        if extras is not None and extras.has_steps and min(sources, bounded) > len(net.layers):
+        if extras is not None and extras.has_steps and is_bounded:
             best, middle = stepping.choose(
                 net, cell, extras.quantisers, best, best_score > _NO_GAIN
             )
@@ -235,6 +251,9 @@ def explore(
         )
         proof_buffer.record_entry(buffer, best, middle)
         facts[_SHARE], facts[_SPLITS] = facts[_SHARE] / 2, facts[_SPLITS] + 1
+        if best < inputs:
+            stack.settled[top] = min(stack.settled[top], plan.first_readers[best])
+        stack.settled[top + 1] = stack.settled[top]
         top += 1
         copy_cell(cell, stack.cells[top])
         narrow(net, stack.cells[top], best, middle, below_first)
@@ -266,10 +285,11 @@ class InputSplitter:
             np.empty((depth, cases), np.bool_),
             np.empty((depth, 4)),
             np.empty(inputs + 1),
+            np.empty(depth, np.int64),
         )
         self._last_curves = first, stop = _last_curves(claim.network)
         cuts = shrinking.new_cuts(net, rows)
-        self._scratch = new_work(net), bounds.new_insight(net, rows), cuts, attack.new_run(net)
+        self._scratch = new_work(net), bounds.new_insight(claim), cuts, attack.new_run(net)
         # Half of the buffer holds the most that one cell can record.
         sides = cuts.shares.shape[1]
         steps = 2 + cases + sides * (1 + shrinking.MOST_CASES) + 4 * self._most_cells
@@ -285,7 +305,7 @@ class InputSplitter:
         claim, stack = self._claim, self._stack
         stack.cells[0], stack.is_open[0] = goal.cell, goal.is_open
         stack.facts[0] = goal.share, goal.splits, goal.slack, goal.bound
-        stack.lowest[:] = math.inf
+        stack.lowest[:], stack.settled[0] = math.inf, 0
         splits_inputs = goal.method is SplitMethod.INPUTS
         most_splits = min(24 * claim.network.inputs, 400) if splits_inputs else 0
         # The kernel does not count its work, so guess how many cells fit before the pause.
@@ -305,6 +325,7 @@ class InputSplitter:
             self._blown,
             by_range,
             *self._last_curves,
+            _first_readers(claim.network),
         )
         network, extras = claim.network, None
         if network.is_quantised or len(self._operands):
@@ -355,6 +376,20 @@ def _with_plain_units(
         net = net._replace(units=net.units.copy())
         net.units[np.frombuffer(is_plain, np.bool_), t.ROLE] = 0
     return net
+
+
+@lru_cache(maxsize=2)
+def _first_readers(network: Network) -> Integers:
+    """For each input, a layer before which none reads it. Splitting a late input of a sequence
+    leaves the bounds of all earlier times as they were."""
+    firsts = np.zeros(network.inputs, np.int64)
+    for k, layer in reversed(list(enumerate(network.layers))):
+        if 0 in layer.sources:
+            read = network.columns(layer)
+            if isinstance(layer.map, Sparse):
+                read = read[layer.map.columns[layer.map.values != 0]]
+            firsts[read[read < network.inputs]] = k
+    return firsts
 
 
 def _last_curves(network: Network) -> tuple[int, int]:

@@ -29,7 +29,7 @@ from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers
 from netproof.search.candidates import confirm_near, replay_work, scatter
 from netproof.search.cellwise import attack
-from netproof.search.cellwise.bounds import new_insight, tighten_unstable_units
+from netproof.search.cellwise.bounds import new_reach, tighten_unstable_units
 from netproof.search.cellwise.exact_programme import solve_exactly
 from netproof.search.cellwise.goals import CellGoal, KinkSplit, Multipliers, SplitMethod, input_box
 from netproof.search.cellwise.hull import activate_all, inner_kinks, kinks
@@ -182,11 +182,11 @@ class _Diver:
 
     def _tightened(self, cell: Floats) -> Floats:
         net, tighter, record = self._claim.net, cell.copy(), new_buffer(len(cell), 1, 0, 1)
-        reach = new_insight(net, self._claim.table).reach
-        tighten_unstable_units(net, tighter, new_work(net), reach, record, 0, math.inf)
+        reach = new_reach(self._claim)
+        tighten_unstable_units(net, tighter, new_work(net), reach, record, 0, math.inf, 0)
         # How much each unit shares inputs with other unstable units, which its split may narrow.
         unstable = inner_kinks(self._kinks, tighter).any(axis=1)
-        shares = reach[unstable] / (reach[unstable].sum(axis=1, keepdims=True) + TINY)
+        shares = reach.sizes[unstable] / (reach.sizes[unstable].sum(axis=1, keepdims=True) + TINY)
         self._coupling = np.ones(len(cell))
         self._coupling[unstable] = (shares * shares.sum(axis=0)).sum(axis=1)
         if (tighter[:, u.LOWER] > tighter[:, u.UPPER]).any() or not is_in_range(tighter):
