@@ -34,7 +34,7 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda g: g.GRU(g.x, name="fancy"), "node 'fancy': the operator 'GRU' is not supported"),
+        (lambda g: g.Det(g.x, name="fancy"), "node 'fancy': the operator 'Det' is not supported"),
         (lambda g: (g.Round(g.x), g.Hardmax(g.x))[1], "node 2: the operator 'Hardmax'"),
         (lambda g: g.Relu(g.x, domain="com.example"), "'com.example.Relu' is not supported"),
         (lambda g: g.Relu(g.x, alpha=0.1), r"node 1 \(Relu\): the attribute 'alpha'"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from models.graphs import Graph, session
 from models.random_functions import FUNCTIONS
 from models.random_operators import MAKERS
+from models.recurrent import random_layer
 from models.spellings import SPELLINGS, spelled
 from onnx import TensorProto, helper, numpy_helper
 
@@ -82,6 +83,11 @@ CASES = {
     "gemm with a shortcut": (ROW, lambda g: g.Gemm(g.x, g.random(4, 4), g.x, beta=0.3)),
     "identity": (ROW, lambda g: g.MatMul(g.Identity(g.x), g.Identity(g.random(4, 2)))),
     "leaky relu": (ROW, lambda g: g.LeakyRelu(g.LeakyRelu(g.x), alpha=-30.0)),
+    "reverse sequence": (CUBE, lambda g: g.ReverseSequence(g.x, [2, 1, 2])),
+    "reverse part of each row": (
+        CUBE,
+        lambda g: g.ReverseSequence(g.x, [2, 3], batch_axis=0, time_axis=1),
+    ),
     "matmul batched": (CUBE, lambda g: g.MatMul(g.x, g.random(2, 4, 5))),
     "matmul by a vector": (CUBE, lambda g: g.MatMul(g.x, g.random(4))),
     "matmul of a vector": ([4], lambda g: g.MatMul(g.x, g.random(2, 4, 3))),
@@ -157,9 +163,8 @@ def test_operator(name):
 
 def test_no_operator_goes_untested():
     tested = {node.op_type for case in CASES.values() for node in built(*case)[0].nodes}
-    graphs = (
-        make(np.random.default_rng(seed))[0] for make in MAKERS + FUNCTIONS for seed in range(150)
-    )
+    makers = *MAKERS, *FUNCTIONS, random_layer
+    graphs = (make(np.random.default_rng(seed))[0] for make in makers for seed in range(150))
     tested |= {node.op_type for graph in graphs for node in graph.nodes}
     tested |= {node.op_type for case in SPELLINGS.values() for node in spelled(case.build)[0].nodes}
     assert set(map(short_name, operators())) - tested == {"ArgMax", "ZipMap"}  # in exported files

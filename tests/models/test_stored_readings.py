@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from models.recurrent import layer
 from models.spellings import SPELLINGS, spelled
 
 DIGESTS = json.loads((Path(__file__).parent / "digests.json").read_text())
@@ -23,6 +24,9 @@ BUILDS = {
     "InstanceNormalization": lambda g, x: g.InstanceNormalization(x, SCALES[:2], SCALES[4:]),
     "LpNormalization": lambda g, x: g.LpNormalization(x),
     "ReduceL2": lambda g, x: g.ReduceL2(x),
+    "LSTM": lambda g, x: layer(g, "LSTM", g.Tile(x, [10, 1, 1]), 6)[0],
+    "GRU": lambda g, x: layer(g, "GRU", g.Tile(x, [2, 1, 1]), 6, linear_before_reset=1)[0],
+    "RNN": lambda g, x: layer(g, "RNN", g.Tile(x, [2, 1, 1]), 6)[0],
 }
 
 

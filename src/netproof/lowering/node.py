@@ -165,6 +165,10 @@ class OperatorNode:
     def text(self, name: str, default: bytes) -> bytes:
         return bytes(self._attribute(name, AttributeType.STRING, default))
 
+    def texts(self, name: str) -> list[str]:
+        texts = self._attribute(name, AttributeType.STRINGS, [])
+        return [bytes(text).decode(errors="replace") for text in texts]
+
     def stored(self, name: str, default: Array) -> Array:
         decode = self._attribute(name, AttributeType.TENSOR, None)
         return default if decode is None else np.asarray(decode())

@@ -47,6 +47,7 @@ class AttributeType(IntEnum):
     TENSOR = 4  # as a function that gives the array, so that only one which is read is decoded
     FLOATS = 6  # as any sequence
     INTS = 7
+    STRINGS = 8  # as a sequence of bytes
 
 
 class Attribute(NamedTuple):

@@ -139,7 +139,8 @@ class GraphWalk:
             recorder.may_mix_rows = not batches.keeps_any_rows_apart(node, results)
         # An output left over, such as Dropout's mask, stays undefined, so none can read it.
         for name, value in zip(operation.outputs, results, strict=False):
-            self.define(name, value)
+            if name:  # an optional output may be left out
+                self.define(name, value)
 
     def _look_up(self, name: str) -> NodeValue:
         if name not in self.values:

@@ -9,6 +9,7 @@ from netproof.formats.onnx.schema import STANDARD_DOMAINS, Message
 from netproof.formats.onnx.tensors import to_array
 from netproof.lowering.operation import Attribute, AttributeType, Operation
 from netproof.lowering.operators.catalogue import require_known
+from netproof.lowering.operators.recurrent import CELL_CLIP
 from netproof.model.errors import InputError
 
 _FIELDS: dict[int, str] = {  # of an attribute, by its kind
@@ -17,6 +18,7 @@ _FIELDS: dict[int, str] = {  # of an attribute, by its kind
     AttributeType.STRING: "s",
     AttributeType.FLOATS: "floats",
     AttributeType.INTS: "ints",
+    AttributeType.STRINGS: "strings",
 }
 
 
@@ -56,7 +58,13 @@ def add_node(graph: Message, operation: Operation) -> None:
 
 
 def require_supported(graph: Message) -> None:
-    require_known(operations_of(graph))
+    require_known(operations := operations_of(graph))
+    for operation in operations:
+        if any(attribute.name == CELL_CLIP for attribute in operation.attributes):
+            raise InputError(
+                f"{operation.description}: the attribute {CELL_CLIP!r} is not supported, "
+                "since ONNX has none of that name"
+            )
     used = {name for node in graph.node for name in node.input} | {i.name for i in graph.output}
     for sparse in graph.sparse_initializer:
         if sparse.values.name in used:

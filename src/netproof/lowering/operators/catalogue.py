@@ -13,6 +13,7 @@ from netproof.lowering.operators import (
     heads,
     images,
     normalisation,
+    recurrent,
     reductions,
     resizing,
     shapes,
@@ -25,7 +26,7 @@ QUANTISED = {"QuantizeLinear", "DequantizeLinear", *QLINEAR}
 _MOST_NAMED = 40  # unsupported operators in one message
 _MODULES = (
     *(arithmetic, conditions, einsum, heads),
-    *(normalisation, images, reductions, resizing, shapes, softmax),
+    *(normalisation, images, recurrent, reductions, resizing, shapes, softmax),
 )
 
 
@@ -87,14 +88,19 @@ def groups() -> list[OperatorGroup]:
         ("Softmax", "LogSoftmax Softmax", "Anywhere, on any axis. `Softmax` takes constant masks"),
         ("Attention", "Attention", "With constant masks, and without a cache or `softcap`"),
         (
+            "Recurrent layers",
+            "GRU LSTM RNN",
+            "Over a [sequence of fixed length](#recurrent-layers), with constant weights",
+        ),
+        (
             "Choosing",
             "And Equal Greater GreaterOrEqual IsNaN Less LessOrEqual Not Or Sign Trilu Where",
             "By constants, or in a [spelled-out activation](functions.md#spelled-out-formulas)",
         ),
         (
             "Rearranging",
-            "Concat Dropout Expand Flatten Gather GatherND Identity Pad Reshape Slice Split "
-            "Squeeze Tile Transpose Unsqueeze",
+            "Concat Dropout Expand Flatten Gather GatherND Identity Pad Reshape ReverseSequence "
+            "Slice Split Squeeze Tile Transpose Unsqueeze",
             "Indices, shapes and pads do not depend on the input's values",
         ),
         (

@@ -209,6 +209,17 @@ def _slice(node: OperatorNode, x: Array) -> Array:
     return x[tuple(window)]
 
 
+def _reverse_sequence(node: OperatorNode, x: Array) -> Array:
+    axes, lengths = (node.integer("batch_axis", 1), node.integer("time_axis", 0)), node.indices(1)
+    if sorted(axes) != [0, 1] or lengths.shape != (x.shape[axes[0]],):
+        raise ValueError(f"its axes {list(axes)} do not fit its operands")
+    if lengths.min() < 1 or lengths.max() > x.shape[axes[1]]:
+        raise InputError(f"its sequence_lens must be from 1 to {x.shape[axes[1]]}")
+    rows, times, ends = x.swapaxes(0, axes[0]), np.arange(x.shape[axes[1]]), lengths[:, None]
+    order = np.where(times < ends, ends - 1 - times, times)
+    return np.asarray(rows[np.arange(len(rows))[:, None], order]).swapaxes(0, axes[0])
+
+
 def _gather(node: OperatorNode, x: Array) -> Array:
     indices, axis = node.indices(1), normalize_axis_index(node.integer("axis", 0), x.ndim)
     node.recorder.reserve(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
@@ -267,6 +278,7 @@ OPERATORS: dict[str, Operator] = {
     "Pad": _pad,
     "Range": _range,
     "Reshape": _moving(_reshape),
+    "ReverseSequence": _moving(_reverse_sequence),
     "Shape": _shape,
     "Slice": _moving(_slice),
     "Split": _split,
