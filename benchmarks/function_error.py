@@ -10,6 +10,7 @@ run on random rows of scores instead, 2^29 / N scores for each length.
 
 import argparse
 import math
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,6 +73,24 @@ SWAPPED = [
         "gelu_tanh", (0.79788, 0.044715), "Tanh(Mul(0.79788, Add(x, Mul(0.044715, Pow(x, 3)))))"
     ),
 ]
+# The recurrent operators have their own kernels, one for each use of a function. Every other
+# function is made a line, given as (slope, offset), so that the output is the one that is measured.
+ZERO, ONE, SAME = (0.0, 0.0), (0.0, 1.0), (1.0, 0.0)
+USES = {
+    "RNN": (None,),
+    "LSTM gate": (None, ONE, SAME),
+    "LSTM candidate": (ONE, None, SAME),
+    "LSTM output": (ONE, SAME, None),
+    "GRU update": (None, ZERO),
+    "GRU reset": (None, SAME),
+    "GRU candidate": (ZERO, None),
+}
+RECURRENT = [
+    Case(name.lower(), (1.0,) * (name == "Elu"), f"recurrent(x, {use!r}, {name!r}, {units})")
+    for use in USES
+    for name in ("Sigmoid", "Tanh", "Elu", "Softsign")
+    for units in (1, 16)  # scalar and vector code
+]
 OF_ROWS = {
     "Softmax(x)": ("softmax", lambda x, log_sum: np.exp(x - log_sum)),
     "LogSoftmax(x)": ("log_sum_exp", lambda x, log_sum: x - log_sum),
@@ -79,6 +98,7 @@ OF_ROWS = {
 }
 CASES = [
     *SWAPPED,
+    *RECURRENT,
     *(Case(row[0], (), graph, 17, n) for graph, row in OF_ROWS.items() for n in (2, 3, 10, 300)),
     *operator_cases(),
     *gelu_cases(),
@@ -104,26 +124,53 @@ CASES = [
 ]
 
 
+def recurrent(operators, x, use, function, units):
+    """One time step, with x along the batch and in every unit."""
+    name, lines = use.split()[0], [line or SAME for line in USES[use] if line or function == "Elu"]
+    gates, is_reset = {"RNN": 1, "GRU": 3, "LSTM": 4}[name], use == "GRU reset"
+    attributes = {"activations": ["Affine" if line else function for line in USES[use]]}
+    if lines:
+        attributes["activation_alpha"] = [slope for slope, _ in lines]
+    if offsets := [line[1] for line in USES[use] if line]:
+        attributes["activation_beta"] = offsets
+    x = operators["Unsqueeze"](x, np.int64([0, 2]))
+    weights, biases, state = np.ones((gates, units)), np.zeros((2 * gates, units)), ""
+    if is_reset:  # the output is (1 - f(0))·f(x)·bias
+        weights[[0, 2]], biases[5] = 0, 2 if function == "Sigmoid" else 1
+        attributes["linear_before_reset"] = 1
+    if use == "GRU update":
+        state = operators["Add"](operators["Mul"](x, 0), np.ones(units))
+    elif use == "LSTM gate":  # h has the output gate as a further factor, so take c
+        attributes["outputs"] = 3
+    constants = weights.reshape(1, -1, 1), np.zeros((1, gates * units, units)), [biases.ravel()]
+    y = operators[name](x, *constants, "", state, hidden_size=units, **attributes)
+    return operators["Reshape"](operators["Gather"](y, np.int64(0), axis=-1), np.int64([-1]))
+
+
 def model(case):
     nodes, constants = [], []
 
     def name_of(operand):
         if isinstance(operand, str):
             return operand
-        constants.append(numpy_helper.from_array(np.float32(operand), f"c{len(constants)}"))
+        is_index = getattr(operand, "dtype", None) == np.int64
+        values = np.asarray(operand, np.int64 if is_index else np.float32)
+        constants.append(numpy_helper.from_array(values, f"c{len(constants)}"))
         return constants[-1].name
 
     class Operators(dict):
         def __missing__(self, operator):
-            def add(*operands, **attributes):
+            def add(*operands, outputs=1, **attributes):
                 inputs, output = list(map(name_of, operands)), f"t{len(nodes)}"
-                nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+                names = [""] * (outputs - 1) + [output]
+                nodes.append(helper.make_node(operator, inputs, names, **attributes))
                 return output
 
             return add
 
     # A fusion needs a node after the pattern.
-    output = eval(f"Neg({case.graph})", {}, Operators(x="x"))
+    names = Operators(x="x", recurrent=partial(recurrent, Operators()))
+    output = eval(f"Neg({case.graph})", {}, names)
     shape = ["n", case.length] if case.length else ["n"]
     x = helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)
     y = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
@@ -211,7 +258,9 @@ def worst_on_numbers(case, stride):
 
 def most_allowed(case):
     """An assumption must leave a factor of 2. What is proved may be used up: the roundings, and
-    the effect of other constants."""
+    the effect of other constants. The GRU's own tanh takes 0.63 at its worst argument."""
+    if case in RECURRENT and case.curve == "tanh" and "GRU" in case.graph:
+        return 0.7
     return 0.5 if CURVES[case.curve].is_approximated and case not in SWAPPED else 1.0
 
 
