@@ -14,6 +14,7 @@ import zlib
 from pathlib import Path
 
 import atheris
+import numpy as np
 
 with atheris.instrument_imports(include=["netproof", "tomllib"], enable_loader_override=False):
     from netproof.analyses.loading import models_for
@@ -21,18 +22,21 @@ with atheris.instrument_imports(include=["netproof", "tomllib"], enable_loader_o
     from netproof.formats import certificates
     from netproof.formats.data.reader import DataFile
     from netproof.formats.instances import parse_instances
-    from netproof.formats.models import load_model
+    from netproof.formats.models import load_model, model_from
     from netproof.formats.nnet import read_nnet
     from netproof.formats.toml.draft import Draft, read_dictionary, read_toml
     from netproof.formats.toml.writer import toml_text
     from netproof.formats.vnnlib.query import parse_query, specification_of
     from netproof.model.errors import InputError
+    from netproof.model.evidence import Granted
     from netproof.model.specification import Specification
+    from netproof.model.verdict import Arithmetic
 
 HERE = Path(__file__).parent
 TESTS = HERE.parent / "tests"
 CONTROLLER = load_model(TESTS / "claims/samples/controller.onnx")
 MOST_STEPS = 20  # a longer loop only repeats them
+MOST_VARIABLES = 10_000
 SECTION_BREAK = b"\xfe\xfe"
 
 
@@ -101,6 +105,15 @@ def bare_sections(certificate: bytes) -> bytes:
     return SECTION_BREAK.join(sections)
 
 
+def read_tflite(data: bytes) -> None:
+    """What is read must also run: a runtime that aborts would take the process with it."""
+    model = model_from(data[:4] + b"TFL3" + data[8:])
+    if model.network.starts[-1] < MOST_VARIABLES:
+        points = np.linspace(-1, 1, 2 * model.inputs, dtype=np.float32).reshape(2, -1)
+        reasons = model.runtime.check_reading(model, points, list(Arithmetic), Granted()).reasons
+        assert not any("where our" in reason for reason in reasons.values()), reasons
+
+
 # Each reader, and its seeds.
 READERS = {
     "vnnlib": (
@@ -113,6 +126,7 @@ READERS = {
     "rows": (read_rows, "tests/data/samples/rows.csv"),
     "instances": (lambda data: parse_instances(text_of(data)), "tests/specs/samples/*.csv"),
     "nnet": (lambda data: read_nnet(text_of(data)), "fuzz/*.nnet"),
+    "tflite": (read_tflite, "tests/tflite/samples/*.tflite"),
     "certificate": (read_certificate, "tests/specs/samples/*.cert"),
 }
 
@@ -132,7 +146,7 @@ def main() -> None:
     corpus = Path(tempfile.mkdtemp(prefix="netproof-corpus-"))
     for number, seed in enumerate(seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
-    options = ["-timeout=25", "-max_len=4096", f"-dict={HERE / 'words.dict'}", *sys.argv[2:]]
+    options = ["-timeout=25", "-max_len=8192", f"-dict={HERE / 'words.dict'}", *sys.argv[2:]]
     atheris.Setup([sys.argv[0], *options, str(corpus)], try_input)
     atheris.Fuzz()
 

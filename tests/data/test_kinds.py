@@ -25,7 +25,6 @@ def saved(save):
 
 NODE = b"\n\x10\n\x01x\x12\x0bPlaceholder"
 FILES = {
-    "TensorFlow Lite": b"\x1c\0\0\0TFL3" + bytes(40),
     "HDF5": b"\x89HDF\r\n\x1a\n" + bytes(40),
     "Keras model": archive({"metadata.json": '{"keras_version": "3.0"}', "config.json": "{}"}),
     "PyTorch": archive({"model/data.pkl": "", "model/version": "3"}),
@@ -48,4 +47,10 @@ def test_the_format_is_named_for_a_model_and_for_a_table(tmp_path, name):
     with pytest.raises(netproof.InputError, match=f"file: this is .*{name}.*not an ONNX model"):
         netproof.load(path)
     with pytest.raises(netproof.InputError, match=f"file: this is .*{name}.*not text"):
+        DataFile(path, "kind")
+
+
+def test_a_tflite_model_is_named_where_a_table_is_meant(tmp_path):
+    (path := tmp_path / "file").write_bytes(b"\x1c\0\0\0TFL3" + bytes(40))
+    with pytest.raises(netproof.InputError, match=r"TensorFlow Lite.*not text"):
         DataFile(path, "kind")

@@ -108,7 +108,7 @@ class Net:
     def dense(self, x, units, activation=NONE, by_channel=True, keeps_axes=False):
         width = self.shape(x)[-1] if keeps_axes else math.prod(self.shape(x))
         y = self.result([*(self.shape(x)[:-1] if keeps_axes else [1]), units], activation)
-        inputs = [x, *self.weights(x, (units, width), by_channel=by_channel)]
+        inputs = [x, *self.weights(x, (units, width), 0, by_channel)]
         options = {"fusedActivationFunction": activation, "keepNumDims": keeps_axes}
         return self.add("FULLY_CONNECTED", inputs, y, "FullyConnected", **options)
 

@@ -97,10 +97,13 @@ class CodeRun:
             yield source, lanes
             return
         step, program = network.layers[source - 1].parameters[:, STEP, None], self._program(source)
+        variables = np.arange(*network.starts[source : source + 2])
         for parents, codes in self._every(*self.codes(source, lanes)):
             own = {s: (low[:, parents], high[:, parents]) for s, (low, high) in lanes.items()}
-            own[source] = (codes * step,) * 2
-            if program:
+            own[source] = (values := codes * step), values
+            if not program:  # a runtime rounds them as it dequantises
+                own[source] = span(units_of(self.claim, source, variables), values, values)
+            else:
                 low, high = program.bounds(codes, self._kernels(program))
                 own[source + program.span - 1] = low.astype(np.float64), high.astype(np.float64)
             yield source + (program.span if program else 1), own
@@ -159,10 +162,13 @@ class CodeRun:
         return np.concatenate(lows), np.concatenate(highs)
 
     def _enclosed(self, source: int, lanes: Lanes) -> Bounds:
-        network = self.claim.network
-        read = self._read(network.layers[source - 1].sources, lanes)
-        own = np.arange(*network.starts[source : source + 2])
-        return span(units_of(self.claim, source, own), *enclose_sums(self.claim, source, *read))
+        """The cell's own bounds keep a lane in range, and take the place of any NaN."""
+        read = self._read(self.claim.network.layers[source - 1].sources, lanes)
+        low, high = enclose_sums(self.claim, source, *read)
+        cell, own = self.cell, np.arange(*self.claim.network.starts[source : source + 2])
+        low, high = np.fmax(low, cell.lower[own, None]), np.fmin(high, cell.upper[own, None])
+        low, high = span(units_of(self.claim, source, own), low, high)
+        return np.fmax(low, cell.post_lower[own, None]), np.fmin(high, cell.post_upper[own, None])
 
     def first_open(
         self, lanes: Lanes, cases: Collection[int], notice_time: Callable[[], None]

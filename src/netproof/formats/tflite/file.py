@@ -15,6 +15,7 @@ from netproof.runtimes.tflite.graph import Node, Tensor
 from netproof.runtimes.tflite.interpreters import schema
 
 _DAMAGED = "this .tflite file is cut short or damaged; convert the model again"
+_FAULTS = struct.error, AttributeError, LookupError, OverflowError, TypeError, ValueError
 _MOST_TENSORS, _MOST_SUBGRAPHS, _MOST_AXES = 4 * MAX_STEPS, 64, 6
 _STORED_KINDS = "float32", "float16", "int8", "uint8", "int16", "int32", "int64"
 _SCALE_BITS = 60
@@ -41,7 +42,9 @@ class TfLiteFile:
                 (e.name, self.model.buffers[e.buffer].data) for e in self.model.metadata or ()
             )
             self.metadata = {name: b"" if x is None else bytes(x[:99]) for name, x in stated}
-        except (struct.error, TypeError, ValueError, LookupError, AttributeError) as error:
+        except InputError:
+            raise
+        except _FAULTS as error:
             raise InputError(_DAMAGED) from error
         if not (self.inputs and self.outputs) or self.model.version != 3:
             raise InputError(_DAMAGED)

@@ -62,6 +62,7 @@ def part_of(
                 places[number] = len(graph.tensors)
                 graph.tensors.append(tensor := copy.copy(whole.tensors[number]))
                 tensor.shape, tensor.shapeSignature = shapes.get(number, tensor.shape), None
+                tensor.name = str(number)  # LiteRT fails on a name that is not UTF-8
                 part.buffers.append(model.buffers[tensor.buffer])
                 tensor.buffer = len(part.buffers) - 1
         return [places[number] for number in numbers]
