@@ -1,6 +1,7 @@
 """Every command on a quantised model."""
 
 import dataclasses
+import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +22,8 @@ from netproof.model.maps import Dense
 from netproof.model.network import Layer, Network
 from netproof.search import portfolio
 
-SAMPLES, CRUISE = Path(__file__).parent / "samples", Path(__file__).parents[2] / "examples/cruise"
+SAMPLES, ROOT = Path(__file__).parent / "samples", Path(__file__).parents[2]
+CRUISE, KERAS = ROOT / "examples/cruise", ROOT / "examples/keras"
 BOX = [[-1, 1], [-1, 1]]
 EXACT = "exact-integer-sums"
 
@@ -63,9 +65,11 @@ def test_the_readings_that_certificates_name_stay(name, digest):
     assert netproof.load(SAMPLES / f"{name}.onnx").digest == digest
 
 
-def test_the_tutorial_script_gives_a_model_that_is_proved(tmp_path):
-    script = sys.executable, CRUISE / "quantise.py", CRUISE / "cruise.onnx", tmp_path / "int8.onnx"
-    subprocess.run([*script, "--rare-states", "200"], check=True, capture_output=True)
+def test_the_documented_script_gives_a_model_that_is_proved(tmp_path):
+    page = (ROOT / "docs/int8.md").read_text("utf-8")
+    [script] = re.findall(r"```python\n(import numpy.*?)```", page, re.DOTALL)
+    shutil.copy(CRUISE / "cruise.onnx", tmp_path)
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
     assert netproof.verify(tmp_path / "int8.onnx", CRUISE / "cruise.toml")
 
 
@@ -158,14 +162,22 @@ def test_compare_infer_and_report(pair, cli, tmp_path):
 
 
 @pytest.mark.skipif(shutil.which("arm-none-eabi-gcc") is None, reason="there is no Arm compiler")
-def test_the_cruise_controller_fits_a_cortex_m4(tmp_path):
+@pytest.mark.parametrize(
+    ("model", "claim"),
+    [
+        (SAMPLES / "int8.onnx", SAMPLES / "int8.toml"),
+        (KERAS / "int8.tflite", KERAS / "gentler.toml"),
+    ],
+    ids=["onnx", "tflite"],
+)
+def test_a_small_model_fits_a_cortex_m4(model, claim, tmp_path):
     def tool(name, *arguments):
         command = [f"arm-none-eabi-{name}", *arguments]
         return subprocess.run(
             command, cwd=tmp_path, capture_output=True, text=True, check=True
         ).stdout
 
-    assert netproof.export(CRUISE / "cruise8.onnx", tmp_path / "cruise.c", CRUISE / "cruise.toml")
+    assert netproof.export(model, tmp_path / "cruise.c", claim)
     build = (
         "gcc",
         "-mcpu=cortex-m4",

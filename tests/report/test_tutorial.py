@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 FOLDERS = {
     "../README": "cruise",
     "tutorial": "cruise",
-    "quantising": "cruise",
+    "quantising": "keras",
     "pendulum": "pendulum",
     "classifier": "pumps",
     "xor": None,
@@ -78,6 +79,7 @@ def test_the_steps_print_what_the_page_shows(follow, page, tmp_path, monkeypatch
     [
         ("../README", "cruise.toml"),
         ("tutorial", "cruise.toml"),
+        ("quantising", "brakes.toml"),
         ("pendulum", "upright.toml"),
         ("classifier", "train.csv"),
     ],
@@ -85,3 +87,8 @@ def test_the_steps_print_what_the_page_shows(follow, page, tmp_path, monkeypatch
 def test_the_quoted_file_is_the_stored_one(page, file):
     stored = (ROOT / "examples" / FOLDERS[page] / file).read_text("utf-8")
     assert blocks_of(page, file.split(".")[1])[0] in stored
+
+
+def test_the_quoted_conversion_is_the_stored_one():
+    [quoted] = blocks_of("quantising", "python")
+    assert textwrap.indent(quoted, "    ") in (ROOT / "examples/keras/train.py").read_text("utf-8")
