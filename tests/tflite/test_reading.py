@@ -64,6 +64,10 @@ def with_peepholes(_, graph):
     inputs[9] = inputs[12]
 
 
+def without_shape(_, graph):
+    graph.operators[1].inputs = [graph.operators[1].inputs[0], -1]
+
+
 REFUSED = {
     "hybrid model": hybrid,
     "int16": lambda: model("dense", "int16", ends="float32"),
@@ -79,6 +83,8 @@ REFUSED = {
     "peepholes": lambda: changed("lstm", with_peepholes),
     "depth multiplier": lambda: with_options("convolutions", 3, depthMultiplier=1),
     "the file says": lambda: with_options("convolutions", 3, strideH=1),
+    "count of tensors": lambda: with_options("rearranged", 5, numSplits=5),
+    "operand is missing": lambda: changed("gated", without_shape),
     "nothing before it": lambda: changed("dense", lambda _, graph: graph.operators.reverse()),
 }
 

@@ -143,7 +143,9 @@ def test_three_free_inputs_are_bounded_and_then_run():
     content = net.file(net.dense(net.dense(net.x, 12, 1), 1))
     program = netproof.load(content, runtime="tflite-micro").network.program
     zero, step = program.inputs.zero[0], program.inputs.step[0]
-    slices = (np.indices((1, 256, 256)).reshape(3, -1) + [[n], [0], [0]] for n in range(256))
+    slices = (
+        np.indices((1, 256, 256)).reshape(3, -1) + np.array([[n, 0, 0]]).T for n in range(256)
+    )
     most = max(program.bounds(x - 128 - zero, program.kernels[0])[1].max() for x in slices)
     half, bounds = program.outputs.step[0] / 2, [[-200 * step, 200 * step]] * 3
     for limit, verdict in (most + half, "holds"), (most - half, "violated"):

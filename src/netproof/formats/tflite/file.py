@@ -28,6 +28,31 @@ _OPTIONS = {
 }
 
 
+# The least and the most operands, where that is not one.
+_OPERANDS = {
+    **dict.fromkeys(("ADD", "EXPAND_DIMS", "GATHER", "MEAN", "MUL", "PAD", "REDUCE_MAX"), (2, 2)),
+    **dict.fromkeys(("REDUCE_PROD", "REVERSE_V2", "SPLIT", "SUB", "TRANSPOSE"), (2, 2)),
+    **dict.fromkeys(("CONV_2D", "SLICE", "SPLIT_V"), (3, 3)),
+    **dict.fromkeys(("CONCATENATION", "PACK"), (1, _MOST_TENSORS)),
+    **dict.fromkeys(("DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (2, 3)),
+    "RESHAPE": (1, 2),
+    "STRIDED_SLICE": (4, 4),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (24, 24),
+}
+_MAY_LEAVE_OUT = "FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM"
+
+
+def require_operands(node: Node) -> None:
+    """The interpreters do not check these, and may crash."""
+    least, most = _OPERANDS.get(node.name, (1, 1))
+    is_whole = None not in node.inputs or node.name in _MAY_LEAVE_OUT
+    if not (least <= len(node.inputs) <= most and is_whole):
+        raise ValueError("an operand is missing, or there is one too many")
+    counts = {"num": node.outputs, "numSplits": node.outputs, "valuesCount": node.inputs}
+    if any(getattr(node.options, name, len(own)) != len(own) for name, own in counts.items()):
+        raise ValueError("its count of tensors is wrong")
+
+
 class TfLiteFile:
     """Of its first subgraph, which is the one that runs."""
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from netproof.formats.tflite import lstm
-from netproof.formats.tflite.file import TfLiteFile
+from netproof.formats.tflite.file import TfLiteFile, require_operands
 from netproof.formats.tflite.operators import OPERATORS, Operands, clamped, in_own_order
 from netproof.formats.tflite.rearranging import REARRANGING
 from netproof.lowering.constants import Constants, Precision
@@ -31,6 +31,7 @@ FULL_INTEGER = "convert it with a representative dataset and TFLITE_BUILTINS_INT
 _WEIGHTED = "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"
 _ON_ONE_GRID = "AVERAGE_POOL_2D", "MAX_POOL_2D", "REDUCE_MAX"
 _PICKING = "MAX_POOL_2D", "REDUCE_MAX"
+_REDUCING = "MEAN", "REDUCE_MAX"
 _WHOLE = "int32", "int64"
 
 
@@ -59,6 +60,7 @@ class Walk:
     def read(self, node: Node) -> None:
         self.recorder.node = self.builder.node = node.place
         with blaming(node.place):
+            require_operands(node)
             if node.name in REARRANGING:
                 self._rearrange(node)
             elif node.name == "SHAPE":
@@ -174,8 +176,11 @@ class Walk:
             raise InputError(
                 f"this is a hybrid model, with int8 weights and float activations; {FULL_INTEGER}"
             )
-        if {node[0].kind, node.output.kind} != {"float32"} or node.name == "QUANTIZE":
-            raise InputError(f"it works in {node[0].kind}; {FULL_INTEGER}")
+        kinds = {
+            tensor.kind for tensor in tensors if node.name not in _REDUCING or tensor is not node[1]
+        }
+        if others := kinds - {"float32"}:
+            raise InputError(f"it works in {min(others)}; {FULL_INTEGER}")
         if node.name == LSTM:
             self._note_state(node)
             given = {t: self.value(t) for t in filter(None, node.inputs[1:16])}
@@ -231,15 +236,22 @@ class Walk:
         return kernels.Coded(self.builder.each(slots[0], finishes), blur)
 
     def _on_litert(self, node: Node) -> Numbers:
-        """Its result for every code, in rising order."""
+        """Its result for every code, in rising order. A kernel may treat the end of a tensor apart
+        from the rest, so each code is also run alone."""
         x, y = node[0], node.output
-        if (
-            key := (node.name, x.grid, y.grid, getattr(node.options, "alpha", 0))
-        ) not in self._tables:
-            shapes = dict.fromkeys((x.number, y.number), (256,))
+        codes = (np.arange(256) + np.iinfo(x.kind).min).astype(x.kind)
+
+        def run(size: int) -> Numbers:
+            shapes = dict.fromkeys((x.number, y.number), (size,))
             part = part_of(self.file.model, [node.number], [x.number], [y.number], shapes)
-            codes = (np.arange(256) + np.iinfo(x.kind).min).astype(x.kind)
-            (self._tables[key],) = Interpreter(LITERT, part).run([codes])
+            interpreter = Interpreter(LITERT, part)
+            return np.ravel([interpreter.run([some]) for some in codes.reshape(-1, size)])
+
+        key = node.name, x.grid, y.grid, getattr(node.options, "alpha", 0)
+        if key not in self._tables:
+            self._tables[key] = run(256)
+            if (self._tables[key] != run(1)).any():
+                self.builder.refuse(LITERT, "LiteRT's code depends on an element's place")
         return self._tables[key]
 
     def _quantised(self, node: Node, x: Signal, tail: Floats, blur: Floats | float) -> Signal:

@@ -17,7 +17,7 @@ from netproof.model.errors import InputError
 from netproof.model.maps import Numbers
 from netproof.runtimes.tflite.graph import MICRO, TITLES
 
-_INSTALL = "run `pip install ai-edge-litert`, or install netproof with its extra, netproof[tflite]"
+_INSTALL = "run `pip install ai-edge-litert`, which is all that the extra netproof[tflite] adds"
 _LOCK = threading.RLock()  # an interpreter holds its tensors, and the process has one stderr
 
 
