@@ -86,12 +86,14 @@ def test_a_softmax(seed, power, width):
     agree(content, [codes_of(content, codes.ravel())], checked=1)
 
 
-@pytest.mark.parametrize("cell_power", range(-15, -8))
+@pytest.mark.parametrize("cell_power", [-18, -16, *range(-15, -8), -5])
 @pytest.mark.parametrize(("cell_clip", "gain"), [(0.0, 3.0), (0.75, 3.0), (10.0, 40.0)])
 def test_an_lstm_that_saturates_and_clips(cell_power, cell_clip, gain):
     net = Net([1, 6, 2], seed=-cell_power)
     content = net.file(net.lstm(net.x, 5, cell_power, cell_clip, gain))
-    agree(content, net.random.uniform(-1.3, 1.3, (200, 12)))
+    is_shared = netproof.load(content).float32_refusal is None
+    assert is_shared == (-15 <= cell_power <= -9)
+    agree(content, net.random.uniform(-1.3, 1.3, (200, 12)), RUNTIMES[: 1 + is_shared], 200)
 
 
 @pytest.mark.parametrize("steps", [1, 2])

@@ -4,13 +4,13 @@ import numpy as np
 
 from netproof.lowering.operation import Array
 from netproof.lowering.recorder import Recorder
-from netproof.lowering.steps import Signal
+from netproof.lowering.steps import Signal, UnitNumbers
 from netproof.lowering.walk import lowered
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
 from netproof.runtimes.tflite.graph import Node, Tensor
 from netproof.runtimes.tflite.kernels import blur_of, multiplier_of
-from netproof.runtimes.tflite.lstm import GATE_STEP, Lstm, error_of
+from netproof.runtimes.tflite.lstm import GATE_STEP, LITERT_POWERS, Lstm, error_of
 
 _ROUNDED_TWICE = 0.75 + 2.0**-6  # steps, with the rounding of a multiplier at up to 2^16 steps
 _GATE_LIMIT = 8.0
@@ -64,6 +64,15 @@ def in_int8(recorder: Recorder, node: Node, x: Signal) -> Signal:
         with recorder.rounding():
             return [within, recorder.activate(excess, "noise")]
 
+    def updated(pairs: list[tuple[UnitNumbers, UnitNumbers]]) -> Signal:
+        """`i·g + f·c`. In very fine steps, the first product saturates by itself."""
+        left, right = (Signal(np.stack(side, axis=-1)) for side in zip(*pairs, strict=True))
+        if lstm.cell_power >= LITERT_POWERS.start:
+            return recorder.multiply(left, right)
+        terms = recorder.multiply(Signal(left.units[..., None]), Signal(right.units[..., None]))
+        ends = np.array([-(2**15), 2**15 - 1]) * cell_step
+        return recorder.gather(recorder.activate(terms, "clip", *ends).units, np.ones(1))
+
     found: list[Signal] = []
     c: Signal | None = None
     with recorder.exactly():
@@ -75,8 +84,7 @@ def in_int8(recorder: Recorder, node: Node, x: Signal) -> Signal:
             gates = noisy(recorder.activate(next(sums), "sigmoid"), gate_error)
             g = noisy(recorder.activate(next(sums), "tanh"), candidate_error)
             i, o, f = np.split(gates.units, 3, axis=1)
-            left, right = ([i, f], [g.units, c.units]) if c else ([i], [g.units])
-            c = recorder.multiply(Signal(np.stack(left, -1)), Signal(np.stack(right, -1)))
+            c = updated([(i, g.units), *([(f, c.units)] if c else [])])
             c = recorder.activate(noisy(c, 2 * _ROUNDED_TWICE * cell_step), "clip", *cell_ends)
             squashed = noisy(recorder.activate(c, "tanh"), error_of(True, lstm.cell_power))
             with recorder.rounding():

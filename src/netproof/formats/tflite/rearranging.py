@@ -23,7 +23,7 @@ def _reshape(node: Node, x: list[Numbers], whole: Whole) -> list[Numbers]:
     """TFLite Micro takes the output's stored shape, and LiteRT the second operand."""
     if x[0].size != math.prod(node.output.shape):
         raise InputError("its stored shape does not fit; convert the model with a batch size of 1")
-    stated = whole(1) if node.has(1) else np.zeros(0)
+    stated = whole(1) if node.has(1) else np.zeros(0, np.int32)
     is_stated = node.name == "RESHAPE" and stated.ndim == 1 and len(stated) > 0
     if stated.ndim > 1 or (is_stated and (node[1].kind != "int32" or stated.min() < -1)):
         raise ValueError("its second operand is not a shape")

@@ -18,6 +18,7 @@ from netproof.runtimes.tflite.kernels import multiplier_of
 
 NAME = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 GATE_STEP = 2.0**-12
+LITERT_POWERS = range(-15, -8)  # of the cell state's step, for which LiteRT has a tanh
 _INT16 = -(2**15), 2**15 - 1
 _EVERY_INT16 = np.arange(-(2**15), 2**15)
 _GATES = (
@@ -74,13 +75,10 @@ class Lstm(NamedTuple):
     @property
     def cell_power(self) -> int:
         fraction, exponent = math.frexp(self.cell.scale)
-        if (
-            self.cell.kind != "int16"
-            or self.cell.zero
-            or fraction != 0.5
-            or not -15 < exponent < -7
-        ):
-            raise InputError("its cell state must be int16, in steps of 2^-15 to 2^-9")
+        if (self.cell.kind, self.cell.zero, fraction) != ("int16", 0, 0.5) or abs(
+            exponent + 10
+        ) > 9:
+            raise InputError("its cell state must be int16, in steps of 2^-20 to 2^-2")
         return exponent - 1
 
     @property
@@ -98,6 +96,8 @@ def functions(is_tanh: bool, power: int) -> Finishes:
     values = np.rint(2**16 / (1 + np.exp(-np.arange(256) / 24))).astype(np.int64)
     values[[*_RAISED]] += 1
     micro = Interpolated(values, is_tanh, 3 << max(power + 12, 0), max(-power - 12, 0))
+    if power not in LITERT_POWERS:
+        return (Finish(micro, *_INT16),) * 2
     codes = (fixed_point.tanh if is_tanh else fixed_point.logistic)(_EVERY_INT16, 15 + power, 16)
     return Finish(micro, *_INT16), Finish(Table(codes, _INT16[0]), *_INT16)
 
@@ -131,6 +131,8 @@ def kernel(builder: Builder, node: Node, x: Integers) -> Integers:
         builder.refuse(LITERT, "the hidden state has another scale inside LiteRT's kernel")
     x = np.moveaxis(x, lstm.time_axis, 0)
     (steps, batch, width), power, clip = x.shape, lstm.cell_power, lstm.cell_ends
+    if power not in LITERT_POWERS:
+        builder.refuse(LITERT, f"LiteRT has no tanh for a cell state in steps of 2^{power}")
     weights, finishes = _matrix(lstm.inputs, node[0], steps * batch)
     bias = np.concatenate([t.stored for t in lstm.biases])
     given = builder.dense(x.reshape(-1, width), weights, bias, finishes)

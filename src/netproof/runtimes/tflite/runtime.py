@@ -117,40 +117,46 @@ class TfLiteRuntime(Runtime):
     def check_reading(
         self, model: Model, points: Singles, arithmetics: Collection[Arithmetic], granted: Granted
     ) -> Objections:
-        """LiteRT is always there, so it always has a say on the layers."""
-        notes, error = list[str](), max(granted.function_error, DEFAULT_FUNCTION_ERROR)
+        """LiteRT is always installed, so it has a say on the layers even if it is not covered."""
+        notes, is_compared = list[str](), False
         is_rounded = _FLOAT32 in arithmetics and not model.float32_refusal
-        for runtime in filter(is_installed, dict.fromkeys([LITERT, *self.covered])):
-            title, is_covered = TITLES[runtime], is_rounded and runtime in self.covered
+        error = max(granted.function_error, DEFAULT_FUNCTION_ERROR)
+        asked = (name for name in (LITERT, *self.covered) if name not in self.refusals)
+        for runtime in filter(is_installed, dict.fromkeys(asked)):
             try:
                 outputs = np.array([self._outputs(runtime, row) for row in points])
             except Unrunnable as cause:  # so it does not contradict the verdict
                 notes += [f"{cause}."] * (runtime in self.covered)
-                if runtime == LITERT and not (MICRO in self.covered and is_installed(MICRO)):
-                    return Objections({}, (f"{UNCHECKED}: {cause}.",))
                 continue
             try:
                 found = self._trace(runtime, points, outputs)
             except Unrunnable as failure:
                 reason = f"its reading could not be checked: {failure}"
                 return Objections(dict.fromkeys(Arithmetic, reason))
-            is_exempt = runtime in self.refusals or (self.program and runtime == MICRO)
-            if not is_exempt and (fault := self._beyond_budget(model, found, points, error)):
-                return Objections(dict.fromkeys(Arithmetic, f"{title} gives {fault}"))
-            if is_covered and self.program:
-                fault = self._other_codes(self.program, runtime, found, points)
-            elif is_covered and error > granted.function_error:
-                fault = self._beyond_budget(model, found, points, granted.function_error)
-            else:
-                fault = None
-            if fault:
+            # The codes of both runtimes lie within the same layers, so one comparison will do.
+            is_repeat, is_compared = self.program and is_compared, True
+            if not is_repeat and (fault := self._beyond_budget(model, found, points, error)):
+                return Objections(dict.fromkeys(Arithmetic, f"{TITLES[runtime]} gives {fault}"))
+            is_covered = is_rounded and runtime in self.covered
+            if is_covered and (fault := self._rounds_otherwise(model, runtime, found, points, granted)):
                 hint = _ONLY_MICRO * (runtime == LITERT)
-                return Objections({_FLOAT32: f"{title} gives {fault}{hint}"})
-        if is_rounded and self.program and self.read_softmax and not self.ending_doubt(model):
+                return Objections({_FLOAT32: f"{TITLES[runtime]} gives {fault}{hint}"})
+        if not is_compared:
+            notes.insert(0, f"{UNCHECKED}: none that is installed runs it as we read it.")
+        elif is_rounded and self.program and self.read_softmax and not self.ending_doubt(model):
             ending, scores = self._softmax, self.program.run(points.T).T
             reasons = ending.runtime.check_reading(ending, scores, [_FLOAT32], granted).reasons
             return Objections(reasons, tuple(notes))
         return Objections({}, tuple(notes))
+
+    def _rounds_otherwise(
+        self, model: Model, runtime: str, found: Computed, points: Singles, granted: Granted
+    ) -> str | None:
+        if self.program:
+            return self._other_codes(self.program, runtime, found, points)
+        if granted.function_error < DEFAULT_FUNCTION_ERROR:
+            return self._beyond_budget(model, found, points, granted.function_error)
+        return None
 
     def _trace(self, runtime: str, points: Singles, outputs: Singles) -> Computed:
         """More outputs may change what is fused, so the last are those of the file as it is."""
