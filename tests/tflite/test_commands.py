@@ -338,3 +338,12 @@ def test_training_refuses_to_start_from_one(cli):
     ran = cli("train", claim("y0 <= 9"), "--from", "m.tflite", "--out", "new.onnx")
     assert ran.status == 2
     assert "cannot start from a .tflite model" in ran.err
+
+
+def test_compare_takes_a_model_on_which_versions_of_tflite_micro_differ(cli, tmp_path):
+    (path := tmp_path / "lstm.tflite").write_bytes(model("lstm"))
+    assert len(netproof.load(path).network.program.kernels) == 3
+    claim = tmp_path / "claim.toml"
+    claim.write_text('version = 2\n[[region]]\nbounds = [-1, 1]\nconditions = ["y0 <= 9"]\n')
+    found = cli("compare", path, claim, "--c", "--points", 200, "--json")
+    assert found.status == 0 and found.json["results"]["c"]["differing"] == 0

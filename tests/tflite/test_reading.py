@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 from tflite.models import SHAPES, TANH, Net, model, packed, run, unpacked
 
 import netproof
@@ -68,6 +69,19 @@ def without_shape(_, graph):
     graph.operators[1].inputs = [graph.operators[1].inputs[0], -1]
 
 
+def free(graph, axis=0):
+    tensor = graph.tensors[graph.inputs[0]]
+    tensor.shapeSignature = [-1 if n == axis else size for n, size in enumerate(tensor.shape)]
+
+
+def sign(own, subgraph=0, **inputs):
+    own.signatureDefs = [signature := schema.SignatureDefT()]
+    signature.subgraphIndex = subgraph
+    signature.inputs = [schema.TensorMapT() for _ in inputs]
+    for entry, named in zip(signature.inputs, inputs.items(), strict=True):
+        entry.name, entry.tensorIndex = named
+
+
 REFUSED = {
     "hybrid model": hybrid,
     "int16": lambda: model("dense", "int16", ends="float32"),
@@ -85,6 +99,9 @@ REFUSED = {
     "the file says": lambda: with_options("convolutions", 3, strideH=1),
     "count of tensors": lambda: with_options("rearranged", 5, numSplits=5),
     "operand is missing": lambda: changed("gated", without_shape),
+    "only its first axis": lambda: changed("dense", lambda _, graph: free(graph, 1)),
+    "several signatures": lambda: changed("dense", lambda own, _: sign(own, subgraph=1)),
+    "write to one tensor": lambda: changed("lstm", lambda _, g: g.operators.append(g.operators[2])),
     "nothing before it": lambda: changed("dense", lambda _, graph: graph.operators.reverse()),
 }
 
@@ -127,6 +144,58 @@ def test_several_inputs_and_outputs():
     assert (
         netproof.infer(second, x, after_softmax=True).output == netproof.infer(whole, x).output[3:]
     )
+
+
+def reshaped(net, x, stated, shape):
+    return net.add("RESHAPE", [x, net.whole(stated)], net.like(x, shape))
+
+
+ON_A_BATCH = {
+    "mean of rows": lambda n: n.binary("SUB", n.x, n.reduce("MEAN", n.x, [0], keeps=True)),
+    "mean in a row": lambda n: n.binary("SUB", n.x, n.reduce("MEAN", n.x, [-1], keeps=True)),
+    "rows merged": lambda n: n.reduce("REDUCE_MAX", reshaped(n, n.x, [1, -1], [1, 4]), [1]),
+    "row flattened": lambda n: n.reduce("REDUCE_MAX", reshaped(n, n.x, [-1, 4], [1, 4]), [1]),
+    "rows moved": lambda n: n.unary("SOFTMAX", n.transpose(n.x, [1, 2, 0])),
+    "row transposed": lambda n: n.unary("SOFTMAX", n.transpose(n.x, [0, 2, 1])),
+    "rows broadcast": lambda n: n.binary("ADD", n.x, n.reduce("MEAN", n.x, [1])),
+    "row padded": lambda n: n.pad(n.x, [[0, 0], [1, 0], [0, 0]]),
+}
+
+
+@pytest.mark.parametrize("name", ON_A_BATCH)
+def test_a_free_batch_is_refused_just_where_litert_mixes_its_rows(name):
+    net = Net([1, 2, 2], "float32")
+    free(net.graph)
+    content, x = net.file(ON_A_BATCH[name](net)), np.float32(net.random.normal(size=(2, 2, 2)))
+    lite = Interpreter(model_content=content)
+    lite.resize_tensor_input(net.x, x.shape, strict=True)
+    lite.allocate_tensors()
+    lite.set_tensor(net.x, x)
+    lite.invoke()
+    together, alone = lite.get_tensor(net.graph.outputs[0]), run(content, x, "litert")
+    if together.size == alone.size and np.allclose(together.ravel(), alone.ravel(), atol=1e-6):
+        assert "rows" not in name and netproof.load(content).inputs == 4
+    else:
+        with pytest.raises(InputError, match="rows alike and apart"):
+            netproof.load(content)
+
+
+def test_inputs_keep_their_names_and_their_order_is_told():
+    net = Net([1, 1], "float32")
+    y = net.binary("SUB", net.x, other := net.input([1, 1]))
+    sign(net.model, speed=net.x, angle=other)
+    content, region = net.file(y), {"bounds": [[2, 3], [0, 1]], "conditions": ["y0 > 0"]}
+    with pytest.raises(InputError, match="'angle' is number 1 in the claim, but number 2"):
+        netproof.verify(content, {"inputs": ["angle", "speed"], "region": [region]})
+    found = netproof.verify(content, {"inputs": ["speed", "angle"], "region": [region]})
+    assert found and "x0 from 'speed', x1 from 'angle'" in " ".join(found.notes)
+
+
+def test_a_memory_plan_leaves_only_litert():
+    own, entry = unpacked(model("dense")), schema.MetadataT()
+    entry.name, own.metadata = "OfflineMemoryAllocation", [entry]
+    assert "memory plan" in netproof.verify(packed(own), CLAIM).results["float32"].reason
+    assert netproof.verify(packed(own), CLAIM, runtime="litert")
 
 
 def test_float16_weights_are_read_exactly():

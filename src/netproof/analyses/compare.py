@@ -165,7 +165,7 @@ def _by_rules(
     """Only LiteRT's softmax has any room, near a tie. `points` are what led to the inputs."""
     program, reference = model.network.program, run_reference(model.network, inputs)
     assert program is not None
-    allowed, (kernels,) = np.zeros(outputs.shape), program.kernels
+    allowed, kernels = np.zeros(outputs.shape), program.kernels[0]
     for n in np.flatnonzero((outputs != reference).any(axis=1)).tolist():
         ends = program.bounds(program.quantise(inputs[n, :, None], kernels), kernels)
         low, high = (end[:, 0].astype(np.float64) for end in ends)

@@ -159,7 +159,7 @@ class CodeFunctions:
         self.integers = [
             *codes.tables.definitions,
             *helpers_for(codes.lines),
-            function(with_work, codes.lines),
+            function(with_work, ["(void)work;  /* not every network needs it */", *codes.lines]),
             function(
                 on_codes,
                 [f"int16_t work[{upper}_WORK];", f"{name}_forward_codes_in(input, output, work);"],

@@ -31,7 +31,7 @@ def remarks_on(
 ) -> Iterator[str]:
     """The last two are the origins of the model and of the claim."""
     if model.is_integer:
-        yield f"{SIGNATURE} Its codes are those of TFLite Micro, on every input."
+        yield f"{SIGNATURE} Its codes are those of TFLite Micro, for all input codes."
         yield from ["Each call starts from the reset state."] * bool(model.assumptions)
     elif model.network.is_quantised:
         yield f"{SIGNATURE} Its outputs are among those that a float32 verdict covers. Near a tie"

@@ -13,6 +13,7 @@ from netproof.lowering.operators.heads import require_distinct
 from netproof.model.errors import InputError
 from netproof.runtimes.model import Model
 from netproof.runtimes.onnxruntime.runtime import file_of
+from netproof.runtimes.tflite.runtime import TfLiteRuntime
 
 COLUMNS_KEY, CLASSES_KEY = "netproof.columns", "netproof.classes"  # each a JSON list of strings
 
@@ -24,6 +25,9 @@ class Labels(NamedTuple):
 
 
 def labels_of(loaded: Model) -> Labels:
+    if isinstance(runtime := loaded.runtime, TfLiteRuntime):
+        names = tuple(tensor.name for tensor in runtime.inputs)
+        return Labels(inputs=names if len(names) == loaded.inputs > 1 else None)
     if not (file := file_of(loaded)):
         return Labels()
     model = ModelFile(file.content).model

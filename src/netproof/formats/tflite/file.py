@@ -60,6 +60,9 @@ class TfLiteFile:
         try:
             self.model = _unpacked(content)
             graph = self.model.subgraphs[0]
+            signatures = self.model.signatureDefs or ()
+            ends = (end for s in signatures for end in (*(s.inputs or ()), *(s.outputs or ())))
+            self._names = {end.tensorIndex: end.name for end in ends}  # as Keras had them
             self._tensors = [self._tensor(*entry) for entry in enumerate(graph.tensors)]
             self.nodes = [self._node(*entry) for entry in enumerate(graph.operators or ())]
             self.inputs, self.outputs = self._listed(graph.inputs), self._listed(graph.outputs)
@@ -73,6 +76,13 @@ class TfLiteFile:
             raise InputError(_DAMAGED) from error
         if not (self.inputs and self.outputs) or self.model.version != 3:
             raise InputError(_DAMAGED)
+        if any(signature.subgraphIndex for signature in signatures):
+            raise InputError("it has several signatures; convert only the one that is meant")
+        # Even an operator that feeds no chosen output runs, and could overwrite what one reads.
+        written = [*self.inputs, *(y for node in self.nodes for y in node.outputs)]
+        written += (x for node in self.nodes for x in node.inputs if x and x.is_variable)
+        if len({*written}) < len(written):
+            raise InputError("two of its operators write to one tensor, which is not supported")
         if b"COMPRESSION_METADATA" in self.metadata:
             raise InputError("its weights are compressed; give the model as it was before that")
 
@@ -106,7 +116,9 @@ class TfLiteFile:
         return Node(number, name, inputs, outputs, intermediates, options)
 
     def _tensor(self, number: int, tensor: Any) -> Tensor:
-        name = (tensor.name or b"")[:200].decode(errors="replace") or f"tensor {number}"
+        name = (self._names.get(number) or tensor.name or b"")[:200].decode(
+            errors="replace"
+        ) or f"tensor {number}"
         kind = _names("TensorType").get(tensor.type, f"type {tensor.type}").lower()
         shape = () if tensor.shape is None else tuple(tensor.shape[: _MOST_AXES + 1].tolist())
         if len(shape) > _MOST_AXES or math.prod(shape) > MAX_NUMBERS:
@@ -126,7 +138,11 @@ class TfLiteFile:
         if data is not None and len(data) and kind in _STORED_KINDS:
             values = np.frombuffer(data, np.dtype(kind).newbyteorder("<")).reshape(shape)
         axis = coding.quantizedDimension
-        return Tensor(number, name, kind, shape, scales, zeros, axis, values, tensor.isVariable)
+        sizes = () if tensor.shapeSignature is None else tensor.shapeSignature[:_MOST_AXES]
+        free = tuple(place for place, size in enumerate(sizes) if size < 0)
+        return Tensor(
+            number, name, kind, shape, scales, zeros, axis, values, tensor.isVariable, free
+        )
 
 
 def _require_coding(name: str, scales: Numbers, zeros: Numbers, limits: np.iinfo[Any]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from netproof.formats.onnx.outputs import choice_hint, position_of
 from netproof.formats.tflite.file import TfLiteFile
+from netproof.formats.tflite.free_axes import require_rows_apart
 from netproof.formats.tflite.operators import require_plain_softmax
 from netproof.formats.tflite.walk import FULL_INTEGER, SUPPORTED, Walk
 from netproof.lowering.ending import Ending, Quantiser
@@ -21,7 +22,7 @@ from netproof.model.integer.rules import FloatSoftmax
 from netproof.model.network import Layer, Network
 from netproof.runtimes.folding import assemble
 from netproof.runtimes.model import Model
-from netproof.runtimes.tflite.graph import LITERT, TITLES, Node, Tensor
+from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES, Node, Tensor
 from netproof.runtimes.tflite.interpreters import part_of
 from netproof.runtimes.tflite.kernels import is_delegated
 from netproof.runtimes.tflite.runtime import TfLiteRuntime, Traced
@@ -63,7 +64,12 @@ def _read(
         walk = Walk(file, entries := _entries(file, nodes))
     for node in nodes:
         walk.read(node)
+    require_rows_apart(file.inputs, [*nodes, *filter(None, [softmax])])
     recorder, program = walk.recorder, None
+    if b"OfflineMemoryAllocation" in file.metadata:
+        walk.builder.refusals[MICRO] = "it has a memory plan of its own, which we do not check"
+    if len(file.inputs) > 1:
+        recorder.notes[_order_of(file.inputs)] = None
     recorder.node = walk.builder.node = "the output"
     with blaming(recorder.node):
         results = [walk.value(tensor) for tensor in ends]
@@ -107,6 +113,16 @@ def _read(
         notes=tuple(recorder.notes),
     )
     return runtime.covering(model, tuple(TITLES))
+
+
+def _order_of(inputs: Sequence[Tensor]) -> str:
+    """The converter need not keep the order that Keras had."""
+    ends = np.cumsum([0, *(math.prod(tensor.shape) for tensor in inputs)]).tolist()
+    parts = (
+        f"x{first}{f' to x{stop - 1}' * (stop > first + 1)} from {tensor.name!r}"
+        for tensor, first, stop in zip(inputs[:_MOST_NAMED], ends, ends[1:], strict=False)
+    )
+    return f"The inputs are in the file's order, which may not be Keras's: {', '.join(parts)}."
 
 
 def _require_supported(file: TfLiteFile, nodes: Sequence[Node]) -> None:

@@ -44,7 +44,7 @@ class Walk:
         self.builder = Builder(sum(sizes))
         self.values: dict[Tensor, Numeric] = {}  # codes are held as what they stand for
         self.slots: dict[Tensor, Integers] = {}
-        self.file, self._is_integer, self._states = file, bool(entries), set[Tensor]()
+        self.file, self._is_integer = file, bool(entries)
         self._tables: dict[object, Numbers] = {}
         slots = np.arange(sum(sizes))
         x = Signal(slots)
@@ -164,12 +164,6 @@ class Walk:
     def _operands(self, node: Node) -> Operands:
         return [self.value(tensor) if tensor else None for tensor in node.inputs]
 
-    def _note_state(self, node: Node) -> None:
-        if not self._states.isdisjoint(states := {node[18], node[19]}) or len(states) < 2:
-            raise InputError("it shares a state with another, which is not supported")
-        self._states |= states
-        self.recorder.assumptions.add(Assumption.STATE_RESET)
-
     def _in_floats(self, node: Node) -> None:
         recorder, tensors = self.recorder, [*filter(None, node.inputs), node.output]
         if any(tensor.has_codes for tensor in tensors):
@@ -182,7 +176,7 @@ class Walk:
         if others := kinds - {"float32"}:
             raise InputError(f"it works in {min(others)}; {FULL_INTEGER}")
         if node.name == LSTM:
-            self._note_state(node)
+            self.recorder.assumptions.add(Assumption.STATE_RESET)
             given = {t: self.value(t) for t in filter(None, node.inputs[1:16])}
             stored = {t: value for t, value in given.items() if isinstance(value, np.ndarray)}
             y = lstm.in_float32(recorder, node, recorder.signal(self.value(node[0])), stored)
@@ -206,7 +200,7 @@ class Walk:
         if node.name in _ON_ONE_GRID:
             self._require_one_grid([node[0], y])
         if node.name == LSTM:
-            self._note_state(node)
+            self.recorder.assumptions.add(Assumption.STATE_RESET)
             x = self.recorder.signal(self.value(node[0]))
             held = lstm_kernel(self.builder, node, self.slots_of(node[0]))
             return self._define(y, lstm.in_int8(self.recorder, node, x), held)

@@ -30,6 +30,7 @@ class Tensor:
     axis: int
     values: Numbers | None  # if it is stored
     is_variable: bool
+    free_axes: tuple[int, ...]  # those whose stored size only stands in for any
 
     @property
     def has_codes(self) -> bool:

@@ -138,7 +138,9 @@ class TfLiteRuntime(Runtime):
             if not is_repeat and (fault := self._beyond_budget(model, found, points, error)):
                 return Objections(dict.fromkeys(Arithmetic, f"{TITLES[runtime]} gives {fault}"))
             is_covered = is_rounded and runtime in self.covered
-            if is_covered and (fault := self._rounds_otherwise(model, runtime, found, points, granted)):
+            if is_covered and (
+                fault := self._rounds_otherwise(model, runtime, found, points, granted)
+            ):
                 hint = _ONLY_MICRO * (runtime == LITERT)
                 return Objections({_FLOAT32: f"{TITLES[runtime]} gives {fault}{hint}"})
         if not is_compared:
