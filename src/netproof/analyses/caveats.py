@@ -68,10 +68,11 @@ def caveats(
 
 def _on_endings(problem: Problem, is_rounded: bool) -> Iterator[str]:
     orders = problem.orders
+    in_c = "" if problem.model.is_integer else ", as does exported C"
     for ending in dict.fromkeys(run.ending for run in orders.runs) if orders else ():
         yield (
             f"The claim is about the outputs of the model's final {ending.name}, with their ties. "
-            "Exported C, and `infer` by default, give the scores before it."
+            f"By default `infer` gives the scores before it{in_c}."
         )
         if is_rounded and ending.softmax and not ending.quantiser:
             yield (

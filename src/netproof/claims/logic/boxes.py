@@ -10,7 +10,9 @@ Box = list[tuple[Fraction, Fraction]]  # the lowest and highest value of each in
 
 
 def check_inside(box: Box, domain: Box | None, name: Callable[[int], str] = "x{}".format) -> None:
-    for i, ((low, high), (least, most)) in enumerate(zip(box, domain or box, strict=True)):
+    if domain is None:
+        return
+    for i, ((low, high), (least, most)) in enumerate(zip(box, domain, strict=True)):
         if low < least or high > most:
             raise InputError(
                 f"{name(i)} = {number_text(low if low < least else high)} is outside the domain "
