@@ -15,7 +15,7 @@ from netproof.exporting.c.program import run_compiled
 from netproof.formats.onnx.reader import one_row_of
 from netproof.runtimes.model import UNCHECKED, Evaluation
 from netproof.runtimes.onnxruntime import tensors
-from netproof.runtimes.onnxruntime.codes import Coding
+from netproof.runtimes.onnxruntime.codes import TensorCoding
 from netproof.runtimes.onnxruntime.runtime import file_of
 
 I8, U8 = np.int8, np.uint8
@@ -84,7 +84,7 @@ def test_a_real_input_gets_the_code_of_quantize_linear(kind):
     g = Graph([len(x)])
     expected = session(g.model(g.QuantizeLinear(g.x, STEP, kind(40)))).run(None, {"x": x})[0]
     with np.errstate(over="ignore"):
-        codes = Coding(np.array(STEP), np.array(40, kind)).quantise(x)
+        codes = TensorCoding(np.array(STEP), np.array(40, kind)).quantise(x)
     assert codes.dtype == kind
     assert codes.tolist() == expected.tolist()
 
@@ -177,8 +177,10 @@ def test_a_misread_end_withholds_the_verdict(monkeypatch):
     assert netproof.verify(one_layer([1, 2]), true)
     for name in "quantise", "dequantise":
         with monkeypatch.context() as patch:
-            right = getattr(Coding, name)
-            patch.setattr(Coding, name, lambda c, x, f=right: f(c._replace(zero=c.zero + 9), x))
+            right = getattr(TensorCoding, name)
+            patch.setattr(
+                TensorCoding, name, lambda c, x, f=right: f(c._replace(zero=c.zero + 9), x)
+            )
             verified = netproof.verify(one_layer([1, 2]), true)
             assert "more than rounding can explain" in verified.results["real"].reason
 

@@ -113,7 +113,7 @@ def with_section(number, data):
     ("damage", "cause"),
     [
         (lambda content: b"(assert true)", "not a certificate"),
-        (lambda content: content.replace(b"certificate 1", b"certificate 4"), "has version 4"),
+        (lambda content: content.replace(b"certificate 1", b"certificate 9"), "has version 9"),
         (lambda content: content + b"\n", "data follows"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: content.replace(b'"real"', b'"float16"'), "does not describe a part"),

@@ -13,14 +13,13 @@ from netproof.checker.budget import rounding_budget
 from netproof.claims.problem import Problem
 from netproof.formats.wording.arithmetics import covered_runtimes, units_notes_of
 from netproof.model.binary32 import Singles, run_reference
-from netproof.model.errors import InputError
+from netproof.model.errors import InputError, Unrunnable
 from netproof.model.maps import Floats
 from netproof.model.network import Network
 from netproof.model.rounding import nearest_binary32
 from netproof.runtimes.model import Evaluation, Model
 from netproof.runtimes.onnxruntime.sessions import SETTINGS
 from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES
-from netproof.runtimes.tflite.interpreters import Unrunnable
 from netproof.runtimes.tflite.runtime import on_runtime
 
 SOFTMAX = " softmax"  # ends the name of a runtime, for its run of a final softmax alone

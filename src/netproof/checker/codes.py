@@ -18,7 +18,7 @@ from netproof.checker.claim import Claim
 from netproof.model.curve import Interval, Undefined
 from netproof.model.curves.quantise import STEP
 from netproof.model.exact import enclose_layer
-from netproof.model.integer.program import Kernels, Program
+from netproof.model.integer.program import IntegerProgram, RuntimeKernels
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.network import Network
 from netproof.model.specification import Row
@@ -123,10 +123,10 @@ class CodeRun:
     def _is_tried(self, source: int) -> bool:
         return bool(self._program(source)) or source in first_quantisers(self.claim.network)
 
-    def _program(self, source: int) -> Program | None:
+    def _program(self, source: int) -> IntegerProgram | None:
         return self.claim.network.programs.get(source) if self.runtime else None
 
-    def _kernels(self, program: Program) -> Kernels:
+    def _kernels(self, program: IntegerProgram) -> RuntimeKernels:
         """A program that does not tell this runtime apart has it among its first."""
         own = (kernels for kernels in program.kernels if kernels.runtime == self.runtime)
         return next(own, program.kernels[0])

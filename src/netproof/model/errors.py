@@ -12,6 +12,10 @@ class NoAnswer(InputError):
     """A job that has no `unknown` among its results could not give one of them."""
 
 
+class Unrunnable(InputError):
+    """A runtime does not take the model."""
+
+
 @contextmanager
 def naming(place: object) -> Iterator[None]:
     """Put a file, line or key in front of any `InputError` raised inside."""

@@ -16,7 +16,7 @@ import numpy as np
 from netproof.model.curve import Curve
 from netproof.model.curves import CURVES
 from netproof.model.errors import InputError
-from netproof.model.integer.program import Program
+from netproof.model.integer.program import IntegerProgram
 from netproof.model.maps import Dense, Floats, Integers, Map, Numbers, Sparse, frozen
 from netproof.model.products import Products
 
@@ -74,7 +74,7 @@ class Layer:
     sector: Sector | None = None
     rounds_weights: bool = False
     largest_argument: float = math.inf  # in size, beyond which a runtime overflows
-    program: Program | None = None
+    program: IntegerProgram | None = None
 
     def __post_init__(self) -> None:
         if self.activation not in CURVES:
@@ -179,13 +179,13 @@ class Network:
         return any(layer.curve.is_stepped for layer in self.layers)
 
     @cached_property
-    def programs(self) -> dict[int, Program]:
+    def programs(self) -> dict[int, IntegerProgram]:
         """By the layer that quantises its inputs, counting from 1."""
         ends = enumerate(self.layers, start=1)
         return {n + 1 - a.program.span: a.program for n, a in ends if a.program}
 
     @property
-    def program(self) -> Program | None:
+    def program(self) -> IntegerProgram | None:
         """The integer program, if that is all that the network is."""
         first = self.programs.get(1)
         return first if first and first.span == len(self.layers) else None

@@ -29,7 +29,7 @@ _MOST_SPLITS = 120  # one inside another
 _FINEST = 2.0**-24  # of a code
 
 
-class Part(NamedTuple):
+class _Part(NamedTuple):
     cell: Cell
     cases: Sequence[int]
     share: float = 1.0
@@ -81,14 +81,14 @@ def is_quick(claim: Claim, work: float) -> bool:
     return claim.is_rounded and bool(claim.network.programs) and work <= _QUICK
 
 
-class CodeRuns(Strategy[Part]):
+class CodeRuns(Strategy[_Part]):
     most_goals = 1
 
-    def first_goal(self, cases: Sequence[int]) -> Part:
-        return Part(first_cell(self.claim), cases)
+    def first_goal(self, cases: Sequence[int]) -> _Part:
+        return _Part(first_cell(self.claim), cases)
 
     @np.errstate(all="ignore")
-    def advance(self, task: SearchTask[Part]) -> list[GoalProgress]:
+    def advance(self, task: SearchTask[_Part]) -> list[GoalProgress]:
         claim, (goal,) = self.claim, task.goals
         variables, cell, cases = claim.network.starts[-1], goal.cell.copy(), list(goal.cases)
         steps, bounding = [c.no_steps(variables)], tightening_work(claim.network)
@@ -114,7 +114,7 @@ class CodeRuns(Strategy[Part]):
             progress.is_stuck = not progress.goals
         return [replace(progress, steps=c.join(steps))]
 
-    def _halves(self, goal: Part, steps: list[c.Proof]) -> list[Part]:
+    def _halves(self, goal: _Part, steps: list[c.Proof]) -> list[_Part]:
         """Of the input with the most codes. Within a code, only the claim's own terms can gain."""
         claim, cell, count = self.claim, goal.cell, self.claim.network.inputs
         pitch, whole = input_quantisers(claim.network).pitch, np.ptp(claim.box, axis=1)
@@ -131,7 +131,7 @@ class CodeRuns(Strategy[Part]):
         below.upper[i] = cell.lower[i] = middle
         for half in below, cell:
             relax(claim, half, 0, np.array([i]))
-        return [Part(half, goal.cases, goal.share / 2, goal.splits + 1) for half in (below, cell)]
+        return [_Part(half, goal.cases, goal.share / 2, goal.splits + 1) for half in (below, cell)]
 
 
 def _point_of(claim: Claim, cell: Cell, lane: dict[int, Floats]) -> Floats:

@@ -9,7 +9,7 @@ from netproof.checker.fast.rule import new_work
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Numbers
 from netproof.search.attack import Pgd
-from netproof.search.cellwise.bounds import Reach, tighten_unstable_units
+from netproof.search.cellwise.bounds import Widening, tighten_unstable_units
 from netproof.search.cellwise.proof_buffer import new_buffer
 from netproof.search.gradients import Slacks
 from netproof.search.input_quantisers import stopping_places
@@ -66,7 +66,7 @@ def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
     chooses them: CROWN bounds every unstable unit again."""
     net, inputs = FlatClaim.of(claim).net, claim.network.inputs
     work, variables = new_work(net), len(net.units)
-    reach = Reach(np.zeros(0, np.int64), np.zeros((variables, 0)))
+    reach = Widening(np.zeros(0, np.int64), np.zeros((variables, 0)))
     blank = np.zeros((variables, u.COLUMNS))
     blank[inputs:, [u.LOWER, u.UPPER, u.ERROR]] = -np.inf, np.inf, np.inf
     buffer = new_buffer(variables, lower.shape[1], 0, lower.shape[1])

@@ -10,14 +10,14 @@ from netproof.exporting.c.stages import CodeEnds
 from netproof.exporting.c.tables import Tables
 from netproof.model.errors import InputError
 from netproof.model.integer import rules
-from netproof.model.integer.program import Program
+from netproof.model.integer.program import IntegerProgram
 from netproof.model.maps import Numbers
 from netproof.model.network import Layer
 from netproof.runtimes.tflite.graph import MICRO
 
 
 class _ProgramForward(WholeForward):
-    def __init__(self, program: Program, tables: Tables) -> None:
+    def __init__(self, program: IntegerProgram, tables: Tables) -> None:
         if program.kernels[0].runtime != MICRO:
             raise InputError("the exported C follows TFLite Micro; leave out --runtime")
         self._program, zeros = program, narrowest(program.inputs.zero)
@@ -41,12 +41,12 @@ class _ProgramForward(WholeForward):
             result = "sum"
         if number == len(self._network.layers):
             result = f"(int8_t)({result} + {own('zero', self._program.outputs.zero)})"
-        elif isinstance(rule, rules.Softmax) or layer.larger_of is not None:
+        elif isinstance(rule, rules.SoftmaxRule) or layer.larger_of is not None:
             result = f"(int16_t)({result})"
         else:
             result = f"clamped({self._applied(number, rule)}, {least}, {greatest})"
         yield from loop("i", layer.units, *body, target.store("i", result))
-        if isinstance(rule, rules.Softmax):
+        if isinstance(rule, rules.SoftmaxRule):
             powers = self.tables.stored(f"powers{number}", rule.powers.astype(np.int32))
             call = f"softmax({target.name} + i * {rule.width}, {rule.width}, {powers});"
             yield from loop("i", layer.units // rule.width, call)
@@ -78,7 +78,7 @@ class _ProgramForward(WholeForward):
         return "sum"
 
 
-def program_functions(name: str, program: Program) -> CodeFunctions:
+def program_functions(name: str, program: IntegerProgram) -> CodeFunctions:
     entry, exit = (CodeEnds(own.step, own.zero) for own in (program.inputs, program.outputs))
     codes = _ProgramForward(program, Tables())
     return CodeFunctions(name, codes, entry, exit, None, None, "nearest_code_away")

@@ -24,7 +24,7 @@ from netproof.lowering.operation import (
 from netproof.lowering.quantised.qdq_form import QdqForm
 from netproof.lowering.walk import GraphWalk, blaming
 from netproof.model.errors import InputError
-from netproof.runtimes.onnxruntime.codes import Coding
+from netproof.runtimes.onnxruntime.codes import TensorCoding
 
 CODE_ELEMENTS = INT8, UINT8
 _ENDS_CODES = ("ArgMax", "QuantizeLinear")  # their results are not the codes they read
@@ -87,7 +87,7 @@ class CodedInputs:
             "QuantizeLinear", operands, (name,), tuple(attributes), place=f"input {name!r}"
         )
 
-    def codings(self, walk: GraphWalk) -> Iterator[Coding | None]:
+    def codings(self, walk: GraphWalk) -> Iterator[TensorCoding | None]:
         """Once the graph has been read. Each is noted for the user."""
         for name, element in self._elements.items():
             if isinstance(codes := walk.values[name], Codes):
@@ -95,7 +95,7 @@ class CodedInputs:
                     _require_one_meaning(self._readers[name], element, walk.values)
                 yield _noted(walk, "input", name, _coding(codes))
             elif element in CODE_ELEMENTS:  # nothing reads its values, so any codes will do
-                yield Coding(np.ones((), np.float32), np.zeros((), element_type(element)))
+                yield TensorCoding(np.ones((), np.float32), np.zeros((), element_type(element)))
             else:
                 yield None
 
@@ -135,10 +135,10 @@ def _require_one_meaning(
             )
 
 
-def real_outputs(graph: Message, walk: GraphWalk) -> tuple[list[str], list[Coding | None]]:
+def real_outputs(graph: Message, walk: GraphWalk) -> tuple[list[str], list[TensorCoding | None]]:
     """Defines each output of codes in real units. Returns the outputs' names as real values, and
     their codings. A head has none, since it is cut off."""
-    names, codings = output_names(graph), list[Coding | None]()
+    names, codings = output_names(graph), list[TensorCoding | None]()
     for number, name in enumerate(names):
         value, coding = walk.values.get(name), None
         real: NodeValue | None = None
@@ -150,7 +150,7 @@ def real_outputs(graph: Message, walk: GraphWalk) -> tuple[list[str], list[Codin
             real = replace(value, ending=replace(value.ending, gives="values"))
             limits = np.iinfo(np.int8 if own.is_signed else np.uint8)
             zero = np.array(limits.min - own.least, limits.dtype)
-            _noted(walk, "output", name, Coding(np.array(own.step, np.float32), zero))
+            _noted(walk, "output", name, TensorCoding(np.array(own.step, np.float32), zero))
         if real is not None:
             names[number] = f"{fresh_prefix(graph)}real/{number}/output"
             walk.define(names[number], real)
@@ -158,11 +158,11 @@ def real_outputs(graph: Message, walk: GraphWalk) -> tuple[list[str], list[Codin
     return names, codings
 
 
-def _coding(codes: Codes) -> Coding:
-    return Coding(codes.scale.astype(np.float32), codes.zero)
+def _coding(codes: Codes) -> TensorCoding:
+    return TensorCoding(codes.scale.astype(np.float32), codes.zero)
 
 
-def _noted(walk: GraphWalk, end: str, name: str, coding: Coding) -> Coding:
+def _noted(walk: GraphWalk, end: str, name: str, coding: TensorCoding) -> TensorCoding:
     note = (
         f"The {end} {name!r} holds {coding.zero.dtype} codes, with scale {_listed(coding.scale)} "
         f"and zero point {_listed(coding.zero)}. {REAL_UNITS}"

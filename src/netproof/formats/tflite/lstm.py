@@ -8,7 +8,7 @@ from netproof.lowering.steps import Signal, UnitNumbers
 from netproof.lowering.walk import lowered
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
-from netproof.runtimes.tflite.graph import Node, Tensor
+from netproof.runtimes.tflite.graph import Operation, Tensor
 from netproof.runtimes.tflite.kernels import blur_of, multiplier_of
 from netproof.runtimes.tflite.lstm import GATE_STEP, LITERT_POWERS, Lstm, error_of
 
@@ -16,7 +16,9 @@ _ROUNDED_TWICE = 0.75 + 2.0**-6  # steps, with the rounding of a multiplier at u
 _GATE_LIMIT = 8.0
 
 
-def in_float32(recorder: Recorder, node: Node, x: Signal, stored: dict[Tensor, Array]) -> Signal:
+def in_float32(
+    recorder: Recorder, node: Operation, x: Signal, stored: dict[Tensor, Array]
+) -> Signal:
     lstm = Lstm.of(node)
     if not stored.keys() >= {*lstm.inputs, *lstm.recurrent, *lstm.biases}:
         raise InputError("its weights and biases must be stored constants")
@@ -27,7 +29,7 @@ def in_float32(recorder: Recorder, node: Node, x: Signal, stored: dict[Tensor, A
     return Signal(np.moveaxis(y.units[:, 0], 0, lstm.time_axis))
 
 
-def in_int8(recorder: Recorder, node: Node, x: Signal) -> Signal:
+def in_int8(recorder: Recorder, node: Operation, x: Signal) -> Signal:
     """Only the hidden state is quantised. Each 16-bit value is the true function of those before
     it, plus noise that covers its rounding on either runtime."""
     lstm, y, ones = Lstm.of(node), node.output, np.ones(2)

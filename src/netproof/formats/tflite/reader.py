@@ -11,18 +11,18 @@ from netproof.formats.onnx.outputs import choice_hint, position_of
 from netproof.formats.tflite.file import TfLiteFile
 from netproof.formats.tflite.free_axes import require_rows_apart
 from netproof.formats.tflite.operators import require_plain_softmax
-from netproof.formats.tflite.walk import FULL_INTEGER, SUPPORTED, Walk
+from netproof.formats.tflite.walk import FULL_INTEGER, SUPPORTED, TfLiteWalk
 from netproof.lowering.ending import Ending, Quantiser
 from netproof.lowering.places import TensorRead
 from netproof.lowering.steps import Signal, UnitNumbers
 from netproof.lowering.walk import blaming
 from netproof.model.errors import InputError
-from netproof.model.integer.program import Coding, Program
+from netproof.model.integer.program import Coding, IntegerProgram
 from netproof.model.integer.rules import FloatSoftmax
 from netproof.model.network import Layer, Network
 from netproof.runtimes.folding import assemble
 from netproof.runtimes.model import Model
-from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES, Node, Tensor
+from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES, Operation, Tensor
 from netproof.runtimes.tflite.interpreters import part_of
 from netproof.runtimes.tflite.kernels import is_delegated
 from netproof.runtimes.tflite.runtime import TfLiteRuntime, Traced
@@ -61,7 +61,7 @@ def _read(
     softmax = _final_softmax(nodes, outputs) if cuts else None
     nodes = file.feeding(ends := [softmax[0]] if softmax else outputs)
     with blaming("the input"):
-        walk = Walk(file, entries := _entries(file, nodes))
+        walk = TfLiteWalk(file, entries := _entries(file, nodes))
     for node in nodes:
         walk.read(node)
     require_rows_apart(file.inputs, [*nodes, *filter(None, [softmax])])
@@ -125,7 +125,7 @@ def _order_of(inputs: Sequence[Tensor]) -> str:
     return f"The inputs are in the file's order, which may not be Keras's: {', '.join(parts)}."
 
 
-def _require_supported(file: TfLiteFile, nodes: Sequence[Node]) -> None:
+def _require_supported(file: TfLiteFile, nodes: Sequence[Operation]) -> None:
     if stateful := [node for node in file.nodes if node.name in _VARIABLES]:
         raise InputError(
             f"{stateful[0].place}: the model keeps variables between calls, as a streaming model "
@@ -146,7 +146,7 @@ def _require_supported(file: TfLiteFile, nodes: Sequence[Node]) -> None:
             raise InputError(f"{node.place}: int16 activations are not supported; {FULL_INTEGER}")
 
 
-def _final_softmax(nodes: Sequence[Node], outputs: Sequence[Tensor]) -> Node | None:
+def _final_softmax(nodes: Sequence[Operation], outputs: Sequence[Tensor]) -> Operation | None:
     """The softmax of one row whose result is the only output, if there is one."""
     y = outputs[0]
     for node in reversed(nodes if len(outputs) == 1 else ()):
@@ -165,17 +165,17 @@ def _final_softmax(nodes: Sequence[Node], outputs: Sequence[Tensor]) -> Node | N
     return None
 
 
-def _ending_of(softmax: Node, output: Tensor) -> Ending:
+def _ending_of(softmax: Operation, output: Tensor) -> Ending:
     quantiser = Quantiser(1 / 256, 0, 255, output.kind != "uint8")
     return Ending("Softmax", quantiser if softmax.output.has_codes else None)
 
 
-def _alone(file: TfLiteFile, softmax: Node) -> partial[Model]:
+def _alone(file: TfLiteFile, softmax: Operation) -> partial[Model]:
     ends = [softmax[0].number], [softmax.output.number]
     return partial(read_tflite, part_of(file.model, [softmax.number], *ends), None, False)
 
 
-def _entries(file: TfLiteFile, nodes: Sequence[Node]) -> list[Tensor]:
+def _entries(file: TfLiteFile, nodes: Sequence[Operation]) -> list[Tensor]:
     """For an integer model, the tensor whose codes each input gets."""
     kinds = {tensor.kind for tensor in file.inputs}
     if not (kinds == {"float32"} or kinds <= {"int8", "uint8"}):
@@ -198,12 +198,12 @@ def _coding(tensors: Sequence[Tensor]) -> Coding:
 
 
 def _program(
-    walk: Walk,
+    walk: TfLiteWalk,
     entries: Sequence[Tensor],
-    nodes: Sequence[Node],
+    nodes: Sequence[Operation],
     ends: Sequence[Tensor],
     layers: Sequence[Layer],
-) -> Program:
+) -> IntegerProgram:
     dequantised = {node.output: node[0] for node in nodes if node.name == "DEQUANTIZE"}
     if not all(dequantised.get(tensor, tensor).has_codes for tensor in ends):
         raise InputError(f"it is not made from codes; {FULL_INTEGER}")
@@ -222,7 +222,7 @@ def _program(
     return program
 
 
-def _refuse_flushed(walk: Walk, layers: Sequence[Layer]) -> None:
+def _refuse_flushed(walk: TfLiteWalk, layers: Sequence[Layer]) -> None:
     for layer in layers:
         sizes = np.abs(layer.map.values[layer.map.values != 0])
         if ((sizes < _LEAST_WEIGHT) | (sizes > _GREATEST_WEIGHT)).any():
@@ -234,7 +234,7 @@ def _refuse_flushed(walk: Walk, layers: Sequence[Layer]) -> None:
         walk.builder.refusals[LITERT] = "its metadata lets LiteRT compute in float16"
 
 
-def _traced(walk: Walk, nodes: Sequence[Node], places: UnitNumbers) -> Iterator[Traced]:
+def _traced(walk: TfLiteWalk, nodes: Sequence[Operation], places: UnitNumbers) -> Iterator[Traced]:
     for node in nodes:
         for tensor in node.outputs:
             if not isinstance(y := walk.values[tensor], Signal):

@@ -26,7 +26,7 @@ class Finish(NamedTuple):
         return self.rule(sums).clip(self.least, self.greatest)
 
 
-class Kernels(NamedTuple):
+class RuntimeKernels(NamedTuple):
     """One runtime's way of running a program."""
 
     runtime: str
@@ -45,18 +45,18 @@ class Coding(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class IntegerProgram:
     """`network` has whole weights and no activations, and its last layer only picks the outputs.
     A network that bounds the program names it in its own last layer, and is `span` layers long."""
 
     network: "Network"
-    kernels: tuple[Kernels, ...]  # a verdict covers each
+    kernels: tuple[RuntimeKernels, ...]  # a verdict covers each
     inputs: Coding
     outputs: Coding
     span: int
 
     @np.errstate(all="ignore")
-    def quantise(self, x: Numbers, kernels: Kernels) -> Integers:
+    def quantise(self, x: Numbers, kernels: RuntimeKernels) -> Integers:
         """The codes of inputs [inputs, n], which are first rounded to binary32. It is monotone."""
         x, step = x.astype(np.float32), self.inputs.step.astype(np.float32)[:, None]
         scaled = np.rint(x * (1 / step)) if kernels.multiplies_inputs else x / step
@@ -72,12 +72,14 @@ class Program:
         codes = self.quantise(x, self.kernels[0])
         return self.dequantise(self.codes(codes, self.kernels[0], [0])[0][-1])
 
-    def bounds(self, codes: Numbers, kernels: Kernels) -> tuple[Numbers, Numbers]:
+    def bounds(self, codes: Numbers, kernels: RuntimeKernels) -> tuple[Numbers, Numbers]:
         """On the outputs, for input codes. They are equal, but near a tie of a `FloatSoftmax`."""
         low, high = self.codes(codes, kernels, [-1, 1])
         return self.dequantise(low[-1]), self.dequantise(high[-1])
 
-    def codes(self, inputs: Numbers, kernels: Kernels, sides: list[int]) -> list[list[Numbers]]:
+    def codes(
+        self, inputs: Numbers, kernels: RuntimeKernels, sides: list[int]
+    ) -> list[list[Numbers]]:
         """For each side, the codes of every source: the least for -1, the greatest for 1, and the
         likeliest for 0."""
         found: list[list[Numbers]] = [[inputs] for _ in sides]

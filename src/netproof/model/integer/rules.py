@@ -102,7 +102,7 @@ class Interpolated(Rule):
 
 
 @dataclass(frozen=True, eq=False)
-class Softmax(Rule):
+class SoftmaxRule(Rule):
     """Of each `width` units in turn, in steps of 1/256. `powers[d]` is the exponential for a score
     that is d codes below the highest."""
 
@@ -115,7 +115,7 @@ class Softmax(Rule):
 
 
 @dataclass(frozen=True, eq=False)
-class FixedSoftmax(Softmax):
+class FixedSoftmax(SoftmaxRule):
     """The powers are in steps of 2^-31, and are added in steps of 2^-19."""
 
     def __call__(self, sums: Integers) -> Numbers:
@@ -127,7 +127,7 @@ class FixedSoftmax(Softmax):
 
 
 @dataclass(frozen=True, eq=False)
-class FloatSoftmax(Softmax):
+class FloatSoftmax(SoftmaxRule):
     """In binary32, with the C library's exp. Its last bit is not known, so near a tie both codes
     are possible. No later layer may read these."""
 

@@ -13,7 +13,7 @@ import numpy as np
 from netproof.lowering.operation import Array
 
 
-class Coding(NamedTuple):
+class TensorCoding(NamedTuple):
     """A code stands for `scale·(code - zero)`. Both broadcast over the tensor."""
 
     scale: Array  # float32
@@ -29,7 +29,7 @@ class Coding(NamedTuple):
         return np.asarray((codes.astype(np.float32) - self.zero) * self.scale)
 
 
-Codings = tuple[Coding | None, ...]  # for the tensors in turn; None or nothing for floats
+Codings = tuple[TensorCoding | None, ...]  # for the tensors in turn; None or nothing for floats
 
 
 class CodedEnds(NamedTuple):

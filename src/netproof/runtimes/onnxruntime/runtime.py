@@ -15,6 +15,7 @@ from netproof.checker.budget import claim_on_box, tight_cell
 from netproof.checker.cell import Cell, first_cell, is_in_range
 from netproof.lowering.places import PairedProducts
 from netproof.model.binary32 import Singles
+from netproof.model.errors import Unrunnable
 from netproof.model.evidence import Granted, Objections
 from netproof.model.maps import NOTHING, Numbers
 from netproof.model.network import Network
@@ -24,7 +25,7 @@ from netproof.model.verdict import Arithmetic, Assumption
 from netproof.runtimes.comparison import Computed, first_difference
 from netproof.runtimes.model import UNCHECKED, Model, Runtime
 from netproof.runtimes.onnxruntime import tensors
-from netproof.runtimes.onnxruntime.sessions import SETTINGS, Session, Unrunnable, run_model
+from netproof.runtimes.onnxruntime.sessions import SETTINGS, Session, run_model
 
 _FLOAT32, _EXACT_SUMS = Arithmetic.FLOAT32, Assumption.EXACT_INTEGER_SUMS
 Sums = Sequence[PairedProducts]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.model.errors import InputError
+from netproof.model.errors import Unrunnable
 from netproof.model.maps import Numbers
 from netproof.model.verdict import Assumption
 from netproof.runtimes.onnxruntime.codes import FLOAT_ENDS, CodedEnds
@@ -32,10 +32,6 @@ class _Feed(NamedTuple):
     part: slice  # of a row of inputs
     shape: list[int]
     element: type
-
-
-class Unrunnable(InputError):
-    """onnxruntime does not take the model."""
 
 
 class Optimisation(StrEnum):

@@ -14,11 +14,12 @@ from netproof.formats.onnx.schema import ModelProto, fresh_prefix, operator_name
 from netproof.lowering.operation import INT8
 from netproof.lowering.operators.catalogue import supported
 from netproof.lowering.places import PairedProducts, TensorRead
+from netproof.model.errors import Unrunnable
 from netproof.model.maps import Numbers
 from netproof.model.verdict import Assumption
 from netproof.runtimes.comparison import Computed
 from netproof.runtimes.onnxruntime.codes import FLOAT_ENDS, CodedEnds
-from netproof.runtimes.onnxruntime.sessions import SETTINGS, Optimisation, Session, Unrunnable
+from netproof.runtimes.onnxruntime.sessions import SETTINGS, Optimisation, Session
 
 # What an optimised graph may hold besides the operators that we read. docs/models.md gives the
 # budget of each, and tests/models/test_fused_operators.py has onnxruntime make each one.

@@ -8,7 +8,7 @@ import numpy as np
 
 from netproof.model.convolution import Convolution
 from netproof.model.errors import InputError
-from netproof.model.integer.program import Coding, Finish, Kernels, Program
+from netproof.model.integer.program import Coding, Finish, IntegerProgram, RuntimeKernels
 from netproof.model.integer.rules import RoundTwice, Rule
 from netproof.model.maps import Dense, Floats, Integers, Map, Numbers, Sparse
 from netproof.model.network import Layer, Network, maximum_layers
@@ -96,14 +96,14 @@ class Builder:
 
     def program(
         self, results: Integers, inputs: Coding, outputs: Coding, span: int, takes_floats: bool
-    ) -> Program:
+    ) -> IntegerProgram:
         """If it `takes_floats`, each runtime quantises them in its own way."""
         self.copy(results)
         micro, litert, earlier = zip(*((*own, own[0])[:3] for own in self._finishes), strict=True)
-        kernels = [Kernels(MICRO, micro), Kernels(LITERT, litert, takes_floats)]
-        kernels += [Kernels(EARLIER_MICRO, earlier)] * (earlier != micro)
+        kernels = [RuntimeKernels(MICRO, micro), RuntimeKernels(LITERT, litert, takes_floats)]
+        kernels += [RuntimeKernels(EARLIER_MICRO, earlier)] * (earlier != micro)
         network = Network(self._starts[1], tuple(self._layers))
-        program = Program(network, tuple(kernels), inputs, outputs, span)
+        program = IntegerProgram(network, tuple(kernels), inputs, outputs, span)
         for layer, sums, own in zip(self._layers, program.largest_sums, micro, strict=True):
             _require_32_bits(layer, sums, own.rule)
         return program

@@ -13,16 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from netproof.model.errors import InputError
+from netproof.model.errors import InputError, Unrunnable
 from netproof.model.maps import Numbers
 from netproof.runtimes.tflite.graph import MICRO, TITLES
 
 _INSTALL = "run `pip install ai-edge-litert`, which is all that the extra netproof[tflite] adds"
 _LOCK = threading.RLock()  # an interpreter holds its tensors, and the process has one stderr
-
-
-class Unrunnable(InputError):
-    """The runtime does not take the model."""
 
 
 def litert(module: str) -> Any:

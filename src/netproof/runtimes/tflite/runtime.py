@@ -10,16 +10,16 @@ import numpy as np
 
 from netproof.lowering.places import TensorRead
 from netproof.model.binary32 import Singles
-from netproof.model.errors import InputError
+from netproof.model.errors import InputError, Unrunnable
 from netproof.model.evidence import Granted, Objections
-from netproof.model.integer.program import Program
+from netproof.model.integer.program import IntegerProgram
 from netproof.model.maps import Integers, Numbers
 from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.model.verdict import Arithmetic, Assumption
 from netproof.runtimes.comparison import Computed, first_difference
 from netproof.runtimes.model import UNCHECKED, Model, Runtime
 from netproof.runtimes.tflite.graph import EARLIER_MICRO, LITERT, MICRO, TITLES, Tensor
-from netproof.runtimes.tflite.interpreters import Unrunnable, interpreter_for, is_installed
+from netproof.runtimes.tflite.interpreters import interpreter_for, is_installed
 
 _FLOAT32 = Arithmetic.FLOAT32
 _ONLY_MICRO = f"; --runtime {MICRO} asks about TFLite Micro alone"
@@ -41,7 +41,7 @@ class TfLiteRuntime(Runtime):
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     traced: tuple[Traced, ...]
-    program: Program | None  # with the rules of both runtimes
+    program: IntegerProgram | None  # with the rules of both runtimes
     refusals: Mapping[str, str]  # by runtime: why no verdict can cover it
     read: Callable[[int | None, bool], Model]  # for an output, with or without cutting a softmax
     read_softmax: Callable[[], Model] | None  # the final one alone
@@ -175,7 +175,7 @@ class TfLiteRuntime(Runtime):
         return first_difference(model.network, [t.read for t in self.traced], found, points, error)
 
     def _other_codes(
-        self, program: Program, runtime: str, found: Computed, points: Singles
+        self, program: IntegerProgram, runtime: str, found: Computed, points: Singles
     ) -> str | None:
         """The first code that is not exactly the program's."""
         (kernels,) = (own for own in program.kernels if own.runtime == runtime)

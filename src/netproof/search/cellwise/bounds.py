@@ -37,7 +37,7 @@ _LEAST_GAIN = 2.0**-10  # of its width
 _MOST_REACHES = 2**22  # past this, the inputs that matter least are never split
 
 
-class Reach(NamedTuple):
+class Widening(NamedTuple):
     """How much some inputs widen each unstable unit."""
 
     inputs: Integers
@@ -47,7 +47,7 @@ class Reach(NamedTuple):
 class Insight(NamedTuple):
     """What bounding a cell has shown."""
 
-    reach: Reach
+    reach: Widening
     mixtures: Floats  # [WIDTH, rows]: the row weights being tried in each lane
     favourites: Floats  # [all rows]: each case's best weights so far
     scores: Floats  # [inputs]: what splitting each is worth
@@ -60,9 +60,9 @@ def new_insight(claim: FlatClaim) -> Insight:
     return Insight(new_reach(claim), mixtures, favourites, scores)
 
 
-def new_reach(claim: FlatClaim) -> Reach:
+def new_reach(claim: FlatClaim) -> Widening:
     inputs = _followed_inputs(claim)
-    return Reach(inputs, np.zeros((claim.network.starts[-1], len(inputs))))
+    return Widening(inputs, np.zeros((claim.network.starts[-1], len(inputs))))
 
 
 @lru_cache(maxsize=2)
@@ -118,7 +118,7 @@ def tighten_unstable_units(
     net: Net,
     cell: Floats,
     work: Work,
-    reach: Reach,
+    reach: Widening,
     buffer: ProofBuffer,
     window: int,
     blown: float,
@@ -183,7 +183,7 @@ def _bound_group(
     net: Net,
     cell: Floats,
     work: Work,
-    reach: Reach,
+    reach: Widening,
     hints: NDArray[np.uint8],
     k: int,
     count: int,
