@@ -2,6 +2,7 @@
 
 import gzip
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -244,3 +245,15 @@ def test_damage_gives_an_error_or_a_model_that_agrees_with_the_runtimes(shape, k
         read += 1
         assert not any("gives" in (result.reason or "") for result in found.results.values())
     assert 0 < read < count
+
+
+def test_an_input_past_the_limit_is_refused_before_it_is_laid_out():
+    net = Net([1, 2**26])
+    content = net.file(net.unary("LOGISTIC", net.x))
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="67,108,864 computed values"):
+            netproof.load(content)
+        assert tracemalloc.get_traced_memory()[1] < 2**26
+    finally:
+        tracemalloc.stop()

@@ -41,6 +41,7 @@ class TfLiteWalk:
     def __init__(self, file: TfLiteFile, entries: Sequence[Tensor]) -> None:
         sizes = [math.prod(tensor.shape) for tensor in file.inputs]
         self.recorder = recorder = Recorder(sum(sizes), Constants(Precision.NONE))
+        recorder.require_modest("up to here ")
         self.builder = Builder(sum(sizes))
         self.values: dict[Tensor, Numeric] = {}  # codes are held as what they stand for
         self.slots: dict[Tensor, Integers] = {}
