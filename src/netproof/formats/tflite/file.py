@@ -11,7 +11,7 @@ import numpy as np
 from netproof.lowering.steps import MAX_NUMBERS, MAX_STEPS
 from netproof.model.errors import InputError
 from netproof.model.maps import Numbers
-from netproof.runtimes.tflite.graph import Operation, Tensor
+from netproof.runtimes.tflite.graph import Tensor, TfLiteNode
 from netproof.runtimes.tflite.interpreters import schema
 
 _DAMAGED = "this .tflite file is cut short or damaged; convert the model again"
@@ -42,7 +42,7 @@ _OPERANDS = {
 _MAY_LEAVE_OUT = "FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM"
 
 
-def require_operands(node: Operation) -> None:
+def require_operands(node: TfLiteNode) -> None:
     """The interpreters do not check these, and may crash."""
     least, most = _OPERANDS.get(node.name, (1, 1))
     is_whole = None not in node.inputs or node.name in _MAY_LEAVE_OUT
@@ -86,7 +86,7 @@ class TfLiteFile:
         if b"COMPRESSION_METADATA" in self.metadata:
             raise InputError("its weights are compressed; give the model as it was before that")
 
-    def feeding(self, outputs: Collection[Tensor]) -> list[Operation]:
+    def feeding(self, outputs: Collection[Tensor]) -> list[TfLiteNode]:
         """The nodes that lead to these tensors, in order."""
         needed, found = set[Tensor | None](outputs), []
         for node in reversed(self.nodes):
@@ -100,7 +100,7 @@ class TfLiteFile:
             raise IndexError
         return () if numbers is None else tuple(self._tensors[number] for number in numbers)
 
-    def _node(self, number: int, operator: Any) -> Operation:
+    def _node(self, number: int, operator: Any) -> TfLiteNode:
         code = self.model.operatorCodes[operator.opcodeIndex]
         builtin = max(code.builtinCode, code.deprecatedBuiltinCode)
         name = _names("BuiltinOperator").get(builtin, f"operator code {builtin}")
@@ -113,7 +113,7 @@ class TfLiteFile:
         given = () if operator.inputs is None else operator.inputs
         inputs = tuple(None if n == -1 else self._listed([n])[0] for n in given)
         outputs, intermediates = map(self._listed, (operator.outputs, operator.intermediates))
-        return Operation(number, name, inputs, outputs, intermediates, options)
+        return TfLiteNode(number, name, inputs, outputs, intermediates, options)
 
     def _tensor(self, number: int, tensor: Any) -> Tensor:
         name = (self._names.get(number) or tensor.name or b"")[:200].decode(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from netproof.lowering.walk import blaming
 from netproof.model.errors import InputError
-from netproof.runtimes.tflite.graph import Operation, Tensor
+from netproof.runtimes.tflite.graph import Tensor, TfLiteNode
 
 
-def require_rows_apart(inputs: Sequence[Tensor], nodes: Sequence[Operation]) -> None:
+def require_rows_apart(inputs: Sequence[Tensor], nodes: Sequence[TfLiteNode]) -> None:
     """For nodes that have been read, so that their operands are known to be well formed."""
     for tensor in inputs:
         if any(tensor.free_axes):
@@ -29,14 +29,14 @@ def require_rows_apart(inputs: Sequence[Tensor], nodes: Sequence[Operation]) -> 
         batched.update(node.outputs)
 
 
-def _takes_one_row(node: Operation) -> bool:
+def _takes_one_row(node: TfLiteNode) -> bool:
     """With any other size it fails."""
     if node.name != "RESHAPE" or not node.has(1) or node[1].values is None:
         return False
     return bool(node[1].stored.size and node[1].stored.min() >= 0)
 
 
-def _keeps_rows(node: Operation, batched: set[Tensor]) -> bool:
+def _keeps_rows(node: TfLiteNode, batched: set[Tensor]) -> bool:
     y, options = node.outputs[0], node.options
 
     def spares(*axes: int, rank: int = len(node[0].shape)) -> bool:

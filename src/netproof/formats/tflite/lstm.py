@@ -8,7 +8,7 @@ from netproof.lowering.steps import Signal, UnitNumbers
 from netproof.lowering.walk import lowered
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats
-from netproof.runtimes.tflite.graph import Operation, Tensor
+from netproof.runtimes.tflite.graph import Tensor, TfLiteNode
 from netproof.runtimes.tflite.kernels import blur_of, multiplier_of
 from netproof.runtimes.tflite.lstm import GATE_STEP, LITERT_POWERS, Lstm, error_of
 
@@ -17,7 +17,7 @@ _GATE_LIMIT = 8.0
 
 
 def in_float32(
-    recorder: Recorder, node: Operation, x: Signal, stored: dict[Tensor, Array]
+    recorder: Recorder, node: TfLiteNode, x: Signal, stored: dict[Tensor, Array]
 ) -> Signal:
     lstm = Lstm.of(node)
     if not stored.keys() >= {*lstm.inputs, *lstm.recurrent, *lstm.biases}:
@@ -29,7 +29,7 @@ def in_float32(
     return Signal(np.moveaxis(y.units[:, 0], 0, lstm.time_axis))
 
 
-def in_int8(recorder: Recorder, node: Operation, x: Signal) -> Signal:
+def in_int8(recorder: Recorder, node: TfLiteNode, x: Signal) -> Signal:
     """Only the hidden state is quantised. Each 16-bit value is the true function of those before
     it, plus noise that covers its rounding on either runtime."""
     lstm, y, ones = Lstm.of(node), node.output, np.ones(2)

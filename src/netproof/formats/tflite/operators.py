@@ -12,7 +12,7 @@ from netproof.lowering.recorder import Recorder
 from netproof.lowering.steps import Numeric, Signal
 from netproof.lowering.walk import lowered
 from netproof.model.errors import InputError
-from netproof.runtimes.tflite.graph import Operation, Sliding, outputs_first, reduced_last
+from netproof.runtimes.tflite.graph import Sliding, TfLiteNode, outputs_first, reduced_last
 
 Operands = list[Numeric | None]  # codes are held as the values that they stand for
 
@@ -48,7 +48,7 @@ def _weights(x: Operands) -> list[Array]:
     return weights
 
 
-def _dense(recorder: Recorder, node: Operation, x: Operands) -> Signal:
+def _dense(recorder: Recorder, node: TfLiteNode, x: Operands) -> Signal:
     weights, *bias = _weights(x)
     if node.options.weightsFormat or weights.ndim != 2:
         raise InputError("its weights must be a plain matrix")
@@ -59,7 +59,7 @@ def _dense(recorder: Recorder, node: Operation, x: Operands) -> Signal:
     return Signal(y.units.reshape(shape))
 
 
-def _sliding(name: str, recorder: Recorder, node: Operation, x: Operands) -> Signal:
+def _sliding(name: str, recorder: Recorder, node: TfLiteNode, x: Operands) -> Signal:
     (axes, groups), operands = Sliding.of(node), list[Array]()
     pads = [axis.before for axis in axes] + [axis.after for axis in axes]
     attributes: dict[str, Any] = {"strides": [axis.stride for axis in axes], "pads": pads}
@@ -74,12 +74,12 @@ def _sliding(name: str, recorder: Recorder, node: Operation, x: Operands) -> Sig
 
 
 def _reduced(
-    reduction: reductions.Reduction, recorder: Recorder, node: Operation, x: Operands
+    reduction: reductions.Reduction, recorder: Recorder, node: TfLiteNode, x: Operands
 ) -> Signal:
     return reduction(recorder, Signal(reduced_last(node, _signal(recorder, x[0]).units)))
 
 
-def _binary(name: str, recorder: Recorder, node: Operation, x: Operands) -> Signal:
+def _binary(name: str, recorder: Recorder, node: TfLiteNode, x: Operands) -> Signal:
     """In the order of the first operand's units, which keeps a convolution's tables regular."""
     a, b = x
     if a is None or b is None:
@@ -98,7 +98,7 @@ def _binary(name: str, recorder: Recorder, node: Operation, x: Operands) -> Sign
     )
 
 
-def _each(name: str, recorder: Recorder, node: Operation, x: Operands) -> Signal:
+def _each(name: str, recorder: Recorder, node: TfLiteNode, x: Operands) -> Signal:
     attributes = {"alpha": float(node.options.alpha)} if name == "LeakyRelu" else {}
     if not 0 <= attributes.get("alpha", 0) <= 1:
         raise InputError("it is supported only with a slope from 0 to 1")
@@ -108,12 +108,12 @@ def _each(name: str, recorder: Recorder, node: Operation, x: Operands) -> Signal
     )
 
 
-def _softmax(recorder: Recorder, node: Operation, x: Operands) -> Signal:
+def _softmax(recorder: Recorder, node: TfLiteNode, x: Operands) -> Signal:
     require_plain_softmax(node)
     return lowered(recorder, "Softmax", _signal(recorder, x[0]))
 
 
-def require_plain_softmax(node: Operation) -> None:
+def require_plain_softmax(node: TfLiteNode) -> None:
     y = node.output
     if node.options.beta != 1 or y.shape != node[0].shape or not y.shape:
         raise InputError("it is supported only with beta 1")
@@ -121,7 +121,7 @@ def require_plain_softmax(node: Operation) -> None:
         raise InputError("it must be int8, with an output in steps of 1/256 from the code -128")
 
 
-OPERATORS: dict[str, Callable[[Recorder, Operation, Operands], Signal]] = {
+OPERATORS: dict[str, Callable[[Recorder, TfLiteNode, Operands], Signal]] = {
     "ADD": partial(_binary, "Add"),
     "AVERAGE_POOL_2D": partial(_sliding, "AveragePool"),
     "CONV_2D": partial(_sliding, "Conv"),

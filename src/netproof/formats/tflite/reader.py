@@ -22,7 +22,7 @@ from netproof.model.integer.rules import FloatSoftmax
 from netproof.model.network import Layer, Network
 from netproof.runtimes.folding import assemble
 from netproof.runtimes.model import Model
-from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES, Operation, Tensor
+from netproof.runtimes.tflite.graph import LITERT, MICRO, TITLES, Tensor, TfLiteNode
 from netproof.runtimes.tflite.interpreters import part_of
 from netproof.runtimes.tflite.kernels import is_delegated
 from netproof.runtimes.tflite.runtime import TfLiteRuntime, Traced
@@ -125,7 +125,7 @@ def _order_of(inputs: Sequence[Tensor]) -> str:
     return f"The inputs are in the file's order, which may not be Keras's: {', '.join(parts)}."
 
 
-def _require_supported(file: TfLiteFile, nodes: Sequence[Operation]) -> None:
+def _require_supported(file: TfLiteFile, nodes: Sequence[TfLiteNode]) -> None:
     if stateful := [node for node in file.nodes if node.name in _VARIABLES]:
         raise InputError(
             f"{stateful[0].place}: the model keeps variables between calls, as a streaming model "
@@ -146,7 +146,7 @@ def _require_supported(file: TfLiteFile, nodes: Sequence[Operation]) -> None:
             raise InputError(f"{node.place}: int16 activations are not supported; {FULL_INTEGER}")
 
 
-def _final_softmax(nodes: Sequence[Operation], outputs: Sequence[Tensor]) -> Operation | None:
+def _final_softmax(nodes: Sequence[TfLiteNode], outputs: Sequence[Tensor]) -> TfLiteNode | None:
     """The softmax of one row whose result is the only output, if there is one."""
     y = outputs[0]
     for node in reversed(nodes if len(outputs) == 1 else ()):
@@ -165,17 +165,17 @@ def _final_softmax(nodes: Sequence[Operation], outputs: Sequence[Tensor]) -> Ope
     return None
 
 
-def _ending_of(softmax: Operation, output: Tensor) -> Ending:
+def _ending_of(softmax: TfLiteNode, output: Tensor) -> Ending:
     quantiser = Quantiser(1 / 256, 0, 255, output.kind != "uint8")
     return Ending("Softmax", quantiser if softmax.output.has_codes else None)
 
 
-def _alone(file: TfLiteFile, softmax: Operation) -> partial[Model]:
+def _alone(file: TfLiteFile, softmax: TfLiteNode) -> partial[Model]:
     ends = [softmax[0].number], [softmax.output.number]
     return partial(read_tflite, part_of(file.model, [softmax.number], *ends), None, False)
 
 
-def _entries(file: TfLiteFile, nodes: Sequence[Operation]) -> list[Tensor]:
+def _entries(file: TfLiteFile, nodes: Sequence[TfLiteNode]) -> list[Tensor]:
     """For an integer model, the tensor whose codes each input gets."""
     kinds = {tensor.kind for tensor in file.inputs}
     if not (kinds == {"float32"} or kinds <= {"int8", "uint8"}):
@@ -200,7 +200,7 @@ def _coding(tensors: Sequence[Tensor]) -> Coding:
 def _program(
     walk: TfLiteWalk,
     entries: Sequence[Tensor],
-    nodes: Sequence[Operation],
+    nodes: Sequence[TfLiteNode],
     ends: Sequence[Tensor],
     layers: Sequence[Layer],
 ) -> IntegerProgram:
@@ -234,7 +234,7 @@ def _refuse_flushed(walk: TfLiteWalk, layers: Sequence[Layer]) -> None:
         walk.builder.refusals[LITERT] = "its metadata lets LiteRT compute in float16"
 
 
-def _traced(walk: TfLiteWalk, nodes: Sequence[Operation], places: UnitNumbers) -> Iterator[Traced]:
+def _traced(walk: TfLiteWalk, nodes: Sequence[TfLiteNode], places: UnitNumbers) -> Iterator[Traced]:
     for node in nodes:
         for tensor in node.outputs:
             if not isinstance(y := walk.values[tensor], Signal):

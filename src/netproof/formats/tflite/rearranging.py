@@ -9,17 +9,17 @@ import numpy as np
 
 from netproof.model.errors import InputError
 from netproof.model.maps import Numbers
-from netproof.runtimes.tflite.graph import Operation
+from netproof.runtimes.tflite.graph import TfLiteNode
 
 Whole = Callable[[int], Numbers]
 
 
 class Rearranging(NamedTuple):
-    apply: Callable[[Operation, list[Numbers], Whole], list[Numbers]]
+    apply: Callable[[TfLiteNode, list[Numbers], Whole], list[Numbers]]
     moved: slice = slice(1)  # the operands whose elements it moves
 
 
-def _reshape(node: Operation, x: list[Numbers], whole: Whole) -> list[Numbers]:
+def _reshape(node: TfLiteNode, x: list[Numbers], whole: Whole) -> list[Numbers]:
     """TFLite Micro takes the output's stored shape, and LiteRT the second operand."""
     if x[0].size != math.prod(node.output.shape):
         raise InputError("its stored shape does not fit; convert the model with a batch size of 1")
@@ -30,18 +30,18 @@ def _reshape(node: Operation, x: list[Numbers], whole: Whole) -> list[Numbers]:
     return [x[0].reshape(stated.tolist() if is_stated else node.output.shape)]
 
 
-def _concatenate(node: Operation, x: list[Numbers], _: Whole) -> list[Numbers]:
+def _concatenate(node: TfLiteNode, x: list[Numbers], _: Whole) -> list[Numbers]:
     if node.options.fusedActivationFunction:
         raise InputError("it is supported only without a fused activation")
     return [np.concatenate(x, node.options.axis)]
 
 
-def _split_by_sizes(node: Operation, x: list[Numbers], whole: Whole) -> list[Numbers]:
+def _split_by_sizes(node: TfLiteNode, x: list[Numbers], whole: Whole) -> list[Numbers]:
     axis = whole(2).item()
     return np.split(x[0], np.cumsum([y.shape[axis] for y in node.outputs])[:-1], axis)
 
 
-def _slice(_: Operation, x: list[Numbers], whole: Whole) -> list[Numbers]:
+def _slice(_: TfLiteNode, x: list[Numbers], whole: Whole) -> list[Numbers]:
     ends = zip(whole(1).tolist(), whole(2).tolist(), x[0].shape, strict=True)
     if whole(1).min() < 0:
         raise ValueError("it starts before its input")
@@ -50,7 +50,7 @@ def _slice(_: Operation, x: list[Numbers], whole: Whole) -> list[Numbers]:
     ]
 
 
-def _strided_slice(node: Operation, x: list[Numbers], whole: Whole) -> list[Numbers]:
+def _strided_slice(node: TfLiteNode, x: list[Numbers], whole: Whole) -> list[Numbers]:
     options, window = node.options, list[slice | int]()
     if options.ellipsisMask or options.newAxisMask or options.offset:
         raise InputError("it is supported only without an ellipsis, new axes or an offset")
@@ -66,7 +66,7 @@ def _strided_slice(node: Operation, x: list[Numbers], whole: Whole) -> list[Numb
     return [np.asarray(x[0][tuple(window)])]
 
 
-def _gather(node: Operation, x: list[Numbers], whole: Whole) -> list[Numbers]:
+def _gather(node: TfLiteNode, x: list[Numbers], whole: Whole) -> list[Numbers]:
     if node.options.batchDims or whole(1).min() < 0:
         raise InputError("it is supported only without batch axes or negative indices")
     if whole(1).size * x[0].size // x[0].shape[node.options.axis] != math.prod(node.output.shape):

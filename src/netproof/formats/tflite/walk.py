@@ -21,7 +21,7 @@ from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.verdict import Assumption
 from netproof.runtimes.tflite import kernels
 from netproof.runtimes.tflite.builder import Builder
-from netproof.runtimes.tflite.graph import LITERT, Operation, Tensor
+from netproof.runtimes.tflite.graph import LITERT, Tensor, TfLiteNode
 from netproof.runtimes.tflite.interpreters import Interpreter, part_of
 from netproof.runtimes.tflite.lstm import NAME as LSTM
 from netproof.runtimes.tflite.lstm import kernel as lstm_kernel
@@ -58,7 +58,7 @@ class TfLiteWalk:
                 tensor, Signal(x.units[own].reshape(tensor.shape)), own.reshape(tensor.shape)
             )
 
-    def read(self, node: Operation) -> None:
+    def read(self, node: TfLiteNode) -> None:
         self.recorder.node = self.builder.node = node.place
         with blaming(node.place):
             require_operands(node)
@@ -123,7 +123,7 @@ class TfLiteWalk:
         ):
             raise InputError(f"it works in {tensors[0].kind}; {FULL_INTEGER}")
 
-    def _rearrange(self, node: Operation) -> None:
+    def _rearrange(self, node: TfLiteNode) -> None:
         apply, places = REARRANGING[node.name]
         moved = [node[n] for n in range(len(node.inputs))[places]]
         self._require_one_grid([*moved, *node.outputs])
@@ -139,7 +139,7 @@ class TfLiteWalk:
         for tensor, own, held in zip(node.outputs, units, slots, strict=True):
             self._define(tensor, Signal(own), held)
 
-    def _pad(self, node: Operation) -> None:
+    def _pad(self, node: TfLiteNode) -> None:
         self._require_one_grid([node[0], node.output])
         pads, x = self._whole(node[1]).reshape(-1, 2), self.recorder.signal(self.value(node[0]))
         if pads.min() < 0 or node.has(2):
@@ -150,7 +150,7 @@ class TfLiteWalk:
             slots = np.pad(self.slots_of(node[0]), pads, constant_values=zero)
         self._define(node.output, y, slots)
 
-    def _convert(self, node: Operation) -> None:
+    def _convert(self, node: TfLiteNode) -> None:
         """Between floats and codes, which only the two ends of an integer model may do."""
         x, y = node[0], node.output
         if x.kind == "float16" and y.kind == "float32":
@@ -162,10 +162,10 @@ class TfLiteWalk:
         else:
             raise InputError(f"the model has floats between its codes; {FULL_INTEGER}")
 
-    def _operands(self, node: Operation) -> Operands:
+    def _operands(self, node: TfLiteNode) -> Operands:
         return [self.value(tensor) if tensor else None for tensor in node.inputs]
 
-    def _in_floats(self, node: Operation) -> None:
+    def _in_floats(self, node: TfLiteNode) -> None:
         recorder, tensors = self.recorder, [*filter(None, node.inputs), node.output]
         if any(tensor.has_codes for tensor in tensors):
             raise InputError(
@@ -193,7 +193,7 @@ class TfLiteWalk:
         assert isinstance(x, Signal)
         return self.recorder.copy(x) if x.units.min() < self.recorder.steps[0].units else x
 
-    def _in_integers(self, node: Operation) -> None:
+    def _in_integers(self, node: TfLiteNode) -> None:
         data = [node[0], node[1]] if node.name in ("ADD", "MUL", "SUB") else [node[0]]
         kinds, y = {tensor.kind for tensor in (*data, node.output)}, node.output
         if not kinds <= ({"int8", "uint8"} if node.name == "QUANTIZE" else {"int8"}):
@@ -220,7 +220,7 @@ class TfLiteWalk:
             exact = self._quantised(node, exact, tail, blur)
         self._define(y, exact, slots)
 
-    def _coded(self, node: Operation, slots: list[Integers]) -> kernels.Coded:
+    def _coded(self, node: TfLiteNode, slots: list[Integers]) -> kernels.Coded:
         if node.name not in kernels.TABULATED:
             return kernels.KERNELS[node.name](self.builder, node, *slots)
         finishes, blur = kernels.tabulated(node, self._on_litert)
@@ -230,7 +230,7 @@ class TfLiteWalk:
             return kernels.Coded(slots[0])
         return kernels.Coded(self.builder.each(slots[0], finishes), blur)
 
-    def _on_litert(self, node: Operation) -> Numbers:
+    def _on_litert(self, node: TfLiteNode) -> Numbers:
         """Its result for every code, in rising order. A kernel may treat the end of a tensor apart
         from the rest, so each code is also run alone."""
         x, y = node[0], node.output
@@ -249,7 +249,7 @@ class TfLiteWalk:
                 self.builder.refuse(LITERT, "LiteRT's code depends on an element's place")
         return self._tables[key]
 
-    def _quantised(self, node: Operation, x: Signal, tail: Floats, blur: Floats | float) -> Signal:
+    def _quantised(self, node: TfLiteNode, x: Signal, tail: Floats, blur: Floats | float) -> Signal:
         step = np.float64(node.output.scale)
         columns = (np.broadcast_to(column, x.shape).ravel() for column in (tail, blur * step))
         varying, fixed = np.array([*columns]), np.array([step, *node.code_ends])

@@ -65,7 +65,7 @@ class Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
+class TfLiteNode:
     number: int  # counting from 0
     name: str
     inputs: tuple[Tensor | None, ...]
@@ -120,7 +120,7 @@ class Sliding(NamedTuple):
     groups: int
 
     @staticmethod
-    def of(node: Operation) -> "Sliding":
+    def of(node: TfLiteNode) -> "Sliding":
         options, (_, *sizes, channels) = node.options, node[0].shape
         kernel: tuple[int, ...]
         if node.name.endswith("POOL_2D"):
@@ -152,7 +152,7 @@ def _same(axis: Axis) -> Axis:
     return axis._replace(before=total // 2, after=total - total // 2)
 
 
-def outputs_first(node: Operation, weights: Numbers) -> Numbers:
+def outputs_first(node: TfLiteNode, weights: Numbers) -> Numbers:
     """A convolution's weights as [outputs, channels of a group, height, width]."""
     if node.name == "CONV_2D":
         return weights.transpose(0, 3, 1, 2)
@@ -161,7 +161,7 @@ def outputs_first(node: Operation, weights: Numbers) -> Numbers:
     return weights.transpose(3, 0, 1, 2)
 
 
-def reduced_last(node: Operation, x: Numbers) -> Numbers:
+def reduced_last(node: TfLiteNode, x: Numbers) -> Numbers:
     """With the axes that the node reduces as one last axis, after those of its output."""
     axes = node.reduced_axes
     kept = [1 if n in axes else size for n, size in enumerate(x.shape)]

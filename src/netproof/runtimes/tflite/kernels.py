@@ -21,8 +21,8 @@ from netproof.runtimes.tflite.builder import Builder, Finishes
 from netproof.runtimes.tflite.graph import (
     LITERT,
     MICRO,
-    Operation,
     Sliding,
+    TfLiteNode,
     outputs_first,
     reduced_last,
 )
@@ -40,7 +40,7 @@ class Coded(NamedTuple):
     blur: Floats | float = 0.0  # it broadcasts
 
 
-def is_delegated(node: Operation) -> bool | None:
+def is_delegated(node: TfLiteNode) -> bool | None:
     """Whether our rule for LiteRT is XNNPACK's, or its own kernel's. None if either will do."""
     if node.name in _DELEGATED or (node.name, node[0].kind) == ("QUANTIZE", "float32"):
         return True
@@ -83,7 +83,7 @@ def blur_between(exact: Floats, finishes: Finishes, sums: Integers) -> float:
     return blur
 
 
-def _finishes(builder: Builder, node: Operation, micro: Rule, litert: Rule) -> Finishes:
+def _finishes(builder: Builder, node: TfLiteNode, micro: Rule, litert: Rule) -> Finishes:
     y, ends = node.output, node.code_ends
     steps = np.array(node.clamp, np.float32) / y.scale + np.float32(y.zero)
     if node.name in _DELEGATED and tuple((np.rint(steps) - y.zero).clip(*y.ends)) != ends:
@@ -95,7 +95,7 @@ def _finishes(builder: Builder, node: Operation, micro: Rule, litert: Rule) -> F
     return Finish(micro, *ends), Finish(litert, *ends)
 
 
-def weight_scales(node: Operation, axis: int) -> Numbers:
+def weight_scales(node: TfLiteNode, axis: int) -> Numbers:
     """One for each output, which this axis of the weights counts."""
     weights = node[1]
     if weights.kind != "int8" or weights.zeros.any():
@@ -105,14 +105,14 @@ def weight_scales(node: Operation, axis: int) -> Numbers:
     return np.broadcast_to(weights.scales, weights.shape[axis])
 
 
-def bias_of(node: Operation, outputs: int) -> Numbers:
+def bias_of(node: TfLiteNode, outputs: int) -> Numbers:
     if node.has(2) and (node[2].kind != "int32" or node[2].zeros.any()):
         raise InputError(f"its bias is {node[2].kind}, and not int32 with the zero point 0")
     return node[2].stored.reshape(outputs) if node.has(2) else np.zeros(outputs, np.int32)
 
 
 def _rescaled(
-    builder: Builder, node: Operation, scales: Numbers, shape: tuple[int, ...]
+    builder: Builder, node: TfLiteNode, scales: Numbers, shape: tuple[int, ...]
 ) -> tuple[Finishes, Floats]:
     """For units [batch, outputs, places], with the blur of each output."""
     x, y = node[0].scale, node.output.scale
@@ -139,7 +139,7 @@ def _near_ties(rule: RoundTwice) -> Integers:
     return np.ravel(sums.clip(-(2**31), 2**31).astype(np.int64)[..., None] + np.arange(-2, 3))
 
 
-def _dense(builder: Builder, node: Operation, x: Integers) -> Coded:
+def _dense(builder: Builder, node: TfLiteNode, x: Integers) -> Coded:
     weights, scales = node[1].stored, weight_scales(node, 0)
     rows = x.reshape(-1, weights.shape[1])
     finishes, blur = _rescaled(builder, node, scales, (1, len(weights), len(rows)))
@@ -157,7 +157,7 @@ def _channels_first(x: Integers, groups: int) -> Integers:
     return x.transpose(0, 3, 1, 2).reshape(len(x), groups, x.shape[3] // groups, -1)
 
 
-def _convolution(builder: Builder, node: Operation, x: Integers) -> Coded:
+def _convolution(builder: Builder, node: TfLiteNode, x: Integers) -> Coded:
     sliding, weights = Sliding.of(node), outputs_first(node, node[1].stored)
     table, scales = _windows(sliding), weight_scales(node, 0 if node.name == "CONV_2D" else 3)
     finishes, blur = _rescaled(builder, node, scales, (len(x), len(weights), table.shape[1]))
@@ -167,7 +167,7 @@ def _convolution(builder: Builder, node: Operation, x: Integers) -> Coded:
     return Coded(slots.swapaxes(1, 2).reshape(node.output.shape), blur)
 
 
-def _average_pool(builder: Builder, node: Operation, x: Integers) -> Coded:
+def _average_pool(builder: Builder, node: TfLiteNode, x: Integers) -> Coded:
     table, channels = _windows(Sliding.of(node)), x.shape[3]
     counts = np.tile((table != PADDING).sum(axis=0), len(x) * channels)[:, None]
     rule, kernel = rules.Average(counts, node[0].zero), np.ones((channels, 1, 1, len(table)))
@@ -186,7 +186,7 @@ def _largest(builder: Builder, slots: Integers) -> Integers:
     return slots[..., 0]
 
 
-def _max_pool(builder: Builder, node: Operation, x: Integers) -> Coded:
+def _max_pool(builder: Builder, node: TfLiteNode, x: Integers) -> Coded:
     table = _windows(Sliding.of(node))
     spots = np.where(table == PADDING, table.max(axis=0), table).T
     slots = _largest(builder, _channels_first(x, 1)[:, 0][..., spots])
@@ -195,7 +195,7 @@ def _max_pool(builder: Builder, node: Operation, x: Integers) -> Coded:
     return Coded(slots.swapaxes(1, 2).reshape(node.output.shape))
 
 
-def _mean(builder: Builder, node: Operation, x: Integers) -> Coded:
+def _mean(builder: Builder, node: TfLiteNode, x: Integers) -> Coded:
     rows, source, y = reduced_last(node, x), node[0], node.output
     count, ratio = rows.shape[-1], np.float64(source.scale) / np.float64(y.scale)
     bits, exponent = _bits_of(ratio)
@@ -210,12 +210,12 @@ def _mean(builder: Builder, node: Operation, x: Integers) -> Coded:
     return Coded(slots, blur_between(sums * ratio / count, finishes, sums))
 
 
-def _every_code(node: Operation, index: int) -> Integers:
+def _every_code(node: TfLiteNode, index: int) -> Integers:
     least, greatest = node[index].ends
     return np.arange(least, greatest + 1)
 
 
-def _added(builder: Builder, node: Operation, a: Integers, b: Integers) -> Coded:
+def _added(builder: Builder, node: TfLiteNode, a: Integers, b: Integers) -> Coded:
     """ADD and SUB."""
     signs, y = np.array([[1], [1 if node.name == "ADD" else -1]]), node.output.scale
     scales, codes = (
@@ -263,7 +263,7 @@ def _in_order_of_operands(pairs: Integers, make: Callable[[Integers], Integers])
     return slots.reshape(pairs.shape[:-1])
 
 
-def _product(builder: Builder, node: Operation, a: Integers, b: Integers) -> Coded:
+def _product(builder: Builder, node: TfLiteNode, a: Integers, b: Integers) -> Coded:
     first, second, y = node[0].scale, node[1].scale, node.output.scale
     ratio = np.float64(first) * np.float64(second) / np.float64(y)
     litert = rules.InBinary32(np.array([[first * second / y]]))
@@ -274,7 +274,7 @@ def _product(builder: Builder, node: Operation, a: Integers, b: Integers) -> Cod
     return Coded(slots, blur_between(sums * ratio, finishes, sums))
 
 
-def _softmax(builder: Builder, node: Operation, x: Integers) -> Coded:
+def _softmax(builder: Builder, node: TfLiteNode, x: Integers) -> Coded:
     if (width := x.shape[-1]) > _MOST_SCORES:
         raise InputError(f"TFLite Micro may stop on a softmax of over {_MOST_SCORES} scores")
     gaps, scale = np.arange(256), node[0].scale
@@ -289,7 +289,7 @@ def _softmax(builder: Builder, node: Operation, x: Integers) -> Coded:
     return Coded(slots, _SOFTMAX_ERROR * (width + 2))
 
 
-def _sigmoid_table(node: Operation, codes: Integers, is_tanh: bool) -> Any:
+def _sigmoid_table(node: TfLiteNode, codes: Integers, is_tanh: bool) -> Any:
     """In fixed point with four whole bits. Past about 7.5 to 15 the kernels saturate."""
     rule, y = multiplier_of(np.float64(node[0].scale) * 2**27), node.output
     radius = (15 << 27) >> int(np.frexp(np.float64(node[0].scale) * 2**27)[1])
@@ -299,7 +299,7 @@ def _sigmoid_table(node: Operation, codes: Integers, is_tanh: bool) -> Any:
     return np.select([codes <= -radius, codes >= radius], [-128, 127], raw) - y.zero
 
 
-def _micro_table(node: Operation, codes: Integers, real: type = np.float64) -> Any:
+def _micro_table(node: TfLiteNode, codes: Integers, real: type = np.float64) -> Any:
     x, y = node[0], node.output
     if node.name in ("LOGISTIC", "TANH"):
         if not 2.0**-27 <= x.scale < 8:
@@ -324,7 +324,9 @@ _FUNCTIONS: dict[str, Callable[[Floats, Any], Floats]] = {
 }
 
 
-def tabulated(node: Operation, on_litert: Callable[[Operation], Numbers]) -> tuple[Finishes, float]:
+def tabulated(
+    node: TfLiteNode, on_litert: Callable[[TfLiteNode], Numbers]
+) -> tuple[Finishes, float]:
     """An operator of one operand. LiteRT's table is read off the interpreter, since it comes from
     the C library's functions."""
     codes, y = _every_code(node, 0), node.output

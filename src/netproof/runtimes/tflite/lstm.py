@@ -13,7 +13,7 @@ from netproof.model.integer.program import Finish
 from netproof.model.integer.rules import Interpolated, RoundTwice, Rule, Table
 from netproof.model.maps import Integers, Numbers
 from netproof.runtimes.tflite.builder import Builder, Finishes
-from netproof.runtimes.tflite.graph import FUSED_TANH, LITERT, Operation, Tensor
+from netproof.runtimes.tflite.graph import FUSED_TANH, LITERT, Tensor, TfLiteNode
 from netproof.runtimes.tflite.kernels import multiplier_of
 
 NAME = "UNIDIRECTIONAL_SEQUENCE_LSTM"
@@ -51,7 +51,7 @@ class Lstm(NamedTuple):
     time_axis: int
 
     @staticmethod
-    def of(node: Operation) -> "Lstm":
+    def of(node: TfLiteNode) -> "Lstm":
         options = node.options
         for feature, places in _UNSUPPORTED.items():
             if any(map(node.has, places)):
@@ -123,7 +123,7 @@ def _matrix(tensors: list[Tensor], operand: Tensor, rows: int) -> tuple[Numbers,
     return np.vstack([t.stored for t in tensors]), (long, short, short)
 
 
-def kernel(builder: Builder, node: Operation, x: Integers) -> Integers:
+def kernel(builder: Builder, node: TfLiteNode, x: Integers) -> Integers:
     lstm, y, ones = Lstm.of(node), node.output, np.ones(2)
     if lstm.hidden.grid != y.grid or any(t.kind != "int32" for t in lstm.biases):
         raise InputError("its biases must be int32, and its output on the grid of its state")
