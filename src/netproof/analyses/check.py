@@ -49,7 +49,7 @@ def check(
     """The settings are those of `netproof.check`."""
     claim, evidence = problem.specification, Evidence(proof)
     is_asked = arithmetic is not None or claim.float32_query is not None
-    is_asked |= any(model.is_integer for model in problem.models)
+    is_asked |= problem.has_integer_model
     required = arithmetics_for(arithmetic, claim, problem.models) if is_asked else ()
     proved = [name for name in Arithmetic if name in evidence.proved]
     # A runtime is held to the error that the proof allows it.
@@ -83,7 +83,7 @@ def check(
 
 def _hint(problem: Problem, proof: Certificate) -> str:
     """An integer model's digest includes the rules of the runtimes that are covered."""
-    if not any(model.is_integer for model in problem.models):
+    if not problem.has_integer_model:
         return ""
     is_own = problem.reduction_for(proof)[0].network.digest == proof.network_digest
     return "" if is_own else "; --runtime must be the one that it was made with, or absent if none"

@@ -94,8 +94,8 @@ def margin(
 
 
 def margin_arithmetic(problem: Problem, asked: str | None) -> Arithmetic:
-    is_integer = any(model.is_integer for model in problem.models)
-    return Arithmetic(asked or (Arithmetic.FLOAT32 if is_integer else Arithmetic.REAL))
+    default = Arithmetic.FLOAT32 if problem.has_integer_model else Arithmetic.REAL
+    return Arithmetic(asked or default)
 
 
 def least_slack(problem: Problem, chosen: Arithmetic, options: Options) -> LeastSlack:

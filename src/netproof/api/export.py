@@ -12,7 +12,6 @@ from netproof.formats.reading import keeping_copies
 from netproof.model.errors import InputError
 from netproof.model.specification import NUMBERED
 from netproof.model.verdict import Arithmetic, Assumption
-from netproof.runtimes.model import Model
 from netproof.runtimes.tflite.graph import MICRO
 
 _MET_BY_THE_C = {
@@ -64,6 +63,7 @@ def export(
     Raises:
         InputError: a file or setting cannot be used, or the model has float64 weights.
     """
+    from netproof.exporting.c.kernels import require_micro
     from netproof.exporting.c.source import c_name, to_c
     from netproof.formats.files import write_atomically
     from netproof.model.binary32 import require_binary32_weights
@@ -79,8 +79,10 @@ def export(
         name, header = c_name(path), path.with_suffix(".h")
         origins = origin_of(model), origin_of(specification)
     require_binary32_weights(loaded.network)
-    if loaded.is_integer:
-        loaded = _as_on_the_device(loaded, bool(problem and problem.scores))
+    if program := loaded.network.program:
+        require_micro(program)  # before the search, and not after it
+        if loaded.head and not (problem and problem.scores):
+            loaded = loaded.with_softmax
     loading.require_inputs_spared([path, header], model, problem or loaded, specification)
     _refuse_to_replace_foreign(header)
     if problem:
@@ -95,13 +97,6 @@ def export(
     write_atomically(path, files.source.encode())
     write_atomically(header, files.header.encode())
     return exported
-
-
-def _as_on_the_device(model: Model, gives_scores: bool) -> Model:
-    """With its final softmax, unless the claim is about the scores."""
-    if (program := model.network.program) and program.kernels[0].runtime != MICRO:
-        raise InputError("the exported C follows TFLite Micro; leave out --runtime")
-    return model.with_softmax if model.head and not gives_scores else model
 
 
 def _refuse_to_replace_foreign(header: Path) -> None:

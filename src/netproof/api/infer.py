@@ -10,7 +10,6 @@ import numpy as np
 from netproof.analyses.loading import ModelSource, Tensor, load
 from netproof.analyses.settings import Assumed, Number, assumptions_named, exact
 from netproof.formats.models import fitted_to
-from netproof.formats.wording.arithmetics import file_zeros
 from netproof.model.curve import Undefined
 from netproof.model.errors import InputError
 from netproof.model.exact import enclose
@@ -86,7 +85,7 @@ def infer(
     bits, codes = tuple(y.view(np.uint32).tolist()), None
     if program := loaded.network.program:
         steps = np.rint(y / program.outputs.step).astype(np.int64)
-        codes = tuple((steps + file_zeros(program.outputs)).tolist())
+        codes = tuple((steps + program.outputs.file_zero).tolist())
     return Inference(_values(rounded), _values(y.tolist()), bits=bits, codes=codes)
 
 

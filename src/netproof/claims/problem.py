@@ -138,6 +138,10 @@ class Problem:
         if _FLOAT32 in wanted and (exactly := self.with_integer_softmax()):
             yield exactly, frozenset([_FLOAT32])
 
+    @property
+    def has_integer_model(self) -> bool:
+        return any(model.is_integer for model in self.models)
+
     def with_integer_softmax(self) -> Self | None:
         """The claim on the codes of an integer model's own softmax, where a near tie is decided."""
         if not self.orders or self.is_loop or not all(model.is_integer for model in self.models):

@@ -76,7 +76,7 @@ def verify(
     declared = interface
     if vnncomp_result is not None and problem.specification.shapes is None:
         # VNN-LIB 1.0 declares reals, but over those an integer model is not what any judge runs.
-        if not any(each.is_integer for each in problem.models):
+        if not problem.has_integer_model:
             arithmetic = arithmetic or opt.ArithmeticChoice.REAL
     elif vnncomp_result is not None:
         declared = stated.interface

@@ -41,6 +41,17 @@ class Axis(NamedTuple):
         recorder.reserve((self.kernel, places))
         return self.positions_of(places)
 
+    @property
+    def shortfall(self) -> int:
+        """The padding that SAME needs. Negative if the windows end short of the image."""
+        return self.span - 1 - (self.size - 1) % self.stride
+
+    def padded_same(self, more_before: bool = False) -> "Axis":
+        """By default the odd cell of padding goes at the end."""
+        total = max(self.shortfall, 0)
+        before = (total + more_before) // 2
+        return self._replace(before=before, after=total - before)
+
     def positions_of(self, places: int) -> UnitNumbers:
         starts = np.arange(places) * self.stride - self.before
         return np.add.outer(np.arange(self.kernel) * self.dilation, starts)
@@ -85,15 +96,12 @@ def sliding_axes(node: OperatorNode, sizes: Sequence[int], kernel: Sequence[int]
 
 
 def _same(axis: Axis, more_before: bool, harmless: int) -> Axis:
-    needed = axis.span - 1 - (axis.size - 1) % axis.stride
-    if -needed > harmless:
+    if -axis.shortfall > harmless:
         raise InputError(
             "runtimes disagree on SAME padding when the stride is this much longer than the "
             "kernel; export it with explicit pads"
         )
-    total = max(needed, 0)
-    before = (total + more_before) // 2
-    return axis._replace(before=before, after=total - before)
+    return axis.padded_same(more_before)
 
 
 def joined(sizes: Sequence[int], tables: Sequence[UnitNumbers]) -> UnitNumbers:

@@ -16,10 +16,14 @@ from netproof.model.network import Layer
 from netproof.runtimes.tflite.graph import MICRO
 
 
+def require_micro(program: IntegerProgram) -> None:
+    if program.kernels[0].runtime != MICRO:
+        raise InputError("the exported C follows TFLite Micro; leave out --runtime")
+
+
 class _ProgramForward(WholeForward):
     def __init__(self, program: IntegerProgram, tables: Tables) -> None:
-        if program.kernels[0].runtime != MICRO:
-            raise InputError("the exported C follows TFLite Micro; leave out --runtime")
+        require_micro(program)
         self._program, zeros = program, narrowest(program.inputs.zero)
         inputs = Array("input", less=lambda index: tables.number("input_zero", zeros, index))
         super().__init__(program.network, tables, inputs)

@@ -118,13 +118,8 @@ def units_notes_of(model: Model) -> list[str]:
     return [*(note for note in model.notes if note.endswith(REAL_UNITS)), *units_notes([model])]
 
 
-def file_zeros(coding: Coding) -> list[int]:
-    """The zero point of each place, as the file has it."""
-    return [int(zero) for zero in coding.zero + 128 * coding.is_unsigned]
-
-
 def _coding_text(coding: Coding) -> str:
-    kinds = dict.fromkeys(zip(coding.step.astype(np.float32), file_zeros(coding), strict=True))
+    kinds = dict.fromkeys(zip(coding.step.astype(np.float32), coding.file_zero, strict=True))
     texts = [f"scale {step!s} and zero point {zero}" for step, zero in kinds]
     more = [f"{len(texts) - _MOST_CODINGS:,} more"] * (len(texts) > _MOST_CODINGS)
     return ", then ".join(texts[:_MOST_CODINGS] + more)

@@ -43,6 +43,11 @@ class Coding(NamedTuple):
     zero: Integers  # as an int8 code
     is_unsigned: Numbers  # in the file, where its codes are then 128 higher
 
+    @property
+    def file_zero(self) -> Integers:
+        """The zero point as the file has it."""
+        return np.asarray(self.zero + 128 * self.is_unsigned)
+
 
 @dataclass(frozen=True, eq=False)
 class IntegerProgram:

@@ -145,11 +145,9 @@ class Sliding(NamedTuple):
 
 
 def _same(axis: Axis) -> Axis:
-    """The odd cell of padding goes at the end."""
-    total = max(axis.span - 1 - (axis.size - 1) % axis.stride, 0)
-    if total >= 2**15:
+    if axis.shortfall >= 2**15:
         raise ValueError("its padding is out of range")
-    return axis._replace(before=total // 2, after=total - total // 2)
+    return axis.padded_same()
 
 
 def outputs_first(node: TfLiteNode, weights: Numbers) -> Numbers:

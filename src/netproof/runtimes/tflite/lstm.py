@@ -21,12 +21,8 @@ GATE_STEP = 2.0**-12
 LITERT_POWERS = range(-15, -8)  # of the cell state's step, for which LiteRT has a tanh
 _INT16 = -(2**15), 2**15 - 1
 _EVERY_INT16 = np.arange(-(2**15), 2**15)
-_GATES = (
-    0,
-    3,
-    1,
-    2,
-)  # the file has input, forget, cell, output; ONNX has input, output, forget, cell
+# The file has input, forget, cell, output; ONNX has input, output, forget, cell.
+_GATES = 0, 3, 1, 2
 _UNSUPPORTED = {
     "peepholes": (9, 10, 11),
     "a projection": (16, 17),

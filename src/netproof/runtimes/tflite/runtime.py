@@ -84,7 +84,7 @@ class TfLiteRuntime(Runtime):
         if self.program and self.inputs[0].has_codes:
             coding, micro = self.program.inputs, self.program.kernels[0]
             codes = self.program.quantise(row[:, None], micro)[:, 0]
-            given = codes + coding.zero + 128 * coding.is_unsigned
+            given = codes + coding.file_zero
         parts = np.split(given, np.cumsum([np.prod(x.shape, dtype=int) for x in self.inputs])[:-1])
         return [x.astype(t.kind).reshape(t.shape) for t, x in zip(self.inputs, parts, strict=True)]
 
