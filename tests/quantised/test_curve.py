@@ -126,3 +126,20 @@ def test_a_split_at_a_tie_does_not_lose_the_tie(reference, kind):
         "step 3 does not refute"
         in netproof.check(as_model(network), claim, certificate, reference=reference).reason
     )
+
+
+@pytest.mark.parametrize("reference", [False, True])
+@pytest.mark.parametrize(("blur", "is_true"), [(0.0, True), (0.0625, False)])
+def test_a_refutation_by_range_allows_for_the_blur(reference, blur, is_true):
+    """The tie is at 0.375, so only the blur can take an input of 0.36 to the code above."""
+    layer = Layer((0,), Dense(np.ones((1, 1))), np.zeros(1), "quantise", [0.25, -5, 7, 0, blur])
+    network, region = Network(1, (layer,)), {"bounds": [[0.25, 0.36]], "conditions": ["y0 < 0.4"]}
+    claim = netproof.load_specification({"inputs": 1, "outputs": 1, "region": [region]})
+    steps = np.array([[c.TIGHTEN, 0, 0]], np.int32)
+    tighten = c.Proof(steps, np.zeros(0, np.int32), np.zeros(0), np.zeros((1, 1), np.uint8))
+    proof = c.join([tighten, c.one_step(2, c.REFUTE_BY_RANGE, 0, [2], 1)])
+    part = c.Part(frozenset([netproof.Arithmetic.FLOAT32]), (proof,))
+    certificate = certificate_of(problem(network, claim), [part], Options())
+    checked = netproof.check(as_model(network), claim, certificate, reference=reference)
+    assert checked.accepted == is_true
+    assert is_true or "step 1 does not refute" in checked.reason

@@ -136,7 +136,7 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
     for i, layer, unit, reads in reversed(units):
         moved = Fraction(cell.error[i] * layer.curve.is_stepped)  # see `curves/quantise.py`
         low, high = Fraction(cell.lower[i]) - moved, Fraction(cell.upper[i]) + moved
-        if not (claim.is_rounded and (layer.extra_roundings or layer.curve.is_stepped)):
+        if not (claim.is_rounded and layer.extra_roundings):
             bias, is_rounded = Fraction(layer.bias[unit]), claim.is_rounded and not layer.is_exact
             products = [(bias, bias), *([w * h for w in ws for h in ranges[j]] for j, ws in reads)]
             low = max(low, _least_sum([min(ends) for ends in products], is_rounded))
