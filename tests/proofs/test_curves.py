@@ -18,8 +18,8 @@ from netproof.model.curves import CURVES
 from netproof.model.smooth import MOST_MARKS, MOST_PARAMETERS, SLOPE_ALLOWANCE, Smooth
 
 SMOOTH = sorted(name for name, curve in CURVES.items() if isinstance(curve, Smooth))
-# The quantiser has tests of its own, since an interval that ends at a tie leaves the tie out.
-every_curve = pytest.mark.parametrize("name", sorted(CURVES.keys() - {"quantise"}))
+# These two have tests of their own, since an interval that ends at a tie leaves the tie out.
+every_curve = pytest.mark.parametrize("name", sorted(CURVES.keys() - {"quantise", "step"}))
 every_smooth_curve = pytest.mark.parametrize("name", SMOOTH)
 
 

@@ -12,7 +12,6 @@ from netproof.checker.claim import Claim, claim_on
 from netproof.checker.rule import rebound
 from netproof.model.certificate import REBOUND, STEEP
 from netproof.model.curve import TINY
-from netproof.model.curves.quantise import STEP
 from netproof.model.maps import Floats, Numbers
 from netproof.model.network import Network
 from netproof.model.products import Products
@@ -50,8 +49,8 @@ def rounding_budget(
         units = units_of(claim, source, own)
         size = np.maximum(-cell.post_lower[own], cell.post_upper[own])
         deltas[own] = own_error(units, low, high, size)
-        if layer.curve.is_stepped:
-            deltas[own] += layer.curve.is_unstable(low, high, p) * layer.parameters[:, STEP]
+        if layer.curve.has_ties:
+            deltas[own] += layer.curve.is_unstable(low, high, p) * layer.curve.rise(p)
     slope, slope_radius = (most + least) / 2, (most - least) / 2
     added = (np.abs(slope) + slope_radius) * cell.error + deltas
     is_small = network.outputs * len(added) <= _MOST_SENSITIVITIES

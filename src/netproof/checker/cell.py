@@ -246,8 +246,9 @@ def _sector_bounds(claim: Claim, cell: Cell, sector: Sector) -> tuple[Floats, Fl
 
 def only_adds(network: Network, layer: Layer) -> bool:
     """Whether to bound its sums term by term, which keeps a sum of squares within a root's domain.
-    The error of a sum is a share of its terms' sizes, so it is small where they all are."""
-    if not network.has_domain or layer.is_product:
+    The error of a sum is a share of its terms' sizes, so it is small where they all are. The
+    bound may be exactly 0, which a step would take to mean that the sum is above 0."""
+    if not network.has_domain or layer.is_product or layer.is_decision:
         return False
     return bool(layer.map.values.min(initial=0) >= 0 and layer.bias.min() >= 0)
 

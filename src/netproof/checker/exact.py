@@ -64,7 +64,7 @@ def refutes_exactly(claim: Claim, cell: Cell, case: int, entries: Mapping[int, F
             if m and layer.is_product:
                 return False
             if m:
-                errs = layer.curve.is_stepped or (claim.is_rounded and not layer.is_exact)
+                errs = layer.curve.has_ties or (claim.is_rounded and not layer.is_exact)
                 eps = Fraction(cell.error[i] if errs else 0)
                 total += m * Fraction(layer.bias[unit]) - abs(m) * eps
                 for j, weight in _reads(claim, layer, unit):
@@ -134,7 +134,7 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
     ranges = {i: (Fraction(cell.post_lower[i]), Fraction(cell.post_upper[i])) for i in needed}
     ranges |= {i: input_interval(claim, cell, i) for i in needed if i < network.inputs}
     for i, layer, unit, reads in reversed(units):
-        moved = Fraction(cell.error[i] * layer.curve.is_stepped)  # see `curves/quantise.py`
+        moved = Fraction(cell.error[i] * layer.curve.has_ties)  # see `curves/quantise.py`
         low, high = Fraction(cell.lower[i]) - moved, Fraction(cell.upper[i]) + moved
         if not (claim.is_rounded and layer.extra_roundings):
             bias, is_rounded = Fraction(layer.bias[unit]), claim.is_rounded and not layer.is_exact
@@ -144,7 +144,7 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
         if not _curve_rounds(claim, layer):
             with suppress(Undefined):  # only where intervals have crossed
                 ranges[i] = layer.curve.enclose(low, high, layer.parameters[unit].tolist())
-        if layer.curve.is_stepped:  # only the cell knows which side of a tie a split has kept
+        if layer.curve.has_ties:  # only the cell knows which side of a tie a split has kept
             ends = Fraction(cell.post_lower[i]), Fraction(cell.post_upper[i])
             ranges[i] = max(ranges[i][0], ends[0]), min(ranges[i][1], ends[1])
             if ranges[i][0] > ranges[i][1]:

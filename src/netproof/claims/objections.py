@@ -56,7 +56,9 @@ def _without_point(problem: "Problem", name: Arithmetic, evidence: Evidence) -> 
     claim = problem.specification
     for number, region in enumerate(() if claim.disjuncts else claim.regions):
         x, ways = evidence.inner_points.get((number, name)), tuple(premises_of(region))
-        if (region.constraints or ways) and not (x and is_exactly_in(region, x)):
+        if region.has_sets and not (x or region.constraints or ways):
+            x = region.centre
+        if (region.constraints or region.has_sets or ways) and not (x and is_exactly_in(region, x)):
             return region
         if x and ways and not violation(problem, replace(region, cases=ways), x, name):
             return region

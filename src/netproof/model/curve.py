@@ -41,6 +41,7 @@ class Curve:
     is_factor = False  # the identity, as an operand of products
     is_bridge = False  # the identity, at which back-substitution may stop
     is_stepped = False  # a quantiser, whose values are exact multiples of its step
+    has_ties = False  # whether it jumps, at points that a cell counts as on one side or the other
     has_domain = False  # whether it is undefined somewhere
     largest_argument = math.inf  # in size, for which its binary32 budget holds
     error = 0.0  # of `values`
@@ -154,6 +155,14 @@ class Curve:
     def budget_slopes(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
         """Bounds on a chord's slope, less any jump among its `roundings`. No proof uses these."""
         return self.slope_range(low, high, p)
+
+    def rise(self, p: Any) -> Any:
+        """The height of each jump, if it `has_ties`."""
+        raise NotImplementedError
+
+    def tie_above(self, h: Any, p: Any) -> Any:
+        """The z at which it jumps up from the value h, if it `has_ties`."""
+        raise NotImplementedError
 
     def chord(self, low: Floats, high: Floats, p: Floats) -> Floats:
         return np.asarray((self.values(high, p) - self.values(low, p)) / (high - low + TINY))

@@ -35,6 +35,7 @@ class Activation(StrEnum):
     STANDARDISE = "standardise"
     SIGMOID = "sigmoid"
     TANH = "tanh"
+    STEP = "step"
 
 
 class Sector(NamedTuple):
@@ -104,6 +105,10 @@ class Layer:
     @property
     def is_product(self) -> bool:
         return isinstance(self.map, Products)
+
+    @property
+    def is_decision(self) -> bool:
+        return self.activation is Activation.STEP
 
     @property
     def is_approximated(self) -> bool:
@@ -177,6 +182,10 @@ class Network:
     def is_quantised(self) -> bool:
         """Whether it rounds computed values to codes. Quantised weights alone do not count."""
         return any(layer.curve.is_stepped for layer in self.layers)
+
+    @cached_property
+    def has_decisions(self) -> bool:
+        return any(layer.is_decision for layer in self.layers)
 
     @cached_property
     def programs(self) -> dict[int, IntegerProgram]:

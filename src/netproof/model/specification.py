@@ -1,11 +1,12 @@
 """A specification: regions of input, each with the ways in which the outputs could be unsafe."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from netproof.model.errors import InputError
 
@@ -42,9 +43,24 @@ class Row:
 Case = tuple[Row, ...]  # unsafe when every row is met
 
 
+class Ball(NamedTuple):
+    """The points at which the norm of `(x - centre) / radii`, over some inputs, is at most 1."""
+
+    norm: int  # 1 or 2
+    inputs: tuple[int, ...]  # rising
+    centre: Point
+    radii: Point  # above 0
+
+    def size_of(self, x: Sequence[Fraction]) -> Fraction:
+        """The norm at a point of all inputs, to the power of itself."""
+        axes = zip(self.inputs, self.centre, self.radii, strict=True)
+        return sum((abs((x[i] - c) / r) ** self.norm for i, c, r in axes), Fraction(0))
+
+
 @dataclass(frozen=True, slots=True)
 class Region:
-    """The points of a closed box that meet every constraint. None of them may meet a case."""
+    """The points of a closed box that meet every constraint, are in the ball, and are whole numbers
+    and one-hot where that is said. None of them may meet a case."""
 
     name: str
     lower: Point
@@ -55,14 +71,37 @@ class Region:
     # Where `cases` keep a condition's truth but not its slack, those that do. None are given if
     # they would need another network.
     measured: tuple[Case, ...] | None = field(default=None, compare=False, repr=False)
+    integers: tuple[int, ...] = ()  # the inputs that are whole numbers, rising
+    one_hot: tuple[tuple[int, ...], ...] = ()  # groups of those: one of each is 1, and the rest 0
+    ball: Ball | None = None  # on inputs that are in no group
+
+    @property
+    def has_sets(self) -> bool:
+        """Whether it is cut by more than linear constraints."""
+        return bool(self.integers or self.ball)
 
     @property
     def centre(self) -> Point:
-        return tuple((low + high) / 2 for low, high in zip(self.lower, self.upper, strict=True))
+        """Its middle, moved into the ball and onto whole numbers. Constraints play no part."""
+        x = [(low + high) / 2 for low, high in zip(self.lower, self.upper, strict=True)]
+        for i, c in zip(*self.ball[1:3], strict=True) if self.ball else ():
+            x[i] = min(max(c, self.lower[i]), self.upper[i])
+        for i in self.integers:
+            x[i] = Fraction(math.floor(x[i] + Fraction(1, 2)))
+        for group in self.one_hot:
+            chosen = max(group, key=lambda i: (self.lower[i], self.upper[i]))
+            for i in group:
+                x[i] = Fraction(i == chosen)
+        return tuple(x)
 
     def contains(self, x: Sequence[Fraction]) -> bool:
-        in_box = all(a <= v <= b for a, v, b in zip(self.lower, x, self.upper, strict=True))
-        return in_box and all(row.is_met(x, ()) for row in self.constraints)
+        return (
+            all(a <= v <= b for a, v, b in zip(self.lower, x, self.upper, strict=True))
+            and all(row.is_met(x, ()) for row in self.constraints)
+            and all(x[i].denominator == 1 for i in self.integers)
+            and all(sum(x[i] for i in group) == 1 for group in self.one_hot)
+            and (self.ball is None or self.ball.size_of(x) <= 1)
+        )
 
     def with_slacks(self) -> "Region":
         """With the cases that keep each condition's slack, if it has them."""
@@ -78,6 +117,8 @@ class Names:
 
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
+    groups: tuple[tuple[str, tuple[int, ...]], ...] = ()  # of one-hot inputs, each with its name
+    categories: tuple[tuple[int, tuple[str, ...]], ...] = ()  # of inputs that are their positions
 
     def input(self, index: int) -> str:
         return self.inputs[index] if self.inputs else f"x{index}"
@@ -106,11 +147,12 @@ class Specification:
         for region in _tuple(self.regions):
             if not len(region.lower) == len(region.upper) == self.inputs:
                 raise InputError(f"'{region.name}' does not bound exactly {self.inputs} inputs")
+            _require_sets(region)
             in_cases = {id(row): row for case in _tuple(region.cases) for row in _tuple(case)}
             for rows, outputs in (_tuple(region.constraints), 0), (in_cases.values(), self.outputs):
                 for row in rows:
-                    _require_rising(row.inputs, self.inputs)
-                    _require_rising(row.outputs, outputs)
+                    _require_rising((i for i, _ in _tuple(row.inputs)), self.inputs)
+                    _require_rising((i for i, _ in _tuple(row.outputs)), outputs)
 
     @property
     def cases(self) -> Iterator[Case]:
@@ -140,6 +182,8 @@ class Specification:
             texts = {key: _row_text(row) for key, row in distinct.items()}
             groups = "|".join(";".join([texts[id(row)] for row in rows]) for rows in lists)
             digest.update(f"{box}|{groups}\n".encode())
+            if region.has_sets:
+                digest.update(_sets_text(region).encode())
         return digest.hexdigest()
 
 
@@ -154,12 +198,35 @@ def _tuple(items: tuple[Item, ...]) -> tuple[Item, ...]:
     return items
 
 
-def _require_rising(terms: Terms, count: int) -> None:
+def _require_rising(indices: Iterable[int], count: int) -> None:
     last = -1
-    for index, _ in _tuple(terms):
+    for index in indices:
         if not last < index < count:
-            raise InputError(f"a row's index {index} is out of order, or out of range")
+            raise InputError(f"the index {index} is out of order, or out of range")
         last = index
+
+
+def _require_sets(region: Region) -> None:
+    """A bound gains from each group and from the ball, which is sound only if none overlap."""
+    count, ball = len(region.lower), region.ball
+    grouped = [i for group in _tuple(region.one_hot) for i in _tuple(group)]
+    _require_rising(_tuple(region.integers), count)
+    _require_rising(sorted([*grouped, *(_tuple(ball.inputs) if ball else ())]), count)
+    are_flags = all(region.lower[i] >= 0 and region.upper[i] <= 1 for i in grouped)
+    if not (are_flags and all(region.one_hot) and set(grouped) <= set(region.integers)):
+        raise InputError(f"a one-hot group of '{region.name}' is not of whole numbers from 0 to 1")
+    if ball:
+        _require_rising(ball.inputs, count)
+        sizes = {len(_tuple(part)) for part in ball[1:]}
+        if ball.norm not in (1, 2) or len(sizes) > 1 or min(ball.radii, default=0) <= 0:
+            raise InputError(f"the ball of '{region.name}' needs a norm of 1 or 2, and radii")
+
+
+def _sets_text(region: Region) -> str:
+    ball = region.ball and [(region.ball.norm,), *region.ball[1:]]
+    lists = [("whole", region.integers), *(("one-hot", group) for group in region.one_hot)]
+    lines = (*lists, *(("ball", part) for part in ball or ()))
+    return "".join(f"{kind} {' '.join(map(str, items))}\n" for kind, items in lines)
 
 
 def _row_text(row: Row) -> str:

@@ -1,11 +1,12 @@
 """A user's model: the network that it was read as, and all else that is known of its file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,15 @@ class Evaluation(StrEnum):
     REAL = "real"
     IEEE = "ieee"  # binary32, in the reference order
     NATIVE = "native"  # on its runtime
+
+
+class WholeInput(NamedTuple):
+    """An input that a model takes as a whole number. Its network is right only from the least to
+    the most. For a column of text, the number is the position of a category."""
+
+    least: int
+    most: int
+    categories: tuple[str, ...] = ()
 
 
 class Runtime(ABC):
@@ -84,6 +94,8 @@ class Model:
     tensor: int | None = None  # the position among them of the one that was chosen
     side_files: tuple[Path, ...] = ()  # where weights outside the model's own file were read
     notes: tuple[str, ...] = ()  # what the reader wants users to know with every verdict
+    whole_inputs: Mapping[int, WholeInput] = field(default_factory=dict)
+    one_hot: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # as its file declares
 
     @property
     def inputs(self) -> int:

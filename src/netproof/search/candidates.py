@@ -7,7 +7,8 @@ import numpy as np
 
 from netproof.checker.claim import Claim
 from netproof.model.maps import Floats, Integers
-from netproof.model.specification import Point, Region
+from netproof.model.rounding import nearest_binary32
+from netproof.model.specification import Ball, Point, Region
 from netproof.search.input_quantisers import centred
 from netproof.search.options import Deadline
 from netproof.search.strategy import Findings, Replay
@@ -39,8 +40,38 @@ def wide_inputs(box: Floats) -> Integers:
 
 
 def clamp(region: Region, values: Sequence[float]) -> Point:
+    """The nearest point of the box, moved onto whole numbers and towards the ball's centre."""
     ends = zip(values, region.lower, region.upper, strict=True)
-    return tuple(min(max(Fraction(value), low), high) for value, low, high in ends)
+    x = [min(max(Fraction(value), low), high) for value, low, high in ends]
+    if not region.has_sets:
+        return tuple(x)
+    for group in region.one_hot:
+        chosen = max(group, key=lambda i: (region.lower[i], region.upper[i], x[i]))
+        for i in group:
+            x[i] = Fraction(i == chosen)
+    for i in region.integers:
+        x[i] = Fraction(round(x[i]))
+    return _drawn_in(region, region.ball, x) if region.ball else tuple(x)
+
+
+def _drawn_in(region: Region, ball: Ball, x: list[Fraction]) -> Point:
+    """Along the line to the centre, by binary32 numbers. Whole numbers round towards the centre."""
+    if (size := ball.size_of(x)) <= 1:
+        return tuple(x)
+    centre, whole, moved = region.centre, set(region.integers), list(x)
+    for room in 2.0**-22, 2.0**-16, 2.0**-10, 2.0**-4, 0.5, 1.0:
+        share = Fraction((1 - room) * float(1 / size) ** (1 / ball.norm))
+        for i in ball.inputs:
+            step = share * (x[i] - centre[i])
+            value = centre[i] + int(step) if i in whole else _single(centre[i] + step)
+            moved[i] = min(max(value, region.lower[i]), region.upper[i])
+        if ball.size_of(moved) <= 1:
+            return tuple(moved)
+    return tuple(centre[i] if i in ball.inputs else value for i, value in enumerate(x))
+
+
+def _single(value: Fraction) -> Fraction:
+    return Fraction(rounded) if abs(rounded := nearest_binary32(value)) < np.inf else value
 
 
 def exact_points_near(region: Region, point: Floats, deadline: Deadline) -> Iterator[Point]:

@@ -24,7 +24,7 @@ def suits_boxes(claim: Claim) -> bool:
     network, region = claim.network, claim.region
     return (
         fits_tables(network)
-        and not region.constraints
+        and not (region.constraints or region.has_sets)
         and len(region.cases) > 0
         and all(len(case) == 1 and not case[0].inputs for case in region.cases)
         and FlatClaim.of(claim).has_modest_rows

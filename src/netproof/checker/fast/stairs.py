@@ -1,4 +1,4 @@
-"""The quantiser of `model/curves/quantise.py`, compiled. That file says why each bound holds."""
+"""`quantise.py` and `step.py` of `model/curves/`, compiled. They say why each bound holds."""
 
 import numpy as np
 
@@ -15,14 +15,19 @@ def _clamped(units: Floats, i: int, h: float) -> float:
 
 @subroutine
 def height(units: Floats, i: int, z: float) -> float:
+    if units[i, t.SMOOTH] == t.JUMP:
+        return 1.0 * (z > 0)
     return _clamped(units, i, np.rint(z / units[i, t.STEP]) * units[i, t.STEP])
 
 
 @subroutine
 def span(units: Floats, i: int, low: float, high: float) -> tuple[float, float]:
     step, first, last = units[i, t.STEP], height(units, i, low), height(units, i, high)
-    first += step * (low >= first + step / 2) - step * (low < first - step / 2)
-    last += step * (high > last + step / 2) - step * (high <= last - step / 2)
+    if units[i, t.SMOOTH] == t.JUMP:
+        first = 1.0 * (low >= 0)
+    else:
+        first += step * (low >= first + step / 2) - step * (low < first - step / 2)
+        last += step * (high > last + step / 2) - step * (high <= last - step / 2)
     first, last = _clamped(units, i, first), _clamped(units, i, last)
     return min(first, last), max(first, last)
 
@@ -42,7 +47,9 @@ def slopes(units: Floats, i: int, low: float, high: float) -> tuple[float, float
 def least(units: Floats, i: int, low: float, high: float, g: float, m: float) -> float:
     (bottom, top), half = span(units, i, low, high), units[i, t.STEP] / 2
     found: float = min(g * bottom - m * low, g * top - m * high)
-    if bottom < top:
+    if bottom < top and units[i, t.SMOOTH] == t.JUMP:
+        found = min(found, g, 0.0)
+    elif bottom < top:
         for z in (bottom + half, top - half):
             found = min(found, g * (z - half) - m * z, g * (z + half) - m * z)
     return found

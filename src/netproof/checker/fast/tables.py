@@ -24,15 +24,15 @@ from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic
 
 # Columns of `Net.units`. A piecewise-linear unit clamps z to [FLOOR, CEILING], then multiplies by
-# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, or FORMULA or STAIRS.
+# LEFT below 0 and by RIGHT above. SMOOTH is 1 for sigmoid, 2 for tanh, FORMULA, STAIRS or JUMP.
 # The activation's error is delta = ABSOLUTE + BY_H·|h| + BY_Z·|z|.
 BIAS, LEFT, RIGHT, FLOOR, CEILING, SMOOTH, ABSOLUTE, BY_H, BY_Z = range(9)
 PRODUCTS, EXTRA, UNDERFLOW, LIMIT, LARGEST_ARGUMENT, ROLE, SECTOR_SLOPE = range(9, 16)
 FACTOR, BRIDGE = 1, 2  # roles
-# Only with a FORMULA or STAIRS unit. ADDRESSES are those of the compiled formula and slope.
+# Only with one of those three. ADDRESSES are those of the compiled formula and slope.
 NONNEGATIVE_FROM, PERIOD, SLOPE_FLOOR, ADDRESSES, PARAMETERS = 16, 17, 18, 19, 21
 MARKS = PARAMETERS + MOST_PARAMETERS
-FORMULA, STAIRS = 3, 4
+FORMULA, STAIRS, JUMP = 3, 4, 5  # a JUMP is STAIRS from 0 to 1, with its tie at 0
 STEP, ARGUMENT_ERROR = PARAMETERS, PARAMETERS + 1  # of STAIRS, which end at FLOOR and CEILING
 # Columns of `Net.layers`: its units are START..STOP, and it reads variables within FIRST..LAST.
 # CUT_LAYER is the last one up to it. From TWINS on are the first variables of its sector, or 0.
@@ -84,7 +84,7 @@ def flatten_network(
     claim = Claim(
         network, Region("", (), (), ()), frozenset([arithmetic]), function_error, error_allowance
     )
-    is_wide = network.is_quantised or any(isinstance(a.curve, Smooth) for a in network.layers)
+    is_wide = any(a.curve.has_ties or isinstance(a.curve, Smooth) for a in network.layers)
     units = np.zeros((network.starts[-1], MARKS + MOST_MARKS if is_wide else NONNEGATIVE_FROM))
     units[:, [LEFT, RIGHT, FLOOR, CEILING, LARGEST_ARGUMENT]] = 1, 1, -np.inf, np.inf, np.inf
     units[:, LIMIT] = 2.0**126 if is_rounded else LARGEST
@@ -167,6 +167,8 @@ def _describe(units: Floats, claim: Claim, layer: Layer) -> None:
         units[:, LEFT] = units[:, RIGHT] = curve.derivative(np.zeros(layer.units), p)
     elif layer.activation is Activation.CLIP:
         units[:, [FLOOR, CEILING]] = layer.parameters
+    elif layer.is_decision:
+        units[:, [SMOOTH, STEP, FLOOR, CEILING]] = JUMP, 1, 0, 1
     elif curve.is_stepped:
         units[:, SMOOTH], units[:, STEP] = STAIRS, p[quantise.STEP]
         units[:, [FLOOR, CEILING]] = (p[[quantise.LEAST, quantise.GREATEST]] * p[quantise.STEP]).T

@@ -46,7 +46,7 @@ def activate(units: Floats, i: int, z: float) -> float:
 def _smooth(units: Floats, i: int, z: float) -> float:
     if units[i, t.SMOOTH] == t.FORMULA:
         return formulas.evaluate(units, i, z, False)
-    if units[i, t.SMOOTH] == t.STAIRS:
+    if units[i, t.SMOOTH] >= t.STAIRS:
         return stairs.height(units, i, z)
     return logistic(z) if units[i, t.SMOOTH] == 1 else 2 * logistic(2 * z) - 1
 
@@ -89,7 +89,7 @@ def unit_term(
     low, high = cell[i, LOWER], cell[i, UPPER]
     if units[i, t.SMOOTH] == t.FORMULA:
         least = formulas.least(units, i, low, high, g, m, LINE_HALVINGS if is_line else HALVINGS)
-    elif units[i, t.SMOOTH] == t.STAIRS:
+    elif units[i, t.SMOOTH] >= t.STAIRS:
         least = stairs.least(units, i, low, high, g, m)
     elif units[i, t.SMOOTH]:
         least = _least_smooth(units, i, low, high, g, m)
@@ -111,7 +111,7 @@ def relax(units: Floats, error_allowance: float, cell: Floats, i: int, is_input:
     or the hint have changed. Any slopes are sound, as the intercepts are worked out for them."""
     if units[i, t.SMOOTH] == t.FORMULA:
         below, above = _span_formula(units, cell, i)
-    elif units[i, t.SMOOTH] == t.STAIRS:
+    elif units[i, t.SMOOTH] >= t.STAIRS:
         below, above = _span_stairs(units, cell, i)
     else:
         below, above = _span_others(units, cell, i, is_input)
@@ -176,7 +176,7 @@ def slope_range(units: Floats, i: int, low: float, high: float) -> tuple[float, 
     """Bounds on the slope of any chord within the interval."""
     if units[i, t.SMOOTH] == t.FORMULA:
         return formulas.slope_range(units, i, low, high)
-    if units[i, t.SMOOTH] == t.STAIRS:
+    if units[i, t.SMOOTH] >= t.STAIRS:
         return 0.0, math.inf
     if units[i, t.SMOOTH]:
         rate = units[i, t.SMOOTH]

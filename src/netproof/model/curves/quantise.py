@@ -25,7 +25,7 @@ LEAST_BLUR = 2.0**-14  # of a step: four roundings of a code, with or without it
 
 class Quantise(Curve):
     name, parameters, roundings = "quantise", 5, 1
-    is_rational, is_stepped = False, True
+    is_rational, is_stepped, has_ties = False, True, True
     wording = "round to a multiple of {0}, from {1} to {2} times it"
 
     def in_words(self, p: Floats) -> str:
@@ -59,6 +59,12 @@ class Quantise(Curve):
         """Of its trend, for descents. An end code itself counts, however it has been rounded."""
         codes = z / p[STEP]
         return np.asarray((p[LEAST] - 0.01 < codes) & (codes < p[GREATEST] + 0.01), z.dtype)
+
+    def rise(self, p: Any) -> Any:
+        return p[STEP]
+
+    def tie_above(self, h: Any, p: Any) -> Any:
+        return h + p[STEP] / 2
 
     def codes(self, low: Floats, high: Floats, p: Floats) -> tuple[Floats, Floats]:
         """The first and the last. A quotient may round onto a tie, so exact products decide."""

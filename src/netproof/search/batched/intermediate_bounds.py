@@ -154,7 +154,7 @@ class Narrower:
             is_live = (cell.post_lower[unstable] != 0) | (cell.post_upper[unstable] != 0)
             plain += self._bound(source, (2 * unstable + ~is_upper)[is_live], rates)
             self._record_plain(source, plain)
-            if leaves and not (layer.curve.is_linear or layer.curve.is_stepped):
+            if leaves and not (layer.curve.is_linear or layer.curve.has_ties):
                 leaves = max(leaves >> self.depth_of(source), _FEWEST_LEAVES)
                 renewals += self._branch(source, 2 * unstable + is_upper, leaves)
                 renewals += self._branch(source, 2 * unstable + ~is_upper, leaves)

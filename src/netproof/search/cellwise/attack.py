@@ -78,6 +78,8 @@ def slack_at(net: Net, rows: FlatRows, run: PointRun, case: int) -> float:
 def _derivative(units: Floats, i: int, z: float, h: float) -> float:
     if units[i, t.SMOOTH] == t.FORMULA:
         return evaluate(units, i, z, True)
+    if units[i, t.SMOOTH] == t.JUMP:
+        return 0.0
     if units[i, t.SMOOTH] == t.STAIRS:  # that of its trend
         return 1.0 if abs(z - h) < units[i, t.STEP] else 0.0
     if units[i, t.SMOOTH]:

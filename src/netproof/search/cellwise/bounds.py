@@ -85,7 +85,7 @@ def _followed_inputs(claim: FlatClaim) -> Integers:
 def is_unstable(units: Floats, cell: Floats, i: int) -> bool:
     """Whether the unit is not linear on its interval."""
     low, high = cell[i, u.LOWER], cell[i, u.UPPER]
-    if units[i, t.SMOOTH] == t.STAIRS:
+    if units[i, t.SMOOTH] >= t.STAIRS:
         return has_jump(units, cell, i)
     unstable: bool = (
         ((low < 0) & (high > 0) & (units[i, t.LEFT] != units[i, t.RIGHT]))
@@ -155,7 +155,7 @@ def tighten_unstable_units(
             is_steep = cell[i, u.UPPER] > -cell[i, u.LOWER]  # the line that leaves less area
             if net.units[i, t.ROLE] == t.BRIDGE:
                 is_steep = net.units[i, t.SECTOR_SLOPE] != 0 and _is_best_cut(net, cell, k, i)
-            elif net.units[i, t.SMOOTH] == t.STAIRS:
+            elif net.units[i, t.SMOOTH] >= t.STAIRS:
                 is_steep = False
             elif net.units[i, t.ROLE] == t.FACTOR and width > blown:
                 bounded = min(bounded, k + 1)

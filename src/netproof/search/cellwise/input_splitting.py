@@ -328,8 +328,12 @@ class InputSplitter:
             _first_readers(claim.network),
         )
         network, extras = claim.network, None
-        if network.is_quantised or len(self._operands):
-            extras = _Extras(network.is_quantised, input_quantisers(network), self._operands)
+        if network.is_quantised or network.has_decisions or len(self._operands):
+            extras = _Extras(
+                network.is_quantised or network.has_decisions,
+                input_quantisers(network),
+                self._operands,
+            )
         with until(deadline, self._scratch[0]):
             reason, left, seen = explore(
                 self._net, claim.wary_table, stack, *self._scratch, self._buffer, plan, extras

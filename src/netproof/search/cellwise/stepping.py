@@ -23,7 +23,7 @@ _ROOM = 2.0**-10  # of a step
 
 @subroutine
 def has_jump(units: Floats, cell: Floats, i: int) -> bool:
-    if units[i, t.SMOOTH] != t.STAIRS:
+    if units[i, t.SMOOTH] < t.STAIRS:
         return False
     bottom, top = stairs.span(units, i, cell[i, u.LOWER], cell[i, u.UPPER])
     return bottom < top
@@ -31,6 +31,8 @@ def has_jump(units: Floats, cell: Floats, i: int) -> bool:
 
 @subroutine
 def _middle_tie(units: Floats, cell: Floats, i: int) -> float:
+    if units[i, t.SMOOTH] == t.JUMP:
+        return 0.0
     bottom, top = stairs.span(units, i, cell[i, u.LOWER], cell[i, u.UPPER])
     step: float = units[i, t.STEP]
     codes: float = np.rint(bottom / step) + np.rint(top / step)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from netproof.checker.cell import Cell
 from netproof.checker.claim import Claim
 from netproof.checker.rows import FloatRow, weigh
-from netproof.model.curves.quantise import STEP
 from netproof.model.maps import Floats, Integers
 from netproof.model.rounding import double_below
 from netproof.search.engine.alpha_beta import (
@@ -193,11 +192,13 @@ class Bounder:
         """The value at which to split an optimised unit, and the first corner of the upper half."""
         network, relaxed, i = self._claim.network, self._relaxed, self.optimised[place]
         z = float(relaxed.corners[relaxed.corner_starts[i] + corner, Z])
-        if not relaxed.is_stepped[i]:
+        if not relaxed.has_ties[i]:
             return z, corner
         source = self.wiring.source_of[i]
-        step = network.layers[source - 1].parameters[i - network.starts[source], STEP]
-        return float((z // step + 0.5) * step), corner + 1
+        layer = network.layers[source - 1]
+        p = layer.parameters[i - network.starts[source]]
+        step = layer.curve.rise(p)
+        return float(layer.curve.tie_above(z // step * step, p)) + 0.0, corner + 1
 
     @property
     def widest_source(self) -> int:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from netproof.checker.cell import Cell, LayerUnits, allowance, units_of
 from netproof.checker.claim import Claim
-from netproof.model.curves.quantise import STEP
 from netproof.model.maps import Floats, Integers
 from netproof.search.engine.vectors import LaneSingles
 
@@ -30,7 +29,7 @@ class Relaxations(NamedTuple):
     is_unstable: NDArray[np.bool_]
     is_factor: NDArray[np.bool_]
     is_bridge: NDArray[np.bool_]
-    is_stepped: NDArray[np.bool_]
+    has_ties: NDArray[np.bool_]
     corner_starts: Integers  # [variables + 1], into the next
     corners: LaneSingles  # [corners, 3]: Z, BELOW and ABOVE
 
@@ -40,7 +39,7 @@ def new_relaxations(claim: Claim) -> Relaxations:
     for layer in network.layers:
         curve, kinks = layer.curve, len(layer.curve.kinks(layer.parameters.T))
         unstable = kinks + 2 if kinks else _SMOOTH_CORNERS
-        if curve.is_stepped:
+        if curve.has_ties:
             unstable = 2 + 2 * (_LAST_JUMPS if layer is network.layers[-1] else _JUMPS)
         straight = _FACTOR_CORNERS * curve.is_factor + 4 * curve.is_bridge
         counts.append(straight if curve.is_linear else unstable)
@@ -48,11 +47,9 @@ def new_relaxations(claim: Claim) -> Relaxations:
     is_live, is_unstable = np.zeros((2, network.starts[-1]), np.bool_)
     lines, corners = np.zeros((len(is_live), 8), np.float32), np.zeros((starts[-1], 3), np.float32)
     curves = [layer.curve for layer in network.layers]
-    roles = [(False,) * 3, *((c.is_factor, c.is_bridge, c.is_stepped) for c in curves)]
-    is_factor, is_bridge, is_stepped = np.repeat(roles, network.widths, axis=0).T.copy()
-    return Relaxations(
-        lines, is_live, is_unstable, is_factor, is_bridge, is_stepped, starts, corners
-    )
+    roles = [(False,) * 3, *((c.is_factor, c.is_bridge, c.has_ties) for c in curves)]
+    is_factor, is_bridge, has_ties = np.repeat(roles, network.widths, axis=0).T.copy()
+    return Relaxations(lines, is_live, is_unstable, is_factor, is_bridge, has_ties, starts, corners)
 
 
 @np.errstate(all="ignore")
@@ -94,7 +91,7 @@ def draw_corners(
     elif units.curve.is_bridge:  # held at its ends outside its interval, so that slopes of 0 touch
         z = np.hstack([2 * low - high, low, high, 2 * high - low])
         dips, bulges = np.minimum(z - low, 0), np.minimum(high - z, 0)
-    elif units.curve.is_stepped:
+    elif units.curve.has_ties:
         count = relaxed.corner_starts[start + 1] - relaxed.corner_starts[start]
         z, dips, bulges = _stepped_corners(units, low, high, count)
     elif units.curve.is_factor:
@@ -117,12 +114,12 @@ def _stepped_corners(
     """The ends, and between them a foot and a top for a few jumps, one float either side of the
     tie. The first jump and the last are among them. Where others lie between two, the relaxation
     is a step wider. Jumps that it does not have are put at the upper end."""
-    (bottom, top), step = units.curve.span(low, high, units.p), units.p[STEP]
+    (bottom, top), step = units.curve.span(low, high, units.p), units.curve.rise(units.p)
     jumps, places = np.rint((top - bottom) / step), np.arange(count // 2 - 1)
     chosen = np.rint(places * np.maximum((jumps - 1) / places[-1], 1))
     is_real, is_apart = chosen < jumps, np.diff(np.minimum(chosen, jumps)) > 1
     feet = np.where(is_real, bottom + chosen * step, top)
-    ties, rise = (feet + step / 2).astype(np.float32), step * is_real
+    ties, rise = units.curve.tie_above(feet, units.p).astype(np.float32), step * is_real
     sides = [np.nextafter(ties, np.float32(end)) for end in (-np.inf, np.inf)]
     pairs = [np.where(is_real, np.clip(side, low, high), high) for side in sides]
     lows = [feet, feet + rise * ~np.pad(is_apart, ((0, 0), (0, 1)))]

@@ -64,7 +64,7 @@ def _score(
             if relaxed.is_factor[i]:  # so that its middle is the furthest
                 gap = v.smaller(z - low, high - z)
             gap = v.if_below(low, z, v.if_below(z, high, gap, v.splat(-HUGE)), v.splat(-HUGE))
-            foot = k - first - (relaxed.is_stepped[i] and (k - first) % 2 == 0)
+            foot = k - first - (relaxed.has_ties[i] and (k - first) % 2 == 0)
             corner = v.if_below(widest, gap, v.splat(foot), corner)
             middle, widest = v.if_below(widest, gap, z, middle), v.larger(gap, widest)
         cost = v.larger(widest, zero) * v.magnitude(g) + v.splat(1e-30)
@@ -136,7 +136,7 @@ def choose_splits(
                 t = int(places[lane])
                 if t >= 0:
                     corner = int(notes[t * NOTES + _CORNER, lane])
-                    top = corner + relaxed.is_stepped[optimised[t]]
+                    top = corner + relaxed.has_ties[optimised[t]]
                     first = top if side == 1 else int(branching.ends[t, lane, 0])
                     last = corner if side == 0 else int(branching.ends[t, lane, 1])
                     narrow_lane(relaxed, duals, optimised[t], lane, first, last)
