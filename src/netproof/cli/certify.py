@@ -1,6 +1,5 @@
 """netproof certify"""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,11 +9,11 @@ from typer import Argument, Option
 from netproof.analyses.certify.figures import Counts, percent
 from netproof.claims.numbers import counted, number_text
 from netproof.cli import options as opt
+from netproof.cli.movement import radius_in
 from netproof.cli.options import names_in
 from netproof.cli.output import print_json, print_table, say, warn
 from netproof.cli.progress import table_progress
 from netproof.cli.status import Status
-from netproof.model.errors import InputError
 
 if TYPE_CHECKING:
     from netproof.analyses.certify.result import Certified
@@ -96,7 +95,7 @@ def certify(
     from netproof.formats.wording.arithmetics import ArithmeticWords
 
     settings = CertifySettings(
-        radius=_radii(radius),
+        radius=radius_in(radius),
         relative=relative,
         domain=domain,
         columns=names_in(columns),
@@ -139,18 +138,6 @@ def certify(
         warn(f"No row can be proved in {name}; --arithmetic real asks for the reals alone.")
         return Status.UNKNOWN
     return Status.DONE
-
-
-def _radii(lists: list[str]) -> list[str]:
-    for text in lists:
-        if re.fullmatch(r"[0-9]+,[0-9]+", text.strip()):
-            raise InputError(
-                f"the radius {text} could be one number or two; write {text.replace(',', '.')}, "
-                "or give --radius twice"
-            )
-        if re.search(r"(^|[,\s])0[0-9]", text):
-            raise InputError(f"the radius {text} seems to have decimal commas; write points")
-    return [radius for text in lists for radius in text.replace(",", " ").split()]
 
 
 def _print_figures(found: "Certified", movement: str, words: "ArithmeticWords") -> None:

@@ -19,6 +19,7 @@ from netproof.analyses.loading import FileName
 from netproof.analyses.settings import Number, exact
 from netproof.claims.numbers import approximate, counted, number_text, parse_number
 from netproof.formats.data.arrays import DataArrays
+from netproof.formats.data.categories import TextColumns
 from netproof.formats.data.names import NameIndex, label_key, listed
 from netproof.formats.data.reader import DataFile, DataRows
 from netproof.formats.onnx.labels import Labels
@@ -33,14 +34,18 @@ _PIXEL = re.compile(r"(pixel|pix|px)[ _-]?[0-9]+([ _-][0-9]+)?|[0-9]+x[0-9]+", r
 
 
 def open_table(
-    inputs: ArrayLike | FileName, labels: ArrayLike, names: Labels, ignore: Sequence[str]
+    inputs: ArrayLike | FileName,
+    labels: ArrayLike,
+    names: Labels,
+    ignore: Sequence[str],
+    text: TextColumns | None = None,
 ) -> DataTable:
     def opened(columns: Sequence[str] | None) -> DataTable:
         if not isinstance(inputs, str | PathLike):
-            return DataArrays(inputs, labels, columns, ignore)
+            return DataArrays(inputs, labels, columns, ignore, text)
         if not isinstance(labels, str):
             raise InputError("with a file of rows, give the name of the column of labels")
-        return DataFile(Path(inputs), labels, columns, ignore)
+        return DataFile(Path(inputs), labels, columns, ignore, text)
 
     if names.columns is None and names.inputs is not None:
         with suppress(InputError):  # a graph's inputs need not be named after any columns

@@ -1,17 +1,27 @@
 """Labelled rows from arrays or a data frame, read as the CSV file of their digits would be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from netproof.claims.numbers import counted
+from netproof.formats.data.categories import (
+    Encoding,
+    TextColumn,
+    TextColumns,
+    source_columns,
+    text_columns_in,
+)
 from netproof.formats.data.names import NameIndex, listed
 from netproof.formats.data.reader import DataRows
 from netproof.model.errors import InputError, quoted
+from netproof.model.maps import Numbers
 
 _BLOCK_CELLS = 2**15
+_TRUTHS = {"False": "0", "True": "1"}
+_MISSING = {"None", "nan", "<NA>", "NaT"}
 
 
 class DataArrays:
@@ -24,10 +34,12 @@ class DataArrays:
         labels: ArrayLike,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
+        text: TextColumns | None = None,
     ) -> None:
         self.unused: tuple[str, ...] = ()
+        text, sources = text or {}, columns
         if hasattr(inputs, "columns"):
-            inputs, labels, columns = self._from_frame(inputs, labels, columns, ignore)
+            inputs, labels, sources = self._from_frame(inputs, labels, columns, ignore, text)
         elif ignore or isinstance(labels, str):
             raise InputError("an array has no named columns; give the inputs and the labels apart")
         self._values, self._labels = _matrix(inputs), _labels(labels)
@@ -37,11 +49,20 @@ class DataArrays:
                 f"but {counted(len(self._labels), 'label')}"
             )
         width = self._values.shape[1]
-        is_named = columns is not None and len(columns) == width
-        self.columns = tuple(columns if columns and is_named else map("x{}".format, range(width)))
+        if sources and len(sources) > width:  # an array may have one column for each group
+            sources = source_columns(sources, text, NameIndex(list(text)))
+        is_named = sources is not None and len(sources) == width
+        names = sources if sources and is_named else list(map("x{}".format, range(width)))
+        self.encoding = Encoding(names, text, columns)
+        self.columns = self.encoding.columns
 
     def _from_frame(
-        self, frame: Any, labels: Any, columns: Sequence[str] | None, ignore: Sequence[str]
+        self,
+        frame: Any,
+        labels: Any,
+        columns: Sequence[str] | None,
+        ignore: Sequence[str],
+        text: TextColumns,
     ) -> tuple[Any, Any, Sequence[str] | None]:
         keys = list(frame.columns)
         written = list(map(str, keys))
@@ -58,7 +79,12 @@ class DataArrays:
             labels = frame[keys[label]]
         places = [k for k in range(len(keys)) if k not in skipped]
         if all(isinstance(keys[k], str) for k in places):  # otherwise they are only numbered
-            chosen = places if columns is None else list(map(find, columns))
+            sources = None if columns is None else source_columns(columns, text, names)
+            chosen = places if sources is None else list(map(find, sources))
+            if taken := skipped.intersection(chosen):
+                raise InputError(
+                    f"column {quoted(written[min(taken)])} is one of the model's inputs"
+                )
             self.unused = tuple(written[k] for k in sorted(set(places) - set(chosen)))
             places, columns = chosen, [written[k] for k in chosen]
         return frame[[keys[k] for k in places]], labels, columns
@@ -66,11 +92,11 @@ class DataArrays:
     def blocks(self, size: int | None = None) -> Iterator[DataRows]:
         size = size or max(_BLOCK_CELLS // len(self.columns), 1)
         for start in range(0, len(self._values), size):
-            block = self._values[start : start + size]
+            block = self._numbers(start, self._values[start : start + size])
             if not (is_finite := np.isfinite(block)).all():
                 row, column = np.argwhere(~is_finite)[0]
                 raise InputError(
-                    f"row {start + row + 1}, column {quoted(self.columns[column])}: "
+                    f"row {start + row + 1}, column {quoted(self.encoding.sources[column])}: "
                     f"{block[row, column]} is not a finite number"
                 )
             # NumPy's own scalars print the shortest digits for their type.
@@ -78,7 +104,37 @@ class DataArrays:
             texts = list(map(str, block.ravel() if is_narrow else block.ravel().tolist()))
             values = np.fromiter(map(float, texts), np.float64).reshape(block.shape)
             labels = [str(label).strip() for label in self._labels[start : start + size].tolist()]
-            yield DataRows(start + 1, (), values, texts, labels)
+            yield DataRows(start + 1, (), *self.encoding.spread(values, texts), labels)
+
+    def text_columns(self, stated: Collection[str] = ()) -> dict[str, TextColumn]:
+        """See `text_columns_in`. To read them, make the table again with these as its `text`."""
+        rows = ((f"row {k}", list(map(_text, row))) for k, row in enumerate(self._values, start=1))
+        return text_columns_in(self.encoding.sources, rows, stated)
+
+    def _numbers(self, start: int, block: Any) -> Numbers:
+        """With each category's position for its name."""
+        encoding = self.encoding
+        if block.dtype.kind != "O" and not encoding.text:
+            return np.asarray(block)
+        cells = list(map(_text, block.ravel()))
+        encoding.positions(cells, lambda row: f"row {start + row + 1}")
+        numbers = np.empty(len(cells))
+        for place, cell in enumerate(cells):
+            try:
+                numbers[place] = float(_TRUTHS.get(cell, cell))
+            except ValueError as error:
+                row, column = divmod(place, len(encoding.sources))
+                cause = f"{quoted(cell)} is not a number" if cell else "the value is missing"
+                raise InputError(
+                    f"row {start + row + 1}, column {quoted(encoding.sources[column])}: {cause}"
+                ) from error
+        return numbers.reshape(block.shape)
+
+
+def _text(cell: object) -> str:
+    """Empty for what Python and pandas put where a value is missing."""
+    text = (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip()
+    return "" if text in _MISSING and not isinstance(cell, str | bytes) else text
 
 
 def _matrix(inputs: ArrayLike) -> Any:
@@ -86,7 +142,10 @@ def _matrix(inputs: ArrayLike) -> Any:
         values = np.asarray(inputs)
         if values.dtype.kind == "c":
             raise TypeError("they are complex")
-        values = values if values.dtype.kind in "fiu" else values.astype(np.float64)
+        if values.dtype.kind in "OSUT":
+            values = np.asarray(inputs, object)
+        elif values.dtype.kind not in "fiu":
+            values = values.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"the inputs are not a table of numbers: {error}") from error
     if values.ndim < 2 or not values.size:
@@ -99,5 +158,5 @@ def _matrix(inputs: ArrayLike) -> Any:
 def _labels(labels: ArrayLike) -> Any:
     given = np.asarray(labels)
     if given.ndim == 0 or given.size != len(given):
-        raise InputError(f"the labels have the shape {given.shape}; give one class for each row")
+        raise InputError(f"the labels have the shape {given.shape}; give one label for each row")
     return given.ravel()

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -11,6 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from netproof.claims.numbers import MAX_CHARACTERS, counted, parse_number
+from netproof.formats.data.categories import (
+    Encoding,
+    TextColumn,
+    TextColumns,
+    source_columns,
+    text_columns_in,
+)
 from netproof.formats.data.names import NameIndex, listed
 from netproof.formats.data.records import Record, find_header, lines_of, records
 from netproof.model.errors import InputError, naming, quoted
@@ -123,7 +130,8 @@ class DataRows:
 
 class DataFile:
     """Every named column but the label and those to `ignore` is an input, in the file's order.
-    Given the `columns` that a model has, those are the inputs, in that order."""
+    Given the `columns` that a model has, those are the inputs, in that order. Columns of `text`
+    are read as categories, if the file has them."""
 
     def __init__(
         self,
@@ -131,6 +139,7 @@ class DataFile:
         label: str,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
+        text: TextColumns | None = None,
     ) -> None:
         self.path, self._are_inputs_named = path, columns is not None
         with naming(path):
@@ -139,11 +148,13 @@ class DataFile:
             names = NameIndex(header.names)
             self._label = self._find(names, header.label)
             skipped = {self._label, *(self._find(names, name) for name in ignore)}
-            self._inputs = self._input_places(names, columns, skipped)
+            sources = None if columns is None else source_columns(columns, text or {}, names)
+            self._inputs = self._input_places(names, sources, skipped)
+            self.encoding = Encoding([header.names[k] for k in self._inputs], text or {}, columns)
             self._unnamed = self._unnamed_places()
             self._mark = decimal_mark(self._numbers(), header.separator)
         self.label = header.names[self._label]
-        self.columns = tuple(header.names[k] for k in self._inputs)
+        self.columns = self.encoding.columns
         used = {*skipped, *self._inputs}
         self.unused = tuple(name for k, name in enumerate(header.names) if name and k not in used)
 
@@ -168,6 +179,17 @@ class DataFile:
             list(chain.from_iterable(block.texts for block in blocks)),
             list(chain.from_iterable(block.labels for block in blocks)),
         )
+
+    def text_columns(self, stated: Collection[str] = ()) -> dict[str, TextColumn]:
+        """See `text_columns_in`. To read them, open the file again with these as its `text`."""
+
+        def rows() -> Iterator[tuple[str, list[str]]]:
+            for number, (line, cells) in enumerate(self._records(), start=1):
+                self._require_whole(number, line, cells)
+                yield _place(number, line), [cells[k] for k in self._inputs]
+
+        with naming(self.path):
+            return text_columns_in(self.encoding.sources, rows(), stated)
 
     def targets(self, rows: DataRows) -> Floats:
         """The labels as numbers, for a regressor."""
@@ -225,20 +247,34 @@ class DataFile:
                 yield line, cells
 
     def _numbers(self, *more: int) -> Iterator[Record]:
+        places = [k for place, k in enumerate(self._inputs) if place not in self.encoding.text]
         for line, cells in self._records():
-            yield line, [cells[k] for k in (*self._inputs, *more) if k < len(cells)]
+            yield line, [cells[k] for k in (*places, *more) if k < len(cells)]
 
     def _rows(self, first: int, block: list[Record]) -> DataRows:
         for number, (line, cells) in enumerate(block, start=first):
-            if len(cells) != len(self._header.names) or self._unnamed or not cells[self._label]:
-                with naming(_place(number, line)):
-                    self._require_fit(cells)
-        written = [cells[k] for _, cells in block for k in self._inputs]
-        if (plain := plain_numbers(written, self._mark)) is None:
-            rows = [self._row(number, *record) for number, record in enumerate(block, start=first)]
-            plain = [text for row in rows for text in row[0]], np.array([row[1] for row in rows])
+            self._require_whole(number, line, cells)
         lines, labels = [line for line, _ in block], [cells[self._label] for _, cells in block]
-        return DataRows(first, lines, plain[1].reshape(len(block), -1), plain[0], labels)
+        written, width = [cells[k] for _, cells in block for k in self._inputs], len(self._inputs)
+        self.encoding.positions(written, lambda row: _place(first + row, lines[row]))
+        if (plain := plain_numbers(written, self._mark)) is None:
+            rows = [
+                self._row(first + row, line, written[row * width : (row + 1) * width])
+                for row, line in enumerate(lines)
+            ]
+            plain = [text for row in rows for text in row[0]], np.array([row[1] for row in rows])
+        values, texts = self.encoding.spread(plain[1].reshape(len(block), -1), plain[0])
+        return DataRows(first, lines, values, texts, labels)
+
+    def _require_whole(self, number: int, line: int, cells: list[str]) -> None:
+        names = self._header.names
+        if len(cells) != len(names) or self._unnamed or not cells[self._label]:
+            with naming(_place(number, line)):
+                self._require_fit(cells)
+        if cells[self._inputs[0]] == names[self._inputs[0]] and all(
+            cells[k] == names[k] for k in (*self._inputs, self._label)
+        ):
+            raise InputError(f"line {line} repeats the header; remove it")
 
     def _require_fit(self, cells: list[str]) -> None:
         names = self._header.names
@@ -259,14 +295,11 @@ class DataFile:
                 f"column {quoted(self.label)}: the label is empty; fill it in, or remove the row"
             )
 
-    def _row(self, number: int, line: int, cells: list[str]) -> tuple[list[str], Floats]:
-        written = [cells[k] for k in self._inputs]
+    def _row(self, number: int, line: int, written: list[str]) -> tuple[list[str], Floats]:
         if plain := plain_numbers(written, self._mark):
             return plain
-        if written == list(self.columns):
-            raise InputError(f"line {line} repeats the header; remove it")
         texts = []
-        for name, cell in zip(self.columns, written, strict=True):
+        for name, cell in zip(self.encoding.sources, written, strict=True):
             try:
                 texts.append(exact_text(cell, self._mark))
             except InputError as error:

@@ -1,0 +1,182 @@
+"""How a row's inputs may move: `radius`, `norm`, `relative`, `columns` and `domain` as a region."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netproof.analyses.certify.kinds import Column, ColumnKinds
+from netproof.analyses.settings import Number, exact
+from netproof.claims.numbers import number_text
+from netproof.model.errors import InputError, naming, quoted
+from netproof.model.specification import Ball, Case, Point, Region
+
+Domain = tuple[Fraction, Fraction]
+RadiusSetting = Number | Iterable[Number] | Mapping[Any, Number]  # the last by `Column`
+ANY = "any"  # in place of a radius: every category
+
+_MOST_RADII = 100
+_NORMS = {"1": 1, "2": 2, "inf": None, "infinity": None, "∞": None}
+
+
+class Moves(NamedTuple):
+    """What the user asks to move, before any standard deviation is known."""
+
+    radii: tuple[Fraction, ...]  # rising. Only 1, if each column has its own
+    sizes: Point  # of each input: its own radius, or 1, or 0 if it stays
+    free: tuple[int, ...] = ()  # inputs of categories that may be any
+    is_by_column: bool = False
+
+    def scales(self, relative: bool | Iterable[Number], deviations: Callable[[], Point]) -> Point:
+        """How far each input moves at a radius of 1."""
+        if not isinstance(relative, Iterable):
+            units = deviations() if relative else (Fraction(1),) * len(self.sizes)
+        else:
+            with naming("relative"):
+                units = tuple(map(exact, relative))
+                if len(units) != len(self.sizes) or min(units) < 0:
+                    raise InputError("give True, or a scale of 0 or more for each input")
+        return tuple(unit * size for unit, size in zip(units, self.sizes, strict=True))
+
+
+def moves_of(radius: RadiusSetting, columns: Sequence[Column] | None, kinds: ColumnKinds) -> Moves:
+    """Categories stay, unless their radius is "any"."""
+    count = len(kinds.columns)
+    if not hasattr(radius, "items"):
+        everything = (i for i in range(count) if i not in kinds.categorical)
+        moving = set(everything) if columns is None else {_numeric(x, kinds) for x in columns}
+        if not moving:
+            raise InputError(
+                "every input is a category; let one change with --radius NAME=any"
+                if columns is None
+                else "the list of columns to move is empty"
+            )
+        return Moves(radii_of(radius), tuple(Fraction(i in moving) for i in range(count)))
+    if columns is not None:
+        raise InputError("a radius for each column says which move; leave out --columns")
+    sizes, free = dict[int, Fraction](), list[int]()
+    for name, size in radius.items():
+        with naming(f"the radius of {quoted(str(name))}"):
+            is_any = str(size).strip().lower() == ANY
+            places = _categories(name, kinds) if is_any else (_numeric(name, kinds),)
+            if places[0] in sizes:
+                raise InputError("another name is of the same column")
+            sizes |= dict.fromkeys(places, Fraction(0) if is_any else _not_negative(exact(size)))
+            free += places if is_any else ()
+    if not sizes:
+        raise InputError("the radius names no column")
+    every = tuple(sizes.get(i, Fraction(0)) for i in range(count))
+    return Moves((Fraction(1),), every, tuple(sorted(free)), is_by_column=True)
+
+
+def _numeric(name: Column, kinds: ColumnKinds) -> int:
+    place = kinds.places(name, "to move")[0]
+    if (owner := kinds.categorical.get(place)) is not None:
+        raise InputError(
+            f"{quoted(owner)} has categories, between which there is no distance; leave it out, "
+            f"or let it change with --radius {owner}=any"
+        )
+    return place
+
+
+def _categories(name: Column, kinds: ColumnKinds) -> tuple[int, ...]:
+    place = kinds.places(name, "to move")[0]
+    if (owner := kinds.categorical.get(place)) is None:
+        raise InputError("only a category can be 'any'; give a number, or name a --one-hot group")
+    return group if place in (group := kinds.groups.get(owner, ())) else (place,)
+
+
+def radii_of(given: Number | Iterable[Number]) -> tuple[Fraction, ...]:
+    with naming("the radius"):
+        several = given if np.iterable(given) and not isinstance(given, str) else [given]
+        radii = sorted(set(map(exact, several)))
+        if not 0 < len(radii) <= _MOST_RADII:
+            raise InputError(f"give from 1 to {_MOST_RADII} of them, not {len(radii):,}")
+        return tuple(map(_not_negative, radii))
+
+
+def _not_negative(radius: Fraction) -> Fraction:
+    if radius < 0:
+        raise InputError(f"{number_text(radius)} is negative; it must be 0 or more")
+    return radius
+
+
+def norm_of(given: Number | None) -> int | None:
+    """None for a box.
+
+    >>> norm_of(2), norm_of("L1"), norm_of(math.inf)
+    (2, 1, None)
+    """
+    name = "inf" if given is None else str(given).strip().lower()
+    if (key := name.removeprefix("l").removesuffix(".0")) not in _NORMS:
+        raise InputError(f"there is no norm {quoted(str(given))}: choose 1, 2 or inf")
+    return _NORMS[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Movement:
+    """The region around any row. It only grows with the radius, and at 0 it is the row."""
+
+    kinds: ColumnKinds
+    scales: Point  # how far each input moves at a radius of 1
+    domain: Domain | None = None  # of the inputs that have a scale
+    norm: int | None = None  # None for a box
+    free: tuple[int, ...] = ()  # inputs of categories that may be any
+
+    def reaches(self, radius: Fraction) -> list[tuple[int, Fraction]]:
+        """The inputs that can move by a distance, each with the radius of its axis."""
+        pairs = enumerate(self.scales if radius else ())
+        every = ((i, radius if scale == 1 else radius * scale) for i, scale in pairs if scale)
+        return [(i, reach) for i, reach in every if i not in self._whole or reach >= 1]
+
+    @cached_property
+    def limits(self) -> dict[int, Domain]:
+        """The ends that an input does not move past, if it has any."""
+        found = {i: self.domain for i, scale in enumerate(self.scales) if scale and self.domain}
+        found |= dict.fromkeys(self.free, (Fraction(0), Fraction(1)))
+        for i, whole in self.kinds.known.items():
+            low, high = Fraction(whole.least), Fraction(whole.most)
+            own = found.get(i, (low, high)) if not whole.categories else (low, high)
+            found[i] = max(own[0], low), min(own[1], high)
+        return found
+
+    def region(
+        self,
+        name: str,
+        x: Point,
+        radius: Fraction,
+        cases: tuple[Case, ...] = (),
+        label: int | None = None,
+    ) -> Region:
+        lower, upper, reaches = list(x), list(x), self.reaches(radius)
+        for i, reach in reaches:
+            low, high = x[i] - reach, x[i] + reach
+            if ends := self.limits.get(i):
+                low, high = max(low, ends[0]), min(high, ends[1])
+            if i in self._whole:
+                low, high = Fraction(math.ceil(low)), Fraction(math.floor(high))
+            lower[i], upper[i] = low, high
+        for i in self.free if radius else ():
+            lower[i], upper[i] = self.limits[i]
+        ball = None
+        if self.norm and len(reaches) > 1:  # on one axis, every ball is the box
+            inputs, radii = zip(*reaches, strict=True)
+            ball = Ball(self.norm, inputs, tuple(x[i] for i in inputs), radii)
+        return Region(
+            name,
+            tuple(lower),
+            tuple(upper),
+            cases,
+            label=label,
+            integers=self.kinds.integers,
+            one_hot=tuple(self.kinds.groups.values()),
+            ball=ball,
+        )
+
+    @cached_property
+    def _whole(self) -> frozenset[int]:
+        return frozenset(self.kinds.integers)
