@@ -159,5 +159,5 @@ def test_a_run_for_certificates_that_decides_nothing_keeps_the_verdicts(certify,
 
 def test_a_line_with_a_long_counterexample_is_read_back():
     csv.field_size_limit(2**17)  # Python's own, as in a run that reads no table
-    record = RadiusRecord(*["1"] * 13, " ".join(["0.5"] * 2**16), "", "").sealed()
+    record = RadiusRecord(*["1"] * 13, " ".join(["0.5"] * 2**16), *[""] * 4).sealed()
     assert RadiusRecord.decode(record.encode()) == record

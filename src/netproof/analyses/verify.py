@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
@@ -29,7 +29,7 @@ from netproof.search.session import INTERRUPTED, Searched, search
 _REAL = Arithmetic.REAL
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Verified:
     """The verdicts on a claim. It is true only if the claim holds."""
 
@@ -39,7 +39,7 @@ class Verified:
     search_seconds: float
     check_seconds: float
     interrupted: bool  # Ctrl-C ended the search
-    problem: Problem = field(repr=False)
+    problem: Problem
     function_error: Fraction
     remarks: tuple[str, ...] = ()  # the notes that come from this run
 
@@ -73,6 +73,11 @@ class Verified:
         """What the verdict assumes or leaves out, as sentences."""
         notes = caveats(self.problem, self.results, self.function_error, self.assumptions)
         return [*notes, *self.remarks]
+
+    def __repr__(self) -> str:
+        from netproof.report.plain_text import verification_text
+
+        return verification_text(self)
 
     def _repr_html_(self) -> str:
         from netproof.report.notebook import verification_html

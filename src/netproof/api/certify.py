@@ -1,12 +1,13 @@
 """`netproof.certify`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from os import PathLike
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from netproof.analyses.certify.result import Certified, worst_rows
+from netproof.analyses.certify.kinds import Column, OneHotGroups
+from netproof.analyses.certify.movement import RadiusSetting
+from netproof.analyses.certify.result import Certified
 from netproof.analyses.certify.run import Certification, CertifySettings
 from netproof.analyses.loading import FileName, ModelSource
 from netproof.analyses.settings import Assumed, Number
@@ -16,8 +17,12 @@ def certify(
     model: ModelSource,
     inputs: ArrayLike | FileName,
     labels: ArrayLike,
-    radius: Number | Iterable[Number],
+    radius: RadiusSetting,
     *,
+    norm: Number = "inf",
+    tolerance: Number | None = None,
+    integers: Sequence[Column] = (),
+    one_hot: OneHotGroups = (),
     relative: bool | Iterable[Number] = False,
     domain: Sequence[Number] | None = None,
     columns: Sequence[str | int] | None = None,
@@ -38,14 +43,21 @@ def certify(
     fresh: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Certified:
-    """For each labelled row, prove that its class stays on top while every input moves by up to
-    the radius, or find a counterexample. A misclassified row is violated.
+    """For each labelled row, prove that its class stays on top, or a regressor's error within the
+    tolerance, while the inputs move by up to the radius; or find a counterexample. A row that is
+    wrong as it stands is violated.
 
     Args:
         inputs: an array with a row for each example, a data frame, or the path of a CSV file.
             A number means its shortest digits, so 0.1 is 1/10.
-        labels: the class of each row, or the name of the column that has them.
-        radius: one, or several for a curve.
+        labels: the class or the values of each row, or the names of the columns that have them.
+        radius: one, or several for a curve; or a dictionary with one for each column that moves.
+            Categories stay, unless that gives them the radius "any".
+        norm: 1, 2 or "inf". Each axis of the ball is scaled by its column's radius.
+        tolerance: the largest error of a regressor that counts as right.
+        integers: columns that move only by whole steps, beside those that the model knows of.
+        one_hot: groups of columns of which exactly one is 1, as `{"sex": ["sex_f", "sex_m"]}`,
+            or as `["sex"]` for the columns whose names start so.
         relative: measure the radius in each column's standard deviations, or in these scales.
         domain: the lowest and the highest value that an input can be moved to.
         columns: the only inputs that move, by name or by place.
@@ -71,6 +83,10 @@ def certify(
     """
     settings = CertifySettings(
         radius=radius,
+        norm=norm,
+        tolerance=tolerance,
+        integers=[integers] if isinstance(integers, str) else integers,
+        one_hot=[one_hot] if isinstance(one_hot, str) else one_hot,
         relative=relative,
         domain=domain,
         columns=[columns] if isinstance(columns, str) else columns,
@@ -98,23 +114,10 @@ def certify(
 
 def run_with_page(work: Certification, progress: Callable[[int, int], None]) -> Certified:
     """What cannot be written is left in `work.writes`."""
-    found, (model, data) = work.run(progress), work.sources
+    found = work.run(progress)
     if (page := work.settings.html) is not None:
-        from netproof.report.rows_page import Inputs, write_rows_page
+        from netproof.report.rows_page import write_rows_page
 
         with work.writes.attempt(page):
-            write_rows_page(
-                Path(page),
-                found,
-                Inputs(work.question.model, work.table.columns, work.image),
-                *worst_rows(work.table, work.survey, work.checkpoint, work.classes.names),
-                model=_name(model, "the model"),
-                data=_name(data, "the data"),
-                movement=work.movement,
-                unit=work.unit,
-            )
+            write_rows_page(Path(page), found, work)
     return found
-
-
-def _name(source: object, otherwise: str) -> str:
-    return Path(source).name if isinstance(source, str | PathLike) else otherwise

@@ -1,7 +1,6 @@
 """Prove a claim, or find a counterexample; also as a test."""
 
 import warnings
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -16,13 +15,8 @@ from netproof.analyses.loading import (
     require_inputs_spared,
 )
 from netproof.analyses.settings import Assumed, Number, Progress, arithmetics_for, search_options
-from netproof.analyses.traces import as_trace
 from netproof.analyses.verify import Verified
-from netproof.formats.wording.arithmetics import ArithmeticWords
-from netproof.model.verdict import Counterexample
 from netproof.runtimes.model import UNCHECKED
-
-_MOST_ROWS = 40
 
 
 def verify(
@@ -87,33 +81,8 @@ def assert_holds(
     if verified.interrupted:
         raise KeyboardInterrupt
     if not verified:
-        raise AssertionError("\n".join(_account(verified)))
+        raise AssertionError(repr(verified))
     for note in verified.notes:
         if note.startswith(UNCHECKED):  # a test that passes shows no note
             warnings.warn(note, stacklevel=2)
     return verified
-
-
-def _account(verified: Verified) -> Iterator[str]:
-    yield f"the claim is {verified.verdict}"
-    words = ArithmeticWords.of(verified.problem.models)
-    for key, result in verified.results.items():
-        name = words.name(key)
-        if example := result.counterexample:
-            yield from _counterexample(verified, name, example)
-        else:
-            yield f"{name}: {result.verdict}" + f": {result.reason}" * bool(result.reason)
-    yield from (f"Note: {note}" for note in verified.notes)
-
-
-def _counterexample(verified: Verified, name: str, found: Counterexample) -> Iterator[str]:
-    from netproof.report.runs import abridged, column_widths, table_of
-
-    trace = as_trace(verified.problem, found)
-    region = verified.specification.regions[found.region].name
-    yield f"{name}: violated in {region}: {trace.summary}, confirmed by {trace.replayed_by}"
-    header, rows = table_of(trace)
-    rows = abridged(rows, _MOST_ROWS)
-    widths = column_widths(header, rows)
-    for row in header, *rows:
-        yield "    " + "  ".join(map(str.ljust, row, widths)).rstrip()

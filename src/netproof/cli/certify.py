@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from netproof.analyses.certify.figures import Counts, percent
-from netproof.claims.numbers import counted, number_text
+from netproof.analyses.certify.figures import Counts
 from netproof.cli import options as opt
-from netproof.cli.movement import radius_in
+from netproof.cli.movement import Integers, Norm, OneHot, groups_in, radius_in
 from netproof.cli.options import names_in
 from netproof.cli.output import print_json, print_table, say, warn
 from netproof.cli.progress import table_progress
 from netproof.cli.status import Status
+from netproof.model.errors import InputError
 
 if TYPE_CHECKING:
     from netproof.analyses.certify.result import Certified
@@ -33,11 +33,24 @@ Threshold = Annotated[
 def certify(
     model: opt.Model,
     data: Annotated[Path, Argument(metavar="DATA", help="A CSV file of labelled rows.")],
-    label: Annotated[str, Option(metavar="COLUMN", help="The column that has the classes.")],
+    label: Annotated[
+        list[str],
+        Option(metavar="COLUMN", help="The classes or values. Repeat it for several values."),
+    ],
     radius: Annotated[
         list[str],
-        Option(metavar="R[,R...]", help="How far each input may move. Several give a curve."),
+        Option(
+            metavar="R[,R...]",
+            help="How far each input may move. Several give a curve. NAME=R,... gives each "
+            "column its own, and NAME=any lets a category change.",
+        ),
     ],
+    norm: Norm = "inf",
+    tolerance: Annotated[
+        str | None, Option(metavar="T", help="For a regressor: the error that counts as right.")
+    ] = None,
+    integers: Integers = None,
+    one_hot: OneHot = None,
     relative: Annotated[
         bool, Option("--relative", help="Measure the radius in each column's standard deviations.")
     ] = False,
@@ -81,14 +94,15 @@ def certify(
     ] = None,
     as_json: opt.Json = False,
 ) -> Status:
-    """Prove that each labelled row keeps its class while its inputs move, or find where it fails.
+    """Prove that each labelled row stays right while its inputs move, or find where it fails.
 
     \b
       netproof certify model.onnx test.csv --label kind --radius 0.05 --domain 0 1
       netproof certify model.onnx test.csv --label kind --radius 0.1,0.2,0.3 --relative
+      netproof certify rate.onnx test.csv --label rate --tolerance 0.5 --radius pay=90,age=1
 
-    A misclassified row is violated. The exit status is 0 whatever the verdicts, or 3 if the
-    model can have none in an arithmetic that is asked for.
+    A row that is wrong as it stands is violated. The exit status is 0 whatever the verdicts, or 3
+    if the model can have none in an arithmetic that is asked for.
     """
     from netproof.analyses.certify.run import Certification, CertifySettings
     from netproof.api.certify import run_with_page
@@ -96,6 +110,10 @@ def certify(
 
     settings = CertifySettings(
         radius=radius_in(radius),
+        norm=norm,
+        tolerance=tolerance,
+        integers=names_in(integers) or (),
+        one_hot=groups_in(one_hot),
         relative=relative,
         domain=domain,
         columns=names_in(columns),
@@ -115,7 +133,9 @@ def certify(
         image=image,
         fresh=fresh,
     )
-    work = Certification(model, data, label, settings)
+    if label[1:] and tolerance is None:
+        raise InputError("a classifier has one --label; for a regressor, give --tolerance")
+    work = Certification(model, data, label if label[1:] else label[0], settings)
     table, words = work.checkpoint, ArithmeticWords.of([work.question.model])
     try:
         with table_progress("Certifying", table, scheduler) as update:
@@ -128,7 +148,7 @@ def certify(
     if as_json:
         print_json(_figures_json(found))
     else:
-        _print_figures(found, work.movement, words)
+        _print_figures(found, words)
     work.writes.require_success()
     for title, path in ("Rows", out), ("Certificates", certificates), ("Page", html):
         if path and not as_json:
@@ -140,36 +160,15 @@ def certify(
     return Status.DONE
 
 
-def _print_figures(found: "Certified", movement: str, words: "ArithmeticWords") -> None:
-    def share(count: int) -> str:
-        return f"{count:,} ({percent(count, found.rows)})"
+def _print_figures(found: "Certified", words: "ArithmeticWords") -> None:
+    from netproof.report.plain_text import figures_text
 
-    say(
-        f"Accuracy: {percent(found.correct, found.rows)}, {found.correct:,} of {found.rows:,} rows."
-    )
-    say(
-        f"Proved accuracy: {percent(found.holds, found.rows)} "
-        f"({words.names(found.arithmetics)}), while {movement}.\n"
-    )
-    print_table(
-        ["Radius", "Arithmetic", "Proved", "Violated", "Unknown"],
-        [
-            (
-                number_text(level.radius),
-                words.name(name),
-                *map(share, (c.holds, c.violated, c.unknown)),
-            )
-            for level in found.curve
-            for name, c in level.by_arithmetic()
-        ],
-    )
-    say()
-    if wrong := found.misclassified:
-        say(f"The violated rows include the {wrong:,} misclassified.")
-    for reason, count in found.reasons.items():
-        say(f"Unknown, {counted(count, 'row')}: {reason}.")
-    for note in found.notes:
-        say(f"Note: {note}")
+    above, (header, rows), below = figures_text(found, words)
+    for line in [*above, ""]:
+        say(line)
+    print_table(header, rows)
+    for line in ["", *below]:
+        say(line)
 
 
 def _figures_json(found: "Certified") -> dict[str, object]:
@@ -194,6 +193,8 @@ def _figures_json(found: "Certified") -> dict[str, object]:
         "classes": list(map(asdict, found.classes)),
         "reasons": found.reasons,
         "threshold": found.threshold,
+        "tolerance": found.tolerance,
+        "movement": found.movement,
         "assumptions": sorted(found.assumptions),
         "notes": found.notes,
     }

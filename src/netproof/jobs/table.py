@@ -8,11 +8,11 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, Field, dataclass, fields
 from functools import cache
 from itertools import chain, count
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from netproof.claims.graph import Premise
 from netproof.claims.numbers import counted
@@ -28,9 +28,7 @@ from netproof.runtimes.tflite.runtime import TfLiteRuntime
 RELEASE = "0.2.0"  # not from the package's metadata, which an editable install leaves stale
 # Releases that could give a wrong verdict. One that mends such a fault adds the earlier ones.
 DISTRUSTED_RELEASES = frozenset({"0.1.0"})
-FORMAT = "2"
-# The columns that each format lacks, and what they are read as.
-_LACKING = {"1": {"timeout": "", "question": "", "release": "0.1.0"}, FORMAT: {}}
+Lacking = Mapping[str, Mapping[str, str]]  # the columns that each format lacks, and their values
 _MAX_BYTES, _MAX_LINE_BYTES = 2**20 * MEBIBYTE, 1024 * MEBIBYTE
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -43,13 +41,16 @@ class SealedRow:
     question: str = ""  # a hash of all else that the verdict depends on
     release: str = RELEASE
     fingerprint: str = ""  # ties the answer to its question, so that an edit shows
-    format: str = FORMAT  # last, so that a row which was cut short lacks it
+    format: str = "2"  # last, so that a row which was cut short lacks it
+
+    lacking: ClassVar[Lacking] = {"1": {"timeout": "", "question": "", "release": "0.1.0"}, "2": {}}
 
     @classmethod
     @cache
-    def columns(cls, version: str = FORMAT) -> tuple[str, ...]:
+    def columns(cls, version: str | None = None) -> tuple[str, ...]:
+        lacking = cls.lacking[version or cls.format]
         in_order = sorted(fields(cls), key=lambda field: field.kw_only is True)
-        return tuple(field.name for field in in_order if field.name not in _LACKING[version])
+        return tuple(field.name for field in in_order if field.name not in lacking)
 
     @classmethod
     def decode(cls, line: bytes) -> Self:
@@ -99,7 +100,7 @@ class ResumableTable(ABC, Generic[AnyRow]):
         """Whether there is a file in its place that does not start as such a table does."""
         if self._file is None or not self._file.exists():
             return False
-        headers = tuple(_line(self._kind.columns(version)).rstrip() for version in _LACKING)
+        headers = tuple(_line(self._kind.columns(v)).rstrip() for v in self._kind.lacking)
         with suppress(OSError), self._file.open("rb") as file:
             return not file.readline(1000).startswith(headers)
         return True
@@ -179,7 +180,7 @@ def read_rows(kind: type[AnyRow], path: Path) -> Iterator[AnyRow]:
             raise InputError(f"{error}. Choose another --out, or give --fresh") from error
         if not header:
             return
-        version = next((version for version in _LACKING if kind.columns(version) == header), None)
+        version = next((v for v in kind.lacking if kind.columns(v) == header), None)
         if version is None:
             raise InputError(
                 "this file exists and is not a table of results as this command writes them; "
@@ -193,7 +194,7 @@ def read_rows(kind: type[AnyRow], path: Path) -> Iterator[AnyRow]:
                 )
             stored = dict(zip(header, cells, strict=False))
             if stored.pop("format", None) == version:
-                yield kind(**stored, **_LACKING[version])
+                yield kind(**stored, **kind.lacking[version])
 
 
 def _append_to(path: Path, lines: bytes) -> None:
@@ -289,7 +290,11 @@ def _fact(value: object) -> object:
 def _fields(value: Model | Specification, *left_out: str) -> dict[str, object]:
     """A field that either class gains is covered unasked."""
     own = ((f, getattr(value, f.name)) for f in fields(value) if f.name not in left_out)
-    return {f.name: given for f, given in own if given != f.default}
+    return {f.name: given for f, given in own if given != _default(f)}
+
+
+def _default(field: Field[Any]) -> object:
+    return field.default if field.default_factory is MISSING else field.default_factory()
 
 
 def _given(facts: Mapping[str, object]) -> list[object]:

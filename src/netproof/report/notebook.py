@@ -1,7 +1,9 @@
-"""Results as a notebook shows them: a table and a picture, with no script."""
+"""Results as a notebook shows them: a table and a picture, or a page, with no script."""
 
 from decimal import ROUND_CEILING
 from fractions import Fraction
+from html import escape
+from typing import TYPE_CHECKING
 
 from netproof.analyses.digits import MOST_INPUTS, exact_text, rounded, short_point
 from netproof.analyses.margin import Margin
@@ -11,6 +13,7 @@ from netproof.claims.problem import Problem
 from netproof.experiments import plots
 from netproof.experiments.results import Learning
 from netproof.formats.wording.arithmetics import ArithmeticWords, runtime_notes, units_notes
+from netproof.model.errors import InputError
 from netproof.model.specification import Point
 from netproof.model.verdict import Arithmetic
 from netproof.report.assumptions import assumed, flagged
@@ -19,6 +22,10 @@ from netproof.report.images import images
 from netproof.report.pages import render
 from netproof.report.picture import slack_picture
 from netproof.report.runs import abridged, table_of
+
+if TYPE_CHECKING:
+    from netproof.analyses.certify.result import Certified
+    from netproof.analyses.certify.run import Certification
 
 _MOST_ROWS = 40
 
@@ -42,6 +49,20 @@ def verification_html(verification: Verified) -> str:
         tables={name: (head, abridged(rows, _MOST_ROWS)) for name, (head, rows) in tables.items()},
         **_pictures(problem, arithmetic, region, mark, holds),
     )
+
+
+def certification_html(found: "Certified", work: "Certification") -> str:
+    """The whole page, in a frame so that its styles and the notebook's stay apart."""
+    from netproof.analyses.certify.result import worst_rows
+    from netproof.report.rows_page import page_values
+
+    try:
+        shown = worst_rows(work)
+    except InputError:  # the data has changed since, but the figures stand
+        shown = [], []
+    page = render("rows.html", **page_values(found, work, shown))
+    style = "width: 100%; height: 720px; border: 0; resize: vertical"
+    return f'<iframe sandbox title="certify" style="{style}" srcdoc="{escape(page)}"></iframe>'
 
 
 def slack_html(

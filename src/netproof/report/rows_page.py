@@ -1,15 +1,17 @@
 """The page of `certify`: the curve, the classes, and the rows that do worst."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from os import PathLike
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from netproof.analyses.certify.figures import Figures, percent
-from netproof.analyses.certify.result import ShownRow
+from netproof.analyses.certify.kinds import ColumnKinds
+from netproof.analyses.certify.result import Certified, ShownRow, worst_rows
+from netproof.analyses.certify.run import Certification
 from netproof.claims.numbers import number_text
 from netproof.formats.wording.arithmetics import ArithmeticWords
 from netproof.model.specification import Region
@@ -27,7 +29,7 @@ class Inputs:
     """How to show a row."""
 
     model: Model
-    columns: Sequence[str]
+    kinds: ColumnKinds
     image: tuple[int, int] | None  # height and width, in place of the model's own shape
 
     def pictures(self, row: ShownRow) -> list[Image]:
@@ -37,42 +39,51 @@ class Inputs:
         mark = ("counterexample", row.counterexample) if self.changes(row) else None
         return images(model, Region(row.place, row.point, row.point, ()), mark)
 
-    def changes(self, row: ShownRow) -> list[tuple[str, Fraction, Fraction]]:
-        cells = zip(self.columns, row.point, row.counterexample or row.point, strict=True)
-        return [(name, before, after) for name, before, after in cells if before != after]
+    def changes(self, row: ShownRow) -> list[tuple[str, Fraction | str, Fraction | str]]:
+        cells = zip(
+            *map(self.kinds.readable, (row.point, row.counterexample or row.point)), strict=True
+        )
+        return [(name, before, after) for (name, before), (_, after) in cells if before != after]
+
+    def categories(self, row: ShownRow) -> list[tuple[str, str]]:
+        """Those of the counterexample, if there is one."""
+        entries = self.kinds.readable(row.counterexample or row.point)
+        return [(name, value) for name, value in entries if isinstance(value, str)]
 
 
-def write_rows_page(
-    path: Path,
-    figures: Figures,
-    inputs: Inputs,
-    weakest: Sequence[ShownRow],
-    wrong: Sequence[ShownRow],
-    **texts: str,
-) -> None:
-    """`texts` name the `model`, the `data`, the `movement` and the radius's `unit`. A `Certified`
-    also brings the assumptions of its proofs."""
-    rounded = [level.arithmetics.get(Arithmetic.FLOAT32) for level in figures.curve]
-    assumed = flagged(figures.assumptions)
-    assumed += stated_in(figures.notes if any(c and c.holds for c in rounded) else ())
-    write_page(
-        path,
-        "rows.html",
-        figures=figures,
-        assumed=assumed,
-        inputs=inputs,
-        weakest=weakest,
-        wrong=wrong,
-        curve=_curve(figures, texts["unit"]),
-        exact=number_text,
-        percent=percent,
-        words=ArithmeticWords.of([inputs.model]),
-        **texts,
-    )
+def write_rows_page(path: Path, found: Certified, work: Certification) -> None:
+    write_page(path, "rows.html", **page_values(found, work, worst_rows(work)))
+
+
+def page_values(
+    found: Certified, work: Certification, shown: tuple[list[ShownRow], list[ShownRow]]
+) -> dict[str, object]:
+    """For the template. `shown` are the weakest rows and the wrong ones."""
+    question, (model, data) = work.question, work.sources
+    rounded = [level.arithmetics.get(Arithmetic.FLOAT32) for level in found.curve]
+    assumed = flagged(found.assumptions)
+    assumed += stated_in(found.notes if any(c and c.holds for c in rounded) else ())
+    return {
+        "figures": found,
+        "assumed": assumed,
+        "inputs": Inputs(question.model, question.movement.kinds, work.image),
+        "weakest": shown[0],
+        "wrong": shown[1],
+        "curve": None if found.is_by_column else _curve(found, work.unit),
+        "exact": number_text,
+        "percent": percent,
+        "words": ArithmeticWords.of([question.model]),
+        "model": _name(model, "the model"),
+        "data": _name(data, "the data"),
+    }
+
+
+def _name(source: object, otherwise: str) -> str:
+    return Path(source).name if isinstance(source, str | PathLike) else otherwise
 
 
 def _curve(figures: Figures, unit: str) -> Figure:
-    """Boxes are nested, so a proof counts to the left of its radius, and a counterexample to the
+    """Regions are nested, so a proof counts to the left of its radius, and a counterexample to the
     right. Nothing is interpolated."""
     radii = [0.0, *(float(level.radius) for level in figures.curve)]
     proved = [level.holds / figures.rows for level in (figures.curve[0], *figures.curve)]

@@ -1,4 +1,4 @@
-"""For many boxes with the same cases: one PGD attack on all, and the hints of a short proof."""
+"""For many boxes with the same cases: one attack on all, and the hints of a short proof."""
 
 import numpy as np
 
@@ -42,8 +42,48 @@ def attack_boxes(claim: Claim, lower: Floats, upper: Floats) -> tuple[Floats, Fl
         by_case = pgd.evaluate()
         is_lower = by_case.min(axis=0) < least
         best[:, is_lower], least[is_lower] = pgd.x[:, is_lower], by_case[:, is_lower].min(axis=0)
-    winners = least.reshape(tried, count).argmin(axis=0) * count + np.arange(count)
-    return best[:, winners].astype(np.float64), least[winners]
+    return _best_of_tries(best, least, tried)
+
+
+@np.errstate(all="ignore")
+def attack_balls(
+    claim: Claim, lower: Floats, upper: Floats, centres: Floats, radii: Floats, norm: int
+) -> tuple[Floats, Floats]:
+    """`attack_boxes` within an L1 or L2 ball in each box, by Frank and Wolfe's method (1956): each
+    step goes part of the way to the ball's lowest point on the tangent plane. `radii` is
+    [inputs, 1]; an input with a radius of 0 has its whole side of the box."""
+    slacks, count = Slacks(claim), lower.shape[1]
+    tried = min(_MOST_CASES, len(claim.region.cases))
+    low, high, centre = (np.tile(ends, tried) for ends in (lower, upper, centres))
+    by_case, run = slacks.by_case(x := centre)
+    cases = by_case[:, :count].argsort(axis=0, kind="stable")[:tried].ravel()
+    best, least = x.copy(), by_case.min(axis=0)
+    for step in range(_STEPS):
+        g = np.nan_to_num(slacks.gradient(run, cases)[0])
+        end = np.where(g < 0, high, low)
+        pull = np.abs(g) * radii * (end != centre)
+        room = np.where(radii > 0, np.abs(end - centre) / radii, 0)
+        shares = pull / np.linalg.norm(pull, axis=0) if norm == 2 else _greedy_shares(pull, room)
+        target = np.where(radii > 0, centre - np.sign(g) * np.nan_to_num(shares) * radii, end)
+        x = np.clip(x + (target - x) * 2 / (step + 2), low, high)
+        by_case, run = slacks.by_case(x)
+        is_lower = by_case.min(axis=0) < least
+        best[:, is_lower], least[is_lower] = x[:, is_lower], by_case[:, is_lower].min(axis=0)
+    return _best_of_tries(best, least, tried)
+
+
+def _greedy_shares(pull: Floats, room: Floats) -> Floats:
+    """A budget of 1 for each column, spent on the strongest pulls first, each up to its room."""
+    order, shares = np.argsort(-pull, axis=0), np.zeros_like(pull)
+    own = np.take_along_axis(room, order, axis=0)
+    np.put_along_axis(shares, order, np.clip(1 - (own.cumsum(axis=0) - own), 0, own), axis=0)
+    return shares
+
+
+def _best_of_tries(points: Numbers, slacks: Floats, tried: int) -> tuple[Floats, Floats]:
+    count = len(slacks) // tried
+    winners = slacks.reshape(tried, count).argmin(axis=0) * count + np.arange(count)
+    return points[:, winners].astype(np.float64), slacks[winners]
 
 
 @np.errstate(all="ignore")

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from netproof.analyses.certify.question import (
     RadiusAnswer,
     is_finite,
 )
-from netproof.claims.numbers import number_text, parse_number
+from netproof.claims.numbers import approximate, number_text, parse_number
 from netproof.formats.files import Writes, write_atomically
 from netproof.formats.spool import Spool
 from netproof.formats.toml.writer import toml_text
@@ -29,6 +30,7 @@ from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict, 
 VERDICTS = tuple(Verdict)
 KINDS = ("verdict", "real", "float32")
 _CODES = {"": -1} | {verdict.value: code for code, verdict in enumerate(VERDICTS)}
+_SINCE_3 = {"counterexample_output": "", "counterexample_categories": ""}
 _MOST_RADII = 1000  # in one file
 # How much a line is worth. Of two for the same row and radius, the file keeps the better.
 _NONE, _DISTRUSTED, _UNSETTLED, _SETTLED = range(4)
@@ -54,12 +56,25 @@ class RadiusRecord(table.SealedRow):
     reason: str
     counterexample_class: str
     counterexample: str
+    counterexample_output: str
+    counterexample_categories: str
     claim: str
     certificate: str
+    format: str = field(default="3", kw_only=True)
+
+    lacking: ClassVar[table.Lacking] = {
+        **{version: {**own, **_SINCE_3} for version, own in table.SealedRow.lacking.items()},
+        "3": {},
+    }
+
+    def sealed_cells(self) -> Iterable[str]:
+        """A line that version 2 could have written has the fingerprint that it had there."""
+        is_new = any(getattr(self, name) for name in _SINCE_3)
+        return [getattr(self, name) for name in self.columns("3" if is_new else "2")[:-2]]
 
 
 def implied(known: Mapping[Fraction, RadiusRecord], radius: Fraction) -> RadiusRecord | None:
-    """Boxes are nested, so a proof serves each smaller radius, and a counterexample each larger."""
+    """Regions are nested: a proof serves each smaller radius, and a counterexample each larger."""
     for own, record in sorted(known.items()):
         verdicts = {record.real, record.float32} - {""}
         if verdicts == {Verdict.HOLDS if own > radius else Verdict.VIOLATED}:
@@ -75,7 +90,10 @@ def file_stem(row: int, radius: Fraction) -> str:
 def records_of(
     question: Question, classes: Sequence[str], row: LabelledRow, question_cell: str
 ) -> Iterator[RadiusRecord]:
-    predicted = _winner(classes, row, row.mistake) if row.mistake else classes[row.expected]
+    if isinstance(row.expected, int):
+        predicted = _winner(classes, row, row.mistake) if row.mistake else classes[row.expected]
+    else:
+        predicted = _values_text(row.mistake.output if row.mistake else row.outputs)
     for level, (radius, answer) in enumerate(zip(question.radii, row.answers, strict=True)):
         results, example = _results(question, answer), answer.counterexample
         verdicts = {name: str(result.verdict) for name, result in results.items()}
@@ -95,14 +113,31 @@ def records_of(
             table.text_cell(
                 "; ".join(dict.fromkeys(r.reason for r in results.values() if r.reason))
             ),
-            table.label_cell(_winner(classes, row, example)) if example else "",
-            " ".join(map(number_text, example.input)) if example else "",
+            *(_example_cells(question, classes, row, example) if example else ("", "", "", "")),
             *_files(question, row, level),
             timeout=table.timeout_cell(question.options.timeout)
             if verdict == Verdict.UNKNOWN
             else "",
             question=question_cell,
         )
+
+
+def _example_cells(
+    question: Question, classes: Sequence[str], row: LabelledRow, example: Counterexample
+) -> tuple[str, str, str, str]:
+    """Its class, its inputs, its outputs and its categories."""
+    kinds, has_values = question.movement.kinds, not classes and is_finite(example)
+    entries = kinds.readable(example.input) if kinds.categorical else ()
+    return (
+        table.label_cell(_winner(classes, row, example)) if classes else "",
+        " ".join(map(number_text, example.input)),
+        table.label_cell(_values_text(example.output)) if has_values else "",
+        table.text_cell("; ".join(f"{name}={x}" for name, x in entries if isinstance(x, str))),
+    )
+
+
+def _values_text(outputs: Iterable[Fraction | float]) -> str:
+    return " ".join(approximate(y, 7) for y in outputs)
 
 
 def _results(question: Question, answer: RadiusAnswer) -> dict[Arithmetic, Result]:

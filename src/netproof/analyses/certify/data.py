@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netproof.analyses.certify.question import Domain
+from netproof.analyses.certify.kinds import ColumnKinds
+from netproof.analyses.certify.movement import Domain
 from netproof.analyses.loading import FileName
 from netproof.analyses.settings import Number, exact
 from netproof.claims.numbers import approximate, counted, number_text, parse_number
@@ -26,7 +27,7 @@ from netproof.formats.onnx.labels import Labels
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.network import Network
-from netproof.model.specification import Point
+from netproof.model.specification import Ends, Point
 
 DataTable = DataFile | DataArrays
 _DIGITS = 12  # of a standard deviation, so that the order of the rows does not show in it
@@ -39,13 +40,15 @@ def open_table(
     names: Labels,
     ignore: Sequence[str],
     text: TextColumns | None = None,
+    has_values: bool = False,
 ) -> DataTable:
     def opened(columns: Sequence[str] | None) -> DataTable:
         if not isinstance(inputs, str | PathLike):
-            return DataArrays(inputs, labels, columns, ignore, text)
-        if not isinstance(labels, str):
+            return DataArrays(inputs, labels, columns, ignore, text, has_values)
+        several = labels if has_values and isinstance(labels, list | tuple) else [labels]
+        if not (stated := [x for x in several if isinstance(x, str)]) or len(stated) < len(several):
             raise InputError("with a file of rows, give the name of the column of labels")
-        return DataFile(Path(inputs), labels, columns, ignore, text)
+        return DataFile(Path(inputs), stated, columns, ignore, text, has_values)
 
     if names.columns is None and names.inputs is not None:
         with suppress(InputError):  # a graph's inputs need not be named after any columns
@@ -64,6 +67,15 @@ def require_fit(table: DataTable, network: Network) -> None:
             f"the model has {counted(network.inputs, 'input')}, but there "
             f"{'is' if count == 1 else 'are'} {counted(count, 'column')} beside the label: "
             f"{listed(table.columns)}{cure}"
+        )
+
+
+def require_label_for_each(table: DataTable, network: Network) -> None:
+    """Of a regressor's outputs."""
+    if (count := len(next(table.blocks(1)).labels[0].split())) != network.outputs:
+        raise InputError(
+            f"the model has {counted(network.outputs, 'output')}, but each row has "
+            f"{counted(count, 'label')}; give a --label for each output, in their order"
         )
 
 
@@ -127,7 +139,7 @@ class Classes:
         self._names, self._known = NameIndex(self.names, label_key), dict[str, int]()
         self._cure = "" if names else "; if they have names, give those in order with --classes"
         if network.outputs == 1 and not names:
-            self._cure += ". A regressor has no classes to certify"
+            self._cure += ". For a regressor, give the error that is allowed with --tolerance"
 
     def of(self, rows: DataRows) -> list[int]:
         for row, label in enumerate(rows.labels):
@@ -148,11 +160,16 @@ class Classes:
 class Survey:
     """A few bytes for each row, and a few numbers for each column."""
 
-    classes: Integers
+    classes: Integers  # all 0 for a regressor
     keys: Numbers  # a hash of each row, for resuming
     least: Floats
     greatest: Floats
     variances: Floats  # of the population
+
+    @property
+    def ends(self) -> Ends:
+        """Of a box around the rows."""
+        return tuple(map(exact, self.least.tolist())), tuple(map(exact, self.greatest.tolist()))
 
     def deviations(self) -> Point:
         if not np.isfinite(self.variances).all():
@@ -161,14 +178,21 @@ class Survey:
 
 
 @np.errstate(all="ignore")
-def survey(table: DataTable, classes: Classes, domain: Domain | None, is_moving: Numbers) -> Survey:
+def survey(
+    table: DataTable,
+    classes: Classes | None,
+    kinds: ColumnKinds,
+    domain: Domain | None,
+    is_moving: Numbers,
+) -> Survey:
     expected, keys = array("q"), array("Q")
     least, greatest = np.full((2, len(table.columns)), [[np.inf], [-np.inf]])
     origin, mean, squares = np.zeros((3, len(table.columns)))
     for rows in table.blocks():
         before = len(expected)
         with blaming(table):
-            expected.extend(classes.of(rows))
+            expected.extend(classes.of(rows) if classes else [0] * len(rows))
+            kinds.require_met(rows)
             if domain:
                 _require_inside(rows, table.columns, domain, is_moving)
         keys.extend(_keys(rows))

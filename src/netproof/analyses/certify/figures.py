@@ -10,7 +10,7 @@ from netproof.model.verdict import Arithmetic, Assumption
 @dataclass(frozen=True)
 class Counts:
     holds: int
-    violated: int  # misclassified rows among them
+    violated: int  # among them, the rows that are wrong as they stand
     unknown: int
 
 
@@ -43,7 +43,7 @@ class Figures(RadiusCounts):
 
     rows: int
     correct: int
-    misclassified: int  # the other rows that are not `correct` could not be confirmed
+    misclassified: int  # or beyond the tolerance. Others that are not `correct` are unconfirmed
     assumptions: frozenset[Assumption]  # what the proofs need of the runtime
     curve: tuple[RadiusCounts, ...] = field(repr=False)
     classes: tuple[ClassFigures, ...] = field(repr=False)  # those that have rows

@@ -12,7 +12,9 @@ import numpy as np
 from netproof.analyses.certify.kinds import Column, ColumnKinds
 from netproof.analyses.settings import Number, exact
 from netproof.claims.numbers import number_text
+from netproof.formats.data.names import listed
 from netproof.model.errors import InputError, naming, quoted
+from netproof.model.maps import Numbers
 from netproof.model.specification import Ball, Case, Point, Region
 
 Domain = tuple[Fraction, Fraction]
@@ -20,6 +22,8 @@ RadiusSetting = Number | Iterable[Number] | Mapping[Any, Number]  # the last by 
 ANY = "any"  # in place of a radius: every category
 
 _MOST_RADII = 100
+_EXACT = 2**24 - 1  # beyond it, whole numbers are not all binary32 numbers
+_MOST_NAMED = 12
 _NORMS = {"1": 1, "2": 2, "inf": None, "infinity": None, "∞": None}
 
 
@@ -31,6 +35,10 @@ class Moves(NamedTuple):
     free: tuple[int, ...] = ()  # inputs of categories that may be any
     is_by_column: bool = False
 
+    @property
+    def is_moving(self) -> Numbers:
+        return np.array([size > 0 for size in self.sizes])
+
     def scales(self, relative: bool | Iterable[Number], deviations: Callable[[], Point]) -> Point:
         """How far each input moves at a radius of 1."""
         if not isinstance(relative, Iterable):
@@ -41,6 +49,38 @@ class Moves(NamedTuple):
                 if len(units) != len(self.sizes) or min(units) < 0:
                     raise InputError("give True, or a scale of 0 or more for each input")
         return tuple(unit * size for unit, size in zip(units, self.sizes, strict=True))
+
+
+def movement_text(moves: Moves, movement: "Movement", unit: str) -> str:
+    """What the largest radius allows, to follow "while"."""
+    kinds, unit = movement.kinds, f" {unit}" * bool(unit)
+    moving = np.flatnonzero(moves.is_moving).tolist()
+    names = [kinds.columns[i] for i in moving]
+    in_ball = movement.norm is not None and len(moving) > 1
+    if moves.is_by_column:
+        each = [
+            f"{quoted(kinds.columns[i])} by up to {number_text(moves.sizes[i])}{unit}"
+            for i in moving[:_MOST_NAMED]
+        ]
+        each += [f"{len(moving) - _MOST_NAMED:,} more"] * (len(moving) > _MOST_NAMED)
+        parts = ["the inputs move: " + ", ".join(each)] if moving else []
+        parts += [f"together within the L{movement.norm} ball with those axes"] * in_ball
+    else:
+        if len(moving) + len(kinds.categorical) < len(kinds.columns):
+            subject = ("each of " * (len(names) > 1 and not in_ball)) + listed(names)
+        else:
+            subject = "the inputs" if in_ball else "every input"
+            subject += " but the categories" * bool(kinds.categorical)
+        parts = [f"{subject} move{'s' * (not in_ball)} by up to {number_text(moves.radii[-1])}"]
+        parts[0] += unit + f" in the L{movement.norm} norm" * in_ball
+    if movement.domain and moving:
+        parts.append(f"within {' to '.join(map(number_text, movement.domain))}")
+    if set(moving).intersection(kinds.integers):
+        parts.append("whole numbers by whole steps")
+    if owners := list(dict.fromkeys(kinds.categorical[i] for i in moves.free)):
+        verb = "takes" if len(owners) == 1 else "each take"
+        parts.append("and " * bool(parts) + f"{listed(owners)} {verb} any category")
+    return ", ".join(parts) or "nothing moves"
 
 
 def moves_of(radius: RadiusSetting, columns: Sequence[Column] | None, kinds: ColumnKinds) -> Moves:
@@ -65,7 +105,7 @@ def moves_of(radius: RadiusSetting, columns: Sequence[Column] | None, kinds: Col
             places = _categories(name, kinds) if is_any else (_numeric(name, kinds),)
             if places[0] in sizes:
                 raise InputError("another name is of the same column")
-            sizes |= dict.fromkeys(places, Fraction(0) if is_any else _not_negative(exact(size)))
+            sizes |= dict.fromkeys(places, Fraction(0) if is_any else not_negative(exact(size)))
             free += places if is_any else ()
     if not sizes:
         raise InputError("the radius names no column")
@@ -96,10 +136,10 @@ def radii_of(given: Number | Iterable[Number]) -> tuple[Fraction, ...]:
         radii = sorted(set(map(exact, several)))
         if not 0 < len(radii) <= _MOST_RADII:
             raise InputError(f"give from 1 to {_MOST_RADII} of them, not {len(radii):,}")
-        return tuple(map(_not_negative, radii))
+        return tuple(map(not_negative, radii))
 
 
-def _not_negative(radius: Fraction) -> Fraction:
+def not_negative(radius: Fraction) -> Fraction:
     if radius < 0:
         raise InputError(f"{number_text(radius)} is negative; it must be 0 or more")
     return radius
@@ -133,6 +173,11 @@ class Movement:
         every = ((i, radius if scale == 1 else radius * scale) for i, scale in pairs if scale)
         return [(i, reach) for i, reach in every if i not in self._whole or reach >= 1]
 
+    def stuck(self, radius: Fraction) -> list[str]:
+        """The columns of whole numbers that have a radius, but one too small for a step."""
+        kinds = self.kinds
+        return [kinds.columns[i] for i in kinds.integers if 0 < radius * self.scales[i] < 1]
+
     @cached_property
     def limits(self) -> dict[int, Domain]:
         """The ends that an input does not move past, if it has any."""
@@ -143,6 +188,21 @@ class Movement:
             own = found.get(i, (low, high)) if not whole.categories else (low, high)
             found[i] = max(own[0], low), min(own[1], high)
         return found
+
+    def require_readable(self, least: Point, greatest: Point, radius: Fraction) -> None:
+        """A move may stop at the end of a type or a table, but not where only our reading does."""
+        for i, reach in self.reaches(radius):
+            low, high = least[i] - reach, greatest[i] + reach
+            if self.domain:
+                low, high = max(low, self.domain[0]), min(high, self.domain[1])
+            if (whole := self.kinds.known.get(i)) and (
+                low < whole.least <= -_EXACT or high > whole.most >= _EXACT
+            ):
+                raise InputError(
+                    f"column {quoted(self.kinds.columns[i])} could move out of the range from "
+                    f"{whole.least} to {whole.most}, in which the model is read; give a smaller "
+                    "radius, or a --domain"
+                )
 
     def region(
         self,

@@ -1,4 +1,4 @@
-"""What is asked of every row, that its class stays on top in a box, and the row's answers."""
+"""What is asked of every row, that it stays right as its inputs move, and the row's answers."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from netproof.analyses.certify.movement import Domain as Domain
+from netproof.analyses.certify.movement import Movement
 from netproof.checker.claim import Claim, claims
 from netproof.claims.logic.classes import class_cases
 from netproof.claims.numbers import number_text, parse_number
@@ -22,7 +24,7 @@ from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.runtimes.model import Model
 from netproof.search.options import Options
 
-Domain = tuple[Fraction, Fraction]
+Expected = int | Point  # a row's class or, for a regressor, the value of each output
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +33,9 @@ class Question:
     arithmetics: tuple[Arithmetic, ...]
     options: Options  # of one row's search
     threshold: Fraction | None  # above which a single output means the second class
+    tolerance: Fraction | None  # the error that a regressor is allowed
     radii: tuple[Fraction, ...]  # rising
-    scales: Point  # how far each input moves at a radius of 1
-    domain: Domain | None  # of the inputs that move
+    movement: Movement
     keeps_certificates: bool
 
     @property
@@ -47,50 +49,69 @@ class Question:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that a verdict depends on, but the row, its radius and the time."""
-        assumed = self.options.function_error, self.options.assume
-        boxes = self.scales, self.domain
-        return hash_cell(
-            "q", self.model, frozenset(self.arithmetics), *assumed, self.threshold, *boxes
-        )
+        """Changes with anything that a verdict depends on, but the row, its radius and the time.
+        Stored results have it, so a setting at its default adds nothing."""
+        assumed, movement = (self.options.function_error, self.options.assume), self.movement
+        stated = {
+            "tolerance": self.tolerance,
+            "norm": movement.norm,
+            "integers": movement.kinds.integers,
+            "one_hot": tuple(movement.kinds.groups.items()),
+            "free": movement.free,
+        }
+        more = [(name, value) for name, value in stated.items() if value not in (None, ())]
+        asked = self.threshold, movement.scales, movement.domain, *more
+        return hash_cell("q", self.model, frozenset(self.arithmetics), *assumed, *asked)
 
-    def specification(self, name: str, x: Point, label: int, radius: Fraction) -> Specification:
+    def specification(
+        self, name: str, x: Point, expected: Expected, radius: Fraction
+    ) -> Specification:
         """The claim about one row, exactly."""
-        lower, upper = list(x), list(x)
-        for i, reach in _reaches(self.scales, radius):
-            lower[i], upper[i] = x[i] - reach, x[i] + reach
-            if self.domain:
-                lower[i], upper[i] = max(lower[i], self.domain[0]), min(upper[i], self.domain[1])
-        return self.on_box(name, tuple(lower), tuple(upper), label)
+        label = expected if isinstance(expected, int) and self.threshold is None else None
+        return self.about(self.movement.region(name, x, radius, self.cases(expected), label))
 
-    def on_box(self, name: str, lower: Point, upper: Point, label: int) -> Specification:
-        network, threshold = self.network, self.threshold
-        cases = _cases(label, network.outputs, threshold)
-        region = Region(name, lower, upper, cases, label=label if threshold is None else None)
-        return Specification(network.inputs, network.outputs, (region,))
+    def about(self, region: Region) -> Specification:
+        return Specification(self.network.inputs, self.network.outputs, (region,))
+
+    def cases(self, expected: Expected) -> tuple[Case, ...]:
+        if isinstance(expected, int):
+            return _class_cases(expected, self.network.outputs, self.threshold)
+        assert self.tolerance is not None
+        return error_cases(expected, expected, self.tolerance)
 
     def claim(self, problem: Problem) -> Claim:
         error = self.options.function_error
         return next(claims(self.network, problem.specification, self.decidable, error))
 
     @cached_property
-    def _reaches_above(self) -> dict[Fraction, Floats]:
+    def reaches_above(self) -> dict[Fraction, Floats]:
         """[inputs, 1], at each radius and at 0."""
-        reaches = {radius: np.zeros((len(self.scales), 1)) for radius in (Fraction(0), *self.radii)}
+        shape = self.network.inputs, 1
+        reaches = {radius: np.zeros(shape) for radius in (Fraction(0), *self.radii)}
         for radius, reach in reaches.items():
-            for i, exact in _reaches(self.scales, radius):
+            for i, exact in self.movement.reaches(radius):
                 reach[i] = double_above(exact)
         return reaches
 
+    @cached_property
+    def _limits(self) -> Floats:
+        """[2, inputs, 1], rounded outwards."""
+        ends = np.full((2, self.network.inputs, 1), [[[-np.inf]], [[np.inf]]])
+        for i, (low, high) in self.movement.limits.items():
+            ends[:, i, 0] = double_below(low), double_above(high)
+        return ends
+
     @np.errstate(over="ignore")
     def boxes(self, values: Floats, radius: Fraction) -> tuple[Floats, Floats]:
-        """Doubles [inputs, rows] around the boxes that `specification` gives. An exact cell is
+        """Doubles [inputs, rows] around the regions that `specification` gives. An exact cell is
         within one step of its nearest double, and so is an exact sum of its rounding."""
-        reach = self._reaches_above[radius]
+        reach, (least, most) = self.reaches_above[radius], self._limits
         lower, upper = _down(_down(values.T) - reach), -_down(_down(-values.T) - reach)
-        if self.domain:
-            lower = np.where(reach > 0, np.maximum(lower, double_below(self.domain[0])), lower)
-            upper = np.where(reach > 0, np.minimum(upper, double_above(self.domain[1])), upper)
+        lower, upper = np.maximum(lower, least), np.minimum(upper, most)
+        if radius and (free := list(self.movement.free)):
+            lower[free], upper[free] = least[free], most[free]
+        whole = list(self.movement.kinds.integers)
+        lower[whole], upper[whole] = np.ceil(lower[whole]) + 0.0, np.floor(upper[whole])
         return np.ascontiguousarray(lower), np.ascontiguousarray(upper)
 
 
@@ -99,13 +120,17 @@ def _down(values: Floats) -> Floats:
     return np.asarray(values - (np.abs(values) * 2.0**-51 + 2.0**-300))
 
 
-def _reaches(scales: Point, radius: Fraction) -> list[tuple[int, Fraction]]:
-    pairs = enumerate(scales if radius else ())
-    return [(i, radius if scale == 1 else radius * scale) for i, scale in pairs if scale]
+def error_cases(least: Point, most: Point, tolerance: Fraction) -> tuple[Case, ...]:
+    """An output is off by more than the tolerance from some value between `least` and `most`."""
+    return tuple(
+        (Row(((output, sign),), (), tolerance - sign * target, strict=True),)
+        for output, ends in enumerate(zip(most, least, strict=True))
+        for sign, target in zip((Fraction(1), Fraction(-1)), ends, strict=True)
+    )
 
 
 @lru_cache(maxsize=64)
-def _cases(label: int, outputs: int, threshold: Fraction | None) -> tuple[Case, ...]:
+def _class_cases(label: int, outputs: int, threshold: Fraction | None) -> tuple[Case, ...]:
     """A tie counts as wrong."""
     if threshold is None:
         return class_cases(label, outputs, None)
@@ -142,11 +167,12 @@ class LabelledRow:
     number: int  # counting from 1
     line: int | None
     label: str  # as written
-    expected: int  # its class
+    expected: Expected
     cells: Sequence[str]
     answers: list[RadiusAnswer]  # by radius
-    margin: float = math.nan  # how far its class leads at the row itself, roughly
-    mistake: Counterexample | None = None  # if the row itself is misclassified
+    margin: float = math.nan  # the least slack at the row itself, roughly
+    outputs: Sequence[float] = ()  # of a regressor at the row itself, roughly
+    mistake: Counterexample | None = None  # if the row itself is wrong
     is_doubted: bool = False  # it is right as we read the model, but not known to be in the file
 
     @cached_property
@@ -172,7 +198,7 @@ class LabelledRow:
         method: DecidedBy,
         certificate: bytes | None = None,
     ) -> None:
-        """Boxes are nested, so a counterexample also serves every larger radius, and a proof
+        """Regions are nested, so a counterexample also serves every larger radius, and a proof
         every smaller one."""
         own = self.answers[level]
         own.method, own.certificate = method, certificate

@@ -8,22 +8,31 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from netproof.analyses.caveats import caveats
 from netproof.analyses.certify import data, tasks
 from netproof.analyses.certify.checkpoint import CertifyCheckpoint
 from netproof.analyses.certify.data import domain_of
-from netproof.analyses.certify.question import LabelledRow, Question, RadiusAnswer
+from netproof.analyses.certify.kinds import Column, OneHotGroups, kinds_of, model_text_columns
+from netproof.analyses.certify.movement import (
+    Movement,
+    RadiusSetting,
+    movement_text,
+    moves_of,
+    norm_of,
+    not_negative,
+)
+from netproof.analyses.certify.question import Expected, LabelledRow, Question, RadiusAnswer
 from netproof.analyses.certify.result import Certified, summed_up
 from netproof.analyses.certify.threshold import threshold_for
 from netproof.analyses.loading import FileName, ModelSource, load, require_inputs_spared
 from netproof.analyses.settings import Assumed, Number, arithmetics_for, exact, search_options
-from netproof.claims.numbers import counted, number_text
+from netproof.claims.numbers import counted, number_text, parse_number
 from netproof.claims.objections import assumptions_of
 from netproof.claims.problem import Problem
 from netproof.formats.data.names import listed
+from netproof.formats.data.reader import DataRows
 from netproof.formats.files import Writes
 from netproof.formats.models import fitted_to
 from netproof.formats.onnx.labels import labels_of
@@ -31,10 +40,10 @@ from netproof.formats.wording.arithmetics import ArithmeticWords, seen_notes
 from netproof.jobs.workers import Errand, cause_of, dispatch
 from netproof.model.errors import InputError, naming
 from netproof.model.evidence import Evidence
-from netproof.model.specification import Point
+from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic
+from netproof.runtimes.model import Model
 
-_MOST_RADII = 100
 _BLOCK_CELLS, _BLOCK_PRODUCTS = 2**18, 2**26  # so that a block is small, and soon done
 _NOT_SEARCHED = "bounds alone do not decide it, and the timeout is 0"
 
@@ -43,7 +52,11 @@ _NOT_SEARCHED = "bounds alone do not decide it, and the timeout is 0"
 class CertifySettings:
     """The keyword arguments of `netproof.certify`, as the user gave them."""
 
-    radius: Number | Iterable[Number]
+    radius: RadiusSetting
+    norm: Number | None = None
+    tolerance: Number | None = None
+    integers: Sequence[Column] = ()
+    one_hot: OneHotGroups = ()
     relative: bool | Iterable[Number] = False
     domain: Sequence[Number] | None = None
     columns: Sequence[str | int] | None = None
@@ -77,29 +90,39 @@ class Certification:
         options = search_options(
             settings.timeout, settings.jobs, settings.function_error, assume=settings.assume
         )
-        radii, domain = radii_of(settings.radius), domain_of(settings.domain)
+        norm, domain = norm_of(settings.norm), domain_of(settings.domain)
         loaded = load(model, runtime=settings.runtime)
         require_inputs_spared([settings.out, settings.html], model, loaded, inputs)
         names = labels_of(loaded)
         self.sources, self.settings = (model, inputs), settings
-        self.table = table = data.open_table(inputs, labels, names, settings.ignore)
+        tolerance, text = _tolerance_of(settings, loaded), model_text_columns(loaded, names)
+        has_values = tolerance is not None
+        table = data.open_table(inputs, labels, names, settings.ignore, text, has_values)
+        self.table = table
         network = (loaded := fitted_to(len(table.columns), loaded)).network
         with data.blaming(table):
             data.require_fit(table, network)
-            self.is_moving = data.moving_columns(table, settings.columns)
+            kinds = kinds_of(table.columns, loaded, settings.integers, settings.one_hot)
+            self.moves = moves = moves_of(settings.radius, settings.columns, kinds)
+        if has_values:
+            data.require_label_for_each(table, network)
         is_flat = all(len(shape) < 3 for shape in loaded.input_shapes)
         self.image = data.image_size(settings.image, table.columns, is_flat)
         given = names.classes if settings.classes is None else settings.classes
-        self.classes = data.Classes(network, given)
-        self.survey = data.survey(table, self.classes, domain, self.is_moving)
+        self.classes = None if has_values else data.Classes(network, given)
+        self.class_names = self.classes.names if self.classes else ()
+        self.survey = data.survey(table, self.classes, kinds, domain, moves.is_moving)
+        scales = moves.scales(settings.relative, self.survey.deviations)
+        movement = Movement(kinds, scales, domain, norm, moves.free)
+        movement.require_readable(*self.survey.ends, moves.radii[-1])
         self.question = Question(
             loaded,
             arithmetics_for(settings.arithmetic, models=[loaded]),
             replace(options, jobs=1),
-            threshold_for(network, settings.threshold),
-            radii,
-            self._scales(),
-            domain,
+            None if has_values else threshold_for(network, settings.threshold),
+            tolerance,
+            moves.radii,
+            movement,
             settings.certificates is not None,
         )
         if not self.question.decidable:
@@ -110,20 +133,10 @@ class Certification:
         )
         self.writes = Writes()
         self.checkpoint = CertifyCheckpoint(
-            self.question, self.classes.names, self.survey.keys, out, folder, self.writes
+            self.question, self.class_names, self.survey.keys, out, folder, self.writes
         )
         if not settings.fresh:
             self.checkpoint.resume()
-
-    @property
-    def movement(self) -> str:
-        """What the largest radius allows, in words."""
-        names = [name for name, m in zip(self.table.columns, self.is_moving, strict=True) if m]
-        subject = f"each of {listed(names)}" if len(names) > 1 else listed(names)
-        subject = "every input" if self.is_moving.all() else subject
-        words = f"{subject} moves by up to {number_text(self.question.radii[-1])} {self.unit}"
-        ends = " to ".join(map(number_text, self.question.domain or ()))
-        return words.rstrip() + (f", within {ends}" if ends else "")
 
     @property
     def unit(self) -> str:
@@ -131,27 +144,14 @@ class Certification:
             return "units of its scale"
         return "standard deviations" if self.settings.relative else ""
 
-    def _scales(self) -> Point:
-        relative = self.settings.relative
-        if not isinstance(relative, Iterable):
-            scales = self.survey.deviations() if relative else (Fraction(1),) * len(self.is_moving)
-        else:
-            with naming("relative"):
-                scales = tuple(map(exact, relative))
-                if len(scales) != len(self.is_moving) or min(scales) < 0:
-                    raise InputError("give True, or a scale of 0 or more for each input")
-        return tuple(s * moves for s, moves in zip(scales, self.is_moving.tolist(), strict=True))
-
     def run(self, progress: Callable[[int, int], None]) -> Certified:
         """Decide the rows that are left. What cannot be written is left in `writes`."""
         settings = self.settings
         dispatch(self._screenings(), self.checkpoint, settings.jobs, settings.scheduler, progress)
         question, hull = self.question, self._hull()
         return summed_up(
-            question,
-            self.checkpoint,
-            self.classes.names,
-            self.survey.classes,
+            self,
+            movement_text(self.moves, question.movement, self.unit),
             list(self._notes(hull)),
             assumptions_of(hull, self.checkpoint.proved_in(), question.options.function_error)
             & question.options.assume,
@@ -195,7 +195,7 @@ class Certification:
                         rows.first + k,
                         rows.lines[k] if rows.lines else None,
                         rows.labels[k],
-                        int(self.survey.classes[rows.first + k - 1]),
+                        self._expected(rows, k),
                         rows.cells(k),
                         [RadiusAnswer() for _ in radii],
                     )
@@ -205,24 +205,25 @@ class Certification:
                 receive = partial(self._receive, asked, None)
                 yield Errand(tasks.screen, (asked, block, rows.values[places]), receive)
 
+    def _expected(self, rows: DataRows, k: int) -> Expected:
+        if self.classes:
+            return int(self.survey.classes[rows.first + k - 1])
+        return tuple(map(parse_number, rows.labels[k].split()))
+
     def _hull(self) -> Problem:
-        """One box around those of all the rows."""
-        question = self.question
-        least, greatest = (
-            question.specification("row", tuple(map(exact, end.tolist())), 0, question.radii[-1])
-            for end in (self.survey.least, self.survey.greatest)
-        )
-        return Problem.of(
-            question.model,
-            question.on_box("the data", least.regions[0].lower, greatest.regions[0].upper, 0),
-        )
+        """One box around the regions of all the rows."""
+        question, movement = self.question, self.question.movement
+        least, greatest = (movement.region("row", x, question.radii[-1]) for x in self.survey.ends)
+        cases = question.cases(0 if self.classes else (Fraction(0),) * question.network.outputs)
+        hull = Region("the data", least.lower, greatest.upper, cases, integers=least.integers)
+        return Problem.of(question.model, question.about(hull))
 
     def _notes(self, hull: Problem) -> Iterator[str]:
         question, columns = self.question, self.table.columns
         if unused := self.table.unused:
             yield f"The model does not read {counted(len(unused), 'column')}: {listed(unused)}."
         if (threshold := question.threshold) is not None:
-            below, above = self.classes.names
+            below, above = self.class_names
             yield (
                 f"The model has one output, read as class {above} above {number_text(threshold)} "
                 f"and class {below} below (--threshold)."
@@ -233,20 +234,23 @@ class Certification:
                 f"gets right, but that {question.model.runtime.name} does not confirm."
             )
         options = question.options
-        pairs = zip(columns, self.is_moving, question.scales, strict=True)
+        pairs = zip(columns, self.moves.sizes, question.movement.scales, strict=True)
         if still := [name for name, moves, scale in pairs if moves and not scale]:
             yield f"A relative radius does not move a column that is constant: {listed(still)}."
+        if stuck := question.movement.stuck(question.radii[-1]):
+            yield f"The radius is less than a whole step, so it does not move {listed(stuck)}."
         yield from caveats(hull, question.arithmetics, options.function_error, options.assume)
         yield from seen_notes(hull.models, question.decidable, "A row is right if it is on both")
         yield from hull.objections(question.decidable, options.granted, Evidence()).notes
 
 
-def radii_of(given: Number | Iterable[Number]) -> tuple[Fraction, ...]:
-    with naming("the radius"):
-        several = given if np.iterable(given) and not isinstance(given, str) else [given]
-        radii = sorted(set(map(exact, several)))
-        if not 0 < len(radii) <= _MOST_RADII:
-            raise InputError(f"give from 1 to {_MOST_RADII} of them, not {len(radii):,}")
-        if radii[0] < 0:
-            raise InputError(f"{number_text(radii[0])} is negative; it must be 0 or more")
-    return tuple(radii)
+def _tolerance_of(settings: CertifySettings, model: Model) -> Fraction | None:
+    """None for a classifier."""
+    if settings.tolerance is None:
+        return None
+    if settings.classes is not None or settings.threshold is not None:
+        raise InputError("--tolerance is for a regressor, which has no --classes or --threshold")
+    if ending := model.cut_ending:
+        raise InputError(f"--tolerance is for a regressor, and this model ends in {ending.name}")
+    with naming("the tolerance"):
+        return not_negative(exact(settings.tolerance))

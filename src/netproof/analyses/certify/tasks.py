@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from netproof.analyses.certify.question import DecidedBy, LabelledRow, Question
+from netproof.analyses.certify.question import DecidedBy, LabelledRow, Question, error_cases
 from netproof.analyses.verify import verify
 from netproof.checker.claim import Claim
 from netproof.checker.door import Judge, Results
@@ -20,12 +21,18 @@ from netproof.model.binary32 import run_reference
 from netproof.model.certificate import Part, Proof
 from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate, Evidence
-from netproof.model.forward import row_values
+from netproof.model.forward import outputs_of, row_values
 from netproof.model.maps import Floats, Integers, Numbers
-from netproof.model.specification import Point, Region
+from netproof.model.specification import Point, Region, hull_of
 from netproof.model.verdict import Arithmetic
-from netproof.search.candidates import confirm_near
-from netproof.search.many_boxes import attack_boxes, careful_hints, plain_hints, slacks_at
+from netproof.search.candidates import clamp, confirm_near
+from netproof.search.many_boxes import (
+    attack_balls,
+    attack_boxes,
+    careful_hints,
+    plain_hints,
+    slacks_at,
+)
 from netproof.search.options import Deadline
 from netproof.search.portfolio import suits_cellwise
 from netproof.search.session import certificate_of, replay_in
@@ -33,19 +40,39 @@ from netproof.search.session import certificate_of, replay_in
 _NOTHING = Fraction(0)
 _MOST_NUMBERS = 2**17  # variables times boxes, so that a group of rows stays near the cache
 _GRID = 100  # steps across a box, on which a counterexample has few digits
+_BANDS = 8  # in one tolerance. A regressor's rows are bounded together if their labels share one
 
 
 def screen(question: Question, rows: list[LabelledRow], values: Floats) -> list[LabelledRow]:
     """Settle what bounds and a short attack can. `values` is [rows, inputs]."""
-    by_class = defaultdict[int, list[int]](list)
+    alike = defaultdict[Hashable, list[int]](list)
     for place, row in enumerate(rows):
-        by_class[row.expected].append(place)
+        alike[_band(question, row)].append(place)
     size = max(_MOST_NUMBERS // question.network.starts[-1], 1)
-    for places in by_class.values():
+    for places in alike.values():
         for start in range(0, len(places), size):
             some = places[start : start + size]
             _Group(question, [rows[place] for place in some], values[some]).screen()
     return rows
+
+
+def _band(question: Question, row: LabelledRow) -> Hashable:
+    if isinstance(row.expected, int) or not question.tolerance:
+        return row.expected
+    return tuple(value * _BANDS // question.tolerance for value in row.expected)
+
+
+def _common_region(question: Question, rows: Sequence[LabelledRow]) -> Region:
+    """Its cases take in those of every row, so refuting them on a row's box proves that row. Its
+    own box plays no part."""
+    origin, first = (_NOTHING,) * question.network.inputs, rows[0].expected
+    if isinstance(first, int):
+        label = first if question.threshold is None else None
+        return Region("rows", origin, origin, question.cases(first), label=label)
+    assert question.tolerance is not None
+    values = [row.expected for row in rows if not isinstance(row.expected, int)]
+    least, most = hull_of((value, value) for value in values)
+    return Region("rows", origin, origin, error_cases(least, most, question.tolerance))
 
 
 def search(question: Question, row: LabelledRow) -> list[LabelledRow]:
@@ -63,15 +90,13 @@ def search(question: Question, row: LabelledRow) -> list[LabelledRow]:
 
 
 class _Group:
-    """Rows of one class, which therefore have the same cases. After a final softmax or argmax,
-    bounds prove a stronger claim about the scores, and a counterexample goes through that end."""
+    """Rows of one class, or with nearly the same values, which can therefore share their cases.
+    Bounds may prove a stronger claim: on the scores before a final softmax or argmax, and on a box
+    around the row's region. A counterexample is always replayed on the row's own claim."""
 
     def __init__(self, question: Question, rows: Sequence[LabelledRow], values: Floats) -> None:
         self._question, self._rows, self._values = question, rows, values
-        origin = (_NOTHING,) * question.network.inputs
-        problem = Problem.of(
-            question.model, question.on_box("rows", origin, origin, rows[0].expected)
-        )
+        problem = Problem.of(question.model, question.about(_common_region(question, rows)))
         self._judge, self._stated = (
             Judge(problem, question.options.granted),
             question.claim(problem),
@@ -94,13 +119,22 @@ class _Group:
             for level in reversed(levels):
                 self._bound(level, careful_hints)
 
-    @np.errstate(over="ignore")
+    @np.errstate(all="ignore")
     def _margins(self) -> Floats:
         """At the rows themselves. An integer model's layers only bound it, so its program runs."""
         claim, x = self._stated, self._values
-        if not (claim.is_rounded and self._question.model.is_integer):
+        is_program = claim.is_rounded and self._question.model.is_integer
+        if (tolerance := self._question.tolerance) is None and not is_program:
             return slacks_at(claim, x.T)
-        y = run_reference(claim.network, x.astype(np.float32)).astype(np.float64)
+        if is_program:
+            y = run_reference(claim.network, x.astype(np.float32)).astype(np.float64)
+        else:
+            y = outputs_of(claim.network, x)
+        if tolerance is not None:
+            for row, outputs in zip(self._rows, y.tolist(), strict=True):
+                row.outputs = outputs
+            targets = np.array([row.expected for row in self._rows], np.float64)
+            return np.asarray(float(tolerance) - np.abs(y - targets).max(axis=1))
         slacks = [row_values(row, x.T, y.T) for (row,) in claim.region.cases]
         return np.asarray(np.min(slacks, axis=0))
 
@@ -144,7 +178,7 @@ class _Group:
             )
         for box in np.flatnonzero(~is_right).tolist():
             row = self._rows[unproved[box]]
-            itself = question.on_box("row", row.point, row.point, row.expected)
+            itself = question.specification("row", row.point, row.expected, _NOTHING)
             points = dict.fromkeys(question.decidable, Candidate(0, row.point))
             if results := self._violations(Problem.of(question.model, itself), points):
                 row.record(question, 0, results, DecidedBy.ROW)
@@ -153,15 +187,18 @@ class _Group:
         boxes = lower[:, is_right], upper[:, is_right]
         if objects_to_any_box(question.model, question.decidable, question.options.granted, *boxes):
             for place in unproved[is_right].tolist():
-                self._rows[place].is_doubted = not self._is_right_as_run(self._values[place])
+                self._rows[place].is_doubted = not self._is_right_as_run(place)
 
     @np.errstate(over="ignore")
-    def _is_right_as_run(self, x: Floats) -> bool:
+    def _is_right_as_run(self, place: int) -> bool:
         """Where our reading may not be true of the file, a default session has the last word."""
+        x, expected, region = self._values[place], self._rows[place].expected, self._cases.region
+        if not isinstance(expected, int):
+            region = replace(region, cases=self._question.cases(expected))
         with suppress(InputError):
             y = self._question.model.run_by_default(x[None].astype(np.float32))[0].tolist()
             is_number = all(map(math.isfinite, y))
-            return is_number and not self._cases.region.is_unsafe((), list(map(Fraction, y)))
+            return is_number and not region.is_unsafe((), list(map(Fraction, y)))
         return False
 
     def _violations(self, problem: Problem, points: Mapping[Arithmetic, Candidate]) -> Results:
@@ -174,7 +211,11 @@ class _Group:
         if not question.radii[level] or not len(places := self._untouched(level)):
             return
         lower, upper = question.boxes(self._values[places], question.radii[level])
-        points, slacks = attack_boxes(self._stated, lower, upper)
+        if (norm := question.movement.norm) is None:
+            points, slacks = attack_boxes(self._stated, lower, upper)
+        else:
+            balls = self._values[places].T, question.reaches_above[question.radii[level]], norm
+            points, slacks = attack_balls(self._stated, lower, upper, *balls)
         with np.errstate(all="ignore"):
             steps = np.nan_to_num(_GRID * (points - lower) / (upper - lower)).round().clip(0, _GRID)
         for box in np.flatnonzero(slacks <= 0).tolist():
@@ -195,7 +236,12 @@ class _Group:
 
 def _on_grid(region: Region, steps: Floats) -> Point:
     ends = zip(region.lower, region.upper, map(int, steps), strict=True)
-    return tuple(
+    x = [
         low if step == 0 else high if step == _GRID else low + (high - low) * step / _GRID
         for low, high, step in ends
-    )
+    ]
+    if (ball := region.ball) and ball.size_of(x) > 1:  # a step back keeps the digits few
+        for i, centre in zip(ball.inputs, ball.centre, strict=True):
+            back = min((region.upper[i] - region.lower[i]) / _GRID, abs(x[i] - centre))
+            x[i] += back if x[i] < centre else -back
+    return clamp(region, x) if region.has_sets else tuple(x)  # type: ignore[arg-type]

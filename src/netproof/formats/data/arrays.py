@@ -15,8 +15,8 @@ from netproof.formats.data.categories import (
     text_columns_in,
 )
 from netproof.formats.data.names import NameIndex, listed
-from netproof.formats.data.reader import DataRows
-from netproof.model.errors import InputError, quoted
+from netproof.formats.data.reader import DataRows, exact_text
+from netproof.model.errors import InputError, naming, quoted
 from netproof.model.maps import Numbers
 
 _BLOCK_CELLS = 2**15
@@ -35,14 +35,15 @@ class DataArrays:
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
         text: TextColumns | None = None,
+        has_values: bool = False,
     ) -> None:
         self.unused: tuple[str, ...] = ()
-        text, sources = text or {}, columns
+        text, sources, self._has_values = text or {}, columns, has_values
         if hasattr(inputs, "columns"):
             inputs, labels, sources = self._from_frame(inputs, labels, columns, ignore, text)
         elif ignore or isinstance(labels, str):
             raise InputError("an array has no named columns; give the inputs and the labels apart")
-        self._values, self._labels = _matrix(inputs), _labels(labels)
+        self._values, self._labels = _matrix(inputs), _labels(labels, has_values)
         if len(self._labels) != len(self._values):
             raise InputError(
                 f"there are {counted(len(self._values), 'row')} of inputs, "
@@ -77,6 +78,9 @@ class DataArrays:
         if isinstance(labels, str):
             skipped.add(label := find(labels))
             labels = frame[keys[label]]
+        elif self._has_values and _are_names(labels, names):
+            skipped.update(several := list(map(find, labels)))
+            labels = frame[[keys[k] for k in several]]
         places = [k for k in range(len(keys)) if k not in skipped]
         if all(isinstance(keys[k], str) for k in places):  # otherwise they are only numbered
             sources = None if columns is None else source_columns(columns, text, names)
@@ -103,7 +107,11 @@ class DataArrays:
             is_narrow = block.dtype in (np.float16, np.float32)
             texts = list(map(str, block.ravel() if is_narrow else block.ravel().tolist()))
             values = np.fromiter(map(float, texts), np.float64).reshape(block.shape)
-            labels = [str(label).strip() for label in self._labels[start : start + size].tolist()]
+            given = self._labels[start : start + size]
+            if self._has_values:
+                labels = [_targets(number, row) for number, row in enumerate(given, start + 1)]
+            else:
+                labels = [str(label).strip() for label in given.tolist()]
             yield DataRows(start + 1, (), *self.encoding.spread(values, texts), labels)
 
     def text_columns(self, stated: Collection[str] = ()) -> dict[str, TextColumn]:
@@ -155,8 +163,21 @@ def _matrix(inputs: ArrayLike) -> Any:
     return values.reshape(len(values), -1)
 
 
-def _labels(labels: ArrayLike) -> Any:
+def _are_names(labels: Any, names: NameIndex) -> bool:
+    is_list = isinstance(labels, list | tuple) and all(isinstance(x, str) for x in labels)
+    return is_list and len(labels) > 0 and names.place(labels[0]) is not None
+
+
+def _targets(number: int, row: Any) -> str:
+    texts = list(map(_text, row))
+    with naming(f"the label of row {number}"):
+        return " ".join(exact_text(text, ".") for text in texts)
+
+
+def _labels(labels: ArrayLike, has_values: bool) -> Any:
     given = np.asarray(labels)
+    if has_values and given.ndim and given.size:
+        return given.reshape(len(given), -1)
     if given.ndim == 0 or given.size != len(given):
         raise InputError(f"the labels have the shape {given.shape}; give one label for each row")
     return given.ravel()

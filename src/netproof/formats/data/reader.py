@@ -131,28 +131,32 @@ class DataRows:
 class DataFile:
     """Every named column but the label and those to `ignore` is an input, in the file's order.
     Given the `columns` that a model has, those are the inputs, in that order. Columns of `text`
-    are read as categories, if the file has them."""
+    are read as categories, if the file has them. If it `has_values`, there may be several labels,
+    and a row's are given as exact numbers with spaces between them."""
 
     def __init__(
         self,
         path: Path,
-        label: str,
+        label: str | Sequence[str],
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
         text: TextColumns | None = None,
+        has_values: bool = False,
     ) -> None:
         self.path, self._are_inputs_named = path, columns is not None
+        label, *others = [label] if isinstance(label, str) else label
         with naming(path):
             self._lines = lines_of(path)
             self._header = header = find_header(self._lines, label)
             names = NameIndex(header.names)
             self._label = self._find(names, header.label)
-            skipped = {self._label, *(self._find(names, name) for name in ignore)}
+            self._values = [self._label, *(self._find(names, x) for x in others)] * has_values
+            skipped = {self._label, *self._values, *(self._find(names, name) for name in ignore)}
             sources = None if columns is None else source_columns(columns, text or {}, names)
             self._inputs = self._input_places(names, sources, skipped)
             self.encoding = Encoding([header.names[k] for k in self._inputs], text or {}, columns)
             self._unnamed = self._unnamed_places()
-            self._mark = decimal_mark(self._numbers(), header.separator)
+            self._mark = decimal_mark(self._numbers(*self._values), header.separator)
         self.label = header.names[self._label]
         self.columns = self.encoding.columns
         used = {*skipped, *self._inputs}
@@ -255,6 +259,8 @@ class DataFile:
         for number, (line, cells) in enumerate(block, start=first):
             self._require_whole(number, line, cells)
         lines, labels = [line for line, _ in block], [cells[self._label] for _, cells in block]
+        if self._values:
+            labels = [self._targets(number, *record) for number, record in enumerate(block, first)]
         written, width = [cells[k] for _, cells in block for k in self._inputs], len(self._inputs)
         self.encoding.positions(written, lambda row: _place(first + row, lines[row]))
         if (plain := plain_numbers(written, self._mark)) is None:
@@ -265,6 +271,13 @@ class DataFile:
             plain = [text for row in rows for text in row[0]], np.array([row[1] for row in rows])
         values, texts = self.encoding.spread(plain[1].reshape(len(block), -1), plain[0])
         return DataRows(first, lines, values, texts, labels)
+
+    def _targets(self, number: int, line: int, cells: list[str]) -> str:
+        texts = []
+        for k in self._values:
+            with naming(f"{_place(number, line)}, column {quoted(self._header.names[k])}"):
+                texts.append(exact_text(cells[k], self._mark))
+        return " ".join(texts)
 
     def _require_whole(self, number: int, line: int, cells: list[str]) -> None:
         names = self._header.names
@@ -284,7 +297,7 @@ class DataFile:
             if self._header.separator == ",":
                 cure += ", such as a number with a decimal comma"
             raise InputError(f"it has more cells than the header's {width:,} names; {cure}")
-        if (needed := max(self._label, *self._inputs)) >= len(cells):
+        if (needed := max(self._label, *self._values, *self._inputs)) >= len(cells):
             missing = next(k for k in range(len(cells), needed + 1) if names[k])
             raise InputError(
                 f"it has {counted(len(cells), 'cell')}, and ends before column "
