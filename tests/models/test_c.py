@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -18,7 +19,7 @@ from netproof.model.convolution import Convolution
 from netproof.model.errors import InputError
 from netproof.model.maps import NOTHING, Dense, Sparse
 from netproof.model.network import Activation, Layer, Network, maximum_layers
-from netproof.model.specification import Region, Row, Specification
+from netproof.model.specification import Ball, Region, Row, Specification
 from netproof.training.xor import reference_network
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror"]
@@ -192,6 +193,27 @@ def test_membership_is_exact_but_for_a_sliver_along_slanted_faces(compiler, tmp_
     assert 100 < sum(answers) < len(answers)
     assert not inside((ctypes.c_float * 2)(0.1, np.nan))
     assert not inside((ctypes.c_float * 2)(0.1, np.inf))
+
+
+@pytest.mark.parametrize(
+    "sets",
+    [
+        {"integers": (1,)},
+        {"integers": (0, 1), "one_hot": ((0, 1),)},
+        *(
+            {"ball": Ball(norm, (0, 1), (Fraction(1, 3), Fraction(0)), (Fraction(3, 7),) * 2)}
+            for norm in (1, 2)
+        ),
+    ],
+)
+def test_membership_knows_whole_numbers_groups_and_balls(tmp_path, sets):
+    claim = Specification(2, 2, (own := replace(region([0, 0], [1, 1]), **sets),))
+    built = build("cc", tmp_path, reference_network(), "-shared", "-fPIC", proved=claim)
+    assert built.returncode == 0, built.stderr
+    inside = ctypes.CDLL(str(tmp_path / "net.out")).net_in_proved_region
+    points = [(a / 16, b / 16) for a in range(-1, 18) for b in range(-1, 18)]
+    answers = [inside((ctypes.c_float * 2)(*x)) for x in points]
+    assert any(answers) and answers == [own.contains(list(map(Fraction, x))) for x in points]
 
 
 def test_a_missing_or_failing_compiler_is_named(compiler):

@@ -100,7 +100,12 @@ def fault_in(case, model, inputs, expected, matched):
         loaded = netproof.load(model)
     except netproof.InputError as refusal:
         return None if names_its_cause(model, str(refusal)) else f"refused as: {refusal}"
-    if not all(x.size and np.isfinite(x).all() for x in inputs):  # no region has such a point
+    if not all(
+        x.size and x.dtype != object and np.isfinite(x).all() for x in inputs
+    ):  # in no region
+        return None
+    point = np.concatenate(inputs, axis=None)
+    if not all(whole.takes(int(point[i])) for i, whole in loaded.whole_inputs.items()):
         return None
     if file_of(loaded).is_one_row:
         rows = [

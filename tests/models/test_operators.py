@@ -11,6 +11,7 @@ from models.random_functions import FUNCTIONS
 from models.random_operators import MAKERS
 from models.recurrent import random_layer
 from models.spellings import SPELLINGS, spelled
+from models.wholes import JUMP_CASES, WHOLE_CASES, jump_case, whole_case
 from onnx import TensorProto, helper, numpy_helper
 
 from netproof.formats.onnx.reader import NEWEST_OPSET, OLDEST_OPSET
@@ -126,6 +127,7 @@ CASES = {
     "squeeze": ([1, 4, 1], lambda g: g.MatMul(g.Squeeze(g.x, [-1]), g.random(4, 2))),
     "squeeze all": ([1, 4, 1], lambda g: g.MatMul(g.Squeeze(g.x), g.random(4, 2))),
     "squeeze by attribute": (ROW, lambda g: g.Squeeze(g.x, axes=[0]), 11),
+    "gather elements": (GRID, lambda g: g.GatherElements(g.x, [[3, -1], [0, 2]], axis=1)),
     "sub": (GRID, lambda g: g.Sub(g.random(4), g.Sub(g.x, g.random(3, 1)))),
     "sum": (ROW, lambda g: g.Sum(g.x, g.random(4), g.Abs(g.x))),
     "tanh": (ROW, lambda g: g.Tanh(g.x)),
@@ -167,6 +169,8 @@ def test_no_operator_goes_untested():
     graphs = (make(np.random.default_rng(seed))[0] for make in makers for seed in range(150))
     tested |= {node.op_type for graph in graphs for node in graph.nodes}
     tested |= {node.op_type for case in SPELLINGS.values() for node in spelled(case.build)[0].nodes}
+    others = *map(whole_case, WHOLE_CASES), *map(jump_case, JUMP_CASES)
+    tested |= {node.op_type for graph, _ in others for node in graph.nodes}
     assert set(map(short_name, operators())) - tested == {"ArgMax", "ZipMap"}  # in exported files
 
 

@@ -84,7 +84,7 @@ def test_a_real_input_gets_the_code_of_quantize_linear(kind):
     g = Graph([len(x)])
     expected = session(g.model(g.QuantizeLinear(g.x, STEP, kind(40)))).run(None, {"x": x})[0]
     with np.errstate(over="ignore"):
-        codes = TensorCoding(np.array(STEP), np.array(40, kind)).quantise(x)
+        codes = TensorCoding(np.array(STEP), np.array(40, kind)).encode(x)
     assert codes.dtype == kind
     assert codes.tolist() == expected.tolist()
 
@@ -175,7 +175,7 @@ def test_the_reading_is_checked_though_weights_share_a_zero_point():
 def test_a_misread_end_withholds_the_verdict(monkeypatch):
     true = claim("y0 <= 9")
     assert netproof.verify(one_layer([1, 2]), true)
-    for name in "quantise", "dequantise":
+    for name in "encode", "dequantise":
         with monkeypatch.context() as patch:
             right = getattr(TensorCoding, name)
             patch.setattr(
@@ -222,10 +222,7 @@ def two_readers(*second):
 REFUSED = {
     "two scales": (two_readers(0.25, U8(3)), "different scales"),
     "two zero points": (two_readers(0.5), "different scales or zero points"),
-    "an image": (lambda g: g.Div(g.Cast(g.x, to=1), 255.0), r"no scale, since node 1 \(Cast\)"),
-    "a cast to int8": (lambda g: g.DequantizeLinear(g.Cast(g.x, to=3), 0.5), "no scale"),
-    "only moved": (lambda g: g.Transpose(g.x), "no scale"),
-    "given back": (lambda g: g.x, "no scale, since the output"),
+    "a cast to int8": (lambda g: g.DequantizeLinear(g.Cast(g.x, to=3), 0.5), "on integers"),
     "also cast": (
         lambda g: g.Add(g.Cast(g.x, to=1), g.DequantizeLinear(g.x, 0.5)),
         "not supported on quantised values",

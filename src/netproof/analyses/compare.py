@@ -93,7 +93,7 @@ def compare(
     all_boxes = problem.specification.boxes
     boxes = all_boxes[:: -(-len(all_boxes) // MOST_BOXES)]
     grids = [grid(*box, -(-points // len(boxes))) for box in boxes]
-    inputs = np.concatenate(grids)
+    inputs = model.nearest_taken(np.concatenate(grids))
     outputs, missing = _native_runs(model, inputs)
     notes = (*missing, *units_notes_of(model))
     bare = Compared(len(inputs), len(boxes), len(all_boxes), True, {}, notes=notes)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -10,14 +11,16 @@ import numpy as np
 from netproof.analyses.loading import ModelSource, Tensor, load
 from netproof.analyses.settings import Assumed, Number, assumptions_named, exact
 from netproof.formats.models import fitted_to
+from netproof.formats.onnx.labels import labels_of
 from netproof.model.curve import Undefined
-from netproof.model.errors import InputError
+from netproof.model.errors import InputError, quoted
 from netproof.model.exact import enclose
 from netproof.model.network import Network
 from netproof.model.rounding import nearest_binary32
 from netproof.runtimes.model import Evaluation, Model
 
 Value = Fraction | float  # a float only where the value is NaN or infinite
+_TRUTHS = "false", "true"
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ def infer(
     assume: Assumed = (),
     runtime: str | None = None,
 ) -> Inference:
-    """The outputs at a point, whose numbers are taken as written: 0.1 is 1/10.
+    """The outputs at a point, whose numbers are taken as written: 0.1 is 1/10. For a column
+    of text, give the name of a category.
 
     Args:
         arithmetic: "real" is exact. "ieee" rounds each input once to binary32 and follows the
@@ -62,12 +66,13 @@ def infer(
         InputError: the model, the point or the arithmetic cannot be used, or over the reals a
             value is undefined at the point.
     """
-    loaded, x = load(model, tensor, runtime), tuple(map(exact, point))
-    loaded = fitted_to(len(x), loaded)
-    if len(x) != loaded.inputs:
+    loaded, given = load(model, tensor, runtime), tuple(point)
+    loaded = fitted_to(len(given), loaded)
+    if len(given) != loaded.inputs:
         raise InputError(
-            f"give one number for each input: the model takes {loaded.inputs}, not {len(x)}"
+            f"give one number for each input: the model takes {loaded.inputs}, not {len(given)}"
         )
+    x = tuple(_taken(loaded, place, value) for place, value in enumerate(given))
     if after_softmax and loaded.head:
         if not (loaded.ending and loaded.ending.softmax):
             raise InputError(
@@ -87,6 +92,32 @@ def infer(
         steps = np.rint(y / program.outputs.step).astype(np.int64)
         codes = tuple((steps + program.outputs.file_zero).tolist())
     return Inference(_values(rounded), _values(y.tolist()), bits=bits, codes=codes)
+
+
+def _taken(model: Model, place: int, value: Number) -> Fraction:
+    """A category may also be given by its position, unless some name is a number."""
+    if (whole := model.whole_inputs.get(place)) is None:
+        return exact(value)
+    if str(value) in whole.categories:
+        return Fraction(whole.categories.index(str(value)))
+    if whole.most == 1 and str(value).lower() in _TRUTHS and not whole.categories:
+        return Fraction(_TRUTHS.index(str(value).lower()))
+    number = _number(value)
+    is_clear = all(_number(name) is None for name in whole.categories)
+    if number is None or not (whole.takes(number) and is_clear):
+        names = labels_of(model)
+        name = (names.columns or names.inputs or ())[place:][:1]
+        raise InputError(
+            f"{quoted(name[0]) if name else f'x{place}'} is {quoted(str(value))}, but must be "
+            f"{whole.wording}"
+        )
+    return number
+
+
+def _number(value: Number) -> Fraction | None:
+    with suppress(InputError):
+        return exact(value)
+    return None
 
 
 def default_evaluation(model: Model) -> Evaluation:

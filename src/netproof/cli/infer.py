@@ -25,7 +25,10 @@ class EvaluationChoice(StrEnum):
 def infer(
     model: Model,
     point: Annotated[
-        list[str], Argument(metavar="X...", help="A number for each input, such as 0.1 or -1/5.")
+        list[str],
+        Argument(
+            metavar="X...", help="A number for each input, such as 0.1 or -1/5, or a category."
+        ),
     ],
     arithmetic: Annotated[
         EvaluationChoice | None,
@@ -55,7 +58,7 @@ def infer(
     from netproof.model.verdict import Arithmetic, Assumption
 
     loaded = load(model, tensor, runtime)
-    x = _numbers(point, loaded.inputs)
+    x = _values(point, loaded)
     arithmetic = arithmetic or EvaluationChoice(api.default_evaluation(loaded))
     result = api.infer(loaded, x, arithmetic=arithmetic, after_softmax=after_softmax, assume=assume)
     words = [f"0x{word:08x}" for word in result.bits or ()]
@@ -100,10 +103,13 @@ def _title(model: "LoadedModel", arithmetic: EvaluationChoice) -> str:
     return f"{heading}, {link} {runner_of(model, Evaluation(arithmetic))}"
 
 
-def _numbers(arguments: list[str], inputs: int) -> list[str]:
+def _values(arguments: list[str], model: "LoadedModel") -> list[str]:
     """A pasted list, such as "[0.1, 0.9]", counts too. Elsewhere a comma may be a decimal one."""
-    if len(arguments) == 1 and inputs > 1:
+    names = {name for whole in model.whole_inputs.values() for name in whole.categories}
+    if len(arguments) == 1 and model.inputs > 1:
         arguments = arguments[0].split(",")
+    if names and len(arguments) == model.inputs:  # a name may have spaces
+        return [text if text in names else text.strip("[](), '\"") for text in arguments]
     words = (word.strip("[](),") for argument in arguments for word in argument.split())
     return [word for word in words if word]
 

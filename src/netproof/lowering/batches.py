@@ -19,10 +19,13 @@ MAX_BATCH = 2**20
 _BY_ELEMENT = {
     *("Add", "Cast", "Div", "Dropout", "Identity", "Max", "Min", "Mul", "Neg"),
     *("Imputer", "Mean", "Pow", "Scaler", "Sign", "Sub", "Sum", "Tile", "Where"),
+    *("And", "Binarizer", "Equal", "Greater", "GreaterOrEqual", "LabelEncoder", "Less"),
+    *("LessOrEqual", "Not", "Or"),
 }
 _BY_ROW = {
     *("AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "GlobalAveragePool"),
     *("GlobalMaxPool", "GroupNormalization", "InstanceNormalization", "MaxPool", "ZipMap"),
+    "OneHotEncoder",
 }
 
 
@@ -42,13 +45,13 @@ def require_rows_apart(node: OperatorNode, results: Sequence[NodeValue]) -> None
         if not isinstance(node.operands[0], np.ndarray) and node.tensor(1).shape not in ((), (1,)):
             raise InputError("its scales may differ between the rows of the batch")
         return
-    compared = [x for x in node.operands if isinstance(x, Predicate)]
-    inner = [side for x in compared for side in (x.larger, x.smaller, x.times)]
+    inner = [side for x in node.operands if isinstance(x, Predicate) for side in x.signals]
     signals = [x for x in (*node.operands, *inner) if isinstance(x, Signal)]
     computed = [x for x in results if isinstance(x, Signal)]
     require_rows(computed)
-    if any(isinstance(x, Predicate) for x in results):  # the Where that reads it is checked
-        is_apart = True
+    if isinstance(test := results[0], Predicate):
+        shape = test.shape
+        is_apart = shape[:1] == (1,) and all(len(x.shape) == len(shape) for x in test.signals)
     elif not signals:
         # What follows a head is cut off, but ArgMax must still choose within a row.
         is_apart = not computed and (
@@ -56,6 +59,8 @@ def require_rows_apart(node: OperatorNode, results: Sequence[NodeValue]) -> None
         )
     elif node.operation.name == "Shape" or (node.operation.name == "CastLike" and not computed):
         is_apart = True
+    elif not computed and not isinstance(results[0], Decision):
+        is_apart = False
     else:
         rank = len(signals[0].shape if isinstance(results[0], Decision) else computed[0].shape)
         is_apart = _leaves_first_axis(node, signals, rank)
@@ -76,6 +81,10 @@ def _leaves_first_axis(node: OperatorNode, signals: list[Signal], result_rank: i
     name, rank = node.operation.name, len(signals[0].shape)
     if name in _BY_ELEMENT or {name, node.operation.full_name} & activations.operators().keys():
         return all(len(x.shape) == result_rank for x in signals)
+    if name == "Gather" and node.operands[1] is signals[0]:  # an embedding
+        return node.integer("axis", 0) == 0
+    if name == "Gather" and len(signals) > 1:
+        return False
     if name != "Concat" and node.operands[0] is not signals[0]:
         return False
     axes: Sequence[int] | None
@@ -105,6 +114,8 @@ def _leaves_first_axis(node: OperatorNode, signals: list[Signal], result_rank: i
             axes = [node.integer("axis", -1)]
         case "ArrayFeatureExtractor":
             axes = [-1]
+        case "OneHot":
+            return bool(node.integer("axis", -1) % result_rank)
         case "CumSum":
             axes = [node.indices(1).item()]
         case _ if name.startswith("Reduce"):

@@ -14,7 +14,6 @@ from netproof.lowering.node import Predicate
 from netproof.lowering.operation import Array
 from netproof.lowering.recorder import Recorder
 from netproof.lowering.steps import SIGN, Numeric, Signal
-from netproof.model.errors import InputError
 from netproof.model.network import Activation
 
 _MINUS_ONE = np.array(-1, np.float32)
@@ -32,7 +31,8 @@ class _Fork(NamedTuple):
     computes_both: bool
 
 
-def joined(recorder: Recorder, test: Predicate, a: Numeric, b: Numeric) -> Signal:
+def joined(recorder: Recorder, test: Predicate, a: Numeric, b: Numeric) -> Signal | None:
+    """None if the branches are not known to meet."""
     operands = test.larger, test.smaller, a, b
     recorder.reserve(shape := np.broadcast_shapes(*(x.shape for x in operands)))
     larger, smaller, yes, no = (
@@ -52,12 +52,7 @@ def joined(recorder: Recorder, test: Predicate, a: Numeric, b: Numeric) -> Signa
         with recorder.unfolded():
             negated = (recorder.scale(x.signal, _MINUS_ONE) for x in (yes, no))
             y = recorder.scale(recorder.maximum(*negated), _MINUS_ONE)
-    if y is None:
-        raise InputError(
-            f"it may jump where the result of {test.node} changes. It is supported where its "
-            "branches meet, as in ELU, a clip or Softshrink; use a continuous activation"
-        )
-    return Signal(y.units.reshape(shape))
+    return None if y is None else Signal(y.units.reshape(shape))
 
 
 def _curve(fork: _Fork) -> Signal | None:

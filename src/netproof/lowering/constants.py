@@ -21,7 +21,11 @@ class Precision(IntEnum):
 
 
 class Constants:
-    def __init__(self, precision: Precision, allows_products: bool = False) -> None:
+    def __init__(
+        self, precision: Precision, allows_products: bool = False, allows_jumps: bool = False
+    ) -> None:
+        self.allows_jumps = allows_jumps
+        self.wanted_jump = False
         self._precision = precision
         self._allows_products = allows_products
         self.wanted_product = False
@@ -34,6 +38,12 @@ class Constants:
         if not self._allows_products:
             self.wanted_product = True
             raise InputError("it multiplies by constants that were not folded")
+
+    def require_jump(self) -> None:
+        """Before a unit step. With more constants folded, the graph may prove continuous."""
+        if not self.allows_jumps:
+            self.wanted_jump = True
+            raise InputError("it jumps")
 
     def may_fold(self) -> bool:
         """For an operation that never rounds."""

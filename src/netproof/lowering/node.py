@@ -1,7 +1,7 @@
 """One node of a graph, as an operator sees it: checked operands and typed attributes."""
 
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class Decision:
 
 @dataclass(frozen=True)
 class Predicate:
-    """Whether `larger` is above `smaller`, or may equal it too. It is for a Where to read."""
+    """Whether `larger` is above `smaller`, or may equal it too. It stays so for a Where to read,
+    whose branches may meet."""
 
     node: str  # for messages
     larger: Numeric
@@ -39,11 +40,32 @@ class Predicate:
     is_strict: bool
     tests_nan: bool = False  # both are one value, and NaN gives the other answer
     times: Numeric | None = None  # what the answer, as 1 or 0, has been multiplied by
+    dtype: np.dtype = field(default=np.dtype(np.bool_))  # that it has been cast to
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        parts = self.larger, self.smaller, self.times
+        return np.broadcast_shapes(*(x.shape for x in parts if x is not None))
+
+    @property
+    def signals(self) -> list[Signal]:
+        return [x for x in (self.larger, self.smaller, self.times) if isinstance(x, Signal)]
 
     @property
     def opposite(self) -> "Predicate":
         sides = self.smaller, self.larger
         return Predicate(self.node, *sides, not self.is_strict, self.tests_nan)
+
+
+@dataclass(frozen=True)
+class Whole(Signal):
+    """Integers, truth values or text that depend on the input; see `whole_numbers.py`."""
+
+    dtype: np.dtype = field(kw_only=True)
+
+    @property
+    def is_text(self) -> bool:
+        return self.dtype.kind == "U"
 
 
 @dataclass(frozen=True)
@@ -110,10 +132,7 @@ class OperatorNode:
                 "end of a classifier; export the model up to its scores"
             )
         if isinstance(value, Predicate):
-            raise InputError(
-                f"it computes with the result of {value.node}, which jumps; a comparison of "
-                "computed values is supported only as the condition of a Where"
-            )
+            raise InputError(f"it cannot take the result of {value.node} as operand {index + 1}")
         if isinstance(value, Codes):
             raise InputError(f"operand {index + 1} is quantised, where a float is needed")
         return value

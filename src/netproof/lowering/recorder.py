@@ -21,6 +21,7 @@ from netproof.lowering.steps import (
     RecordedStep,
     Signal,
     UnitNumbers,
+    WholeFacts,
     reads_exactly,
 )
 from netproof.model.errors import InputError
@@ -56,6 +57,7 @@ class Recorder:
         self.padded_zero = PADDING  # the unit that holds the zeros of every Pad, once there is one
         self.masked_unit = PADDING  # the unit that stands for minus infinity, once there is one
         self.patterns: dict[RecordedStep, str] = {}  # the last step of each that was recognised
+        self.wholes = WholeFacts()
         self._hidden_scale: Floats | None = None
         self._own_roundings: int | None = None
         self._is_exact = False

@@ -21,7 +21,7 @@ PADDING = -1  # in place of a unit: a term that is left out
 # Activations that only stand in for something, while a later node may still make sense of it.
 SIGN, MASKED = "sign", "masked"
 STAND_INS = {
-    SIGN: "it jumps at 0, and is supported only as part of Softshrink; use a continuous function",
+    SIGN: "it jumps at 0, so it is no part of Softshrink",
     MASKED: "a weight is infinite, which is supported only as a mask on the scores of a softmax",
 }
 
@@ -90,6 +90,20 @@ class RecordedStep:
     @property
     def is_sum(self) -> bool:
         return self.kind not in (Primitive.INPUT, Primitive.ACTIVATION, Primitive.MAXIMUM)
+
+
+@dataclass
+class WholeFacts:
+    """What is known of the units that hold whole numbers; see `whole_numbers.py`."""
+
+    bounds: dict[RecordedStep, Floats] = field(default_factory=dict)  # [2, units]
+    truncations: set[RecordedStep] = field(default_factory=set)  # casts of float inputs
+    comparisons: dict[object, Signal] = field(default_factory=dict)  # of floats, by their operands
+    looked_up: set[int] = field(default_factory=set)  # the inputs that pick from a table
+    # By input:
+    values: dict[int, Floats] = field(default_factory=dict)  # all that it may have, if with gaps
+    categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    missing: dict[int, set[str]] = field(default_factory=dict)  # texts that an imputer replaces
 
 
 def reads_exactly(reads: UnitNumbers, step: RecordedStep) -> bool:

@@ -1,14 +1,14 @@
 """One walk over a graph's operations. Whatever is not understood is refused, never skipped."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from netproof.lowering import batches
+from netproof.lowering import batches, jumps, whole_numbers
 from netproof.lowering.constants import Constants
 from netproof.lowering.node import (
     Codes,
@@ -18,9 +18,10 @@ from netproof.lowering.node import (
     Operator,
     OperatorNode,
     Predicate,
+    Whole,
 )
 from netproof.lowering.operation import Attribute, AttributeType, Operation
-from netproof.lowering.operators import conditions, heads
+from netproof.lowering.operators import conditions, heads, integers
 from netproof.lowering.operators.catalogue import operators
 from netproof.lowering.quantised.grids import Grids
 from netproof.lowering.quantised.operators import Quantisation
@@ -39,7 +40,8 @@ class GraphWalk:
     reads the operations and then takes the outputs.
 
     `inputs` are names and shapes; their elements are numbered in turn, in row-major order. `batch`
-    is the size of a fixed batch, of which one row is read.
+    is the size of a fixed batch, of which one row is read. `whole_types` has the type of each input
+    that is not of floats.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class GraphWalk:
         batch: int | None = None,
         has_free_batch: bool = False,
         has_float64: bool = False,
+        whole_types: Mapping[str, np.dtype] = {},
     ) -> None:
         if not inputs:
             raise InputError("the graph has no input")
@@ -64,7 +67,11 @@ class GraphWalk:
         for (name, _), shape in zip(inputs, shapes, strict=True):
             with blaming(f"input {name!r}"):
                 units = np.arange(first, first + math.prod(shape)).reshape(shape)
-                self.define(name, Signal(units))
+                x = Signal(units)
+                if (dtype := whole_types.get(name)) is not None:
+                    whole_numbers.bounded(self.recorder, x, *whole_numbers.limits_of(dtype))
+                    x = Whole(units, dtype=dtype)
+                self.define(name, x)
             first += units.size
 
     def define(self, name: str, value: NodeValue) -> None:
@@ -149,10 +156,12 @@ class GraphWalk:
 
     def _output_signal(self, result: NodeValue) -> Signal:
         if isinstance(result, Predicate):
-            raise InputError(
-                f"it is the result of {result.node}, which jumps; export the values that are "
-                "compared, and state the comparison in the claim"
-            )
+            result = jumps.value_of(self.recorder, result)
+        if isinstance(result, Whole):
+            if result.is_text:
+                raise InputError("it is text; export the model up to its numbers")
+            whole_numbers.operand(self.recorder, result)
+            return whole_numbers.as_floats(self.recorder, result)
         if isinstance(result, Codes):
             raise InputError(f"it is {result.zero.dtype}; end the model with a DequantizeLinear")
         return result.scores if isinstance(result, Decision) else self.recorder.signal(result)
@@ -173,12 +182,15 @@ def _apply(operator: Operator, node: OperatorNode) -> list[NodeValue]:
         return [decision]
     if (truth := conditions.arithmetic_on_truth(node)) is not None:
         return [truth]
-    result = operator(node)
+    compared = [x for test in node.operands if isinstance(test, Predicate) for x in test.signals]
+    is_fixed = all(x.is_fixed for x in (*node.operands, *compared) if isinstance(x, Signal))
+    conditions.compute_truths(node)
+    has_wholes = any(isinstance(x, Whole) for x in node.operands)
+    result = integers.read(operator, node) if has_wholes else operator(node)
     if node.unread:
         raise NotInOpsetError(f"the attribute {min(node.unread)!r} is not supported")
     if len(node.operands) > node.operands_read:
         raise NotInOpsetError(f"{len(node.operands)} operands are more than is supported")
-    is_fixed = all(x.is_fixed for x in node.operands if isinstance(x, Signal))
     results = result if isinstance(result, list) else [result]
     return [replace(y, is_fixed=is_fixed) if isinstance(y, Signal) else y for y in results]
 

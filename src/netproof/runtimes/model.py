@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from netproof.lowering.ending import Ending
 from netproof.model.binary32 import Singles, run_reference
-from netproof.model.errors import InputError
+from netproof.model.errors import InputError, quoted
 from netproof.model.evidence import Granted, Objections
 from netproof.model.maps import Numbers
 from netproof.model.network import Network
@@ -24,6 +25,7 @@ FLOAT64_REFUSAL = (
     "for the reals alone with --arithmetic real"
 )
 UNCHECKED = "Our reading of the model was not compared with a runtime"  # how such a note begins
+_MOST_LISTED = 12
 
 
 class Evaluation(StrEnum):
@@ -41,6 +43,24 @@ class WholeInput(NamedTuple):
     least: int
     most: int
     categories: tuple[str, ...] = ()
+    # If its categories are integers with gaps, all of them. The network reads a number in a gap as
+    # the category below, which the model does not.
+    values: tuple[int, ...] = ()
+    is_category: bool = False  # it picks from a table, so its neighbours need not be like it
+    is_cast: bool = False  # from a float, so that the model cuts off any fraction
+
+    def takes(self, value: Fraction | int) -> bool:
+        is_listed = not self.values or value in self.values
+        return value.denominator == 1 and self.least <= value <= self.most and is_listed
+
+    @property
+    def wording(self) -> str:
+        """To follow "is" or "must be"."""
+        listed = [*map(quoted, self.categories), *map(str, self.values)]
+        more = len(listed) - _MOST_LISTED
+        if listed:
+            return f"one of {', '.join(listed[:_MOST_LISTED])}" + f" and {more} more" * (more > 0)
+        return f"a whole number from {self.least} to {self.most}"
 
 
 class Runtime(ABC):
@@ -132,6 +152,24 @@ class Model:
         """Whether it has several output tensors, of which none was chosen."""
         return len(self.tensors) > 1 and self.tensor is None and not self.head
 
+    @cached_property
+    def _whole_ranges(self) -> tuple[list[int], Singles]:
+        ends = [(whole.least, whole.most) for whole in self.whole_inputs.values()]
+        return list(self.whole_inputs), np.array(ends, np.float32).reshape(-1, 2).T
+
+    def nearest_taken(self, points: Singles) -> Singles:
+        """The points [n, inputs], moved to where each whole input has a value that it takes. A
+        number in a gap moves down, where the network gives the same."""
+        if not self.whole_inputs:
+            return points
+        (places, ends), moved = self._whole_ranges, np.array(points)
+        moved[:, places] = np.rint(np.nan_to_num(moved[:, places])).clip(*ends)
+        for i, whole in self.whole_inputs.items():
+            if whole.values:
+                values = np.array(whole.values)
+                moved[:, i] = values[np.searchsorted(values, moved[:, i], "right") - 1]
+        return moved
+
     def run(self, inputs: Singles, how: Evaluation) -> Singles:
         """The outputs [n, outputs] in binary32, for inputs [n, inputs].
 
@@ -155,6 +193,11 @@ class Model:
 
     def run_as_stored(self, row: Numbers) -> tuple[Numbers, Numbers]:
         """`Runtime.run`, with the settings that a verdict assumes."""
+        if self.whole_inputs:
+            single = np.asarray(row, np.float32)
+            places, moved = self._whole_ranges[0], self.nearest_taken(single[None])[0]
+            for i in np.array(places)[single[places] != moved[places]].tolist():
+                raise InputError(f"x{i} is {row[i]:g}, but must be {self.whole_inputs[i].wording}")
         taken, y = self.runtime.run(row, self.assumptions)
         if len(y) != self.outputs:
             raise InputError(f"{self.runtime.name} gives {len(y)} outputs, not {self.outputs}")
@@ -163,7 +206,7 @@ class Model:
     @property
     def can_run(self) -> bool:
         try:
-            self.run(np.zeros((1, self.inputs), np.float32), Evaluation.NATIVE)
+            self.run(self.nearest_taken(np.zeros((1, self.inputs), np.float32)), Evaluation.NATIVE)
         except InputError:
             return False
         return True

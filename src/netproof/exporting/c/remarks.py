@@ -9,6 +9,7 @@ from pathlib import Path
 from netproof.analyses.verify import Verified
 from netproof.claims.graph import ClaimGraph
 from netproof.formats.reading import sha256_of
+from netproof.formats.wording.networks import whole_input_notes
 from netproof.formats.wording.rows import input_texts, requirement_text
 from netproof.formats.wording.statements import meaning_of_primes, sections_of
 from netproof.model.specification import NUMBERED, Specification
@@ -41,6 +42,7 @@ def remarks_on(
         yield "of `netproof infer --arithmetic ieee`. Subnormals must not be flushed to zero."
     if model.head:
         yield f"The outputs are the scores before the model's final {model.head}."
+    yield from _whole_input_lines(model)
     yield from ("", f"Network digest: {model.digest}", *of_model, "")
     if verified is None:
         yield "No claim was verified for this file: see `netproof export --spec`."
@@ -63,6 +65,16 @@ def remarks_on(
     yield from islice(lines, _MOST_CLAIM_LINES)
     if next(lines, None) is not None:
         yield "... `netproof show` prints the rest."
+
+
+def _whole_input_lines(model: Model) -> Iterator[str]:
+    """The C takes floats, and a caller needs the number of every category."""
+    for note in whole_input_notes(model):
+        yield from textwrap.wrap(note, _WIDTH)
+    if model.whole_inputs:
+        yield "They are given as floats. At other values the outputs are not the model's."
+    for place, whole in model.whole_inputs.items():
+        yield from (f"  x{place} = {n} for {name}" for n, name in enumerate(whole.categories))
 
 
 def _statement_lines(graph: ClaimGraph) -> Iterator[str]:

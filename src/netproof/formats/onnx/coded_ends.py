@@ -33,7 +33,8 @@ _MOST_LISTED = 8
 
 
 class CodedInputs:
-    """`names` are those of the graph's inputs as real values."""
+    """`names` are those of the graph's inputs as real values. `unscaled` are the 8-bit inputs that
+    are used without a scale, such as an image, and so are whole numbers."""
 
     def __init__(self, graph: Message, declared: Sequence[Message]) -> None:
         self._graph = graph
@@ -41,31 +42,26 @@ class CodedInputs:
         coded = [name for name, element in self._elements.items() if element in CODE_ELEMENTS]
         operations, prefix = (_in_qdq_form(graph), fresh_prefix(graph)) if coded else ([], "")
         found = {name: self._dequantisers(name, operations) for name in coded}
+        self.unscaled = {name for name, readers in found.items() if readers is None}
         self._readers = {name: readers for name, readers in found.items() if readers}
         self._reals = {name: f"{prefix}real/{name}" for name in self._readers}
         self.names = [self._reals.get(info.name, info.name) for info in declared]
 
-    def _dequantisers(self, name: str, operations: Sequence[Operation]) -> list[Operation]:
-        """Those that the input's codes reach. The lowering refuses all but moves on the way."""
+    def _dequantisers(self, name: str, operations: Sequence[Operation]) -> list[Operation] | None:
+        """Those that the input's codes reach, or None if only other nodes take them. The lowering
+        refuses all but moves on the way."""
         element, holding, found = self._elements[name], {name}, []
-        user = "the output" if name in output_names(self._graph) else None
+        is_used = name in output_names(self._graph)
         for operation in operations:
             if operation.name == "Shape" or holding.isdisjoint(operation.inputs):
                 continue
             is_cast = any(a.name == "to" and a.value != element for a in operation.attributes)
             if operation.name == "DequantizeLinear" and operation.inputs[0] in holding:
                 found.append(operation)
-            elif is_cast or operation.name in _ENDS_CODES:
-                user = operation.description
-            else:
-                user = user or operation.description
+            elif not (is_cast or operation.name in _ENDS_CODES):
                 holding.update(filter(None, operation.outputs))
-        if user and not found:
-            raise InputError(
-                f"input {name!r}: it is {element_type(element)}, but has no scale, since {user} "
-                "takes it and no DequantizeLinear does; export it as float32"
-            )
-        return found
+            is_used = True
+        return None if is_used and not found else found
 
     def with_quantisers(self) -> tuple[list[Operation], list[int]]:
         """The graph's operations and a quantiser for each input, and the order of their running."""
@@ -94,7 +90,7 @@ class CodedInputs:
                 with blaming(f"input {name!r}"):
                     _require_one_meaning(self._readers[name], element, walk.values)
                 yield _noted(walk, "input", name, _coding(codes))
-            elif element in CODE_ELEMENTS:  # nothing reads its values, so any codes will do
+            elif element in CODE_ELEMENTS:  # unless it is `unscaled`, any codes will do
                 yield TensorCoding(np.ones((), np.float32), np.zeros((), element_type(element)))
             else:
                 yield None

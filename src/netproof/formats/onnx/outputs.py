@@ -6,7 +6,7 @@ import numpy as np
 
 from netproof.formats.onnx.file import ModelFile
 from netproof.formats.onnx.schema import Message, ModelProto, fresh_prefix
-from netproof.lowering.operation import INT64
+from netproof.lowering.operation import INT64, STRING
 from netproof.model.errors import InputError
 
 _MOST_LISTED = 12
@@ -85,7 +85,14 @@ def feed_one_row(graph: Message, inputs: Sequence[Message], batch: int) -> None:
         )
     for info in inputs:
         row = f"{prefix}in/{info.name}"
-        graph.node.add(op_type="Gather", input=[row, f"{prefix}{batch}"], output=[info.name])
+        operator, operand = "Gather", f"{prefix}{batch}"
+        if info.type.tensor_type.elem_type == STRING:  # onnxruntime gathers only a row's first text
+            operator, operand = "Tile", f"{prefix}repeats/{info.name}"
+            repeats = [batch] + [1] * (len(info.type.tensor_type.shape.dim) - 1)
+            graph.initializer.add(
+                name=operand, dims=[len(repeats)], data_type=INT64, int64_data=repeats
+            )
+        graph.node.add(op_type=operator, input=[row, operand], output=[info.name])
         info.name, info.type.tensor_type.shape.dim[0].dim_value = row, 1
     for number, info in enumerate(graph.output):
         row = f"{prefix}out/{number}"

@@ -134,20 +134,29 @@ def _read(file: ModelFile, plan: Plan) -> Model:
     return readings[0]
 
 
-def _read_folding_least(file: ModelFile, opset: int, plan: Plan) -> Model:
+def _read_folding_least(
+    file: ModelFile, opset: int, plan: Plan, allows_jumps: bool = False
+) -> Model:
     """Arithmetic on constants stays in the model, rounding as written, if the graph allows.
-    Where it gives a weight and cannot be folded exactly, it is multiplied as any computed value."""
-    wanted_product = False
-    for precision in Precision:
-        constants = Constants(precision)
-        try:
-            return read_graph(file, opset, plan, constants, _read_whole)
-        except InputError:
-            wanted_product |= constants.wanted_product
-            if not constants.left_unfolded or precision is Precision.BINARY64:
-                if wanted_product:
-                    break
-                raise
-    return read_graph(
-        file, opset, plan, Constants(Precision.BINARY32, allows_products=True), _read_whole
-    )
+    Where it gives a weight and cannot be folded exactly, it is multiplied as any computed value.
+    A comparison is read as a jump only if all of that fails."""
+    tried = list[Constants]()
+
+    def read(precision: Precision, allows_products: bool = False) -> Model:
+        tried.append(Constants(precision, allows_products, allows_jumps))
+        return read_graph(file, opset, plan, tried[-1], _read_whole)
+
+    try:
+        for precision in Precision:
+            try:
+                return read(precision)
+            except InputError:
+                if not tried[-1].left_unfolded or precision is Precision.BINARY64:
+                    if any(constants.wanted_product for constants in tried):
+                        break
+                    raise
+        return read(Precision.BINARY32, allows_products=True)
+    except InputError:
+        if not any(constants.wanted_jump for constants in tried):
+            raise
+    return _read_folding_least(file, opset, plan, allows_jumps=True)

@@ -1,6 +1,6 @@
 """One reading of an ONNX graph: its tensors and operations, lowered as onnxruntime runs them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -14,9 +14,10 @@ from netproof.formats.onnx.nodes import add_node, operations_of
 from netproof.formats.onnx.outputs import feed_one_row
 from netproof.formats.onnx.schema import Message, ModelProto, fresh_prefix
 from netproof.formats.onnx.tensors import to_array
+from netproof.formats.onnx.whole_inputs import WHOLE_TYPES, whole_coding, whole_inputs
 from netproof.lowering import batches
 from netproof.lowering.constants import Constants
-from netproof.lowering.node import Codes, Decision, NodeValue
+from netproof.lowering.node import Codes, Decision, NodeValue, Whole
 from netproof.lowering.operation import DOUBLE, FLOAT, element_type
 from netproof.lowering.operators.catalogue import QUANTISED
 from netproof.lowering.places import PairedProducts, TensorRead
@@ -55,16 +56,21 @@ def read_graph(
     """`read_whole` reads another model, with no head cut off and no batch cut to a row."""
     graph, content, batch = file.model.graph, file.content, plan.batch
     inputs = CodedInputs(graph, free_inputs(graph))
-    walk = _started(graph, inputs.names, opset, batch, constants)
+    walk = _started(graph, inputs, opset, batch, constants)
     recorder, values = walk.recorder, walk.values
-    input_shapes = tuple(map(_shape, values.values()))
+    given_inputs = list(values.values())
     for tensor, raw_data in zip(graph.initializer, file.weights, strict=True):
         with blaming(f"tensor {tensor.name!r}"):
             walk.define(tensor.name, to_array(tensor, raw_data))
     _read_nodes(graph, inputs, walk, plan.cuts_softmax)
-    taken = tuple(inputs.codings(walk))
+    codings = tuple(inputs.codings(walk))
     outputs, given = real_outputs(graph, walk)
     results, decision = walk.outputs(outputs, partial(require_distinct_names, graph))
+    wholes = whole_inputs(recorder, given_inputs, results)
+    taken = tuple(
+        whole_coding(x, wholes) if isinstance(x, Whole) else coding
+        for x, coding in zip(given_inputs, codings, strict=True)
+    )
     assembly = assemble(recorder, results)
     ends = [decision.scores] if decision else [values[name] for name in outputs]
     if decision or batch:
@@ -94,9 +100,10 @@ def read_graph(
             FLOAT64_REFUSAL if is_float64 else recorder.float32_refusal or assembly.float32_refusal
         ),
         assumptions=frozenset(recorder.assumptions),
-        input_shapes=input_shapes,
+        input_shapes=tuple(map(_shape, given_inputs)),
         output_shapes=tuple(map(_shape, ends)),
         notes=tuple(recorder.notes),
+        whole_inputs=wholes,
     )
     return free_batch.for_any_batch(model, graph, read_whole) if recorder.may_mix_rows else model
 
@@ -115,7 +122,7 @@ def _cut_head(graph: Message, walk: GraphWalk, scores: str) -> None:
 
 
 def _shape(value: NodeValue) -> tuple[int, ...]:
-    assert isinstance(value, Signal | np.ndarray)
+    assert not isinstance(value, Decision)
     return value.shape
 
 
@@ -125,12 +132,18 @@ def free_inputs(graph: Message) -> list[Message]:
 
 
 def _started(
-    graph: Message, names: Sequence[str], opset: int, batch: int | None, constants: Constants
+    graph: Message, coded: CodedInputs, opset: int, batch: int | None, constants: Constants
 ) -> GraphWalk:
     declared = free_inputs(graph)
-    inputs = list(zip(names, map(input_shape, declared), strict=True))
+    inputs = list(zip(coded.names, map(input_shape, declared), strict=True))
     is_free = any(map(free_batch.has_free_batch, declared))
-    walk = GraphWalk(inputs, constants, opset, batch, is_free, _has_float64(graph))
+    elements = {info.name: info.type.tensor_type.elem_type for info in declared}
+    types = {
+        name: WHOLE_TYPES[element]
+        for name, element in elements.items()
+        if element in WHOLE_TYPES and (element not in CODE_ELEMENTS or name in coded.unscaled)
+    }
+    walk = GraphWalk(inputs, constants, opset, batch, is_free, _has_float64(graph), types)
     walk.recorder.uses_float64 = any(x.type.tensor_type.elem_type == DOUBLE for x in declared)
     return walk
 
@@ -147,7 +160,7 @@ def input_shape(info: Message) -> list[int]:
     declared = info.type.tensor_type
     sizes = [dimension.dim_value for dimension in declared.shape.dim]
     with blaming(f"input {info.name!r}"):
-        if declared.elem_type not in (FLOAT, DOUBLE, *CODE_ELEMENTS):
+        if declared.elem_type not in (FLOAT, DOUBLE, *WHOLE_TYPES):
             raise InputError(f"it is {element_type(declared.elem_type)}; export it as float32")
         if not declared.HasField("shape") or min(sizes[1:], default=1) < 1:
             raise InputError("only its first axis, the batch, may have no fixed size; fix the rest")
@@ -172,7 +185,9 @@ def tensors_read(
     for operation in operations_of(graph):
         maker = operation.description
         for name in operation.outputs:
-            if isinstance(x := values.get(name), Signal):
+            if isinstance(x := values.get(name), Whole) and x.is_text:
+                continue
+            if isinstance(x, Signal):
                 yield TensorRead(
                     name, maker, np.asarray(places[x.units]), may_be_quantised=name in doomed
                 )

@@ -1,11 +1,13 @@
 """A network in plain words."""
 
 from fractions import Fraction
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from netproof.claims.numbers import counted
+from netproof.formats.onnx.labels import Labels, labels_of
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.wording.arithmetics import (
     ArithmeticWords,
@@ -15,6 +17,7 @@ from netproof.formats.wording.arithmetics import (
 )
 from netproof.model.binary32 import running_layers
 from netproof.model.convolution import Convolution
+from netproof.model.errors import quoted
 from netproof.model.maps import Floats
 from netproof.model.network import Layer, Network
 from netproof.model.verdict import Arithmetic
@@ -49,6 +52,7 @@ def model_notes(model: Model) -> list[str]:
     own = ArithmeticWords.of([model]).name(Arithmetic.FLOAT32)
     if model.has_choice:
         notes.append(f"{choice_hint(model.tensors)}. Otherwise y numbers them all in a row.")
+    notes += whole_input_notes(model)
     if model.head:
         name = model.ending.name if model.ending else model.head
         notes.append(f"The final {name} is cut off: the outputs are the scores before it.")
@@ -73,6 +77,20 @@ def model_notes(model: Model) -> list[str]:
     elif folded := [str(n) for n, a in enumerate(network.layers, start=1) if a.extra_roundings]:
         layers = f"layer{'s' if folded[1:] else ''} {', '.join(folded)}"
         notes.append(f"The float32 verdict also covers a runtime that folds the steps of {layers}.")
+    return notes
+
+
+def whole_input_notes(model: Model) -> list[str]:
+    """A sentence for each run of inputs that take the same whole values."""
+    labels, notes = labels_of(model) if model.whole_inputs else Labels(), []
+    names = labels.columns or labels.inputs or ()
+    runs = groupby(enumerate(model.whole_inputs.items()), lambda n: (n[1][0] - n[0], n[1][1]))
+    for (_, whole), run in runs:
+        first, *rest = (place for _, (place, _) in run)
+        name = f" ({quoted(names[first])})" if len(names) == model.inputs else ""
+        subject = f"Each of x{first} to x{rest[-1]}" if rest else f"The input x{first}{name}"
+        position = ", by its position from 0" * bool(whole.categories)
+        notes.append(f"{subject} is {whole.wording}{position}.")
     return notes
 
 

@@ -8,6 +8,7 @@ from netproof.lowering.operation import Operation
 from netproof.lowering.operators import (
     activations,
     arithmetic,
+    categories,
     conditions,
     einsum,
     heads,
@@ -25,7 +26,7 @@ from netproof.model.errors import InputError
 QUANTISED = {"QuantizeLinear", "DequantizeLinear", *QLINEAR}
 _MOST_NAMED = 40  # unsupported operators in one message
 _MODULES = (
-    *(arithmetic, conditions, einsum, heads),
+    *(arithmetic, categories, conditions, einsum, heads),
     *(normalisation, images, recurrent, reductions, resizing, shapes, softmax),
 )
 
@@ -95,23 +96,29 @@ def groups() -> list[OperatorGroup]:
         (
             "Choosing",
             "And Equal Greater GreaterOrEqual IsNaN Less LessOrEqual Not Or Sign Trilu Where",
-            "By constants, or in a [spelled-out activation](functions.md#spelled-out-formulas)",
+            "On computed values they may [jump](functions.md#jumps). `IsNaN` only for a `Where`",
         ),
         (
             "Rearranging",
-            "Concat Dropout Expand Flatten Gather GatherND Identity Pad Reshape ReverseSequence "
-            "Slice Split Squeeze Tile Transpose Unsqueeze",
-            "Indices, shapes and pads do not depend on the input's values",
+            "Concat Dropout Expand Flatten Gather GatherElements GatherND Identity Pad Reshape "
+            "ReverseSequence Slice Split Squeeze Tile Transpose Unsqueeze",
+            "Shapes, pads and indices do not depend on the input's values, but for `Gather`'s",
+        ),
+        (
+            "Categories",
+            "ai.onnx.ml.LabelEncoder OneHot ai.onnx.ml.OneHotEncoder",
+            "Of [whole numbers or text](#whole-numbers-and-categories)",
         ),
         (
             "Constants and types",
             "Cast CastLike Constant ConstantOfShape Shape",
-            "Computed values are cast only to float32 or float64",
+            "Computed floats are cast only to float32, float64 or bool",
         ),
         ("Working out shapes", "Mod Range", "On integer constants and shapes only"),
         (
             "Preparing features",
-            "ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Imputer ai.onnx.ml.Scaler",
+            "ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Binarizer ai.onnx.ml.Imputer "
+            "ai.onnx.ml.Scaler",
             "The imputer replaces NaN; verdicts are about inputs that are present",
         ),
         (

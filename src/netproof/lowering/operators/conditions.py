@@ -1,16 +1,17 @@
 """Comparisons, logic and Where.
 
-On constants they are worked out. A comparison of computed values is only noted, for a Where whose
-branches meet; see `branches.py`.
+On constants they are worked out. A comparison of computed values is only noted at first, since the
+branches of a Where may meet; see `branches.py`. For any other use it becomes a jump.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from netproof.lowering import branches, masks
-from netproof.lowering.node import NodeValue, Operator, OperatorNode, Predicate
-from netproof.lowering.operation import Array
+from netproof.lowering import branches, jumps, masks, whole_numbers
+from netproof.lowering.node import NodeValue, Operator, OperatorNode, Predicate, Whole
+from netproof.lowering.operation import Array, element_type
+from netproof.lowering.operators import integers
 from netproof.lowering.recorder import Recorder
 from netproof.lowering.steps import SIGN, Numeric, Signal
 from netproof.model.errors import InputError
@@ -42,10 +43,11 @@ def _ordering(compare: np.ufunc) -> Operator:
 def _equal(node: OperatorNode) -> NodeValue:
     if not _is_computed(node):
         return np.asarray(np.equal(*_constants(node, 2)))
-    a, b = node.signal(0), node.signal(1)
-    if not np.array_equal(a.units, b.units):
-        raise InputError("it jumps where its operands are equal, so they must be constants")
-    return Predicate(node.recorder.node, a, a, is_strict=False, tests_nan=True)
+    a, b = node.tensor(0), node.tensor(1)
+    if isinstance(a, Signal) and isinstance(b, Signal) and np.array_equal(a.units, b.units):
+        return Predicate(node.recorder.node, a, a, is_strict=False, tests_nan=True)
+    flags = whole_numbers.complement(node.recorder, jumps.differs(node.recorder, a, b))
+    return Whole(flags.units, dtype=np.dtype(np.bool_))
 
 
 def _is_nan(node: OperatorNode) -> NodeValue:
@@ -66,16 +68,22 @@ def _logic(combine: np.ufunc) -> Operator:
 
 
 def _sign(node: OperatorNode) -> NodeValue:
-    if _is_computed(node):
-        return node.recorder.activate(node.signal(0), SIGN)
-    return np.asarray(np.sign(*_constants(node, 1)))
+    if not _is_computed(node):
+        return np.asarray(np.sign(*_constants(node, 1)))
+    if node.recorder.constants.allows_jumps:
+        return jumps.sign(node.recorder, node.signal(0))
+    node.recorder.constants.wanted_jump = True  # unless it turns out to be part of Softshrink
+    return node.recorder.activate(node.signal(0), SIGN)
 
 
 def _where(node: OperatorNode) -> NodeValue:
     a, b = node.tensor(1), node.tensor(2)
-    if isinstance(test := node.operands[0], Predicate) and test.times is None:
-        return branches.joined(node.recorder, test, a, b)
-    return selected(node.recorder, node.constant(0).astype(np.bool_), a, b)
+    recorder = node.recorder
+    if not isinstance(test := node.operands[0], Predicate):
+        return selected(recorder, node.constant(0).astype(np.bool_), a, b)
+    dtype = next((x.dtype for x in (a, b) if not isinstance(x, Signal)), np.dtype(np.float32))
+    joined = branches.joined(recorder, test, a, b) if dtype.kind == "f" else None
+    return joined or integers.choice(recorder, jumps.truth(recorder, test), a, b, dtype)
 
 
 def selected(recorder: Recorder, condition: Array, a: Numeric, b: Numeric) -> Numeric:
@@ -106,7 +114,11 @@ def arithmetic_on_truth(node: OperatorNode) -> NodeValue | None:
     name, operands = node.operation.name, node.operands
     tests = [x for x in operands if isinstance(x, Predicate)]
     if name in ("Cast", "Identity") and len(operands) == len(tests) == 1:
-        return tests[0]
+        dtype = element_type(node.integer("to")) if name == "Cast" else tests[0].dtype
+        if tests[0].times is None or dtype == tests[0].dtype:
+            return replace(tests[0], dtype=dtype)
+    if any(test.dtype.kind != "f" for test in tests) or any(isinstance(x, Whole) for x in operands):
+        return None
     if name == "Mul" and len(operands) == 2 and len(tests) == 1 and tests[0].times is None:
         return replace(tests[0], times=node.tensor(int(operands[0] is tests[0])))
     if name == "Add" and len(operands) == len(tests) == 2:
@@ -116,6 +128,16 @@ def arithmetic_on_truth(node: OperatorNode) -> NodeValue | None:
         if is_opposite and one.times is not None and other.times is not None:
             return branches.joined(node.recorder, one, one.times, other.times)
     return None
+
+
+def compute_truths(node: OperatorNode) -> None:
+    """Put numbers in place of the comparisons among the operands, unless the node reads those."""
+    keeps_first = node.operation.name in ("Not", "Where") and not any(
+        isinstance(x, Whole | Predicate) for x in node.operands[1:]
+    )
+    for place, x in enumerate(node.operands):
+        if isinstance(x, Predicate) and not (keeps_first and x.times is None):
+            node.operands[place] = jumps.value_of(node.recorder, x)
 
 
 OPERATORS: dict[str, Operator] = {

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from netproof.lowering import products
+from netproof.lowering import jumps, products, whole_numbers
 from netproof.lowering.node import NodeValue, Operator, OperatorNode
 from netproof.lowering.operation import DOUBLE, FLOAT, Array
 from netproof.lowering.operators.reductions import length, sum_of_sizes, total
@@ -22,7 +22,7 @@ MAX_LENGTH = 2**14  # n²·epsilon is then exact in binary64, and errors of seco
 _AFFINE_ROUNDINGS = 4  # a runtime may compute x·a + (bias - mean·a), with a = scale / deviation
 _RESCALING_ROUNDINGS = 4  # a runtime may first divide by the largest value
 LARGEST_SCALE = 2.0**40
-_IMPUTED = "The model fills in missing inputs. This is only about inputs that are present."
+IMPUTED = "The model fills in missing inputs. This is only about inputs that are present."
 
 
 def _mean_roundings(count: int) -> int:
@@ -154,8 +154,13 @@ def _imputer(node: OperatorNode) -> NodeValue:
             f"it replaces the value {missing}, which makes the model jump there; "
             "mark missing values as NaN, or export the model without the imputer"
         )
-    node.recorder.notes[_IMPUTED] = None
+    node.recorder.notes[IMPUTED] = None
     return node.signal(0)
+
+
+def _binarizer(node: OperatorNode) -> Signal:
+    flags = jumps.above(node.recorder, node.signal(0), node.number("threshold", 0))
+    return whole_numbers.as_floats(node.recorder, flags)
 
 
 OPERATORS: dict[str, Operator] = {
@@ -165,6 +170,7 @@ OPERATORS: dict[str, Operator] = {
     "LayerNormalization": _from_axis(is_centred=True),
     "LpNormalization": _to_unit_length,
     "RMSNormalization": _from_axis(is_centred=False),
+    "ai.onnx.ml.Binarizer": _binarizer,
     "ai.onnx.ml.Imputer": _imputer,
     "ai.onnx.ml.Scaler": _scaler,
 }

@@ -8,7 +8,8 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from netproof.lowering.node import NodeValue, Operator, OperatorNode
+from netproof.lowering import jumps, whole_numbers
+from netproof.lowering.node import NodeValue, Operator, OperatorNode, Whole
 from netproof.lowering.operation import Array, element_type
 from netproof.lowering.recorder import Recorder
 from netproof.lowering.steps import PADDING, Signal
@@ -104,6 +105,12 @@ def _cast(node: OperatorNode, target: np.dtype[Any]) -> NodeValue:
                 "constant is rounded; store the result instead"
             )
         return x.astype(target)
+    if target.kind == "b":
+        return Whole(jumps.differs(node.recorder, x).units, dtype=target)
+    if target.kind in "iu":
+        y = whole_numbers.truncated(node.recorder, x)
+        whole_numbers.narrow(node.recorder, y, *whole_numbers.limits_of(target))
+        return Whole(y.units, dtype=target)
     if target not in (np.float32, np.float64):
         raise InputError(f"casting values to {target} is not supported; export in float32")
     node.recorder.uses_float64 |= target == np.float64
@@ -234,6 +241,20 @@ def _gather_nd(node: OperatorNode, x: Array) -> Array:
     return np.asarray(x[tuple(np.moveaxis(indices, -1, 0))])
 
 
+def _gather_elements(node: OperatorNode, x: Array) -> Array:
+    return np.asarray(x[along_axis(node, x.ndim)])
+
+
+def along_axis(node: OperatorNode, rank: int) -> tuple[Array, ...]:
+    """The coordinates that the indices of a GatherElements or a ScatterElements stand for."""
+    indices, axis = node.indices(1), normalize_axis_index(node.integer("axis", 0), rank)
+    if indices.ndim != rank:
+        raise ValueError("its indices and its data differ in rank")
+    node.recorder.reserve(indices.shape)
+    places = np.indices(indices.shape, sparse=True)
+    return (*places[:axis], indices, *places[axis + 1 :])
+
+
 def _concat(node: OperatorNode) -> NodeValue:
     parts, axis = [node.tensor(i) for i in range(len(node.operands))], node.integer("axis")
     node.recorder.reserve([sum(math.prod(part.shape) for part in parts)])
@@ -272,6 +293,7 @@ OPERATORS: dict[str, Operator] = {
     "Expand": _moving(_expand),
     "Flatten": _moving(_flatten),
     "Gather": _moving(_gather),
+    "GatherElements": _moving(_gather_elements),
     "GatherND": _moving(_gather_nd),
     "Identity": lambda node: node.tensor(0),
     "Mod": _mod,

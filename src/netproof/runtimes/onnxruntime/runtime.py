@@ -68,6 +68,7 @@ class OnnxRuntime(Runtime):
         self, model: Model, points: Singles, arithmetics: Collection[Arithmetic], granted: Granted
     ) -> Objections:
         """A misreading withholds both verdicts, and a fault of the optimiser only float32."""
+        points = model.nearest_taken(points)
         unchecked, error = list(arithmetics), max(granted.function_error, DEFAULT_FUNCTION_ERROR)
         try:
             written = tensors.as_written(self.file, points, _EXACT_SUMS in model.assumptions)

@@ -108,7 +108,8 @@ def run_model(
     if isinstance(loaded, str):
         raise Unrunnable(loaded)
     taken, outputs = loaded.run(row, ends)
-    return taken, np.concatenate(ends.meant(outputs), axis=None)
+    floats = [y if y.dtype.kind == "f" else y.astype(np.float32) for y in ends.meant(outputs)]
+    return taken, np.concatenate(floats, axis=None)
 
 
 @lru_cache(maxsize=4)
