@@ -123,7 +123,8 @@ def test_results_about_anything_else_are_replaced_only_with_fresh(certify, chang
 
 
 @pytest.mark.parametrize(
-    ("version", "words"), [(1, "Redoing 8 results of netproof 0.1.0"), (2, "Keeping 8 of 8")]
+    ("version", "words"),
+    [(1, "Redoing 8 results of netproof 0.1.0"), (2, "Keeping 8 of 8"), (3, "Keeping 8 of 8")],
 )
 def test_the_stored_rows_of_each_format_open_whole(certify, version, words):
     for name in "model.onnx", "rows.csv":

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from netproof.claims.numbers import number_text, parse_number
+from netproof.claims.numbers import parse_number
 from netproof.formats.data.categories import TextColumn
 from netproof.formats.data.names import NameIndex, column_key, listed
 from netproof.formats.data.reader import DataRows
 from netproof.formats.onnx.labels import Labels
+from netproof.formats.onnx.whole_inputs import UNREAD
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.specification import Point
 from netproof.runtimes.model import Model, WholeInput
@@ -30,7 +31,7 @@ class ColumnKinds:
     @cached_property
     def categorical(self) -> dict[int, str]:
         """The inputs that stand for categories, each with the name of its group or column."""
-        named = {i: self.columns[i] for i, whole in self.known.items() if whole.categories}
+        named = {i: self.columns[i] for i, w in self.known.items() if w.categories or w.is_category}
         return named | {i: name for name, group in self.groups.items() for i in group}
 
     def place(self, column: Column, purpose: str) -> int:
@@ -57,7 +58,8 @@ class ColumnKinds:
             if (owner := self.categorical.get(i)) is None:
                 yield name, value
             elif i not in (group := self.groups.get(owner, ())):
-                yield name, self.known[i].categories[int(value)]
+                names = self.known[i].categories
+                yield name, names[int(value)] if names else value
             elif i == min(group):
                 chosen = self.columns[max(group, key=x.__getitem__)]
                 yield owner, TextColumn.of_group(owner, [chosen]).categories[0]
@@ -83,9 +85,8 @@ class ColumnKinds:
             return f"is neither 0 nor 1, but the column is in the one-hot group {quoted(owner)}"
         if value.denominator != 1:
             return "is not a whole number, but the column is one of whole numbers"
-        if (whole := self.known.get(i)) and not whole.least <= value <= whole.most:
-            ends = " to ".join(number_text(Fraction(end)) for end in whole[:2])
-            return f"is outside the range from {ends}, in which the model is read"
+        if (whole := self.known.get(i)) and not whole.takes(value):
+            return f"is no value that the model is read at; it must be {whole.wording}"
         return None
 
     @cached_property
@@ -98,8 +99,8 @@ def model_text_columns(model: Model, names: Labels) -> dict[str, TextColumn]:
     columns = names.columns or names.inputs or ()
     if len(columns) != model.inputs:
         columns = tuple(f"x{i}" for i in range(model.inputs))
-    text = {columns[i]: TextColumn(w.categories) for i, w in model.whole_inputs.items()}
-    return {name: column for name, column in text.items() if column.categories} | {
+    named = ((i, whole.categories) for i, whole in model.whole_inputs.items() if whole.categories)
+    return {columns[i]: TextColumn(own, is_unread=own == UNREAD) for i, own in named} | {
         name: TextColumn.of_group(name, [columns[i] for i in group])
         for name, group in model.one_hot.items()
     }

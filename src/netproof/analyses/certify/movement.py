@@ -66,7 +66,7 @@ def movement_text(moves: Moves, movement: "Movement", unit: str) -> str:
         parts = ["the inputs move: " + ", ".join(each)] if moving else []
         parts += [f"together within the L{movement.norm} ball with those axes"] * in_ball
     else:
-        if len(moving) + len(kinds.categorical) < len(kinds.columns):
+        if set(moving) != set(range(len(kinds.columns))) - kinds.categorical.keys():
             subject = ("each of " * (len(names) > 1 and not in_ball)) + listed(names)
         else:
             subject = "the inputs" if in_ball else "every input"
@@ -114,8 +114,11 @@ def moves_of(radius: RadiusSetting, columns: Sequence[Column] | None, kinds: Col
 
 
 def _numeric(name: Column, kinds: ColumnKinds) -> int:
+    """Categories that are numbered without gaps may move by steps, if the user names them."""
     place = kinds.places(name, "to move")[0]
-    if (owner := kinds.categorical.get(place)) is not None:
+    whole = kinds.known.get(place)
+    is_numbered = whole and whole.is_category and not (whole.categories or whole.values)
+    if (owner := kinds.categorical.get(place)) and (owner in kinds.groups or not is_numbered):
         raise InputError(
             f"{quoted(owner)} has categories, between which there is no distance; leave it out, "
             f"or let it change with --radius {owner}=any"
@@ -182,10 +185,11 @@ class Movement:
     def limits(self) -> dict[int, Domain]:
         """The ends that an input does not move past, if it has any."""
         found = {i: self.domain for i, scale in enumerate(self.scales) if scale and self.domain}
-        found |= dict.fromkeys(self.free, (Fraction(0), Fraction(1)))
+        flags = (i for group in self.kinds.groups.values() for i in group)
+        found |= dict.fromkeys(flags, (Fraction(0), Fraction(1)))
         for i, whole in self.kinds.known.items():
             low, high = Fraction(whole.least), Fraction(whole.most)
-            own = found.get(i, (low, high)) if not whole.categories else (low, high)
+            own = found.get(i, (low, high))
             found[i] = max(own[0], low), min(own[1], high)
         return found
 

@@ -217,13 +217,15 @@ class _Group:
             balls = self._values[places].T, question.reaches_above[question.radii[level]], norm
             points, slacks = attack_balls(self._stated, lower, upper, *balls)
         with np.errstate(all="ignore"):
+            if whole := list(question.model.whole_inputs):
+                points[whole] = question.model.nearest_taken(points.T).T[whole]
             steps = np.nan_to_num(_GRID * (points - lower) / (upper - lower)).round().clip(0, _GRID)
         for box in np.flatnonzero(slacks <= 0).tolist():
             row = self._rows[places[box]]
             claim = question.claim(
                 problem := Problem.of(question.model, row.specification(question, level))
             )
-            short = Candidate(0, _on_grid(claim.region, steps[:, box]))
+            short = Candidate(0, _on_grid(claim.region, steps[:, box], points[:, box]))
             results = self._violations(problem, dict.fromkeys(question.decidable, short))
             if len(results) < len(question.decidable):
                 near = confirm_near(claim, points[:, box], replay_in(problem), Deadline(np.inf))
@@ -234,7 +236,8 @@ class _Group:
                 row.record(question, level, results, DecidedBy.ATTACK)
 
 
-def _on_grid(region: Region, steps: Floats) -> Point:
+def _on_grid(region: Region, steps: Floats, point: Floats) -> Point:
+    """Near the point, with few digits."""
     ends = zip(region.lower, region.upper, map(int, steps), strict=True)
     x = [
         low if step == 0 else high if step == _GRID else low + (high - low) * step / _GRID
@@ -244,4 +247,6 @@ def _on_grid(region: Region, steps: Floats) -> Point:
         for i, centre in zip(ball.inputs, ball.centre, strict=True):
             back = min((region.upper[i] - region.lower[i]) / _GRID, abs(x[i] - centre))
             x[i] += back if x[i] < centre else -back
+    for i in region.integers:
+        x[i] = Fraction(point[i])
     return clamp(region, x) if region.has_sets else tuple(x)  # type: ignore[arg-type]

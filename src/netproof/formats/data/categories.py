@@ -33,6 +33,7 @@ class TextColumn:
 
     categories: tuple[str, ...]
     one_hot: tuple[str, ...] = ()  # the name of each category's input
+    is_unread: bool = False  # by the model, so that any cell will do
 
     @classmethod
     def of_group(cls, name: str, inputs: Sequence[str]) -> "TextColumn":
@@ -44,6 +45,8 @@ class TextColumn:
         return cls(tuple(each.removeprefix(f"{name}_") for each in inputs), tuple(inputs))
 
     def position(self, cell: str) -> int:
+        if self.is_unread:
+            return 0
         if not cell:
             raise InputError("the cell is empty; fill it in, or remove the row")
         if (place := self._index.place(cell)) is None:

@@ -16,7 +16,7 @@ from netproof.runtimes.onnxruntime.codes import WholeCoding
 _NAMES = {BOOL: "?", INT8: "i1", UINT8: "u1", INT32: "i4", INT64: "i8", STRING: "U"}
 _NAMES |= {4: "u2", 5: "i2", 12: "u4", 13: "u8"}  # no stored tensor may have these
 WHOLE_TYPES = {element: np.dtype(name) for element, name in _NAMES.items()}
-_UNREAD = ("any",)  # the one category of a column of text that nothing reads
+UNREAD = ("any",)  # the one category of a column of text that nothing reads
 _CAST = "The model casts {} to integers. This is only about whole values of {}."
 _MOST_LISTED = 8
 
@@ -35,7 +35,7 @@ def whole_inputs(
     for x in tensors:
         if x.is_text:
             facts.categories |= dict.fromkeys(
-                {*x.units.ravel().tolist()} - facts.categories.keys(), _UNREAD
+                {*x.units.ravel().tolist()} - facts.categories.keys(), UNREAD
             )
     units = np.sort(np.concatenate([cast, *(x.units.ravel() for x in tensors)]))
     ends = whole_numbers.bounds(recorder, Signal(units)).astype(np.int64).T.tolist()
