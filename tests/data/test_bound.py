@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from netproof.model.curves import CURVES
-from netproof.training.crown_ibp import Boxes, CrownIbpBound, LinearRows
+from netproof.training.crown_ibp import CrownIbpBound, LinearRows
+from netproof.training.shapes import Boxes
 from netproof.training.stack import DenseStage, Stack, StackRun
 
 

@@ -1,9 +1,11 @@
 """Train a network so that it can be proved, or repair one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from netproof.analyses.certify.kinds import Column, OneHotGroups
 from netproof.analyses.loading import FileName, ModelSource, SpecificationSource
 from netproof.analyses.settings import Assumed, Number
 from netproof.training.job.inputs import TrainJob
@@ -16,7 +18,11 @@ def train(
     problem: SpecificationSource | ArrayLike | None = None,
     labels: ArrayLike | None = None,
     *,
-    radius: Number | None = None,
+    radius: Number | Mapping[Any, Number] | None = None,
+    norm: Number = "inf",
+    integers: Sequence[Column] = (),
+    one_hot: OneHotGroups = (),
+    categories: Sequence[str] = (),
     relative: bool = False,
     domain: Sequence[Number] | None = None,
     columns: Sequence[str | int] | None = None,
@@ -53,8 +59,12 @@ def train(
         problem: rows, as an array, a data frame or the path of a CSV file. Or a claim: "xor",
             which is the default, "parity-N", a file or a specification.
         labels: each row's class or values, or the names of the columns that have them.
-        radius, relative, domain, columns: the box around each row, as for `certify`.
-        specification: a claim to train for until it is proved; see `Training.proved`.
+        radius, norm, relative, domain, columns, integers: the box or ball around each row, as for
+            `certify`. The radius is one number, or a dictionary with one for each column.
+        one_hot: groups of columns of which exactly one is 1, as for `certify`.
+        categories: columns to read as categories, beside those of text. Each becomes such a group.
+        specification: a claim about one run or two, to train for until it is proved; see
+            `Training.proved`.
         start: a model to go on from. With a claim and no radius, it changes as little as it can.
         task: "classification" or "regression". By default, text and up to 20 whole numbers are
             classes.
@@ -79,6 +89,10 @@ def train(
     """
     settings = TrainSettings(
         radius=radius,
+        norm=norm,
+        integers=[integers] if isinstance(integers, str) else integers,
+        one_hot=[one_hot] if isinstance(one_hot, str) else one_hot,
+        categories=[categories] if isinstance(categories, str) else categories,
         relative=relative,
         domain=domain,
         columns=[columns] if isinstance(columns, str) else columns,

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from netproof.cli.certify import Threshold
+from netproof.cli.movement import Integers, Norm, OneHot, groups_in, radius_in
 from netproof.cli.options import Assume, Json, names_in
 from netproof.cli.output import print_json, say
 from netproof.cli.progress import progress
@@ -31,7 +32,15 @@ def train(
         Option(metavar="COLUMN", help="The column to predict. Repeat it for several values."),
     ] = None,
     radius: Annotated[
-        str | None, Option(metavar="R", help="Train to be right while each input moves this far.")
+        list[str] | None,
+        Option(metavar="R|NAME=R,...", help="Train to be right while the inputs move this far."),
+    ] = None,
+    norm: Norm = "inf",
+    integers: Integers = None,
+    one_hot: OneHot = None,
+    categories: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Columns to read as categories, beside those of text."),
     ] = None,
     relative: Annotated[
         bool, Option("--relative", help="Measure the radius in each column's standard deviations.")
@@ -115,7 +124,11 @@ def train(
     if problem is None and spec is None and start is None:
         raise InputError("say what to train on: a CSV file with --label, a claim, xor or parity-N")
     settings = TrainSettings(
-        radius=radius,
+        radius=None if radius is None else _one_radius(radius_in(radius)),
+        norm=norm,
+        integers=names_in(integers) or (),
+        one_hot=groups_in(one_hot),
+        categories=names_in(categories) or (),
         relative=relative,
         domain=domain,
         columns=names_in(columns),
@@ -145,7 +158,11 @@ def train(
         require_writable(save_spec)
     if save_spec and job.claim is None:
         raise InputError("--save-spec writes the claim, and there is none here")
-    claim_text = toml_text(job.claim) if save_spec and job.claim else ""
+    if save_spec and job.claim and not job.claim.is_plain:
+        raise InputError(
+            "--save-spec writes only linear claims on boxes; give `verify` the claim's own file"
+        )
+    claim_text = toml_text(job.claim.rows) if save_spec and job.claim else ""
     with progress("Training") as update:
         training = run(job, update)
     if save_spec:
@@ -160,6 +177,12 @@ def train(
         say(f"Saved {out}" + (f" and {save_spec}." if save_spec else "."))
     verification = training.verification
     return Status.DONE if verification is None else status_of(verification.verdict)
+
+
+def _one_radius(given: list[str] | dict[str, str]) -> str | dict[str, str]:
+    if isinstance(given, list) and len(given) != 1:
+        raise InputError("the radius: give one number, or one for each column as NAME=R,...")
+    return given[0] if isinstance(given, list) else given
 
 
 def _widths(text: str) -> list[int]:

@@ -16,6 +16,10 @@ from netproof.training.job.settings import TrainSettings
 
 _ARITHMETICS = {Arithmetic.REAL: "over the reals", Arithmetic.FLOAT32: "in binary32"}
 _MOST_INPUTS = 40
+_LEAVE_ROOM = (
+    "It is proved over the reals. In binary32 each run may round in its own way, so leave the "
+    "claim more room, as in y0' >= y0 - 0.001."
+)
 _PLACES = {"data": "On the data", "outside": "Around the regions", "inside": "In the regions"}
 
 
@@ -31,6 +35,7 @@ def training_json(training: Training) -> dict[str, object]:
         "verdict": None if verification is None else verification.verdict,
         "rows": training.rows,
         "columns": training.columns,
+        "one_hot": training.one_hot,
         "classes": training.classes,
         "held_out": held and shares and asdict(held) | shares,
         "moved": moved and {place: asdict(movement) for place, movement in moved.items()},
@@ -45,7 +50,7 @@ def print_training(training: Training, settings: TrainSettings) -> None:
     if training.moved and training.steps:
         _print_movement(training)
     if training.held_out:
-        _print_held_out(training.held_out, settings)
+        _print_held_out(training.held_out, training.radius_wording, settings)
     elif training.rows and (training.classes or training.moved is None):
         say("No row was held out, so accuracy was not measured.")
     if training.verification is not None:
@@ -76,7 +81,13 @@ def _what_was_done(training: Training, settings: TrainSettings) -> Iterator[str]
         yield f"Trained a {shape} ReLU {kind}{on_rows} with {effort}."
         if training.columns:
             yield f"Its inputs are {_inputs(training.columns)}."
-        if training.classes:
+        if training.one_hot:
+            groups = listed(list(training.one_hot))
+            yield f"The categories of {groups} are one-hot: a row's own is 1, and the others are 0."
+        if training.classes and training.network.outputs == 1:
+            below, above = map(quoted, training.classes)
+            yield f"Its output is a score: above 0 it means {above}, and below it {below}."
+        elif training.classes:
             yield f"Its outputs are the classes {listed(training.classes)}, in that order."
     else:
         regions = training.specification.regions if training.specification else ()
@@ -109,7 +120,7 @@ def _print_movement(training: Training) -> None:
         say(f"Of {rows_given}, {worse} {data.worse:,}, and {better} {data.better:,}.")
 
 
-def _print_held_out(held: HeldOut, settings: TrainSettings) -> None:
+def _print_held_out(held: HeldOut, wording: str | None, settings: TrainSettings) -> None:
     def share(count: int) -> str:
         return f"{percent(count, held.rows):>6}  {count:{len(f'{held.rows:,}')},}"
 
@@ -131,8 +142,8 @@ def _print_held_out(held: HeldOut, settings: TrainSettings) -> None:
         say("  Give a --radius to train for, and to prove, robustness too.")
         return
     unit = " standard deviations" * settings.relative
-    radius = f"a radius of {settings.radius}{unit}"
-    say(f"  proved accuracy  {share(held.holds)} {right} throughout {radius}")
+    radius = f"while {wording}" if wording else f"throughout a radius of {settings.radius}{unit}"
+    say(f"  proved accuracy  {share(held.holds)} {right} {radius}")
     if held.unknown:
         say(f"  unknown          {share(held.unknown)} neither proved nor refuted; see --timeout")
 
@@ -144,10 +155,15 @@ def _print_verdict(verification: Verified, training: Training) -> None:
     elif verification.verdict is Verdict.UNKNOWN:
         reason = next(r.reason for r in verification.results.values() if r.reason)
         say_verdict("unknown", f": the saved network is neither proved nor refuted: {reason}.")
+        if Arithmetic.REAL in verification.proved and verification.problem.graph:
+            say(_LEAVE_ROOM)
     else:
         found = verification.counterexample
         assert found is not None and training.specification is not None
         region = training.specification.regions[found.region].name
         say_verdict("violated", f": no attempt was proved; the saved network fails in {region}.")
+        if Arithmetic.REAL in verification.proved and verification.problem.graph:
+            say(_LEAVE_ROOM)
+            return
         advice = "more --steps" + " or --hidden units" * (training.moved is None)
         say(f"See that the claim can be met at all; then try {advice}, or a smaller margin.")

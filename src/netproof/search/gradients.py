@@ -70,10 +70,10 @@ class Slacks:
         used = np.flatnonzero(picked[:-1].any(axis=1))
         g = np.zeros((self._rows.width, len(cases)), picked.dtype)
         columns, g[columns] = self._rows.transposed(used, picked[used])
-        return _backpropagate(network, run, g[: network.inputs], g[network.inputs :])
+        return backpropagate(network, run, g[: network.inputs], g[network.inputs :])
 
 
-def _backpropagate(
+def backpropagate(
     network: Network, run: ForwardPass, on_x: Numbers, on_y: Numbers
 ) -> list[Numbers]:
     z = run.z

@@ -1,6 +1,6 @@
 """The unsafe cases of a specification as arrays, in the units that training sees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from netproof.model.specification import Row, Specification
 from netproof.training.crown_ibp import LinearRows
 from netproof.training.samples import boxes
 from netproof.training.scales import Scaling
+from netproof.training.sets import RegionSets
+from netproof.training.shapes import Boxes, Shapes
 
 MOST_NUMBERS = 2**26
 _PROJECTIONS = 8
@@ -29,25 +31,43 @@ class CaseArrays:
     constant: Numbers  # [cases, rows]
     normals: Numbers  # [cases, constraints, inputs], of length 1, or 0 for none
     offsets: Numbers  # [cases, constraints]
+    sets: RegionSets
+    scale: Scaling  # of the points
 
     def rows(self, cases: Integers) -> LinearRows:
         inputs = None if self.inputs is None else self.inputs[cases]
         return LinearRows(self.outputs[cases], inputs, self.constant[cases])
 
     def brought_inside(self, cases: Integers, points: Numbers) -> tuple[Numbers, Numbers]:
-        """The points, moved towards their cases' boxes and constraints, and which got there."""
-        lower, upper = self.lower[cases], self.upper[cases]
+        """The points, moved towards their cases' regions and constraints, and which got there."""
+        lower, upper, regions = self.lower[cases], self.upper[cases], self.regions[cases]
         points = np.clip(points, lower, upper)
-        if not self.normals.size:
-            return points, np.ones(len(points), np.bool_)
         normals, offsets, each = self.normals[cases], self.offsets[cases], np.arange(len(cases))
-        excess = (normals @ points[..., None])[..., 0] + offsets
-        for _ in range(_PROJECTIONS):
+        for _ in range(_PROJECTIONS if normals.size else 0):
+            excess = (normals @ points[..., None])[..., 0] + offsets
             worst = excess.argmax(axis=1)
             step = np.maximum(excess[each, worst], 0)[:, None] * normals[each, worst]
             points = np.clip(points - step, lower, upper)
-            excess = (normals @ points[..., None])[..., 0] + offsets
-        return points, excess.max(axis=1) <= _NEARLY
+        points = self.sets.snapped(regions, points)
+        excess = (normals @ points[..., None])[..., 0] + offsets
+        excess = np.hstack([excess, lower - points, points - upper])
+        return points, (excess <= _NEARLY).all(axis=1) & self.sets.are_in_balls(regions, points)
+
+    def shrunk(
+        self, cases: Integers, points: Numbers, shares: Numbers
+    ) -> Iterator[tuple[Integers, Shapes]]:
+        """Each case's box or ball, shrunk towards its point to a share of its size. Those of one
+        shape come together, with their places in `cases`."""
+        regions, is_box = self.regions[cases], np.ones(len(cases), np.bool_)
+        for places, balls in self.sets.balls(regions, points.dtype):
+            centre = points[places] + shares[places, None] * (balls.centre - points[places])
+            yield places, balls._replace(centre=centre, sizes=shares[places])
+            is_box[places] = False
+        low, high = (
+            self.sets.rounded(regions, points + shares[:, None] * (ends[cases] - points))[is_box]
+            for ends in (self.lower, self.upper)
+        )
+        yield np.flatnonzero(is_box), Boxes((low + high) / 2, (high - low) / 2)
 
 
 def cases_of(
@@ -77,6 +97,10 @@ def cases_of(
     _, normals, offsets = _tables(constraints, inputs, outputs)
     length = np.linalg.norm(normals, axis=2)
     length[length == 0] = 1
+    for number, group in enumerate(constraints):  # a whole number must not rest on a strict bound
+        offsets[number, : len(group)] += [2 * _NEARLY * row.strict for row in group] * length[
+            number, : len(group)
+        ]
     lower, upper = (inputs.scaled(ends)[owners] for ends in boxes(specification))
     return CaseArrays(
         np.array(owners),
@@ -87,6 +111,8 @@ def cases_of(
         (constant / size).astype(dtype),
         (normals / length[..., None]).astype(dtype),
         (offsets / length).astype(dtype),
+        RegionSets(specification.regions, inputs),
+        inputs,
     )
 
 

@@ -1,8 +1,9 @@
-"""CROWN-IBP (Zhang et al., 2020): a lower bound on rows over boxes, and its gradient.
+"""CROWN-IBP (Zhang et al., 2020): a lower bound on rows over boxes or balls, and its gradient.
 
 It is the rule of docs/certificates.md without its care for rounding. IBP (Gowal et al., 2018) gives
 the intermediate bounds, and one back-substitution through each curve's relaxation bounds the rows.
 Its gradient in the weights is one forward pass, from the corner at which the bound is least.
+On a ball, both take the dual norm of the inputs' coefficients.
 """
 
 from functools import reduce
@@ -12,12 +13,8 @@ import numpy as np
 
 from netproof.model.maps import Numbers
 from netproof.training.relaxations import ParallelRelaxation
-from netproof.training.stack import Stack, product
-
-
-class Boxes(NamedTuple):
-    centre: Numbers  # [boxes, inputs]
-    spread: Numbers  # half of the width
+from netproof.training.shapes import Balls, Shapes
+from netproof.training.stack import DenseStage, Stack, product
 
 
 class LinearRows(NamedTuple):
@@ -36,14 +33,19 @@ class LinearRows(NamedTuple):
 class IbpBounds:
     """The ends of each stage's sums, and the centre and spread of each source's values."""
 
-    def __init__(self, stack: Stack, boxes: Boxes) -> None:
-        self._stack = stack
-        self.centres, self.spreads = [boxes.centre], [boxes.spread]
+    def __init__(self, stack: Stack, shapes: Shapes) -> None:
+        self._stack, self._shapes = stack, shapes
+        self._moves: dict[int, Numbers] = {}  # in a ball, what raises each sum most, as weights
+        own = np.zeros_like(shapes.centre) if isinstance(shapes, Balls) else shapes.spread
+        self.centres, self.spreads = [shapes.centre], [own]
         self.ends: list[tuple[Numbers, Numbers]] = []
         self._relaxations: list[ParallelRelaxation] = []
-        for stage in stack.stages:
+        for number, stage in enumerate(stack.stages):
             centre = stack.gather(stage, self.centres) @ stage.weights.T + stage.bias
             spread = stack.gather(stage, self.spreads) @ np.abs(stage.weights).T
+            if isinstance(shapes, Balls) and 0 in stage.sources:
+                self._moves[number] = moves = _steepest(stack, stage, shapes)
+                spread = spread + np.outer(shapes.sizes, (stage.weights * moves).sum(axis=1))
             self.ends.append((centre - spread, centre + spread))
             self._relaxations.append(ParallelRelaxation(stage, *self.ends[-1], is_level=True))
             self.centres.append(self._relaxations[-1].middle)
@@ -64,6 +66,9 @@ class IbpBounds:
             at_centre, at_spread = at_high + at_low, at_high - at_low
             stack.add_gradient(number, at_centre, stack.gather(stage, self.centres))
             stack.add_spread_gradient(number, at_spread, stack.gather(stage, self.spreads))
+            if isinstance(self._shapes, Balls) and number in self._moves:
+                at_norms = self._shapes.sizes @ at_spread
+                stack.add_to_weights(number, at_norms[:, None] * self._moves[number])
             if any(stage.sources):
                 stack.scatter(stage, at_centre @ stage.weights, at_centres)
                 stack.scatter(stage, at_spread @ np.abs(stage.weights), at_spreads)
@@ -72,8 +77,8 @@ class IbpBounds:
 class CrownIbpBound:
     """`least` [boxes, rows] is at most each row's value anywhere in its box, rounding aside."""
 
-    def __init__(self, stack: Stack, boxes: Boxes, rows: LinearRows) -> None:
-        self._stack, self._intervals = stack, IbpBounds(stack, boxes)
+    def __init__(self, stack: Stack, shapes: Shapes, rows: LinearRows) -> None:
+        self._stack, self._intervals = stack, IbpBounds(stack, shapes)
         self._relaxations: dict[int, ParallelRelaxation] = {}
         self._multipliers: dict[int, Numbers] = {}  # of each stage's sums
         self._totals = {len(stack.stages): rows.outputs}  # the coefficients of each source
@@ -94,8 +99,8 @@ class CrownIbpBound:
             least = least + multipliers @ stage.bias
             stack.scatter(stage, product(multipliers, stage.weights), self._totals)
         self.slopes = self._totals[0]  # of the bound in the inputs, [boxes, rows, inputs]
-        self.least = least + _least(self.slopes, *boxes)
-        self.corners = boxes.centre[:, None] - np.sign(self.slopes) * boxes.spread[:, None]
+        self.corners = shapes.lowest(self.slopes)
+        self.least = least + (self.slopes * self.corners).sum(axis=-1)
 
     def backpropagate(self, at_least: Numbers) -> None:
         """Add the gradient of a loss to the stack's, given its gradient at `least`."""
@@ -115,6 +120,15 @@ class CrownIbpBound:
             )
             at_ends[number] = relaxation.backpropagate(*at_relaxation)
         self._intervals.backpropagate(at_ends)
+
+
+def _steepest(stack: Stack, stage: DenseStage, balls: Balls) -> Numbers:
+    """A table like the stage's weights, which is 0 for all columns but the inputs."""
+    parts: dict[int, Numbers] = {}
+    stack.scatter(stage, stage.weights, parts)
+    moves = {source: np.zeros_like(part) for source, part in parts.items()}
+    moves[0] = balls.steepest(parts[0])
+    return np.hstack([moves[source] for source in stage.sources])
 
 
 def _least(coefficients: Numbers, centre: Numbers, spread: Numbers) -> Numbers:

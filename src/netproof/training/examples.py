@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from netproof.model.maps import Floats, Integers, Numbers
-from netproof.training.crown_ibp import Boxes
+from netproof.training.scales import Scaling
+from netproof.training.shapes import Balls, Boxes, Shapes
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,13 @@ class Examples:
     targets: Floats | None = None  # [rows, outputs]
     classes: int = 0
     threshold: float | None = None  # above which a single output means the second class
+
+    @property
+    def outputs(self) -> int:
+        """Of a model for them."""
+        if self.targets is not None:
+            return int(self.targets.shape[1])
+        return self.classes if self.threshold is None else 1
 
     def some(self, rows: Integers) -> Self:
         labels = None if self.labels is None else self.labels[rows]
@@ -36,14 +44,41 @@ class Examples:
         return self.some(np.setdiff1d(order, held)), self.some(held)
 
 
+class Choice(NamedTuple):
+    """The inputs of a category that may be any."""
+
+    inputs: list[int]
+    values: Numbers  # [categories, inputs]
+
+
 class Reach(NamedTuple):
     """How far each input may move from a row, and where it stops."""
 
     radii: Numbers
     lowest: Numbers
     highest: Numbers
+    norm: int | None = None  # of a ball, which is taken whole even where the inputs stop
+    choices: tuple[Choice, ...] = ()
 
-    def boxes(self, points: Numbers, share: float = 1.0) -> Boxes:
+    @np.errstate(over="ignore")
+    def scaled(self, scale: Scaling, dtype: np.dtype) -> "Reach":
+        arrays = self.radii / scale.span, scale.scaled(self.lowest), scale.scaled(self.highest)
+        radii, lowest, highest = (values.astype(dtype) for values in arrays)
+        choices = (
+            Choice(i, (values - scale.origin[i]) / scale.span[i]) for i, values in self.choices
+        )
+        return Reach(radii, lowest, highest, self.norm, tuple(choices))
+
+    def redrawn(self, points: Numbers, random: np.random.Generator) -> Numbers:
+        """With a random category for each choice."""
+        points = points.copy()
+        for inputs, values in self.choices:
+            points[:, inputs] = values[random.integers(len(values), size=len(points))]
+        return points
+
+    def around(self, points: Numbers, share: float = 1.0) -> Shapes:
+        if self.norm:
+            return Balls(points, np.full(len(points), share, points.dtype), self.radii, self.norm)
         low = np.clip(points - share * self.radii, self.lowest, self.highest)
         high = np.clip(points + share * self.radii, self.lowest, self.highest)
         centre, spread = (low + high) / 2, (high - low) / 2

@@ -109,15 +109,17 @@ class Fit:
         losses, at_outputs = self.loss.at(batch, run.outputs)
         if self.floors is not None:
             at_outputs = at_outputs * (losses > self.floors[batch])[:, None]
-        if (around := self.neighbourhood) is None:
+        if (reach := self.neighbourhood) is None:
             run.backpropagate(at_outputs / len(batch))
             return float(losses.mean())
         run.backpropagate(at_outputs * (_PLAIN_SHARE / len(batch)))
-        share = min(done / _GROWING, 1.0)
+        points, share = reach.redrawn(points, self.random), min(done / _GROWING, 1.0)
         if isinstance(self.loss, CrossEntropy):  # a value, unlike a class, changes with the point
-            jitter = self.random.standard_normal(points.shape) * (_JITTER * share * around.radii)
+            jitter = self.random.standard_normal(points.shape) * (_JITTER * share * reach.radii)
+            if reach.norm:  # so that it is as long in that norm
+                jitter /= np.count_nonzero(reach.radii) ** (1 / reach.norm)
             points, share = points + jitter.astype(points.dtype), _BEYOND * share
-        bound = CrownIbpBound(stack, around.boxes(points, share), self.loss.rows(batch))
+        bound = CrownIbpBound(stack, reach.around(points, share), self.loss.rows(batch))
         worst, at_least = self.loss.at_worst(bound.least)
         bound.backpropagate(at_least * ((1 - _PLAIN_SHARE) / len(batch)))
         return float(_PLAIN_SHARE * losses.mean() + (1 - _PLAIN_SHARE) * worst.mean())

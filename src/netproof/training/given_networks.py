@@ -125,7 +125,7 @@ def given_trainee(stored: StoredWeights, inputs: Scaling, points: Floats) -> Tra
         return stored.with_values(stored.values + changes)
 
     trainee = Trainee(stack, inputs, Scaling.plain(network.outputs), onnx)
-    return replace(trainee, units=_units(stack, stored, inputs.scaled(points)))
+    return replace(trainee, units=_units(stack, stored, inputs.scaled(points)), is_given=True)
 
 
 def _units(stack: Stack, stored: StoredWeights, points: Floats) -> Numbers:

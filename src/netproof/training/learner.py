@@ -29,6 +29,7 @@ class Trainee:
     outputs: Scaling
     onnx: Callable[[], bytes]
     units: Numbers | float = 1.0  # of each weight's steps; 0 for one that is fixed
+    is_given: bool = False  # whether its weights are a user's
 
 
 @dataclass(eq=False)

@@ -7,16 +7,15 @@ import numpy as np
 
 from netproof.formats.onnx.weights import StoredWeights
 from netproof.model.maps import Floats
-from netproof.model.specification import Specification
-from netproof.training.cases import cases_of
+from netproof.training.claim import TrainingClaim
 from netproof.training.examples import Examples, Reach
 from netproof.training.fits import Absolute, CrossEntropy, Fit, Loss, Squared, outputs_at
 from netproof.training.given_networks import given_trainee, new_trainee
 from netproof.training.learner import Learner, Trainee
-from netproof.training.probes import Probes
 from netproof.training.recipe import Recipe
 from netproof.training.samples import boxes, points_inside
 from netproof.training.scales import Scaling
+from netproof.training.term_probes import probes_for
 
 _BATCH, _REPAIR_BATCH = 64, 512
 _DECAY = 0.1
@@ -29,35 +28,40 @@ _TYPICAL_POINTS = 2048
 def new_learner(
     examples: Examples,
     reach: Reach | None,
-    specification: Specification | None,
+    claim: TrainingClaim | None,
     recipe: Recipe,
     metadata: Mapping[str, str],
 ) -> Learner:
     random, targets = np.random.default_rng(recipe.seed), examples.targets
-    outputs = Scaling.plain(examples.classes) if targets is None else Scaling.of_rows(targets)
-    inputs = _input_scale(examples.points, reach, specification)
+    outputs = Scaling.plain(examples.outputs) if targets is None else Scaling.of_rows(targets)
+    inputs = _input_scale(examples.points, reach, claim)
     trainee = new_trainee(inputs, recipe.hidden, outputs, random, metadata)
     spread = np.ones(len(outputs.span))
     fit = _fit(trainee, examples, reach, spread, random)
-    return Learner(trainee, fit, _probes(trainee, specification, spread, _ROOM, random), _DECAY)
+    probes = probes_for(claim, trainee, spread, _ROOM, random, is_sparing=True) if claim else None
+    return Learner(trainee, fit, probes, _DECAY)
 
 
 def given_learner(
     stored: StoredWeights,
     examples: Examples,
     reach: Reach | None,
-    specification: Specification | None,
+    claim: TrainingClaim | None,
     seed: int,
 ) -> Learner:
     """With a claim and no radius this is a repair: no row is to get worse, and none need get
     better. Rows without labels keep the model's own outputs."""
     random = np.random.default_rng(seed)
     typical = examples.points[random.permutation(len(examples.points))[:_TYPICAL_POINTS]]
-    if specification is not None:
-        typical = np.vstack([typical, points_inside(specification, len(typical) // 8 + 2, random)])
-    trainee = given_trainee(stored, _input_scale(examples.points, reach, specification), typical)
+    if claim is not None:
+        typical = np.vstack(
+            [typical, points_inside(claim.first_run, len(typical) // 8 + 2, random)]
+        )
+    trainee = given_trainee(stored, _input_scale(examples.points, reach, claim), typical)
     spread = Scaling.of_rows(outputs_at(trainee.stack, trainee.inputs.scaled(typical))).span
-    probes = _probes(trainee, specification, spread, _REPAIR_ROOM, random)
+    probes = (
+        probes_for(claim, trainee, spread, _REPAIR_ROOM, random, is_sparing=True) if claim else None
+    )
     if reach or not probes:
         return Learner(trainee, _fit(trainee, examples, reach, spread, random), probes)
     points = trainee.inputs.scaled(examples.points)
@@ -71,13 +75,11 @@ def given_learner(
     return Learner(trainee, fit, probes, stiffness=_STIFFNESS)
 
 
-def _input_scale(
-    points: Floats, reach: Reach | None, specification: Specification | None
-) -> Scaling:
+def _input_scale(points: Floats, reach: Reach | None, claim: TrainingClaim | None) -> Scaling:
     """Neither a radius nor a region may be huge in the scaled inputs."""
     least = np.zeros(points.shape[1]) if reach is None else _RADII_IN_A_SPAN * reach.radii
-    if specification is not None:
-        widths = np.ptp(np.vstack([*boxes(specification), points[:1]]), axis=0)
+    if claim is not None:
+        widths = np.ptp(np.vstack([*boxes(claim.first_run), points[:1]]), axis=0)
         least = np.maximum(least, widths / 8)
     return Scaling.of_rows(points, least)
 
@@ -89,12 +91,8 @@ def _fit(
     spread: Floats,
     random: np.random.Generator,
 ) -> Fit:
-    inputs, dtype, around = trainee.inputs, trainee.stack.weights.dtype, None
-    if reach is not None:
-        ends = inputs.scaled(reach.lowest), inputs.scaled(reach.highest)
-        scaled = reach.radii / inputs.span, *ends
-        with np.errstate(over="ignore"):
-            around = Reach(*(values.astype(dtype) for values in scaled))
+    inputs, dtype = trainee.inputs, trainee.stack.weights.dtype
+    around = reach.scaled(inputs, dtype) if reach else None
     points = inputs.scaled(examples.points).astype(dtype)
     return Fit(points, _loss(trainee, examples, spread), _BATCH, random, around)
 
@@ -108,17 +106,3 @@ def _loss(trainee: Trainee, examples: Examples, spread: Floats) -> Loss:
     if examples.threshold is not None:
         readout, offsets[0] = readout[:, 1:], examples.threshold
     return CrossEntropy(examples.labels, readout, offsets)
-
-
-def _probes(
-    trainee: Trainee,
-    specification: Specification | None,
-    spread: Floats,
-    room: float,
-    random: np.random.Generator,
-) -> Probes | None:
-    if specification is None:
-        return None
-    dtype = trainee.stack.weights.dtype.type
-    cases = cases_of(specification, trainee.inputs, trainee.outputs, spread, dtype)
-    return Probes(cases, room, random, is_sparing=True)

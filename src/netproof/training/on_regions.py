@@ -7,15 +7,15 @@ import numpy as np
 
 from netproof.model.specification import Specification
 from netproof.training import proving
-from netproof.training.cases import cases_of
+from netproof.training.claim import TrainingClaim
 from netproof.training.fits import Fit, Squared, outputs_at
 from netproof.training.given_networks import cut_along_inputs, new_trainee
 from netproof.training.learner import Learner
-from netproof.training.probes import Probes
 from netproof.training.ranges import require_count
 from netproof.training.recipe import FEW_INPUTS, Recipe, RoundProgress
 from netproof.training.samples import Samples, boxes, draw_samples, margin_of
 from netproof.training.scales import Scaling
+from netproof.training.term_probes import probes_for
 
 _ROOM = 0.25
 _BATCH = 256
@@ -23,7 +23,7 @@ _STUCK_SHARE = 0.05  # with more of the samples wrong, new weights are quicker t
 
 
 def train_on_regions(
-    specification: Specification,
+    claim: TrainingClaim,
     recipe: Recipe,
     judge: proving.Verifier | None,
     attempts: int,
@@ -32,15 +32,13 @@ def train_on_regions(
     """With a judge, start again until an attempt is proved. If none is, the outcome is the one of
     least loss."""
     random = np.random.default_rng(recipe.seed)
-    samples = draw_samples(specification, random)
+    samples = draw_samples(claim.first_run, random)
     if judge is None:
-        return proving.train_once(
-            _learner(specification, samples, recipe, random), recipe, progress
-        )
+        return proving.train_once(_learner(claim, samples, recipe, random), recipe, progress)
     require_count("attempts", attempts, 1, 1_000_000)
     best, steps, added = None, 0, 0
     for restarts in range(attempts):
-        learner = _learner(specification, samples, recipe, random)
+        learner = _learner(claim, samples, recipe, random)
         report = proving.labelled(progress, f"attempt {restarts + 1} of {attempts}")
         latest = proving.train_for_proof(
             learner, recipe, judge, report, partial(_is_stuck, learner, samples)
@@ -55,8 +53,9 @@ def train_on_regions(
 
 
 def _learner(
-    specification: Specification, samples: Samples, recipe: Recipe, random: np.random.Generator
+    claim: TrainingClaim, samples: Samples, recipe: Recipe, random: np.random.Generator
 ) -> Learner:
+    specification = claim.first_run
     inputs, outputs = Scaling.of_boxes(*boxes(specification)), _output_scale(specification)
     trainee = new_trainee(inputs, recipe.hidden, outputs, random)
     if recipe.hidden[1:] and specification.inputs <= min(FEW_INPUTS, recipe.hidden[0] // 2):
@@ -66,8 +65,7 @@ def _learner(
         targets = (samples.labels[:, None] == np.arange(len(ones))).astype(np.float32)
         points = inputs.scaled(samples.points).astype(np.float32)
         fit = Fit(points, Squared(targets, ones), _BATCH, random)
-    cases = cases_of(specification, inputs, outputs, ones, np.float32)
-    return Learner(trainee, fit, Probes(cases, _ROOM, random))
+    return Learner(trainee, fit, probes_for(claim, trainee, ones, _ROOM, random))
 
 
 def _output_scale(specification: Specification) -> Scaling:

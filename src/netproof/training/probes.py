@@ -6,11 +6,15 @@ taken on the region shrunk towards a probe. That box grows while its bound holds
 PGD's steps, and small boxes around an attack's points are the idea of SABR (Müller et al., 2023).
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from netproof.model.maps import Integers, Numbers
+from netproof.model.verdict import Counterexample
 from netproof.training.cases import CaseArrays
-from netproof.training.crown_ibp import Boxes, CrownIbpBound
+from netproof.training.crown_ibp import CrownIbpBound
 from netproof.training.stack import Stack, StackRun
 
 _PROBES, _BATCH = 256, 512
@@ -21,6 +25,12 @@ _GROWTH = 0.005  # of a box at each step, as a share of its region
 _FIRST_REACH = 0.004
 _WEIGHTS = 1e-3, 1e3  # the range of a weight that adapts
 _RISE, _FALL = 1.02, 0.99
+
+
+class ProbeBound(NamedTuple):
+    least: Numbers  # of the slack, around each probe
+    room: Numbers | float  # what that should be
+    backpropagate: Callable[[Numbers], None]  # takes a loss's gradient at `least`
 
 
 class Probes:
@@ -44,9 +54,10 @@ class Probes:
         self._shortfalls = np.full(len(self._owners), np.inf)
         self._drawn = len(self._owners)  # later probes are counterexamples, and stay where they are
 
-    def add(self, region: int, point: Numbers) -> None:
+    def add(self, found: Counterexample) -> None:
         """Keep to a point that the verifier found, in the region's cases that apply there."""
-        owners = np.flatnonzero(self._cases.regions == region)
+        owners = np.flatnonzero(self._cases.regions == found.region)
+        point = self._cases.scale.scaled(self._point_of(found))
         points = np.tile(point.astype(self._points.dtype), (len(owners), 1))
         points, is_inside = self._cases.brought_inside(owners, points)
         self._owners = np.append(self._owners, owners)
@@ -67,6 +78,15 @@ class Probes:
             self._room = min(self._room * (2 if needs_bound else 1.4), 50 * self._first_room)
             self._reach = min(self._reach * (16 if needs_bound else 4), 1.0)
 
+    def ask_for_less_rounding(self) -> bool:
+        """After a proof over the reals alone. False if more training cannot help."""
+        self.ask_for_more(needs_bound=True)
+        return True
+
+    def finds_fault(self, stack: Stack) -> bool:
+        """Whether a probe meets its case."""
+        return bool((self.slacks(stack) <= 0).any())
+
     def is_hopeless(self, stack: Stack) -> bool:
         """Whether probes still meet their cases by more than the room."""
         return bool((self.slacks(stack) < -self._room).any())
@@ -76,21 +96,34 @@ class Probes:
         chosen = self._chosen()
         self._climb(stack, chosen[chosen < self._drawn])
         chosen = chosen[self._is_inside[chosen]]
-        owners, points, shares = self._owners[chosen], self._points[chosen], self._shares[chosen]
-        lower, upper = self._cases.lower[owners], self._cases.upper[owners]
-        centre = points + shares[:, None] * ((lower + upper) / 2 - points)
-        boxes = Boxes(centre, shares[:, None] * (upper - lower) / 2)
-        bound = CrownIbpBound(stack, boxes, self._cases.rows(owners))
-        least = bound.least.max(axis=1)
-        self._shortfalls[chosen] = shortfalls = np.maximum(self._room - least, 0)
+        least, room, backpropagate = self._bound(stack, chosen)
+        self._shortfalls[chosen] = shortfalls = np.maximum(room - least, 0)
         weight = self._weight if self._is_sparing else min(2 * done, 1.0)
-        emphasis = np.minimum(shortfalls / self._room, 1) * (weight / max(len(chosen), 1))
-        is_short = (least < self._room / 2).any()
+        emphasis = np.minimum(shortfalls / room, 1) * (weight / max(len(chosen), 1))
+        is_short = (least < room / 2).any()
         self._weight = float(np.clip(self._weight * (_RISE if is_short else _FALL), *_WEIGHTS))
-        bound.backpropagate(-emphasis[:, None] * _first_largest(bound.least))
+        backpropagate(-emphasis)
+        return float(shortfalls @ shortfalls) / max(len(chosen), 1)
+
+    def _point_of(self, found: Counterexample) -> Numbers:
+        return np.array(found.input, np.float64)
+
+    def _bound(self, stack: Stack, chosen: Integers) -> ProbeBound:
+        """It also grows or shrinks each probe's box."""
+        owners, points, shares = self._owners[chosen], self._points[chosen], self._shares[chosen]
+        least, bounds = np.zeros_like(shares), []
+        for places, shapes in self._cases.shrunk(owners, points, shares):
+            bound = CrownIbpBound(stack, shapes, self._cases.rows(owners[places]))
+            least[places] = bound.least.max(axis=1)
+            bounds.append((places, bound))
         growth = np.where(least > 0, _GROWTH, -_GROWTH)
         self._shares[chosen] = np.clip(shares + growth, 0, self._reach)
-        return float(shortfalls @ shortfalls) / max(len(chosen), 1)
+
+        def backpropagate(at_least: Numbers) -> None:
+            for places, bound in bounds:
+                bound.backpropagate(at_least[places, None] * _first_largest(bound.least))
+
+        return ProbeBound(least, self._room, backpropagate)
 
     def _chosen(self) -> Integers:
         """A batch in which up to half are those that fell shortest when last seen."""
@@ -105,20 +138,29 @@ class Probes:
         and then a probe that has found nothing starts again."""
         owners, points = self._owners[chosen], self._points[chosen]
         lower, upper = self._cases.lower[owners], self._cases.upper[owners]
-        rows, run = self._cases.rows(owners), StackRun(stack, points)
+        slacks, slopes, has_nothing = self._descent(stack, chosen)
+        strides = _LEAST_STRIDE ** self._random.random((len(chosen), 1))
+        steps, regions = -strides * np.sign(slopes) * (upper - lower), self._cases.regions[owners]
+        tried = points + self._cases.sets.adjusted(
+            regions, points, steps, slopes, strides, self._random
+        )
+        is_idle = has_nothing & (self._random.random(len(chosen)) < _RESTART)
+        is_idle |= ~self._is_inside[chosen]
+        tried[is_idle] = self._random.uniform(lower[is_idle], upper[is_idle])
+        tried, is_inside = self._cases.brought_inside(owners, tried.astype(points.dtype))
+        moves = is_inside & (is_idle | (self._slacks(stack, chosen, tried) < slacks))
+        self._points[chosen[moves]], self._is_inside[chosen[moves]] = tried[moves], True
+
+    def _descent(self, stack: Stack, chosen: Integers) -> tuple[Numbers, Numbers, Numbers]:
+        """Each probe's slack, the slopes to step against, and whether it has found nothing."""
+        points = self._points[chosen]
+        rows, run = self._cases.rows(self._owners[chosen]), StackRun(stack, points)
         values = rows.at(points[:, None], run.outputs[:, None])
         best = np.arange(len(chosen)), values.argmax(axis=1)
         slopes = run.at_inputs(rows.outputs[best])
         if rows.inputs is not None:
             slopes += rows.inputs[best]
-        strides = _LEAST_STRIDE ** self._random.random((len(chosen), 1))
-        tried = points - strides * np.sign(slopes) * (upper - lower)
-        is_idle = (values[best] > self._room / 2) & (self._random.random(len(chosen)) < _RESTART)
-        is_idle |= ~self._is_inside[chosen]
-        tried[is_idle] = self._random.uniform(lower[is_idle], upper[is_idle])
-        tried, is_inside = self._cases.brought_inside(owners, tried.astype(points.dtype))
-        moves = is_inside & (is_idle | (self._slacks(stack, chosen, tried) < values[best]))
-        self._points[chosen[moves]], self._is_inside[chosen[moves]] = tried[moves], True
+        return values[best], slopes, values[best] > self._room / 2
 
     def _slacks(self, stack: Stack, chosen: Integers, points: Numbers) -> Numbers:
         rows = self._cases.rows(self._owners[chosen])

@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from netproof.analyses.verify import Verified
-from netproof.model.verdict import Verdict
+from netproof.model.verdict import Arithmetic, Verdict
 from netproof.training.learner import Learner
 from netproof.training.recipe import Recipe, RoundProgress
 
@@ -47,7 +45,7 @@ def train_for_proof(
         report = labelled(progress, f"round {number}")
         learner.run(steps, rate, report)
         steps, rate = min(steps, _MOST_LATER_STEPS), _LATER_RATE * recipe.rate
-        if (probes.slacks(trainee.stack) <= 0).any():
+        if probes.finds_fault(trainee.stack):
             if is_stuck():
                 break
             probes.ask_for_more()
@@ -59,7 +57,10 @@ def train_for_proof(
             proof = verification
             break
         added += learn_from(learner, verification)
-        probes.ask_for_more(needs_bound=verification.verdict is Verdict.UNKNOWN)
+        if Arithmetic.REAL not in verification.proved:
+            probes.ask_for_more(needs_bound=verification.verdict is Verdict.UNKNOWN)
+        elif not probes.ask_for_less_rounding():
+            break
     return TrainingOutcome(trainee.onnx(), learner.losses, learner.steps, 0, added, proof)
 
 
@@ -67,8 +68,7 @@ def learn_from(learner: Learner, verification: Verified) -> int:
     """Give the probes its counterexample, if it has one. Returns how many that is."""
     found = verification.counterexample
     if found and learner.probes:
-        point = learner.trainee.inputs.scaled(np.array(found.input, np.float64))
-        learner.probes.add(found.region, point)
+        learner.probes.add(found)
     return int(found is not None)
 
 

@@ -1,6 +1,7 @@
 """Points drawn in and around the regions of a specification."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
 
@@ -8,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netproof.model.errors import InputError
-from netproof.model.maps import Floats
+from netproof.model.maps import Floats, Integers
 from netproof.model.specification import Region, Specification
+from netproof.training.scales import Scaling
+from netproof.training.sets import RegionSets
 
 MOST_REGIONS = 4096
 _LARGEST = 2**60
@@ -49,6 +52,7 @@ def draw_samples(specification: Specification, random: np.random.Generator) -> S
         if region.label is None:
             continue
         drawn = lower + _unit_points(specification.inputs, count, random) * (upper - lower)
+        drawn = _in_sets([region], np.zeros(len(drawn), np.int64), drawn)
         if region.constraints:
             drawn = _meeting_constraints(region, drawn)
         points.append(drawn)
@@ -60,7 +64,7 @@ def points_inside(specification: Specification, count: int, random: np.random.Ge
     """Uniform in the box of a region that is chosen at random."""
     lower, upper = boxes(specification)
     chosen = random.integers(len(lower), size=count)
-    return random.uniform(lower[chosen], upper[chosen])
+    return _in_sets(specification.regions, chosen, random.uniform(lower[chosen], upper[chosen]))
 
 
 def points_around(
@@ -75,7 +79,11 @@ def points_around(
     if domain is not None:
         wide, far = (domain[:, 0], domain[:, 1]), count // 2
     sizes = (count - far, len(low)), (far, len(low))
-    return np.vstack([random.uniform(low, high, sizes[0]), random.uniform(*wide, sizes[1])])
+    points = np.vstack([random.uniform(low, high, sizes[0]), random.uniform(*wide, sizes[1])])
+    kinds = replace(specification.regions[0], ball=None)  # whole numbers are so everywhere
+    for group in map(list, kinds.one_hot):
+        points[:, group] = random.random((count, len(group)))
+    return _in_sets([kinds], np.zeros(count, np.int64), points)
 
 
 def is_in_a_box(specification: Specification, points: Floats) -> NDArray[np.bool_]:
@@ -83,6 +91,12 @@ def is_in_a_box(specification: Specification, points: Floats) -> NDArray[np.bool
     for lower, upper in zip(*boxes(specification), strict=True):
         found |= ((lower <= points) & (points <= upper)).all(axis=1)
     return found
+
+
+def _in_sets(regions: Sequence[Region], owners: Integers, points: Floats) -> Floats:
+    if not any(region.has_sets for region in regions):
+        return points
+    return RegionSets(regions, Scaling.plain(points.shape[1])).snapped(owners, points)
 
 
 def _unit_points(inputs: int, count: int, random: np.random.Generator) -> Floats:

@@ -82,8 +82,14 @@ class Stack:
     def add_spread_gradient(self, number: int, at_spreads: Numbers, read: Numbers) -> None:
         """For spreads `read @ |weights|.T`, given the loss's gradient at them."""
         if number in self._gradients:
+            signs = np.sign(self.stages[number].weights)
+            self.add_to_weights(number, (at_spreads.T @ read) * signs)
+
+    def add_to_weights(self, number: int, at_weights: Numbers) -> None:
+        """Add to the gradient of a stage's weights, if they are free."""
+        if number in self._gradients:
             weights = self._gradients[number][0]
-            weights += (at_spreads.T @ read) * np.sign(self.stages[number].weights)
+            weights += at_weights
 
 
 class StackRun:

@@ -79,22 +79,6 @@ def require_label_for_each(table: DataTable, network: Network) -> None:
         )
 
 
-def moving_columns(table: DataTable, chosen: Sequence[str | int] | None) -> Numbers:
-    """Whether each input may move. A number is a place among the inputs, counting from 0."""
-    is_moving, names = np.full(len(table.columns), chosen is None), NameIndex(table.columns)
-    for name in chosen or ():
-        place = names.place(name) if isinstance(name, str) else name
-        if place is None or not 0 <= place < len(is_moving):
-            raise InputError(
-                f"there is no input column {quoted(str(name))} to move; "
-                f"the inputs are {listed(table.columns)}"
-            )
-        is_moving[place] = True
-    if not is_moving.any():
-        raise InputError("the list of columns to move is empty")
-    return is_moving
-
-
 def domain_of(given: Sequence[Number] | None) -> Domain | None:
     if given is None:
         return None

@@ -16,6 +16,7 @@ from netproof.runtimes.onnxruntime.runtime import file_of
 from netproof.runtimes.tflite.runtime import TfLiteRuntime
 
 COLUMNS_KEY, CLASSES_KEY = "netproof.columns", "netproof.classes"  # each a JSON list of strings
+ONE_HOT_KEY = "netproof.one_hot"  # a JSON object: for each group, a list of those columns
 
 
 class Labels(NamedTuple):
@@ -55,13 +56,38 @@ def require_same_order(inputs: Sequence[str], outputs: Sequence[str], model: Mod
 def _names(stated: dict[str, str], key: str) -> tuple[str, ...] | None:
     if key not in stated:
         return None
-    try:
-        names = json.loads(stated[key])
-    except (ValueError, RecursionError):
-        names = None
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+    if not _are_names(names := _parsed(stated[key])):
         raise InputError(f"the model's metadata {key} is not a JSON list of strings")
     return tuple(names)
+
+
+def one_hot_groups(model: Message, inputs: int) -> dict[str, tuple[int, ...]]:
+    """None count unless the columns are just the model's inputs, since a group narrows claims."""
+    stated = {entry.key: entry.value for entry in model.metadata_props}
+    if ONE_HOT_KEY not in stated or len(columns := _names(stated, COLUMNS_KEY) or ()) != inputs:
+        return {}
+    groups, places = _parsed(stated[ONE_HOT_KEY]), {name: i for i, name in enumerate(columns)}
+    if isinstance(groups, dict) and all(own and _are_names(own) for own in groups.values()):
+        members = [name for own in groups.values() for name in own]
+        if len(places) == inputs and len(places.keys() & members) == len(members):
+            return {
+                name: tuple(sorted(map(places.__getitem__, own))) for name, own in groups.items()
+            }
+    raise InputError(
+        f"the model's metadata {ONE_HOT_KEY} must be a JSON object that gives each group its own "
+        f"list of the names in {COLUMNS_KEY}"
+    )
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _are_names(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)
 
 
 def keep_classes(model: Message) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from netproof.formats.onnx import free_batch
 from netproof.formats.onnx.coded_ends import CODE_ELEMENTS, CodedInputs, real_outputs
 from netproof.formats.onnx.file import ModelFile
-from netproof.formats.onnx.labels import keep_classes, require_distinct_names
+from netproof.formats.onnx.labels import keep_classes, one_hot_groups, require_distinct_names
 from netproof.formats.onnx.nodes import add_node, operations_of
 from netproof.formats.onnx.outputs import feed_one_row
 from netproof.formats.onnx.schema import Message, ModelProto, fresh_prefix
@@ -104,6 +104,7 @@ def read_graph(
         output_shapes=tuple(map(_shape, ends)),
         notes=tuple(recorder.notes),
         whole_inputs=wholes,
+        one_hot=one_hot_groups(file.model, recorder.steps[0].units),
     )
     return free_batch.for_any_batch(model, graph, read_whole) if recorder.may_mix_rows else model
 

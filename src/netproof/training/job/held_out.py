@@ -1,6 +1,6 @@
 """Accuracy and proved accuracy on rows that were not trained on."""
 
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import ROUND_CEILING
 from fractions import Fraction
@@ -10,22 +10,20 @@ import numpy as np
 from netproof.analyses.settings import Assumed, arithmetics_for, exact, search_options
 from netproof.analyses.verify import Verified, verify
 from netproof.claims.numbers import approximate
-from netproof.formats.specifications import problem_of
+from netproof.claims.problem import Problem
 from netproof.model.forward import outputs_of
-from netproof.model.maps import Floats, Integers
+from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.network import Network
-from netproof.model.specification import Region, Row, Specification
-from netproof.model.verdict import Verdict
 from netproof.runtimes.model import Model
-from netproof.training.examples import Examples, chosen
+from netproof.training.examples import Examples, Reach, chosen
 from netproof.training.job.inputs import TrainJob
 from netproof.training.job.radius import RowRadius
 from netproof.training.job.result import HeldOut
-from netproof.training.job.settings import TrainSettings
 from netproof.training.recipe import RoundProgress
 
 _ROW_SECONDS = 1.0
 _COVERED = 0.95  # the share of the training rows that the default tolerance is made for
+_DUAL_NORMS = {None: 1, 2: 2, 1: np.inf}
 _PROBED_ROWS, _NUDGED_NUMBERS = 1000, 2**24
 
 
@@ -33,24 +31,26 @@ def measure_held_out(job: TrainJob, model: Model, progress: RoundProgress) -> He
     rows, trained, radius, settings = job.held, job.trained, job.radius, job.settings
     if rows is None or trained is None:
         return None
-    timeout = _ROW_SECONDS if settings.timeout is None else settings.timeout
+    count, outputs = len(rows.points), outputs_of(model.network, rows.points)
     if rows.targets is None:
-        held = _of_classifier(model, rows, trained, radius, timeout, settings, progress)
+        held = HeldOut(count, int((chosen(outputs, trained.threshold) == rows.labels).sum()))
     else:
-        given = settings.tolerance
+        given, errors = settings.tolerance, np.abs(outputs - rows.targets)
         tolerance = (
             _usual_tolerance(model.network, trained, radius) if given is None else exact(given)
         )
-        held = _of_regressor(model, rows, tolerance, radius, timeout, settings.assume, progress)
+        correct = int((errors <= float(tolerance)).all(axis=1).sum())
+        held = HeldOut(count, correct, mean_error=float(errors.mean()), tolerance=tolerance)
+    if radius:
+        held = _certified(job, model, held, radius, progress)
     return replace(held, trained_on=int(np.isin(_keys(rows.points), _keys(trained.points)).sum()))
 
 
-def verified_by(model: Model, claim: Specification, timeout: float, assume: Assumed) -> Verified:
+def verified_by(problem: Problem, timeout: float, assume: Assumed) -> Verified:
     """With the default arithmetics of `verify`. Ctrl-C ends the whole job."""
     options = search_options(timeout, assume=assume)
-    if (
-        found := verify(problem_of(claim, model), arithmetics_for(None, claim), options)
-    ).interrupted:
+    found = verify(problem, arithmetics_for(None, problem.specification), options)
+    if found.interrupted:
         raise KeyboardInterrupt
     return found
 
@@ -61,58 +61,39 @@ def _keys(points: Floats) -> Integers:
     return np.array([hash(row.tobytes()) for row in rounded])
 
 
-def _of_classifier(
-    model: Model,
-    rows: Examples,
-    trained: Examples,
-    radius: RowRadius | None,
-    timeout: float,
-    settings: TrainSettings,
-    progress: RoundProgress,
+def _certified(
+    job: TrainJob, model: Model, held: HeldOut, radius: RowRadius, progress: RoundProgress
 ) -> HeldOut:
-    count = len(rows.points)
-    if radius is None:
-        classes = chosen(outputs_of(model.network, rows.points), trained.threshold)
-        return HeldOut(count, int((classes == rows.labels).sum()))
     from netproof.analyses.certify.run import Certification, CertifySettings  # slow to import
 
+    rows, trained, settings, movement = job.held, job.trained, job.settings, radius.movement
+    assert rows is not None and trained is not None
     asked = CertifySettings(
-        radius=radius.radius,
-        relative=radius.scales,
-        columns=[k for k, scale in enumerate(radius.scales) if scale],
-        domain=radius.domain,
-        classes=range(trained.classes),
+        radius=radius.by_column,
+        norm=movement.norm,
+        domain=movement.domain,
+        integers=movement.kinds.integers,
+        one_hot={k: group for k, group in movement.kinds.groups.items() if k not in model.one_hot},
+        tolerance=held.tolerance,
+        classes=range(trained.classes) if trained.classes else None,
         threshold=trained.threshold if settings.threshold is None else settings.threshold,
-        timeout=timeout,
+        timeout=_ROW_SECONDS if settings.timeout is None else settings.timeout,
         assume=settings.assume,
     )
-    work = Certification(model, rows.points, np.asarray(rows.labels), asked)
+    labels = np.asarray(rows.labels if rows.targets is None else rows.targets)
+    work = Certification(model, _as_cells(model, rows.points), labels, asked)
     found = work.run(lambda done, rows: progress(done / rows, "proving the held-out rows"))
-    return HeldOut(count, found.correct, found.holds, found.violated, found.unknown)
+    counts = {name: getattr(found, name) for name in ("correct", "holds", "violated", "unknown")}
+    return replace(held, **counts)
 
 
-def _of_regressor(
-    model: Model,
-    rows: Examples,
-    tolerance: Fraction,
-    radius: RowRadius | None,
-    timeout: float,
-    assume: Assumed,
-    progress: RoundProgress,
-) -> HeldOut:
-    assert rows.targets is not None
-    count, errors = len(rows.points), np.abs(outputs_of(model.network, rows.points) - rows.targets)
-    correct, mean = int((errors <= float(tolerance)).all(axis=1).sum()), float(errors.mean())
-    if radius is None:
-        return HeldOut(count, correct, mean_error=mean, tolerance=tolerance)
-    verdicts = Counter[Verdict]()
-    for point, targets in zip(rows.points, rows.targets, strict=True):
-        progress(verdicts.total() / count, "proving the held-out rows")
-        region = Region("the row", *radius.box(point), _too_far(targets, tolerance))
-        claim = Specification(model.inputs, model.outputs, (region,))
-        verdicts[verified_by(model, claim, timeout, assume).verdict] += 1
-    holds, violated, unknown = (verdicts[verdict] for verdict in Verdict)
-    return HeldOut(count, correct, holds, violated, unknown, mean, tolerance)
+def _as_cells(model: Model, points: Floats) -> Numbers:
+    """A model that takes text has each category's name in place of its position."""
+    named = {i: whole.categories for i, whole in model.whole_inputs.items() if whole.categories}
+    cells = points.astype(object) if named else points
+    for i, categories in named.items():
+        cells[:, i] = np.array(categories, object)[points[:, i].astype(int)]
+    return cells
 
 
 def _usual_tolerance(network: Network, trained: Examples, radius: RowRadius | None) -> Fraction:
@@ -121,16 +102,25 @@ def _usual_tolerance(network: Network, trained: Examples, radius: RowRadius | No
     rows = trained.some(np.arange(0, len(trained.points), len(trained.points) // most + 1))
     outputs = outputs_of(network, rows.points)
     errors = np.abs(outputs - np.asarray(rows.targets))
-    for column, reach in enumerate(radius.reach.radii if radius else ()):
-        step = reach * (np.arange(network.inputs) == column)
-        moved = [np.abs(outputs_of(network, rows.points + s) - outputs) for s in (step, -step)]
-        errors += np.maximum(*moved)
+    if radius:
+        errors += _effects(network, rows.points, outputs, radius.reach)
     return Fraction(approximate(float(np.quantile(errors.max(axis=1), _COVERED)), 2, ROUND_CEILING))
 
 
-def _too_far(targets: Floats, tolerance: Fraction) -> tuple[tuple[Row], ...]:
-    return tuple(
-        (Row(((output, sign),), (), tolerance - sign * exact(target), strict=True),)
-        for output, target in enumerate(targets.tolist())
-        for sign in (Fraction(1), Fraction(-1))
-    )
+def _effects(network: Network, points: Floats, outputs: Floats, reach: Reach) -> Floats:
+    """About how far the outputs can move, from what each input's move does alone."""
+
+    def largest(variants: Iterable[Floats]) -> Floats:
+        return np.asarray(np.max([np.abs(outputs_of(network, x) - outputs) for x in variants], 0))
+
+    def with_values(inputs: list[int], values: Numbers) -> Floats:
+        changed = points.copy()
+        changed[:, inputs] = values
+        return changed
+
+    steps = (size * (np.arange(network.inputs) == i) for i, size in enumerate(reach.radii))
+    each = [largest((points + step, points - step)) for step in steps]
+    together = np.linalg.norm(each, _DUAL_NORMS[reach.norm], axis=0)
+    for inputs, options in reach.choices:
+        together += largest(with_values(inputs, values) for values in options)
+    return np.asarray(together)

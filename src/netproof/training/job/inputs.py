@@ -1,8 +1,8 @@
 """What one run of `train` works on. All of it is read and checked before any training."""
 
+import json
 import os
 import re
-from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -10,32 +10,33 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from netproof.analyses import loading
-from netproof.claims.logic.boxes import Box
+from netproof.claims.problem import Problem
 from netproof.formats.files import Writes
-from netproof.formats.specifications import ClaimFile
-from netproof.model.errors import InputError, naming
+from netproof.formats.onnx.labels import CLASSES_KEY, COLUMNS_KEY, ONE_HOT_KEY
+from netproof.model.errors import InputError
 from netproof.model.maps import Floats
 from netproof.model.specification import Specification
+from netproof.runtimes.model import Model
 from netproof.training import recipe as recipes
+from netproof.training.claim import TrainingClaim
 from netproof.training.examples import Examples
+from netproof.training.job.claims import GivenClaim
 from netproof.training.job.radius import RowRadius, modest_domain, radius_for
 from netproof.training.job.rows import LabelledData, read_data, read_like, read_points
 from netproof.training.job.settings import TrainSettings
 from netproof.training.job.start import Start
-from netproof.training.samples import points_around, require_learnable
-from netproof.training.xor import parity_specification, xor_specification
+from netproof.training.samples import points_around
 
 _HOLDOUT, _MOST_HELD_OUT = 0.1, 1000
 _MOST_POINTS, _MOST_NUMBERS = 16384, 2**22  # drawn where there is no data
-MOST_BITS = 10
 _TABLE = re.compile(
     r".*\.(csv|tsv|xlsx?|ods|np[yz]|parquet)(\.txt|\.gz)?", re.IGNORECASE | re.DOTALL
 )
 
 
 class TrainJob:
-    claim: Specification | None = None
-    _stated_domain: Box | None = None  # in the claim's file
+    given: GivenClaim | None = None
+    claim: TrainingClaim | None = None
     data: LabelledData | None = None  # if there are rows with labels
     radius: RowRadius | None = None
     trained: Examples | None = None
@@ -50,10 +51,12 @@ class TrainJob:
         settings.require_all_used(has_data, labels is not None, source is not None)
         self.start = start = None if settings.start is None else Start(settings.start)
         if source is not None:
-            self.claim, self._stated_domain = _specification_of(source, start)
+            self.given = GivenClaim(source)
         given = problem, source, settings.test, settings.start
         self.files = [Path(path) for path in given if _is_file(path)]
         self.files += start.model.side_files if start else ()
+        if self.given and start:  # the model is then read as the claim means it
+            start.model = self._adopt(self.given, self.given.on(start.model))
         loading.require_inputs_spared([settings.out], *self.files)
         if settings.out is not None:
             require_writable(Path(settings.out))
@@ -62,6 +65,9 @@ class TrainJob:
             self._read(problem, labels)
         elif has_data and start:
             self.trained = read_points(problem, settings.ignore, start.model)
+        if self.given and not start:
+            sizes = self.data.sizes if self.data else (self.given.inputs, self.given.outputs)
+            self._adopt(self.given, self.given.on_new_model(*sizes, self.metadata))
         self.recipe = settings.applied_to(self._default_recipe())
         self.stored = start.stored_weights() if start else None
 
@@ -74,20 +80,33 @@ class TrainJob:
         is_asked = self.settings.until_proved or self.settings.specification is not None
         return is_asked or bool(self.start and self.claim)
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        """Of a new model."""
+        if not (data := self.data):
+            return {}
+        names = {COLUMNS_KEY: data.columns, CLASSES_KEY: data.classes, ONE_HOT_KEY: data.groups}
+        return {key: json.dumps(value) for key, value in names.items() if value}
+
     def points_around(self, stream: int) -> Floats:
         """Drawn where the model may be used, as far as the claim can tell."""
-        assert self.claim is not None
-        inputs, box = self.claim.inputs, None
+        assert self.claim and self.given
+        inputs, box = self.claim.first_run.inputs, None
         if self._domain:
             box = np.array([self._domain] * inputs, np.float64)
-        elif self._stated_domain:
-            box = np.array(self._stated_domain, np.float64)
+        elif stated := self.given.domain_for(inputs):
+            box = np.array(stated, np.float64)
         count = max(min(_MOST_POINTS, _MOST_NUMBERS // inputs), 64)
-        return points_around(self.claim, box, count, self.settings.random(stream))
+        return points_around(self.claim.first_run, box, count, self.settings.random(stream))
+
+    def _adopt(self, given: GivenClaim, problem: Problem) -> Model:
+        self.claim = given.to_train(problem)
+        loading.require_inputs_spared([self.settings.out], problem)
+        return problem.model
 
     def _read(self, inputs: Any, labels: Any) -> None:
         settings = self.settings
-        self.data = data = read_data(inputs, labels, settings, self.start, self.claim)
+        self.data = data = read_data(inputs, labels, settings, self.start, self.given)
         if settings.tolerance is not None and data.classes:
             raise InputError("--tolerance is for a regressor, and these labels are classes")
         if settings.threshold is not None and not data.classes:
@@ -111,7 +130,7 @@ class TrainJob:
         if self.trained:
             return recipes.for_rows(len(self.trained.points))
         assert self.claim is not None
-        return recipes.for_regions(self.claim)
+        return recipes.for_regions(self.claim.first_run)
 
 
 def require_writable(path: Path) -> None:
@@ -144,35 +163,3 @@ def _is_table(problem: object) -> bool:
     if isinstance(problem, str | PathLike):
         return bool(_TABLE.fullmatch(Path(problem).name))
     return not isinstance(problem, Specification | dict | None)
-
-
-def _specification_of(
-    problem: loading.SpecificationSource, start: Start | None
-) -> tuple[Specification, Box | None]:
-    """The claim, and its file's domain. A model to start from gives the claim its sizes, and is
-    then read as the claim means it."""
-    claim = _built_in(problem) or problem
-    path = Path(claim) if isinstance(claim, str | PathLike) else None
-    if path and not path.suffix and not path.exists():
-        raise InputError(f"{problem}: no such problem; give xor, parity-N, a TOML or a CSV file")
-    source = loading.parsed(claim)
-    if start:
-        own = loading.load_direct(start.model, source, job="train")
-        start.model, specification = own.model, own.specification
-    else:
-        specification = loading.load_linear(source)
-    with naming(path) if path else nullcontext():
-        require_learnable(specification)
-    domain = source.domain_for(specification.inputs) if isinstance(source, ClaimFile) else None
-    return specification, domain
-
-
-def _built_in(problem: loading.SpecificationSource) -> Specification | None:
-    name = problem.strip().lower() if isinstance(problem, str) else ""
-    if name == "xor":
-        return xor_specification()
-    if match := re.fullmatch(r"parity[-_ ]?([0-9]{1,9})", name):
-        if not 1 <= int(match[1]) <= MOST_BITS:
-            raise InputError(f"{problem}: parity is trained for 1 to {MOST_BITS} bits")
-        return parity_specification(int(match[1]))
-    return None

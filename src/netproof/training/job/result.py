@@ -64,6 +64,8 @@ class Training:
     moved: Mapping[str, Movement] | None = None  # from the start: "data", "inside", "outside"
     weights_moved: float | None = None  # the length of their change, as a share of their own
     notes: tuple[str, ...] = ()
+    one_hot: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each group's columns
+    radius_wording: str | None = None  # how held-out rows moved, unless one radius says it all
 
     def __bool__(self) -> bool:
         """False if a proof was asked for and not found."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from os import PathLike
 from typing import Any
@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from netproof.analyses.certify.data import Classes, DataTable, blaming, require_fit
+from netproof.analyses.certify.kinds import ColumnKinds, kinds_of, model_text_columns
 from netproof.analyses.certify.threshold import threshold_for
 from netproof.analyses.settings import Number
 from netproof.claims.numbers import counted, number_text
+from netproof.formats.data.categories import TextColumns
 from netproof.formats.data.names import (
     NameIndex,
     column_key,
@@ -25,9 +27,10 @@ from netproof.formats.onnx.labels import Labels, labels_of
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.maps import Floats, Integers
 from netproof.model.network import Network
-from netproof.model.specification import NUMBERED, Specification
+from netproof.model.specification import NUMBERED
 from netproof.runtimes.model import Model
 from netproof.training.examples import Examples
+from netproof.training.job.claims import GivenClaim
 from netproof.training.job.settings import TrainSettings
 from netproof.training.job.start import Start
 from netproof.training.job.tables import all_rows, open_tables, targets_of, without_labels
@@ -41,6 +44,10 @@ _COUNTER_NAME = re.compile(
     r"|(row|line|record|sample|case|serial|obs)? ?(id|n|nr|no|num|number)?"
 )
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_ONE_FOR_EACH = (
+    ". A column of text gives an input for each category; list those in the claim's `inputs`, or "
+    "leave that key out"
+)
 # Fewer rows than these may be in order, or all differ, by chance.
 _ROWS_IN_STEP, _ROWS_IN_ORDER, _ROWS_SHUFFLED = 5, 10, 30
 
@@ -53,12 +60,26 @@ class LabelledData:
     classes: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()  # columns that number the rows
+    text: TextColumns = field(default_factory=dict)
+    kinds: ColumnKinds = field(default_factory=lambda: ColumnKinds(()))
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The inputs and outputs of a model for it."""
+        return self.examples.points.shape[1], self.examples.outputs
+
+    @property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        """The columns of each one-hot group."""
+        columns = self.table.columns
+        return {name: tuple(columns[i] for i in own) for name, own in self.kinds.groups.items()}
 
     @property
     def columns(self) -> tuple[str, ...] | None:
-        """None if they were only numbered."""
+        """None if they were only numbered, and no group needs their names."""
         columns = self.table.columns
-        return None if columns == tuple(f"x{k}" for k in range(len(columns))) else columns
+        are_numbered = columns == tuple(f"x{k}" for k in range(len(columns)))
+        return None if are_numbered and not self.kinds.groups else columns
 
 
 def read_data(
@@ -66,28 +87,56 @@ def read_data(
     labels: Any,
     settings: TrainSettings,
     start: Start | None,
-    claim: Specification | None,
+    claim: GivenClaim | None,
 ) -> LabelledData:
     names = labels_of(start.model) if start else Labels(_named_inputs(inputs, settings))
-    tables = open_tables(inputs, labels, names, settings.ignore)
+    if start:
+        text = model_text_columns(start.model, names)
+    else:
+        (table, *_) = open_tables(inputs, labels, names, settings.ignore, {})
+        if names.columns and len(names.columns) != len(table.columns):
+            raise InputError(f"--inputs must choose among the columns {listed(table.columns)}")
+        text = table.text_columns(settings.categories)
+    tables = open_tables(inputs, labels, names, settings.ignore, text)
     rows, counters = all_rows(tables[0]), list[str]()
-    if names.columns and not start and len(names.columns) != len(tables[0].columns):
-        raise InputError(f"--inputs must choose among the columns {listed(tables[0].columns)}")
     is_fixed = start or names.columns or (claim and claim.inputs == len(tables[0].columns))
     if _has_columns(inputs) and not is_fixed:
         with blaming(tables[0]):
             counters = _counters_in(tables[0].columns, rows.values, settings.columns or ())
-    if not counters:
-        return _labelled(tables, rows, names, settings, start, claim)
-    kept = [name not in counters for name in tables[0].columns]
-    tables = open_tables(inputs, labels, names, [*settings.ignore, *counters])
-    rows = replace(rows, values=np.ascontiguousarray(rows.values[:, kept]))
+    if counters:
+        kept = [name not in counters for name in tables[0].columns]
+        tables = open_tables(inputs, labels, names, [*settings.ignore, *counters], text)
+        rows = replace(rows, values=np.ascontiguousarray(rows.values[:, kept]))
     data = _labelled(tables, rows, names, settings, start, claim)
+    data = replace(data, text=text, kinds=_kinds(data.table, text, settings, start))
+    _require_met(data.kinds, data.table)
+    if not counters:
+        return data
     note = (
         f"Left out {listed(counters)}, as a model can learn the rows' order from a column that "
         "numbers them. To learn from it, list it with the other inputs in --inputs."
     )
     return replace(data, notes=(note, *data.notes), left_out=tuple(counters))
+
+
+def _kinds(
+    table: DataTable, text: TextColumns, settings: TrainSettings, start: Start | None
+) -> ColumnKinds:
+    with blaming(table):
+        if start:
+            return kinds_of(table.columns, start.model, settings.integers, settings.one_hot)
+        stated = kinds_of(table.columns, None, settings.integers, settings.one_hot)
+        groups = {name: tuple(map(table.columns.index, text[name].one_hot)) for name in text}
+        for name in groups.keys() & {*stated.groups}:
+            raise InputError(f"{quoted(name)} is a column of text, so it needs no --one-hot")
+    whole = {*stated.integers, *(i for group in groups.values() for i in group)}
+    return ColumnKinds(stated.columns, tuple(sorted(whole)), {**groups, **stated.groups})
+
+
+def _require_met(kinds: ColumnKinds, table: DataTable) -> None:
+    for block in table.blocks() if kinds.integers else ():
+        with blaming(table):
+            kinds.require_met(block)
 
 
 def _has_columns(inputs: Any) -> bool:
@@ -110,7 +159,7 @@ def _labelled(
     names: Labels,
     settings: TrainSettings,
     start: Start | None,
-    claim: Specification | None,
+    claim: GivenClaim | None,
 ) -> LabelledData:
     table, outputs = tables[0], claim.outputs if claim else None
     classes = names.classes if settings.classes is None else settings.classes
@@ -119,17 +168,19 @@ def _labelled(
             start.fit_to(len(table.columns))
             require_fit(table, start.model.network)
             outputs = start.model.network.outputs
-        elif claim and claim.inputs != len(table.columns):
+        elif claim and claim.inputs and claim.inputs != len(table.columns):
             raise InputError(
                 f"the claim has {counted(claim.inputs, 'input')}, but the data has "
                 f"{counted(len(table.columns), 'column')} beside the label: {listed(table.columns)}"
+                + _ONE_FOR_EACH
+                * bool(table.encoding.text)
             )
-        stated = claim.naming if claim else NUMBERED
+        stated = claim.names if claim else NUMBERED
         require_same_places(stated.inputs, table.columns, "the columns")
         is_classifier = settings.task == "classification"
         if settings.task is None and not tables[1:]:
             is_classifier = classes is not None or settings.threshold is not None
-            is_classifier = is_classifier or _are_classes(rows.labels, outputs, bool(start))
+            is_classifier = is_classifier or _are_classes(rows.labels, outputs)
         if is_classifier and tables[1:]:
             raise InputError(f"a classifier takes one column of labels, not {len(tables)}")
         if is_classifier:
@@ -160,7 +211,9 @@ def _labelled(
 
 def read_like(data: LabelledData, inputs: Any, labels: Any, ignore: Sequence[str]) -> LabelledData:
     """More rows, with the columns and the classes of the first."""
-    tables = open_tables(inputs, labels, Labels(data.columns), () if data.columns else ignore)
+    tables = open_tables(
+        inputs, labels, Labels(data.columns), () if data.columns else ignore, data.text
+    )
     table, rows, first = tables[0], all_rows(tables[0]), data.examples
     with blaming(table):
         if len(table.columns) != first.points.shape[1]:
@@ -168,6 +221,8 @@ def read_like(data: LabelledData, inputs: Any, labels: Any, ignore: Sequence[str
             raise InputError(f"the test rows have {found}, not {first.points.shape[1]:,}")
         if len(tables) != (1 if first.targets is None else first.targets.shape[1]):
             raise InputError("the test rows must have the same labels as the training rows")
+    _require_met(data.kinds, table)
+    with blaming(table):
         if data.classes:
             return LabelledData(
                 table, rows, Examples(rows.values, _class_places(rows, data.classes))
@@ -177,7 +232,8 @@ def read_like(data: LabelledData, inputs: Any, labels: Any, ignore: Sequence[str
 
 def read_points(inputs: Any, ignore: Sequence[str], model: Model) -> Examples:
     """DataRows without labels, at which a model is to keep its outputs."""
-    table, points = without_labels(inputs, labels_of(model), ignore)
+    names = labels_of(model)
+    table, points = without_labels(inputs, names, ignore, model_text_columns(model, names))
     if points.shape[1] != model.inputs:
         cure = "; name the labels with --label, or leave columns out with --ignore"
         with blaming(table):
@@ -212,27 +268,27 @@ def _in_new_classes(
     labels, notes = _class_places(rows, names), []
     if len(np.unique(labels)) < 2:
         raise InputError(f"every row has the label {quoted(rows.labels[0])}: nothing to learn")
-    if outputs not in (None, len(names)):
+    is_score = outputs == 1 and len(names) == 2
+    if outputs not in (None, len(names)) and not is_score:
         raise InputError(
             f"the claim has {counted(outputs or 0, 'output')}, but the data has {len(names):,} "
-            "classes, and a classifier has an output for each"
+            "classes, and a classifier of more than two has an output for each"
         )
     counts = np.bincount(labels, minlength=len(names))
     if lone := [names[k] for k in np.flatnonzero(counts == 1) if np.median(counts) > 1]:
         notes.append(f"Only one row has the label {listed(lone)}. Check the spelling.")
-    return LabelledData(
-        table, rows, Examples(rows.values, labels, classes=len(names)), names, tuple(notes)
-    )
+    examples = Examples(rows.values, labels, classes=len(names), threshold=0 if is_score else None)
+    return LabelledData(table, rows, examples, names, tuple(notes))
 
 
-def _are_classes(labels: Sequence[str], outputs: int | None, has_model: bool) -> bool:
+def _are_classes(labels: Sequence[str], outputs: int | None) -> bool:
     """Whether the labels are classes and not values. `outputs` is how many the model must have, if
     that is known."""
     if (outputs or 0) > 1:
         return True
     distinct = {label_key(label): label for label in dict.fromkeys(labels)}
     numbers = [key for key, label in distinct.items() if _NUMBER_LIKE.fullmatch(label)]
-    if 2 * len(numbers) <= len(distinct) or (has_model and set(numbers) == {0, 1}):
+    if 2 * len(numbers) <= len(distinct) or set(numbers) == {0, 1}:
         return True
     is_whole = all(isinstance(key, Fraction) and key.denominator == 1 for key in numbers)
     return is_whole and len(numbers) <= _FEW_VALUES and outputs is None

@@ -1,6 +1,5 @@
 """One run of `train`: the network is trained, saved, judged and measured."""
 
-import json
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from netproof.analyses.certify.threshold import evident_threshold
 from netproof.analyses.verify import Verified
 from netproof.formats.files import write_atomically
-from netproof.formats.onnx.labels import CLASSES_KEY, COLUMNS_KEY, labels_of
+from netproof.formats.onnx.labels import labels_of
 from netproof.formats.onnx.reader import read_onnx
 from netproof.model.forward import outputs_of
 from netproof.model.maps import Floats
@@ -42,7 +41,7 @@ def run(job: TrainJob, progress: RoundProgress | None) -> Training:
         verification = _judge(job, 1.0, outcome.onnx)
     return Training(
         model,
-        job.claim,
+        job.claim.rows if job.claim else None,
         np.array(outcome.losses, np.float32),
         outcome.steps,
         outcome.restarts,
@@ -55,6 +54,8 @@ def run(job: TrainJob, progress: RoundProgress | None) -> Training:
         held_out=measure_held_out(job, model, progress or (lambda *_: None)),
         moved=_outputs_moved(job, start.model, model.network) if start else None,
         weights_moved=_weights_moved(start.model.network, model.network) if start else None,
+        one_hot=data.groups if data else {},
+        radius_wording=job.radius.wording if job.radius else None,
         notes=(
             *(data.notes if data else ()),
             *(verification.notes if verification is not None else ()),
@@ -74,9 +75,7 @@ def _train(job: TrainJob, progress: RoundProgress | None) -> TrainingOutcome:
                 return replace(unchanged, verification=verification)
             learn_from(learner, verification)
     elif job.trained and job.data:
-        names = {COLUMNS_KEY: job.data.columns, CLASSES_KEY: job.data.classes}
-        metadata = {key: json.dumps(value) for key, value in names.items() if value}
-        learner = new_learner(job.trained, reach, claim, recipe, metadata)
+        learner = new_learner(job.trained, reach, claim, recipe, job.metadata)
     else:
         assert claim is not None
         attempts = job.settings.attempts
@@ -94,9 +93,9 @@ def _model(job: TrainJob, onnx: bytes) -> Model:
 
 def _judge(job: TrainJob, share: float, onnx: bytes) -> Verified:
     """The verdict is on the file, as `verify` would read it."""
-    assert job.claim is not None
+    assert job.given is not None
     timeout = _CLAIM_SECONDS if job.settings.timeout is None else job.settings.timeout
-    return verified_by(_model(job, onnx), job.claim, share * timeout, job.settings.assume)
+    return verified_by(job.given.on(_model(job, onnx)), share * timeout, job.settings.assume)
 
 
 def _outputs_moved(job: TrainJob, start: Model, new: Network) -> dict[str, Movement]:
@@ -150,12 +149,14 @@ def _places(job: TrainJob) -> dict[str, Floats]:
     if job.claim:
         if not rows:
             around = job.points_around(stream=3)
-            places["outside"] = around[~is_in_a_box(job.claim, around)]
-        places["inside"] = points_inside(job.claim, _POINTS_INSIDE, job.settings.random(4))
+            places["outside"] = around[~is_in_a_box(job.claim.first_run, around)]
+        places["inside"] = points_inside(
+            job.claim.first_run, _POINTS_INSIDE, job.settings.random(4)
+        )
     return places
 
 
 def _is_classifier(job: TrainJob, model: Model) -> bool:
-    regions = job.claim.regions if job.claim else ()
+    regions = job.claim.first_run.regions if job.claim else ()
     has_classes = (job.data and job.data.classes) or labels_of(model).classes
     return bool(has_classes or model.head or any(r.label is not None for r in regions))

@@ -1,11 +1,13 @@
 """The options of `train`, and which of them go together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from netproof.analyses.certify.kinds import Column, OneHotGroups
+from netproof.analyses.certify.movement import norm_of
 from netproof.analyses.loading import FileName, ModelSource, SpecificationSource
 from netproof.analyses.settings import Assumed, Number, exact, search_options
 from netproof.model.errors import InputError, naming
@@ -22,7 +24,11 @@ _FOR_LABELS = (
 class TrainSettings:
     """The arguments of `netproof.train`, which describes them."""
 
-    radius: Number | None
+    radius: Number | Mapping[Any, Number] | None
+    norm: Number
+    integers: Sequence[Column]
+    one_hot: OneHotGroups
+    categories: Sequence[str]
     relative: bool
     domain: Sequence[Number] | None
     columns: Sequence[str | int] | None
@@ -66,11 +72,23 @@ class TrainSettings:
         if not has_data and not has_claim:
             raise InputError("--from needs a claim to repair the model for (--spec), or data")
         given = [name for name in _FOR_LABELS if getattr(self, name) is not None]
-        given += ["relative"] * bool(self.relative)
+        of_radius = {
+            "relative": self.relative,
+            "norm": norm_of(self.norm),
+            "integers": self.integers,
+        }
+        of_table = {"one-hot": self.one_hot, "categories": self.categories}
+        given += [name for name, value in (of_radius | of_table).items() if value]
         given += ["ignore"] * bool(self.ignore and not has_data)
         given += ["domain"] * (self.domain is not None and not is_repair)
         if given and not has_labels:
             raise InputError(f"--{given[0]} is for labelled rows: give a CSV file and its --label")
+        for name in (
+            name for name in given if name in (*of_radius, "columns") and self.radius is None
+        ):
+            raise InputError(f"--{name} describes a radius; give one with --radius")
+        if self.start is not None and self.categories:
+            raise InputError("--categories is for a new network; a model from --from has its own")
         if self.until_proved and not has_claim:
             raise InputError("--until-proved needs a claim to prove: give one with --spec")
         if self.start is not None and self.hidden is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from netproof.analyses.certify.data import DataTable, blaming, open_table
 from netproof.claims.numbers import parse_number
+from netproof.formats.data.categories import Encoding, TextColumns
 from netproof.formats.data.names import NameIndex, listed
 from netproof.formats.data.reader import DataFile, DataRows
 from netproof.formats.data.records import find_header, lines_of
@@ -20,18 +21,20 @@ MOST_CELLS = 2**26
 _LARGEST = 2.0**60
 
 
-def open_tables(inputs: Any, labels: Any, names: Labels, ignore: Sequence[str]) -> list[DataTable]:
+def open_tables(
+    inputs: Any, labels: Any, names: Labels, ignore: Sequence[str], text: TextColumns
+) -> list[DataTable]:
     """One for each column of labels."""
     if labels is None:
         raise InputError("say which column has the labels, with --label")
     if _are_column_names(labels, inputs):
         return [
-            open_table(inputs, label, names, [*ignore, *(x for x in labels if x != label)])
+            open_table(inputs, label, names, [*ignore, *(x for x in labels if x != label)], text)
             for label in dict.fromkeys(labels)
         ]
     if not isinstance(labels, str) and (given := np.asarray(labels, object)).ndim == 2:
-        return [open_table(inputs, column, names, ignore) for column in given.T]
-    return [open_table(inputs, labels, names, ignore)]
+        return [open_table(inputs, column, names, ignore, text) for column in given.T]
+    return [open_table(inputs, labels, names, ignore, text)]
 
 
 def _are_column_names(labels: Any, inputs: Any) -> bool:
@@ -77,17 +80,21 @@ def _numbers(table: DataTable, rows: DataRows) -> Floats:
     return numbers
 
 
-def without_labels(inputs: Any, names: Labels, ignore: Sequence[str]) -> tuple[DataTable, Floats]:
+def without_labels(
+    inputs: Any, names: Labels, ignore: Sequence[str], text: TextColumns
+) -> tuple[DataTable, Floats]:
     """The points of a table that has only inputs. A reader needs a label, so one is lent to it."""
     if not isinstance(inputs, str | PathLike):
-        table = open_table(inputs, np.zeros(np.shape(inputs)[:1]), names, ignore)
+        table = open_table(inputs, np.zeros(np.shape(inputs)[:1]), names, ignore, text)
         return table, all_rows(table).values
-    file = DataFile(Path(inputs), "last", None, ignore)
+    file = DataFile(Path(inputs), "last", None, ignore, text)
     rows = all_rows(file)
     columns, points = file.columns, rows.values
     if NameIndex(ignore).place(file.label) is None:
-        columns, points = (*columns, file.label), np.column_stack([points, _numbers(file, rows)])
-    in_order = sorted(columns, key=find_header(lines_of(file.path), "last").names.index)
+        last = Encoding([file.label], text)
+        columns, points = (*columns, *last.columns), np.hstack([points, _lent(file, rows, last)])
+    header = Encoding(find_header(lines_of(file.path), "last").names, text).columns
+    in_order = sorted(columns, key=header.index)
     with blaming(file):
         for wanted in names.columns, names.inputs, in_order:
             places = list(map(NameIndex(columns).place, wanted or ()))
@@ -96,3 +103,12 @@ def without_labels(inputs: Any, names: Labels, ignore: Sequence[str]) -> tuple[D
             if wanted and wanted is names.columns:
                 raise InputError(f"the model reads {listed(wanted)}; there are {listed(in_order)}")
     return file, points[:, np.array(places)]
+
+
+def _lent(file: DataFile, rows: DataRows, encoding: Encoding) -> Floats:
+    """The inputs that are in the column that was read as the label."""
+    if not encoding.text:
+        return _numbers(file, rows)[:, None]
+    with blaming(file):
+        encoding.positions(cells := list(rows.labels), rows.place)
+    return encoding.spread(np.array(cells, np.float64)[:, None], cells)[0]

@@ -1,0 +1,96 @@
+"""A lower bound on a sum of the differences of two runs, and its gradient.
+
+As in ReluDiff (Paulsen et al., 2020), intervals pass through the differences of twin units. Each
+unit's difference is that of its sums, times a slope that its curve has somewhere on the region.
+
+A ReLU's slopes have no gradient, so nothing would tell a unit that it could stay off the region.
+The gradient therefore takes its steepest slope as in proportion to that of its chord.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netproof.model.maps import Integers, Numbers
+from netproof.model.network import Activation
+from netproof.training.crown_ibp import IbpBounds
+from netproof.training.shapes import Boxes
+from netproof.training.stack import Stack
+
+_STEEPEST = 1e3  # stands in for the slope of a jump
+_LEAST_CHORD = 0.02
+
+
+class _Products(NamedTuple):
+    """The lowest and the highest product of a slope and a difference, each [pairs, units]."""
+
+    values: Numbers
+    slopes: Numbers  # that give them
+    takes_high: Numbers  # whether each is at the high end of the difference
+
+    @classmethod
+    def of(cls, flat: Numbers, steep: Numbers, low: Numbers, high: Numbers) -> "_Products":
+        on_low = np.where([low < 0, low >= 0], steep, flat)
+        on_high = np.where([high < 0, high >= 0], steep, flat)
+        at_low, at_high = on_low * low, on_high * high
+        takes_high = np.array([at_high[0] < at_low[0], at_high[1] >= at_low[1]])
+        slopes = np.where(takes_high, on_high, on_low)
+        return cls(np.where(takes_high, at_high, at_low), slopes, takes_high)
+
+
+class DifferenceBound:
+    """`least` [pairs] is at most `factors·(y' - y)`, rounding aside, for any two inputs that lie in
+    the pair's box of `hulls`, which `owners` names, and whose difference lies in `changes`."""
+
+    def __init__(
+        self, stack: Stack, hulls: Boxes, owners: Integers, changes: Boxes, factors: Numbers
+    ) -> None:
+        self._stack, self._factors = stack, factors
+        used, self._owners = np.unique(owners, return_inverse=True)
+        self._intervals = IbpBounds(stack, Boxes(hulls.centre[used], hulls.spread[used]))
+        self._centres, self._spreads = [changes.centre], [changes.spread]
+        self._products: list[_Products] = []
+        for stage, ends in zip(stack.stages, self._intervals.ends, strict=True):
+            flat, steep = (
+                np.clip(slope, -_STEEPEST, _STEEPEST).astype(factors.dtype)[self._owners]
+                for slope in stage.curve.slope_range(*ends, stage.parameters)
+            )
+            centre = stack.gather(stage, self._centres) @ stage.weights.T
+            spread = stack.gather(stage, self._spreads) @ np.abs(stage.weights).T
+            self._products.append(_Products.of(flat, steep, centre - spread, centre + spread))
+            least, most = self._products[-1].values
+            self._centres.append((most + least) / 2)
+            self._spreads.append((most - least) / 2)
+        terms = factors * self._centres[-1] - np.abs(factors) * self._spreads[-1]
+        self.least: Numbers = terms.sum(axis=1)
+
+    def backpropagate(self, at_least: Numbers, turns_off: bool = False) -> None:
+        """Add the gradient of a loss to the stack's, given its gradient at `least`. Only if it
+        `turns_off` units does it pass through the slopes."""
+        stack, last, at_ends = self._stack, len(self._stack.stages), {}
+        at_centres = {last: at_least[:, None] * self._factors}
+        at_spreads = {last: at_least[:, None] * -np.abs(self._factors)}
+        for number, stage in reversed(list(enumerate(stack.stages))):
+            at_centre, at_spread = at_centres[number + 1], at_spreads[number + 1]
+            at_values = np.array([at_centre - at_spread, at_centre + at_spread]) / 2
+            products = self._products[number]
+            if turns_off and stage.curve.name == Activation.RELU:
+                at_ends[number] = self._at_ends(number, (at_values * products.values).sum(axis=0))
+            at_sums = at_values * products.slopes
+            at_centre = at_sums.sum(axis=0)
+            at_spread = np.where(products.takes_high, at_sums, -at_sums).sum(axis=0)
+            stack.add_to_weights(number, at_centre.T @ stack.gather(stage, self._centres))
+            stack.add_spread_gradient(number, at_spread, stack.gather(stage, self._spreads))
+            if any(stage.sources):
+                stack.scatter(stage, at_centre @ stage.weights, at_centres)
+                stack.scatter(stage, at_spread @ np.abs(stage.weights), at_spreads)
+        self._intervals.backpropagate(at_ends)
+
+    def _at_ends(self, number: int, costs: Numbers) -> tuple[Numbers, Numbers]:
+        """The gradient at the ends of a ReLU's sums, given what each unit adds to the loss."""
+        low, high = self._intervals.ends[number]
+        is_own = np.arange(len(low))[:, None] == self._owners
+        costs = (is_own.astype(costs.dtype) @ costs) * ((low < 0) & (high > 0))
+        width = np.where(high > low, high - low, 1)
+        chord = np.maximum(high / width, _LEAST_CHORD)
+        return costs / width, costs * (1 / chord - 1) / width
