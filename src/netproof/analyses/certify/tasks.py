@@ -218,7 +218,7 @@ class _Group:
             points, slacks = attack_balls(self._stated, lower, upper, *balls)
         with np.errstate(all="ignore"):
             if whole := list(question.model.whole_inputs):
-                points[whole] = question.model.nearest_taken(points.T).T[whole]
+                points[whole] = question.model.nearest_taken(points.T.astype(np.float32)).T[whole]
             steps = np.nan_to_num(_GRID * (points - lower) / (upper - lower)).round().clip(0, _GRID)
         for box in np.flatnonzero(slacks <= 0).tolist():
             row = self._rows[places[box]]
