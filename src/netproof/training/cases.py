@@ -41,15 +41,18 @@ class CaseArrays:
     def brought_inside(self, cases: Integers, points: Numbers) -> tuple[Numbers, Numbers]:
         """The points, moved towards their cases' regions and constraints, and which got there."""
         lower, upper, regions = self.lower[cases], self.upper[cases], self.regions[cases]
-        points = np.clip(points, lower, upper)
         normals, offsets, each = self.normals[cases], self.offsets[cases], np.arange(len(cases))
-        for _ in range(_PROJECTIONS if normals.size else 0):
-            excess = (normals @ points[..., None])[..., 0] + offsets
-            worst = excess.argmax(axis=1)
-            step = np.maximum(excess[each, worst], 0)[:, None] * normals[each, worst]
-            points = np.clip(points - step, lower, upper)
-        points = self.sets.snapped(regions, points)
-        excess = (normals @ points[..., None])[..., 0] + offsets
+
+        def excess_of(points: Numbers) -> Numbers:
+            return np.asarray((normals @ points[..., None])[..., 0] + offsets)
+
+        points = self.sets.snapped(regions, np.clip(points, lower, upper))
+        if ((excess := excess_of(points)) > 0).any():
+            for _ in range(_PROJECTIONS):
+                worst = excess.argmax(axis=1)
+                step = np.maximum(excess[each, worst], 0)[:, None] * normals[each, worst]
+                excess = excess_of(points := np.clip(points - step, lower, upper))
+            excess = excess_of(points := self.sets.snapped(regions, points))
         excess = np.hstack([excess, lower - points, points - upper])
         return points, (excess <= _NEARLY).all(axis=1) & self.sets.are_in_balls(regions, points)
 

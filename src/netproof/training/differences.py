@@ -15,7 +15,7 @@ from netproof.model.maps import Integers, Numbers
 from netproof.model.network import Activation
 from netproof.training.crown_ibp import IbpBounds
 from netproof.training.shapes import Boxes
-from netproof.training.stack import Stack
+from netproof.training.stack import Stack, StackRun
 
 _STEEPEST = 1e3  # stands in for the slope of a jump
 _LEAST_CHORD = 0.02
@@ -40,10 +40,20 @@ class _Products(NamedTuple):
 
 class DifferenceBound:
     """`least` [pairs] is at most `factors·(y' - y)`, rounding aside, for any two inputs that lie in
-    the pair's box of `hulls`, which `owners` names, and whose difference lies in `changes`."""
+    the pair's box of `hulls`, which `owners` names, and whose difference lies in `changes`.
+
+    A step has no slope to speak of, so its difference is taken as that in the `run` of the pairs
+    themselves. That is exact where it only looks up a category.
+    """
 
     def __init__(
-        self, stack: Stack, hulls: Boxes, owners: Integers, changes: Boxes, factors: Numbers
+        self,
+        stack: Stack,
+        hulls: Boxes,
+        owners: Integers,
+        changes: Boxes,
+        factors: Numbers,
+        run: StackRun | None = None,
     ) -> None:
         self._stack, self._factors = stack, factors
         used, self._owners = np.unique(owners, return_inverse=True)
@@ -51,14 +61,18 @@ class DifferenceBound:
         self._centres, self._spreads = [changes.centre], [changes.spread]
         self._products: list[_Products] = []
         for stage, ends in zip(stack.stages, self._intervals.ends, strict=True):
+            is_step = stage.curve.name == Activation.STEP
+            steepest = 0 if is_step else _STEEPEST
             flat, steep = (
-                np.clip(slope, -_STEEPEST, _STEEPEST).astype(factors.dtype)[self._owners]
+                np.clip(slope, -steepest, steepest).astype(factors.dtype)[self._owners]
                 for slope in stage.curve.slope_range(*ends, stage.parameters)
             )
             centre = stack.gather(stage, self._centres) @ stage.weights.T
             spread = stack.gather(stage, self._spreads) @ np.abs(stage.weights).T
             self._products.append(_Products.of(flat, steep, centre - spread, centre + spread))
             least, most = self._products[-1].values
+            if is_step and run:
+                least = most = np.diff(run.values[len(self._products)], axis=0)[0]
             self._centres.append((most + least) / 2)
             self._spreads.append((most - least) / 2)
         terms = factors * self._centres[-1] - np.abs(factors) * self._spreads[-1]

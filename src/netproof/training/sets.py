@@ -1,5 +1,6 @@
 """The whole numbers, one-hot groups and balls of regions, for points that have to keep to them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -24,10 +25,19 @@ class RegionSets:
         self._centres = np.zeros(shape)
         self._groups = defaultdict[tuple[int, ...], NDArray[np.bool_]](lambda: _none(shape[0]))
         self._balls = defaultdict[tuple[int, bytes], NDArray[np.bool_]](lambda: _none(shape[0]))
+        # By pair of whole inputs, the least and the most by which the second exceeds the first.
+        self._ties = defaultdict[tuple[int, ...], Numbers](
+            lambda: np.full((2, shape[0]), [[-np.inf], [np.inf]])
+        )
         for number, region in enumerate(regions):
             self._is_whole[number, list(region.integers)] = True
             for group in region.one_hot:
                 self._groups[group][number] = True
+            for row in region.constraints:
+                pair, factors = zip(*row.inputs, strict=True) if row.inputs else ((), ())
+                if factors in ((1, -1), (-1, 1)) and self._is_whole[number, list(pair)].all():
+                    side, room = int(factors[1] > 0), math.floor(-row.constant)
+                    self._ties[pair][side, number] = room if side else -room
             if ball := region.ball:
                 centre, radii = np.array([region.lower, [0] * shape[1]], np.float64)
                 centre[list(ball.inputs)], radii[list(ball.inputs)] = ball.centre, ball.radii
@@ -50,7 +60,8 @@ class RegionSets:
         return np.where(self._is_whole[regions], nearest.astype(points.dtype), points)
 
     def snapped(self, regions: Integers, points: Numbers) -> Numbers:
-        """Drawn into their balls, then onto whole numbers, with the highest of each group as 1."""
+        """Drawn into their balls, then onto whole numbers, with the highest of each group as 1.
+        An input that is tied to an earlier one follows it, as no projection would manage."""
         points = points.copy()
         for places, balls in self.balls(regions, points.dtype):
             excess = 1 - 1 / np.maximum(_sizes(balls, points[places]), 1)
@@ -59,7 +70,12 @@ class RegionSets:
         for group, has_it in self._groups.items():
             cells = np.ix_(np.flatnonzero(has_it[regions]), np.array(group))
             values[cells] = np.eye(len(group))[values[cells].argmax(axis=1)]
-        if self._groups:
+        for (first, second), (least, most) in self._ties.items():
+            whole = np.rint(values[:, first])
+            values[:, second] = values[:, second].clip(
+                whole + least[regions], whole + most[regions]
+            )
+        if self._groups or self._ties:
             points = self._inputs.scaled(values).astype(points.dtype)
         return self.rounded(regions, points)
 

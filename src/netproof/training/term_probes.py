@@ -135,7 +135,7 @@ class TermProbes(Probes):
             self._share * min(self._done / _GROWING, 1),
         )
         regions = self._cases.regions[self._owners[chosen]]
-        bound = DifferenceBound(stack, self._hulls, regions, self._changes(chosen), factors)
+        bound = DifferenceBound(stack, self._hulls, regions, self._changes(chosen), factors, run)
         difference = (factors * (run.outputs[1] - run.outputs[0])).sum(axis=1)
 
         def backpropagate(at_least: Numbers) -> None:

@@ -57,7 +57,7 @@ class ClaimTerms:
         """In the user's units, the point at which the runs have these inputs, one run after the
         other. Each input of a run brings in at most one more of the graph's."""
         point = dict[int | None, Fraction]({CONSTANT: ONE})
-        for form, value in zip(self._choices, choices, strict=True):
+        for form, value in zip(self._choices, choices, strict=False):
             for key in form.keys() - point.keys():
                 point[key] = (value - sum(c * point.get(k, 0) for k, c in form.items())) / form[key]
         return np.array([point.get(key, 0) for key in range(self._entry.width)], np.float64)

@@ -34,7 +34,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Movement:
+class OutputChange:
     """The absolute change of the outputs at some points. It is measured, not proved."""
 
     points: int
@@ -61,7 +61,7 @@ class Training:
     columns: tuple[str, ...] | None = None
     classes: tuple[str, ...] | None = None  # in the order of the outputs; None for a regressor
     held_out: HeldOut | None = None
-    moved: Mapping[str, Movement] | None = None  # from the start: "data", "inside", "outside"
+    moved: Mapping[str, OutputChange] | None = None  # from the start: "data", "inside", "outside"
     weights_moved: float | None = None  # the length of their change, as a share of their own
     notes: tuple[str, ...] = ()
     one_hot: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each group's columns

@@ -18,7 +18,7 @@ from netproof.runtimes.model import Model
 from netproof.training.examples import Examples, chosen
 from netproof.training.job.held_out import measure_held_out, verified_by
 from netproof.training.job.inputs import TrainJob
-from netproof.training.job.result import Movement, Training
+from netproof.training.job.result import OutputChange, Training
 from netproof.training.on_data import given_learner, new_learner
 from netproof.training.on_regions import train_on_regions
 from netproof.training.proving import TrainingOutcome, learn_from, train_for_proof, train_once
@@ -98,7 +98,7 @@ def _judge(job: TrainJob, share: float, onnx: bytes) -> Verified:
     return verified_by(job.given.on(_model(job, onnx)), share * timeout, job.settings.assume)
 
 
-def _outputs_moved(job: TrainJob, start: Model, new: Network) -> dict[str, Movement]:
+def _outputs_moved(job: TrainJob, start: Model, new: Network) -> dict[str, OutputChange]:
     """How far a trained model is from the one that it started as."""
     moved, threshold = {}, _threshold(job, old := start.network)
     has_classes = _is_classifier(job, start) and (old.outputs > 1 or threshold is not None)
@@ -108,7 +108,7 @@ def _outputs_moved(job: TrainJob, start: Model, new: Network) -> dict[str, Movem
             changed = int((chosen(before, threshold) != chosen(after, threshold)).sum())
             change = np.abs(after - before)
             figures = float(change.mean()), float(change.max()), changed if has_classes else None
-            moved[name] = Movement(len(points), *figures)
+            moved[name] = OutputChange(len(points), *figures)
             if name == "data" and job.data:
                 was, now = (_errors(job.data.examples, y) for y in (before, after))
                 worse, better = int((now > was).sum()), int((now < was).sum())
