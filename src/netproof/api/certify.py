@@ -11,6 +11,7 @@ from netproof.analyses.certify.result import Certified
 from netproof.analyses.certify.run import Certification, CertifySettings
 from netproof.analyses.loading import FileName, ModelSource
 from netproof.analyses.settings import Assumed, Number
+from netproof.formats.objects.reader import read_if_object
 
 
 def certify(
@@ -19,6 +20,7 @@ def certify(
     labels: ArrayLike,
     radius: RadiusSetting,
     *,
+    example: object = None,
     norm: Number = "inf",
     tolerance: Number | None = None,
     integers: Sequence[Column] = (),
@@ -53,6 +55,7 @@ def certify(
         labels: the class or the values of each row, or the names of the columns that have them.
         radius: one, or several for a curve; or a dictionary with one for each column that moves.
             Categories stay, unless that gives them the radius "any".
+        example: an input of the model, if that is a PyTorch module or a scikit-learn estimator.
         norm: 1, 2 or "inf". Each axis of the ball is scaled by its column's radius.
         tolerance: the largest error of a regressor that counts as right.
         integers: columns that move only by whole steps, beside those that the model knows of.
@@ -106,6 +109,7 @@ def certify(
         image=image,
         fresh=fresh,
     )
+    model = read_if_object(model, example)
     work = Certification(model, inputs, labels, settings)
     found = run_with_page(work, progress or (lambda done, rows: None))
     work.writes.require_success()

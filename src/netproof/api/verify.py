@@ -16,6 +16,7 @@ from netproof.analyses.loading import (
 )
 from netproof.analyses.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.analyses.verify import Verified
+from netproof.formats.objects.reader import read_if_object
 from netproof.runtimes.model import UNCHECKED
 
 
@@ -23,6 +24,7 @@ def verify(
     model: ModelSource,
     specification: SpecificationSource,
     *,
+    example: object = None,
     tensor: Tensor = None,
     arithmetic: str | None = None,
     timeout: float | None = None,
@@ -37,6 +39,7 @@ def verify(
     """Decide a claim. The verdict is `holds` only once the checker has accepted a certificate.
 
     Args:
+        example: an input of the model, if that is a PyTorch module or a scikit-learn estimator.
         tensor: the name or the position of the output that is meant, if the model has several.
         arithmetic: "real", "float32" or "both". The default is both; or the element type of a
             VNN-LIB 2.0 query; or for an integer .tflite model "float32", which is its integers.
@@ -56,6 +59,7 @@ def verify(
         InputError: a file or setting cannot be used.
     """
     options = search_options(timeout, jobs, function_error, executor, progress, assume)
+    model = read_if_object(model, example, tensor)
     problem = load_problem(model, specification, tensor, timeout, runtime)
     arithmetics = arithmetics_for(arithmetic, problem.specification, problem.models)
     require_inputs_spared([certificate], model, problem, specification)
