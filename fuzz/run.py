@@ -58,7 +58,7 @@ def text_of(data: bytes) -> str:
 def compile_claim(claim: Specification | Draft) -> None:
     if isinstance(claim, Draft):
         models = models_for(claim, CONTROLLER)
-        statement = claim.statement(models[0].inputs, models[0].outputs)
+        statement = claim.statement(models[0])
         if all((part.steps or 0) <= MOST_STEPS for part in statement.parts):
             graph, rows = compiled(statement, models)
             assert graph.network.digest and rows.digest and graph.network.outputs == rows.outputs

@@ -129,7 +129,7 @@ def changed_loop(**keys):
         (about_sum("((((9^64)^64)^64)^64)*a < 1"), ["conditions"]),
         (about_sum("y0 < 0,5"), ["decimals with a point"]),
         (about_sum("y0 + 1"), ["expected a condition"]),
-        (about_sum("log(a) < 1"), ["no function 'log'"]),
+        (about_sum("ln(a) < 1"), ["no function 'ln'"]),
         (about_sum("__import__('os').system('false') < 1"), ["conditions"]),
         (about_sum("y0 < 1", define={"a": "1"}), ["'a' already names an input"]),
         (cart(conditions=["p < 1"], steps=10**9), ["steps", "10,000"]),

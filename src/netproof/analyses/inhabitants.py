@@ -132,7 +132,8 @@ class _Search:
             self._deadline.notice()
             linear = (*region.constraints, *(row for row in way if not row.outputs))
             cut = replace(region, constraints=linear)
-            if inner := point_within(cut, region.lower, region.upper, self._deadline):
+            ends = region.lower, region.upper, self._deadline
+            if inner := point_within(cut, *ends) or point_within(replace(cut, ball=None), *ends):
                 yield way, inner
 
     def _along_lines(

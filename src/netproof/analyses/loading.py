@@ -77,7 +77,7 @@ def load_specification(
     if problem:
         return claim if problem.graph else problem.specification
     with claim.naming():
-        return linear_specification(claim.alone) or claim
+        return linear_specification(claim.whole()) or claim
 
 
 def load_linear(specification: SpecificationSource) -> Specification:
@@ -167,7 +167,7 @@ def require_inputs_spared(outputs: Iterable[FileName | None], *sources: object) 
         m for m in (*sources, *(m for p in problems for m in p.models)) if isinstance(m, Model)
     ]
     inputs += [path for model in models for path in model.side_files]
-    inputs += filter(None, (p.graph.statement.other for p in problems if p.graph))
+    inputs += [path for p in problems if p.graph for path in p.graph.statement.files]
     require_distinct([Path(output) for output in outputs if output is not None], inputs)
 
 
@@ -189,7 +189,7 @@ def bound(
     model = models[0]
     try:
         with draft.naming(), specifications.without_collection(), time_limit(timeout):
-            statement = draft.statement(model.inputs, model.outputs)
+            statement = draft.statement(model)
             if claim := linear_specification(statement):
                 problem = specifications.problem_of(claim, model)
             else:
@@ -204,7 +204,7 @@ def bound(
 
 
 def models_for(draft: Draft, model: Model, runtime: str | None = None) -> tuple[Model, ...]:
-    """The model, or a row of its batch; and any other."""
+    """The model, or a row of its batch; any other; and those that terms call."""
     stated = draft.alone
     with draft.naming():
         model = fitted_to(stated.inputs or model.inputs, model)
@@ -224,7 +224,14 @@ def models_for(draft: Draft, model: Model, runtime: str | None = None) -> tuple[
         for each in models:
             require_scores(each, stated.scores)
             require_same_order(observed or stated.names.inputs, stated.names.outputs, each)
-    return on_runtime(models, runtime)
+        called = [_called(name, source, stated.scores) for name, source in stated.networks.items()]
+    return on_runtime((*models, *called), runtime)
+
+
+def _called(name: str, source: Path | Model, scores: bool | None) -> Model:
+    with naming(f"networks.{name}"):
+        require_scores(model := load(source), scores)
+        return model
 
 
 def _other(statement: Statement, model: Model) -> list[Model]:
@@ -238,6 +245,10 @@ def _other(statement: Statement, model: Model) -> list[Model]:
                 f"{statement.other} has {other.inputs} inputs and {other.outputs} outputs, but "
                 f"the model has {model.inputs} and {model.outputs}"
             )
+        for i in model.whole_inputs.keys() | other.whole_inputs.keys():
+            taken = model.whole_inputs.get(i), other.whole_inputs.get(i)
+            if len({(one.categories, one.values) if one else ((), ()) for one in taken}) > 1:
+                raise InputError(f"the two models list the categories of input {i} differently")
         own = labels_of(model)
         require_same_order(own.columns or own.inputs or (), own.classes or (), other)
     return [other]

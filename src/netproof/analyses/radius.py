@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from math import ceil
+from math import ceil, floor
 
 from netproof.analyses.loading import SpecificationSource
 from netproof.analyses.settings import Number, arithmetics_for, exact
@@ -65,6 +65,8 @@ def largest_radius(
 ) -> Radius:
     """By bisection, within the domain `bounds`. The settings are those of `netproof.radius`."""
     claim = problem.specification
+    if any(region.ball for region in claim.regions):
+        raise InputError("norm: `radius` widens boxes, so it takes no ball; remove the key")
     step = exact(precision)
     if step <= 0 or (limit is not None and exact(limit) < 0):
         raise InputError("the precision must be above 0, and the limit at least 0")
@@ -77,7 +79,7 @@ def largest_radius(
         tried = min(steps * step, widest)
         if progress:
             progress(min(len(attempts) / expected, 1), f"radius {float(tried):g}")
-        resized = Problem.of(problem.model, _resized(claim, tried, bounds))
+        resized = Problem.of(problem.model, _resized(claim, tried, bounds, problem.model))
         attempts[tried] = attempt = verify(resized, arithmetics, options)
         if attempt.interrupted:
             raise KeyboardInterrupt
@@ -160,17 +162,33 @@ def _depth(claim: Specification) -> Fraction:
     return max(high - low for region in claim.regions for low, high in _box(region))
 
 
-def _resized(claim: Specification, distance: Fraction, domain: Box | None) -> Specification:
+def _resized(
+    claim: Specification, distance: Fraction, domain: Box | None, model: Model
+) -> Specification:
     if not distance:
         return claim
     regions = []
     for region in claim.regions:
         resize = widened if distance > 0 else _narrowed
-        lower, upper = zip(*resize(_box(region), abs(distance), domain), strict=True)
+        box = resize(_box(region), abs(distance), domain)
+        lower, upper = zip(*_by_whole_steps(box, region, model), strict=True)
         # A constraint on one input is a strict bound, and would hold the old edge in place.
         related = tuple(row for row in region.constraints if len(row.inputs) > 1)
         regions.append(replace(region, lower=lower, upper=upper, constraints=related))
     return replace(claim, regions=tuple(regions), float32_query=None)
+
+
+def _by_whole_steps(box: Box, region: Region, model: Model) -> Box:
+    """Categories stay as the region has them, and whole numbers within what the model takes."""
+    stay = {i for group in region.one_hot for i in group}
+    for i in region.integers:
+        (low, high), taken = box[i], model.whole_inputs.get(i)
+        if taken:
+            low, high = max(low, Fraction(taken.least)), min(high, Fraction(taken.most))
+        box[i] = Fraction(min(ceil(low), floor(high))), Fraction(floor(high))
+        if i in stay or (taken and taken.categories):
+            box[i] = region.lower[i], region.upper[i]
+    return box
 
 
 def _narrowed(box: Box, distance: Fraction, domain: Box | None) -> Box:
@@ -185,10 +203,11 @@ def _narrowed(box: Box, distance: Fraction, domain: Box | None) -> Box:
 
 
 def domain_for(
-    claim: Specification, source: SpecificationSource | None, stated: tuple[Number, Number] | None
+    problem: Problem, source: SpecificationSource | None, stated: tuple[Number, Number] | None
 ) -> Box | None:
+    claim, model = problem.specification, problem.model
     if stated is None:
-        return source.domain_for(claim.inputs) if isinstance(source, ClaimFile) else None
+        return source.domain_for(claim.inputs, model) if isinstance(source, ClaimFile) else None
     domain = [(exact(stated[0]), exact(stated[1]))] * claim.inputs
     for region in claim.regions:
         with naming(region.name):

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from netproof.analyses.digits import as_judged, rounded, short_counterexample
 from netproof.claims.evaluation import GraphValues, evaluation_named, values_at
-from netproof.claims.graph import NOT_FINITE, ClaimGraph, State, ViolatedCondition
+from netproof.claims.graph import EVENTUALLY, NOT_FINITE, ClaimGraph, State, ViolatedCondition
 from netproof.claims.logic.linear import Linear
 from netproof.claims.problem import Problem
 from netproof.claims.replay import candidate_of
@@ -15,7 +15,7 @@ from netproof.claims.statement import Kind, StatedRegion, Statement, Symbol
 from netproof.formats.wording.rows import class_name, requirement_text
 from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate
-from netproof.model.specification import Point
+from netproof.model.specification import Names, Point
 from netproof.model.verdict import Arithmetic, Counterexample
 
 Value = Fraction | float  # a float only where it is NaN or infinite
@@ -32,10 +32,13 @@ class Trace(Counterexample):
     is_loop: bool
     wording: str | None  # the condition for a reader, with a class by its name
     blamed: tuple[str, ...]  # the values that the condition names
-    columns: tuple[str, ...]  # those of `run` that a table shows
+    columns: tuple[str, ...]  # those of `run` and of `categories` that a table shows
+    categories: tuple[Mapping[str, str], ...] = ()  # beside `run`, of each group and column of text
 
     @property
     def summary(self) -> str:
+        if (wording := self.wording or "").startswith(f"{EVENTUALLY}: "):
+            return f"{wording.partition(' ')[2]} is true at no step from 0 to {len(self.run) - 1:,}"
         when = f" at step {len(self.run) - 1:,}" * self.is_loop
         return f"{self.wording} is false{when}"
 
@@ -88,7 +91,7 @@ def as_trace(problem: Problem, found: Counterexample) -> Trace:
         condition = requirement_text(broken, names)
         blamed = [names.input(i) for row in broken for i, _ in row.inputs]
         blamed += [names.output(i) for row in broken for i, _ in row.outputs]
-    return Trace(
+    trace = Trace(
         **vars(short),
         condition=condition,
         run=(run,),
@@ -98,6 +101,28 @@ def as_trace(problem: Problem, found: Counterexample) -> Trace:
         blamed=tuple(dict.fromkeys(blamed)),
         columns=tuple(run),
     )
+    return _with_categories(trace, names)
+
+
+def categories_at(names: Names, run: Mapping[str, Value]) -> dict[str, str]:
+    """By the name of each group or column of text, its category in this run."""
+    members = ((title, i) for title, group in names.groups for i in group)
+    found = {t: names.category(t, i) for t, i in members if run.get(names.input(i)) == 1}
+    for i, categories in names.categories:
+        if (position := run.get(names.input(i))) in range(len(categories)):
+            found[names.input(i)] = categories[int(position or 0)]
+    return found
+
+
+def _with_categories(trace: Trace, names: Names) -> Trace:
+    """One column takes the place of a group's."""
+    titles = {names.input(i): title for title, group in names.groups for i in group}
+    columns, blamed = (
+        tuple(dict.fromkeys(titles.get(name, name) for name in listed))
+        for listed in (trace.columns, trace.blamed)
+    )
+    categories = tuple(categories_at(names, run) for run in trace.run)
+    return replace(trace, columns=columns, blamed=blamed, categories=categories)
 
 
 def trace_at(graph: ClaimGraph, point: Counterexample, violated: ViolatedCondition) -> Trace:
@@ -122,7 +147,8 @@ def trace_at(graph: ClaimGraph, point: Counterexample, violated: ViolatedConditi
         wording = class_name(statement.names, part.label)
     first = point.region, point.input[:width], output, point.replayed_by
     columns = tuple(name for name in known if name in shown)
-    return Trace(*first, violated.text, run, choices, bool(loop), wording, blamed, columns)
+    trace = Trace(*first, violated.text, run, choices, bool(loop), wording, blamed, columns)
+    return _with_categories(trace, statement.names)
 
 
 def _named_by(condition: str | None, statement: Statement, part: StatedRegion) -> list[str]:
@@ -138,9 +164,12 @@ def _named_by(condition: str | None, statement: Statement, part: StatedRegion) -
             return statement.names.input(symbol.number)
         if symbol.kind is Kind.OUTPUT:
             return statement.names.output(symbol.number)
-        return f"p{symbol.number}"
+        if symbol.kind is Kind.UNKNOWN:
+            return statement.unknowns[symbol.number]
+        return "pi" if symbol.kind is Kind.CONSTANT else f"p{symbol.number}"
 
-    terms = (term for term in (*part.conditions, *part.at_last) if term.text == condition)
+    is_eventual = (condition or "").startswith(f"{EVENTUALLY}: ")
+    terms = part.eventually if is_eventual else [t for t in part.claims if t.text == condition]
     return [name(use.symbol) for term in terms for use in term.uses.values()]
 
 

@@ -198,5 +198,5 @@ def radius(
         problem = loading.load_direct(loaded, specification := loading.parsed(specification))
     else:
         problem = problem_of(ball_around(loaded, specification, point, label), loaded)
-    bounds = domain_for(problem.specification, specification, domain)
+    bounds = domain_for(problem, specification, domain)
     return largest_radius(problem, bounds, limit, precision, arithmetic, options, progress)

@@ -82,6 +82,8 @@ def write_report(
         )
         loading.require_inputs_spared([out], model, problem, specification, other)
         sources = repeat.sources_of(_path(model), _path(specification), other, problem.models)
+        if isinstance(stated, Draft):
+            sources = repeat.with_networks(sources, stated.alone, problem.models)
     deadline = allowance(None if timeout is None else timeout - spent)
     verified = verify(problem, arithmetics, replace(options, progress=progress))
     if verified.interrupted or not problem.is_compiled:

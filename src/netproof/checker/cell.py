@@ -13,6 +13,7 @@ import numpy as np
 
 from netproof.checker.claim import Claim
 from netproof.checker.sectors import chord_slopes, twins_of
+from netproof.checker.sets import keep_whole
 from netproof.model.certificate import LARGEST
 from netproof.model.clock import notice_time
 from netproof.model.curve import TINY, Curve
@@ -147,6 +148,15 @@ def relax(claim: Claim, cell: Cell, source: int, variables: Integers) -> None:
     slopes, shifts = (np.where(is_live, _SIGNS * part, 0)[..., 0] for part in (m, term))
     cell.slope_below[variables], cell.slope_above[variables] = slopes
     cell.shift_below[variables], cell.shift_above[variables] = shifts
+
+
+def narrow_input(claim: Claim, cell: Cell, i: int, value: float, keeps_below: bool) -> None:
+    """Keep one side of a split of input i, with what follows for a whole number and its group."""
+    if keeps_below:
+        cell.upper[i] = min(cell.upper[i], value)
+    else:
+        cell.lower[i] = max(cell.lower[i], value)
+    relax(claim, cell, 0, keep_whole(claim.sets, cell.lower, cell.upper, i))
 
 
 def adopt(claim: Claim, cell: Cell, source: int, sides: Integers, bounds: Floats) -> None:

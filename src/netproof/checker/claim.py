@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from netproof.checker.sets import InputSets, input_sets
 from netproof.model.binary32 import has_binary32_weights
 from netproof.model.certificate import EVERY_CASE, Certificate, Part, Steps
 from netproof.model.maps import Floats, Integers
@@ -50,6 +51,10 @@ class Claim:
             boxes.append([nearest_binary32s(ends).tolist() for ends in (lower, upper)])
         lows, highs = np.swapaxes(boxes, 0, 1)
         return np.column_stack([lows.min(axis=0), highs.max(axis=0)])
+
+    @cached_property
+    def sets(self) -> InputSets:
+        return input_sets(self.region, self.rounds_inputs)
 
     @cached_property
     def starts(self) -> Integers:

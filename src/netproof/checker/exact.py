@@ -14,6 +14,7 @@ from netproof.checker.claim import Claim
 from netproof.checker.sectors import chord_slopes
 from netproof.model.curve import Interval, Undefined
 from netproof.model.network import Layer
+from netproof.model.specification import Row
 
 _MOST_BITS = 2**18  # in the common denominator of a step's entries
 
@@ -48,14 +49,17 @@ def refutes_exactly(claim: Claim, cell: Cell, case: int, entries: Mapping[int, F
     if not (_is_finite(cell) and _are_modest_rationals(entries.values())):
         return False
     network, g = claim.network, defaultdict[int, Fraction](Fraction)
-    total, is_strict = Fraction(0), False
+    total, is_strict, on_inputs = Fraction(0), False, defaultdict[int, Fraction](Fraction)
     for r, row in enumerate(claim.rows(case), network.starts[-1]):
         if (weight := entries.get(r, Fraction(0))) < 0:
             return False
         is_strict |= row.strict and weight > 0
-        total += weight * claim.constant(row)
+        total += weight * row.constant
         for i, coefficient in claim.terms(row):
             g[i] += weight * coefficient
+        for i, coefficient in row.inputs:
+            on_inputs[i] += weight * coefficient
+    total = claim.constant(Row((), tuple(on_inputs.items()), total, is_strict))
     for source, layer in reversed(list(enumerate(network.layers, start=1))):
         for unit, i in enumerate(range(*network.starts[source : source + 2])):
             m = entries.get(i, Fraction(0))

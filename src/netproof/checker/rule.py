@@ -25,6 +25,7 @@ import numpy as np
 
 from netproof.checker.cell import Cell, adopt, allowance, span, units_of
 from netproof.checker.claim import Claim
+from netproof.checker.sets import gain_on_sets
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers, distinct
 from netproof.model.network import Layer, Network
@@ -121,9 +122,13 @@ class BackSubstitution:
     def finish(self, cut_layer: int = 0) -> Floats:
         """The lower bounds, [lanes], or -inf after an overflow. At the cut layer it concretises
         with the post-activation bounds, so that layer's multipliers are 0."""
+        if self._claim.region.ball:  # which can show a cell to be empty, whatever is bounded
+            self._add(0, np.zeros(1, np.int64), np.zeros((1, len(self._totals))))
         while self.waiting:
             source = max(self.waiting)
             units, g = self.waiting.pop(source)
+            if source == 0 and self._claim.region.has_sets:
+                self._gain_on_sets(units, g)
             if 0 < source == cut_layer:
                 self._concretise(self._starts[source] + units, g)
             elif len((m := self._through_activation(source, units, g))[0]) and source:
@@ -150,6 +155,18 @@ class BackSubstitution:
                 g[places[: len(others)]] = rows
                 g[places[len(others) :]] += own
         self.waiting[source] = units, g
+
+    def _gain_on_sets(self, inputs: Integers, g: Floats) -> None:
+        """It is over the bound on the cell's box, so no lane may have a narrower one."""
+        claim, cell, choices, own = self._claim, self._cell, self._choices, slice(self._starts[1])
+        chosen = slice(self._choice_starts[1])
+        at = choices.variables[chosen, None]
+        if (
+            (choices.lower[chosen] == cell.lower[at]) & (choices.upper[chosen] == cell.upper[at])
+        ).all():
+            whole = np.zeros((self._starts[1], g.shape[1]))
+            whole[inputs], box = g, (cell.post_lower[own, None], cell.post_upper[own, None])
+            self._totals += gain_on_sets(claim.sets, claim.error_allowance, whole, *box)
 
     def _concretise(self, variables: Integers, g: Floats) -> None:
         low, high = self._cell.post_lower[variables, None], self._cell.post_upper[variables, None]

@@ -12,7 +12,16 @@ from functools import partial
 import numpy as np
 
 from netproof.checker import rule
-from netproof.checker.cell import Cell, adopt, first_cell, is_in_range, is_summed, relax, renew
+from netproof.checker.cell import (
+    Cell,
+    adopt,
+    first_cell,
+    is_in_range,
+    is_summed,
+    narrow_input,
+    relax,
+    renew,
+)
 from netproof.checker.claim import OUT_OF_RANGE, Claim
 from netproof.checker.codes import TooManyCodes, open_lane
 from netproof.checker.exact import refutes_by_range, refutes_exactly
@@ -115,12 +124,23 @@ class _Walk:
         self._claim.require(len(step.indices) == 1 and 0 <= step.indices[0] < self._starts[-1])
         self._claim.require(len(self._goals) < c.MAX_DEPTH)
         i, value = int(step.indices[0]), float(step.numbers[0])
+        if i < self._starts[1] and self._claim.region.has_sets:
+            self._divide_sets(goal, i, value, step.kind == c.SPLIT_BELOW_FIRST)
+            return
         low, high = goal.narrowed.get(i, (goal.cell.lower[i], goal.cell.upper[i]))
         halves = [(low, min(high, value)), (max(low, value), high)]
         self._goals[-1:] = [
             replace(goal, cases=set(goal.cases), narrowed={**goal.narrowed, i: half})
             for half in (halves[::-1] if step.kind == c.SPLIT_BELOW_FIRST else halves)
         ]
+
+    def _divide_sets(self, goal: _Goal, i: int, value: float, is_below_first: bool) -> None:
+        """Each half gets a cell at once, since the gain on the sets is worked out on its box."""
+        self._own_cell(goal)
+        self._goals.pop()
+        for keeps_below in not is_below_first, is_below_first:
+            narrow_input(self._claim, cell := goal.cell.copy(), i, value, keeps_below)
+            self._goals.append(replace(goal, cell=cell, cases=set(goal.cases), narrowed={}))
 
     def _assume(self, goal: _Goal, step: c.Step) -> None:
         """LEMMA: close every open case where the row fails, and then go on with the row."""

@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
-from netproof.claims.graph import Premise, ViolatedCondition
+from netproof.claims.graph import EVENTUALLY, Premise, ViolatedCondition
+from netproof.claims.graph_inputs import FurtherInputs
 from netproof.claims.logic import linear
-from netproof.claims.logic.boxes import Box
+from netproof.claims.logic.boxes import on_whole_numbers
 from netproof.claims.logic.classes import ClassRow, class_cases
 from netproof.claims.logic.disjuncts import Expansion
 from netproof.claims.logic.formula import AllOf, Formula, InputBound, RowPool, is_on_inputs, joined
@@ -33,9 +34,10 @@ class Cases:
         rows: RowPool,
         where_rows: RowPool,
         expansion: Expansion,
-        name: Callable[[int], str],
+        statement: Statement,
     ) -> None:
-        self.part, self._rows, self._expansion, self._name = part, rows, expansion, name
+        self.part, self._rows, self._expansion, self._statement = part, rows, expansion, statement
+        self._name, self._misses = statement.name_in_box, list[Formula]()
         self._where_rows, self._has_lost_slack = where_rows, False
         self._area = Area((), (), ())
         self._premises: tuple[Case, ...] = ((),)  # one of which a point of the region meets
@@ -52,6 +54,12 @@ class Cases:
             self._area, self._premises = _area_and_premises(
                 self.part, scope.formula, self._where_rows, self._expansion, self._name
             )
+            if self.part.where and (whole := self._statement.integers):
+                box = list(zip(self._area.lower, self._area.upper, strict=True))
+                with naming("where"):
+                    box = on_whole_numbers(box, whole, self._statement.names.groups, self._name)
+                lower, upper = zip(*box, strict=True)
+                self._area = Area(lower, upper, self._area.constraints)
 
     def require(self, conditions: Iterable[Term], scope: Scope, step: int) -> None:
         with self._stating():
@@ -74,6 +82,16 @@ class Cases:
             self._add(joined(ways, every=False), step, f"class {label}")
             self._of_class += range(first, len(self._cases)) if margin is None else ()
 
+    def require_eventually(self, scope: Scope, step: int, is_last: bool) -> None:
+        """It is asked at every step. The one case is that the conditions fail at each of them."""
+        if not self.part.eventually:
+            return
+        with self._stating():
+            self._misses.append(scope.failure(self.part.eventually, self._rows))
+            if is_last:
+                text = f"{EVENTUALLY}: {self.part.eventual_text}"
+                self._add(joined(self._misses, every=True), step, text)
+
     def require_return(self, scope: Scope, step: int) -> None:
         """The state is in the region again."""
         with self._stating():
@@ -81,20 +99,27 @@ class Cases:
             for i, ends in enumerate(self.part.box):
                 value, (low, high) = scope.value(Symbol(Kind.STATE, i)), map(linear.constant, ends)
                 beyond = linear.difference(value, low), linear.difference(high, value)
-                ways += [self._rows.below_zero(form, strict=True) for form in beyond]
+                ways += [scope.below_zero(form, True, self._rows) for form in beyond]
+                if i in self._statement.integers and not scope.is_whole(value):
+                    raise InputError(
+                        f'steps: for "forever", {self._name(i)} must stay a whole number; make its '
+                        "next value of argmax, if, whole constants and integers"
+                    )
+            if self.part.ball:
+                ways.append(self._rows.below_zero(scope.room_in(self.part.ball), strict=True))
             self._add(joined(ways, every=False), step, None)
 
-    def region(self, more: Box) -> Region:
-        """`more` bounds the graph's further inputs."""
+    def region(self, further: FurtherInputs) -> Region:
         if not self._cases:
             with _naming(self.part):
                 raise InputError(CLAIMS_NOTHING)
-        lower = (*self._area.lower, *(low for low, _ in more))
-        upper = (*self._area.upper, *(high for _, high in more))
-        name, constraints = self.part.name, self._area.constraints
+        lower = (*self._area.lower, *(low for low, _ in further.box))
+        upper = (*self._area.upper, *(high for _, high in further.box))
+        name, constraints = self.part.name, self._area.constraints + further.constraints
         measured = () if self._has_lost_slack else None
+        claimed = tuple(self._cases), constraints, self.part.label, measured
         return Region(
-            name, lower, upper, tuple(self._cases), constraints, self.part.label, measured
+            name, lower, upper, *claimed, further.integers, further.one_hot, self.part.ball
         )
 
     def with_class_marked(self, region: Region) -> Region:

@@ -16,7 +16,7 @@ import numpy as np
 from netproof.claims.compiler import compiled
 from netproof.claims.endings import with_own_values
 from netproof.claims.evaluation import GraphValues, values_at
-from netproof.claims.graph import ClaimGraph
+from netproof.claims.graph import ClaimGraph, premises_of
 from netproof.claims.logic import linear
 from netproof.claims.logic.linear import CONSTANT, Linear
 from netproof.claims.logic.orders import Orders
@@ -50,7 +50,7 @@ def compile_problem(
     """The settings are those of `compiler.compiled`."""
     graph, rows = compiled(statement, models, horizon, must_return, keeps_slack, runs_apart)
     orders = Orders(graph.runs) if graph.runs else None
-    has_twins = len(models) > 1 and any(node.kind == TWINS for node in graph.nodes)
+    has_twins = statement.own_models > 1 and any(node.kind == TWINS for node in graph.nodes)
     return CompiledProblem(
         rows,
         graph.models,
@@ -84,6 +84,22 @@ class CompiledProblem(Problem):
         return next(filter(None, (model.float32_refusal for model in models)), None)
 
     def reduction_for(self, certificate: Certificate) -> tuple["CompiledProblem", Reasons]:
+        found, reasons = self._reduction_for(certificate)
+        if found.specification.digest == certificate.specification_digest:
+            return found, reasons
+        return self.as_spelled()._reduction_for(certificate)
+
+    def as_spelled(self) -> "CompiledProblem":
+        statement, regions = self.graph.statement, self.specification.regions
+        if not (statement.infers_sets and any(r.has_sets and premises_of(r) for r in regions)):
+            return self
+        if "spelled" not in self._known:
+            plain = replace(statement, infers_sets=False)
+            self._known["spelled"] = compile_problem(plain, self.models)
+        spelled: CompiledProblem = self._known["spelled"]
+        return spelled
+
+    def _reduction_for(self, certificate: Certificate) -> tuple["CompiledProblem", Reasons]:
         found = self._induction(certificate)
         if found.network.digest != certificate.network_digest and (apart := self.apart()):
             found = apart
@@ -144,7 +160,7 @@ class CompiledProblem(Problem):
         if not self.is_loop:
             return super().start_of(region)
         statement = self.graph.statement
-        part = replace(statement.parts[region], conditions=(_NEVER,), label=None, at_last=())
+        part = statement.parts[region].only((_NEVER,))
         start = compile_problem(replace(statement, parts=(replace(part, steps=0),)), self.models)
         return start, start.specification.regions[0]
 
@@ -161,8 +177,11 @@ class CompiledProblem(Problem):
 
     def entering(self, points: Singles) -> dict[Model, Singles]:
         """In the first few runs that the points lead to."""
-        nodes, entered = enumerate(self.graph.nodes), defaultdict[Model, list[Singles]](list)
-        keys = [~number for number, node in nodes if node.kind in (RUN, TWINS)][:FIRST_RUNS]
+        runs, entered = defaultdict[float, list[int]](list), defaultdict[Model, list[Singles]](list)
+        for number, node in enumerate(self.graph.nodes):
+            if node.kind in (RUN, TWINS):
+                runs[node.parameters[0]].append(~number)
+        keys = [key for of_one_model in runs.values() for key in of_one_model[:FIRST_RUNS]]
 
         class Recording(GraphValues):
             def _rounded(self, model: Model, inputs: Singles) -> Singles:
@@ -180,13 +199,21 @@ class CompiledProblem(Problem):
     def boxes_entering(self, boxes: tuple[Ends, ...]) -> tuple[Ends, ...] | None:
         runs = list(self._inputs_of_runs())
         keys = (key for run in runs for form in run for key in form if key is not CONSTANT)
-        if self.is_loop or any(key < 0 for key in keys):
+        if self.is_loop or self.graph.statement.networks or any(key < 0 for key in keys):
             return None
         return tuple(
             (tuple(_end(form, box, 0) for form in run), tuple(_end(form, box, 1) for form in run))
             for box in boxes
             for run in runs
         )
+
+    def _places_of_inputs(self) -> Iterator[tuple[int, int]]:
+        is_plain = self.model.whole_inputs and not self.graph.statement.networks
+        for run in self._inputs_of_runs() if is_plain else ():
+            for i, form in enumerate(run):
+                (key, factor), *others = form.items() or [(CONSTANT, 0)]
+                if key is not None and key >= 0 and factor == 1 and not others:
+                    yield key, i
 
     def _inputs_of_runs(self) -> Iterator[list[Linear]]:
         for node in self.graph.nodes:

@@ -3,26 +3,28 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
 from functools import cache, partial
 from itertools import accumulate
 
 from netproof.claims.cases import Cases, version1_regions
+from netproof.claims.choices import Chooser
 from netproof.claims.endings import Endings, with_own_values
 from netproof.claims.graph import ClaimGraph, GraphRows, State
+from netproof.claims.graph_inputs import GraphInputs
 from netproof.claims.layers import Layout, is_partial, require_modest
 from netproof.claims.logic import linear
-from netproof.claims.logic.boxes import Box
 from netproof.claims.logic.disjuncts import Expansion
 from netproof.claims.logic.formula import RowPool
 from netproof.claims.logic.linear import ONE, Linear
-from netproof.claims.numbers import TooManyBits
+from netproof.claims.numbers import TooManyBits, counted
 from netproof.claims.program import ENDING, OUTPUT, Program
-from netproof.claims.scopes import Scope
+from netproof.claims.scopes import Scope, SharedByScopes
+from netproof.claims.spelled_sets import with_spelled_sets
 from netproof.claims.statement import Kind, Loop, Statement, Symbol
 from netproof.claims.twins import are_alike
+from netproof.claims.whole_inputs import require_taken
 from netproof.model.clock import notice_time
-from netproof.model.errors import InputError, quoted
+from netproof.model.errors import InputError, caused_by, naming, quoted
 from netproof.model.network import Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.runtimes.model import Model
@@ -31,7 +33,9 @@ from netproof.runtimes.model import Model
 def linear_specification(statement: Statement, needs_claim: bool = True) -> Specification | None:
     """The claim about the model itself, if it is linear, about one run, and of known sizes.
     Without `needs_claim`, a region of version 1 may have no cases."""
-    if statement.loop or statement.is_pair or not (statement.inputs and statement.outputs):
+    if statement.loop or statement.is_pair or statement.networks or statement.unknowns:
+        return None
+    if statement.lacking or not (statement.inputs and statement.outputs):
         return None
     sizes = statement.inputs, statement.outputs
     if statement.version == 1:
@@ -52,7 +56,7 @@ def _linear_regions(statement: Statement, keeps_slack: bool = False) -> tuple[Re
     try:
         regions, nodes = work.runs(has_twins=False), work.program.nodes
     except InputError as error:
-        if _is_too_long(error):
+        if caused_by(error, TooManyBits):
             return None
         raise
     if any(cases.has_premise for cases in work.cases) or any(map(is_partial, nodes)):
@@ -77,6 +81,9 @@ def compiled(
     If the claim needs the values of a final softmax, the graph's models compute it. With
     `runs_apart`, two runs are not written as twins even if their models are alike.
     """
+    own = statement.own_models
+    called = zip(models[own:], statement.networks, strict=True)
+    models = [*models[:own], *(_called(model, name, statement.scores) for model, name in called)]
     for term in statement.loop.next if statement.loop else ():
         if Kind.OUTPUT in term.kinds:
             use = f"{term.key}: {quoted(term.text)}"
@@ -85,14 +92,15 @@ def compiled(
     try:
         return _Compilation(statement, models, keeps_slack).graph(*shape)
     except InputError as error:
-        if not _is_too_long(error):
+        if not caused_by(error, TooManyBits):
             raise
     # Certificates hash the graph, so only a claim that has no other gets the further nodes.
     return _Compilation(statement, models, keeps_slack, shortens=True).graph(*shape)
 
 
-def _is_too_long(error: BaseException | None) -> bool:
-    return error is not None and (isinstance(error, TooManyBits) or _is_too_long(error.__cause__))
+def _called(model: Model, name: str, scores: bool | None) -> Model:
+    with naming(f"networks.{name}"):
+        return with_own_values(model, "a term that calls it", scores)
 
 
 class _Compilation:
@@ -107,14 +115,16 @@ class _Compilation:
         self._statement, self._models, self._settings = statement, models, (keeps_slack, shortens)
         sized = models[0] if models else statement
         self._inputs, self._outputs = sized.inputs or 0, sized.outputs or 0
-        self._definitions = list(statement.definitions.values())
         self._scopes: list[Scope] = []
         self._disturbed = 0  # the number of steps whose disturbances are inputs of the graph
         self.program, where_rows, expansion = Program(shortens), RowPool(), Expansion()
         self._endings = Endings(self.program, models, statement.scores)
         rows = RowPool(keeps_slack=True) if keeps_slack else where_rows
-        names = statement.loop.state.__getitem__ if statement.loop else statement.names.input
-        self.cases = [Cases(part, rows, where_rows, expansion, names) for part in statement.parts]
+        self.cases = [Cases(p, rows, where_rows, expansion, statement) for p in statement.parts]
+        self._further = GraphInputs(statement)
+        self._facts = facts = self._further.facts(self.program.nodes)
+        choices, definitions = Chooser(self.program, facts), list(statement.definitions.values())
+        self._shared = SharedByScopes(self.program, facts, choices, definitions, self._call)
 
     def graph(
         self, horizon: int, must_return: bool, runs_apart: bool
@@ -122,17 +132,21 @@ class _Compilation:
         statement, models, nodes = self._statement, self._models, self.program.nodes
         if statement.loop:
             lengths = [horizon if part.steps is None else part.steps for part in statement.parts]
-            require_modest(max(lengths), models[0].network)
+            for model in models:
+                require_modest(max(lengths), model.network)
             regions = self.loop(statement.loop, lengths, must_return)
         else:
             # Twins share the first run's scores, which would hide an ending that only one has.
-            ends_alike = statement.scores or len({bool(model.head) for model in models}) == 1
+            first, second = models[0], models[other := statement.own_models - 1]
+            ends_alike = statement.scores or bool(first.head) == bool(second.head)
             has_twins = (
                 statement.is_pair
                 and bool(ends_alike and not runs_apart)
-                and are_alike(models[0].network, models[-1].network)
+                and are_alike(first.network, second.network)
             )
-            regions = self.runs(has_twins, len(models) - 1)
+            regions = self.runs(has_twins, other)
+        if statement.infers_sets:
+            regions = [with_spelled_sets(region, nodes) for region in regions]
         runs = self._endings.compared(read := _nodes_read(regions))
         read = sorted({*read, *(n for run in runs for score in run.scores for n in score)})
         keys, inputs = tuple(~n for n in read) or (0,), len(regions[0].lower)
@@ -173,26 +187,24 @@ class _Compilation:
     def runs(self, has_twins: bool, other: int = 0) -> list[Region]:
         """One run, or two. `other` is the number of the second run's model."""
         count, program, parts = self._inputs, self.program, self._statement.parts
-        boxes = [part.change or [(Fraction(0), Fraction(0))] * count for part in parts]
-        moved = [i for i in range(count) if any(any(box[i]) for box in boxes)]
         x: list[Linear] = [{i: ONE} for i in range(count)]
-        changes: list[Linear] = [{}] * count
-        for key, i in enumerate(moved, start=count):
-            changes[i] = {key: ONE}
+        changes = list(map(self._further.change_of, range(count)))
         points = x, [linear.total(pair) for pair in zip(x, changes, strict=True)]
-        twins = cache(lambda: program.twins(x, changes, self._outputs))
+        twins = cache(lambda: program.twins(other, x, changes, self._outputs))
 
         def scope(run: int) -> Scope:
             def outputs(_: Scope) -> list[Linear]:
+                self._require_whole(model, points[run], "change" if run else "bounds")
                 y = twins()[run] if has_twins else program.run(model, points[run], self._outputs)
                 return self._endings.note_run(model, run, y)
 
             def given(_: Scope, symbol: Symbol) -> Linear:
-                return points[run][symbol.number]
+                is_unknown = symbol.kind is Kind.UNKNOWN
+                return {count + symbol.number: ONE} if is_unknown else points[run][symbol.number]
 
             model = other * run
             probability = partial(self._endings.probability, model)
-            return Scope(program, self._definitions, given, outputs, probability)
+            return Scope(self._shared, given, outputs, probability)
 
         self._scopes = [scope(run) for run in range(1 + self._statement.is_pair)]
         self._scopes[0].later = self._scopes[-1]
@@ -202,7 +214,21 @@ class _Compilation:
             for each in self._scopes[: 1 + has_second]:
                 cases.require_class(each, has_second)
             cases.require(part.conditions, self._scopes[0], has_second)
-        return [c.region([box[i] for i in moved]) for c, box in zip(self.cases, boxes, strict=True)]
+        return [cases.region(self._further.of_runs(cases.part)) for cases in self.cases]
+
+    def _call(self, name: str, inputs: list[Linear]) -> list[Linear]:
+        number = self._statement.own_models + list(self._statement.networks).index(name)
+        if len(inputs) != (model := self._models[number]).inputs:
+            raise InputError(f"{name} takes {counted(model.inputs, 'input')}, not {len(inputs)}")
+        self._require_whole(number, inputs, name)
+        return self.program.run(number, inputs, model.outputs)
+
+    def _require_whole(self, model: int, inputs: list[Linear], key: str) -> None:
+        """A network is its model only at the whole numbers that the model takes."""
+        for i, taken in self._models[model].whole_inputs.items() if self._models else ():
+            is_own = model < self._statement.own_models
+            with naming(f"{key}: {self._statement.names.input(i) if is_own else f'input {i}'}"):
+                require_taken(taken, *self._facts.of(inputs[i]))
 
     def loop(self, loop: Loop, lengths: Sequence[int], must_return: bool) -> list[Region]:
         state: list[Linear] = [{i: ONE} for i in range(len(loop.state))]
@@ -213,10 +239,8 @@ class _Compilation:
                     self._require(cases, step, step == length, must_return)
             if step < max(lengths):
                 state = self.program.end_step([now.of(term) for term in loop.next])
-        fixed: Box = [(low, low) for low, _ in loop.disturbance_box]  # after a region's last step
-        steps = range(self._disturbed)
         return [
-            cases.region([b for n in steps for b in (fixed if n > last else loop.disturbance_box)])
+            cases.region(self._further.of_loop(self._disturbed, last))
             for cases, last in zip(self.cases, lengths, strict=True)
         ]
 
@@ -233,6 +257,7 @@ class _Compilation:
         cases.require_class(now, step)
         cases.require([c for c in part.conditions if not c.has_prime], now, step)
         cases.require(part.at_last if is_last else (), now, step)
+        cases.require_eventually(now, step, is_last)
 
     def _step(self, loop: Loop, step: int, state: list[Linear]) -> Scope:
         def given(scope: Scope, symbol: Symbol) -> Linear:
@@ -244,10 +269,11 @@ class _Compilation:
 
         def outputs(scope: Scope) -> list[Linear]:
             observed = [scope.value(Symbol(Kind.INPUT, i)) for i in range(self._inputs)]
+            self._require_whole(0, observed, "loop.observe")
             return self._endings.note_run(0, step, self.program.run(0, observed, self._outputs))
 
         probability = partial(self._endings.probability, 0)
-        scope = Scope(self.program, self._definitions, given, outputs, probability)
+        scope = Scope(self._shared, given, outputs, probability)
         scope.values |= {Symbol(Kind.STATE, i): form for i, form in enumerate(state)}
         if step:
             self._scopes[-1].later = scope
@@ -261,6 +287,7 @@ class _Compilation:
             Kind.STATE: (loop.state if loop else ()).__getitem__,
             Kind.DISTURBANCE: (loop.disturbances if loop else ()).__getitem__,
             Kind.INPUT: statement.names.input,
+            Kind.UNKNOWN: statement.unknowns.__getitem__,
             Kind.OUTPUT: statement.names.output,
             Kind.PROBABILITY: "p{}".format,
             Kind.DEFINED: list(statement.definitions).__getitem__,
@@ -271,6 +298,8 @@ class _Compilation:
             notice_time()
             for i in range(0 if loop else self._inputs):
                 scope.value(Symbol(Kind.INPUT, i))
+            for i in range(len(statement.unknowns)):
+                scope.value(Symbol(Kind.UNKNOWN, i))
             found = sorted(scope.values.items())
             yield {n(s.number): v for kind, n in names.items() for s, v in found if s.kind is kind}
 

@@ -53,7 +53,7 @@ class Endings:
     def note_run(self, model: int, moment: int, outputs: list[Linear]) -> list[Linear]:
         if self._models and (ending := self._models[model].cut_ending) and not self._scores:
             scores = tuple(tuple(sorted(~key for key in keys_of([y]))) for y in outputs)
-            self._runs.append(Run(ending, scores, moment))
+            self._runs.append(Run(ending, scores, moment, model))
         return outputs
 
     def probability(self, model: int, outputs: list[Linear], number: int) -> Linear:

@@ -127,6 +127,7 @@ class ModelValues(Values):
     @cached_property
     def _ranges(self) -> Sequence[Interval]:
         network = self._model.network
+        _require_taken(self._model, [(x, x) for x in self._x] if self._model.whole_inputs else ())
         if self._how is not Evaluation.REAL:
             if not all(map(math.isfinite, self._singles)):
                 raise NotFinite(self._model, self._singles)
@@ -134,6 +135,13 @@ class ModelValues(Values):
         rough = _binary64_ranges(network, self._x) if self._is_rough else ()
         self._is_rough = bool(rough)
         return rough or _exact_ranges(network, self._x)
+
+
+def _require_taken(model: Model, box: Sequence[Interval]) -> None:
+    """A region may span gaps between the values of a category."""
+    for i, taken in model.whole_inputs.items():
+        if box[i][0] != box[i][1] or not taken.takes(box[i][0]):
+            raise Undefined(f"input {i} of the model must be {taken.wording}")
 
 
 # The search replays a point to see if it is worth reporting, and then the door does.
@@ -225,11 +233,12 @@ class GraphValues(Values):
             return run(models[int(node.parameters[0])], forms)
         inputs, changes = forms[: len(forms) // 2], forms[len(forms) // 2 :]
         first = run(models[0], inputs)
-        second = run(models[-1], list(map(linear.total, zip(inputs, changes, strict=True))))
+        moved = list(map(linear.total, zip(inputs, changes, strict=True)))
+        second = run(models[int(node.parameters[0])], moved)
         return [*first, *((b[0] - a[1], b[1] - a[0]) for a, b in zip(first, second, strict=True))]
 
     def _run(self, step: int, model: Model, inputs: Sequence[Linear]) -> Sequence[Interval]:
-        box = list(map(self._sum, inputs))
+        _require_taken(model, box := list(map(self._sum, inputs)))
         if self._how is Evaluation.REAL:
             return enclose_box(model.network, box)
         x = [nearest_binary32(low) for low, _ in box]

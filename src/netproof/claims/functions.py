@@ -37,14 +37,22 @@ def applied(program: Program, operator: str, operands: list[Linear]) -> Linear:
         case "sqrt":
             return _power(program, operands[0], constant(ONE / 2))
         case "max":
-            return _largest(program, operands)
+            return largest(program, operands)
         case "min":
-            return negated(_largest(program, list(map(negated, operands))))
+            return negated(largest(program, list(map(negated, operands))))
         case "clip":
             return _clipped(program, *operands)
+        case "tan":
+            cosine = program.curve("cos", operands[0])
+            sine = program.curve("sin", operands[0])
+            return program.times(sine, program.curve("reciprocal", cosine))
         case "abs" if (value := constant_value(operands[0])) is not None:
             return constant(abs(value))
     return program.curve(operator, operands[0])
+
+
+def pi(program: Program) -> Linear:
+    return scaled(program.curve("atan", constant(ONE)), 4 * ONE)
 
 
 def probability(program: Program, scores: Sequence[Linear], number: int) -> Linear:
@@ -76,12 +84,12 @@ def _power(program: Program, base: Linear, exponent: Linear) -> Linear:
     return program.curve("power", base, float(power))
 
 
-def _largest(program: Program, values: list[Linear]) -> Linear:
+def largest(program: Program, values: list[Linear]) -> Linear:
     """`max(a, b)` is `b + relu(a - b)`. Halves meet, so that few layers are needed."""
     if len(values) == 1:
         return values[0]
     half = len(values) // 2
-    a, b = _largest(program, values[:half]), _largest(program, values[half:])
+    a, b = largest(program, values[:half]), largest(program, values[half:])
     if (gap := constant_value(difference(a, b))) is not None:
         return a if gap > 0 else b
     if len(b) > len(a) or constant_value(a) is not None:
@@ -99,4 +107,4 @@ def _clipped(program: Program, value: Linear, low: Linear, high: Linear) -> Line
                 return program.curve("clip", value, float(least), float(most))
             share = program.curve("clip", scaled(difference(value, low), 1 / (most - least)), 0, 1)
             return total([low, scaled(share, most - least)])
-    return applied(program, "min", [_largest(program, [value, low]), high])
+    return applied(program, "min", [largest(program, [value, low]), high])

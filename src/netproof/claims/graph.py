@@ -13,6 +13,7 @@ from netproof.model.specification import Case, Region, Row, Specification
 from netproof.runtimes.model import Model
 
 NOT_FINITE = "every output of the model is finite"  # the condition that every claim has
+EVENTUALLY = "eventually"  # begins the text of a condition that had to be true at some step
 
 
 class Premise(Row):
@@ -44,11 +45,9 @@ State = Mapping[str, Linear]  # the named values of one step or one run, as in `
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ClaimGraph:
-    # Its inputs are the model's, then the changes that are not always 0; or a loop's first state,
-    # then the disturbances step by step. Its outputs are the values that rows read.
-    network: Network
+    network: Network  # from the inputs of `graph_inputs.py` to the values that rows read
     statement: Statement
-    models: tuple[Model, ...]  # the model, and any other
+    models: tuple[Model, ...]  # the model, any other, and those that terms call
     endings: Mapping[int, Model]  # by model, the final softmax that gives its p0, p1, ...
     nodes: tuple[Node, ...]
     output_keys: tuple[int, ...]

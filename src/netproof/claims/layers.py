@@ -141,7 +141,8 @@ class Layout:
             pairs = zip(self._keys(first), self._keys(difference), strict=True)
             second = self._sums([{a: ONE, b: ONE} for a, b in pairs], "identity")
         given, twins = Twin(first, second, difference), Twins(self._inputs, self.layers)
-        result = twins.run(self._models[0], self._models[-1], given, is_same_input=not moved)
+        other = self._models[int(node.parameters[0])]
+        result = twins.run(self._models[0], other, given, is_same_input=not moved)
         return [result.first, result.difference]
 
     def _keys(self, source: int) -> list[int]:

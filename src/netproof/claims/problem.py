@@ -15,6 +15,7 @@ from netproof.claims.evaluation import ModelValues, Values
 from netproof.claims.graph import ClaimGraph
 from netproof.claims.logic.orders import Orders
 from netproof.claims.replay import Violation, violation
+from netproof.claims.whole_inputs import on_model_inputs
 from netproof.model.binary32 import Singles
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
@@ -38,7 +39,7 @@ class Problem:
     """Here the rows are on one run of the model itself. `CompiledProblem` has all other claims."""
 
     specification: Specification
-    models: tuple[Model, ...]  # the user's, and any other that the claim names
+    models: tuple[Model, ...]  # the user's, and any others that the claim names
     network: Network  # whose inputs and outputs the rows read
     # The rows that order a model's own outputs, where the network stops at the scores before them.
     orders: Orders | None
@@ -52,7 +53,7 @@ class Problem:
     def of(model: Model, specification: Specification) -> "Problem":
         ending = None if specification.scores else model.cut_ending
         orders = Orders.of_model(ending, model.outputs) if ending else None
-        return Problem(specification, (model,), model.network, orders, None)
+        return Problem(on_model_inputs(specification, model), (model,), model.network, orders, None)
 
     # What it is about.
 
@@ -170,6 +171,11 @@ class Problem:
         """The same claim with its two models side by side, if this has them as twins."""
         return None
 
+    def as_spelled(self) -> "Problem":
+        """Without the sets that were inferred from `where`, which earlier certificates and Lean
+        know nothing of."""
+        return self
+
     def unrolled(self, steps: int, must_return: bool) -> Self:
         """A loop forever, over so many steps. Any other claim stays as it is."""
         return self
@@ -202,6 +208,18 @@ class Problem:
     def values(self, x: Point, how: Evaluation, is_exact: bool = False) -> Values:
         """Unless it `is_exact`, a large network is first run in binary64 intervals."""
         return ModelValues(self.model, x, how, is_exact)
+
+    def past_gaps(self, x: Point) -> Point:
+        """With each category that is in a gap between the model's values moved to the one below."""
+        moved = list(x)
+        for place, i in self._places_of_inputs():
+            if (taken := self.model.whole_inputs.get(i)) and taken.values:
+                moved[place] = Fraction(max((v for v in taken.values if v <= x[place]), default=0))
+        return tuple(moved)
+
+    def _places_of_inputs(self) -> Iterator[tuple[int, int]]:
+        """Each input of the network that is one of the model's whole inputs, and which."""
+        return ((i, i) for i in self.model.whole_inputs)
 
     def violation(self, candidate: Candidate, arithmetic: Arithmetic) -> Violation | None:
         """A float32 query is about binary32 inputs, so there the point is rounded first."""

@@ -25,7 +25,9 @@ _TERM_BITS, _PART_BITS = 128, 320
 PRODUCT = "product"  # of two operands
 STATE = "state"  # its operand, as the next step of a loop gets it
 RUN = "run"  # the model whose number is the parameter, at its operands
-TWINS = "twins"  # both models: its operands are the first's inputs, then the change of each
+TWINS = (
+    "twins"  # model 0 and the parameter's: its operands are the first's inputs, then each change
+)
 ENDING = "ending"  # the final softmax of the model whose number is the parameter, at its operands
 OUTPUT = "output"  # of the run that is its operand. Twins give y, then y' - y
 
@@ -104,10 +106,11 @@ class Program:
         return self.curve("identity", form)
 
     def twins(
-        self, inputs: Sequence[Linear], changes: Sequence[Linear], outputs: int
+        self, other: int, inputs: Sequence[Linear], changes: Sequence[Linear], outputs: int
     ) -> tuple[list[Linear], list[Linear]]:
         """The outputs of both runs."""
-        both = self._outputs(self._node(TWINS, (*self._singles(inputs), *changes)), 2 * outputs)
+        node = self._node(TWINS, (*self._singles(inputs), *changes), (other,))
+        both = self._outputs(node, 2 * outputs)
         first = both[:outputs]
         return first, [linear.total(pair) for pair in zip(first, both[outputs:], strict=True)]
 

@@ -152,12 +152,12 @@ class _PastEndings:
         return most < 0 if row.strict else most <= 0
 
     def _end(self, number: int) -> None:
-        ending, terms, moment = self._orders.runs[number]
+        ending, terms, _, which = self._orders.runs[number]
         scores = [
             self._scores.row(Row(tuple((i, ONE) for i in own), (), ZERO, False)) for own in terms
         ]
         outputs = tuple((low + high) / 2 for low, high in scores)
-        model = self._models[min(moment, len(self._models) - 1)]  # a second run may be `other`'s
+        model = self._models[which]
         if model.runtime.has_own_softmax and self._how is not Evaluation.REAL:
             (y,) = model.softmax_of_scores.run(np.array([outputs], np.float32), self._how)
             self._outputs[number] = outputs = tuple(map(Fraction, y.tolist()))

@@ -1,22 +1,36 @@
 """The values of terms and the truth of conditions, in one run or at one step."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
-from netproof.claims.functions import applied
+from netproof.claims.choices import Chooser
+from netproof.claims.facts import Facts
+from netproof.claims.functions import applied, pi
 from netproof.claims.logic import linear
 from netproof.claims.logic.formula import Formula, RowPool, joined
 from netproof.claims.logic.linear import Linear
 from netproof.claims.numbers import parse_number
 from netproof.claims.program import Program, keys_of, scaled
 from netproof.claims.statement import USE_VERSION_2, Kind, Symbol, Term, Use
-from netproof.claims.syntax import Tree, is_number
+from netproof.claims.syntax import CHOICES, CONNECTIVES, RELATIONS, Tree, call_of, is_number
 from netproof.model.clock import notice_time
 from netproof.model.errors import InputError, naming, quoted
+from netproof.model.specification import Ball
 
 _MOST_WAYS = 32  # comparisons or disjuncts that one comparison with abs, min or max may become
 _OPPOSITE = {"<=": ">", "<": ">=", ">=": "<", ">": "<=", "=": "!=", "==": "!=", "!=": "="}
 _number = lru_cache(maxsize=1024)(parse_number)  # each step of a loop has the same ones
+
+
+class SharedByScopes(NamedTuple):
+    """What all the scopes of a claim share. `call` gives a network's outputs, by its name."""
+
+    program: Program
+    facts: Facts
+    choices: Chooser
+    definitions: Sequence[Term]
+    call: Callable[[str, list[Linear]], list[Linear]]
 
 
 class Scope:
@@ -26,14 +40,13 @@ class Scope:
 
     def __init__(
         self,
-        program: Program,
-        definitions: Sequence[Term],
+        shared: SharedByScopes,
         given: Callable[["Scope", Symbol], Linear],
         run: Callable[["Scope"], list[Linear]],
         probability: Callable[[list[Linear], int], Linear],
     ) -> None:
-        self._probability = probability
-        self._program, self._definitions, self._given, self._run = program, definitions, given, run
+        self._program, self._facts, self._choices, self._definitions, self._call = shared
+        self._given, self._run, self._probability = given, run, probability
         self.values: dict[Symbol, Linear] = {}
         self.later = self  # what a prime refers to
 
@@ -52,6 +65,8 @@ class Scope:
             elif symbol.kind is Kind.PROBABILITY:
                 outputs, self._program.place = self.outputs, f"p{symbol.number}"
                 self.values[symbol] = self._probability(outputs, symbol.number)
+            elif symbol.kind is Kind.CONSTANT:
+                self.values[symbol] = pi(self._program)
             else:
                 self.values[symbol] = self._given(self, symbol)
         return self.values[symbol]
@@ -74,13 +89,60 @@ class Scope:
 
     def formula(self, condition: Term, true: bool, rows: RowPool) -> Formula:
         """The formula that says the condition is true, or that it is false."""
-        words, below_zero = self._words(condition), partial(_below_zero, self._program, rows)
+        words = self._words(condition)
 
+        def below_zero(form: Linear, is_strict: bool) -> Formula:
+            return _below_zero(self._program, rows, *self._untied(form, is_strict, rows))
+
+        with naming(self._program.place):
+            return self._formula(condition.tree, true, words, below_zero)
+
+    def failure(self, conditions: Sequence[Term], rows: RowPool) -> Formula:
+        """One comparison that says that not all of the conditions are true."""
+        parts = []
+        for condition in conditions:
+            words = self._words(condition)
+            with naming(self._program.place):
+                parts.append(self._formula(condition.tree, False, words, _as_written))
+        with naming(self._program.place):
+            whole = self._choices.as_comparison(joined(parts, every=False))
+            return self.below_zero(*whole, rows)
+
+    def below_zero(self, form: Linear, is_strict: bool, rows: RowPool) -> Formula:
+        return rows.below_zero(*self._untied(form, is_strict, rows))
+
+    def is_whole(self, form: Linear) -> bool:
+        return self._facts.of(form).is_whole
+
+    def room_in(self, ball: Ball) -> Linear:
+        """A value that is below 0 just where the state is outside the ball."""
+        parts = [linear.constant(linear.ONE)]
+        for i, centre, radius in zip(*ball[1:], strict=True):
+            offset = linear.difference(self.value(Symbol(Kind.STATE, i)), linear.constant(centre))
+            size = self._program.curve("square" if ball.norm == 2 else "abs", offset)
+            parts.append(scaled(size, -1 / radius**ball.norm))
+        return linear.total(parts)
+
+    def _untied(self, form: Linear, is_strict: bool, rows: RowPool) -> tuple[Linear, bool]:
+        """`n < 3` becomes `n <= 2.5`, which floating point can refute, but which has another slack.
+        Certificates hash the rows, so a claim with no whole numbers or choices keeps its own."""
+        may_move = (self._facts.has_integers or self._choices.has_steps) and not rows.keeps_slack
+        if not (may_move and (moved := self._facts.clear_of_ties(form, is_strict))):
+            return form, is_strict
+        rows.slacks_lost += 1
+        return moved, False
+
+    def _formula(
+        self,
+        tree: Tree,
+        true: bool,
+        words: dict[str, Linear],
+        below_zero: Callable[[Linear, bool], Formula],
+    ) -> Formula:
         def comparison(relation: str, sides: Sequence[Tree]) -> Formula:
             return _compared(relation, [self._worked_out(s, words) for s in sides], below_zero)
 
-        with naming(self._program.place):
-            return _formula(condition.tree, true, comparison)
+        return _formula(tree, true, comparison)
 
     def _words(self, term: Term) -> dict[str, Linear]:
         notice_time()
@@ -94,9 +156,28 @@ class Scope:
     def _worked_out(self, tree: Tree, words: dict[str, Linear]) -> Linear:
         if isinstance(tree, str):
             return linear.constant(_number(tree)) if is_number(tree) else words[tree]
+        if (operator := str(tree[0])) in (*CONNECTIVES, *RELATIONS):
+            return self._choices.truth(self._formula(tree, True, words, _as_written))
         operands = [self._worked_out(operand, words) for operand in tree[1:]]
-        value = applied(self._program, str(tree[0]), operands)
+        if operator in CHOICES:
+            value = self._choices.applied(operator, operands)
+        elif call := call_of(operator):
+            value = _output_of(*call, self._call(call[0], operands))
+        else:
+            value = applied(self._program, operator, operands)
         return self._program.shortened(value, is_part=True)
+
+
+def _as_written(form: Linear, is_strict: bool) -> Formula:
+    return RowPool(keeps_slack=True).below_zero(form, is_strict)
+
+
+def _output_of(name: str, position: int | None, outputs: list[Linear]) -> Linear:
+    if position is None and len(outputs) > 1:
+        raise InputError(f"{name} has {len(outputs):,} outputs; choose one, as in {name}(...)[0]")
+    if (position or 0) >= len(outputs):
+        raise InputError(f"{name} has no output {position}: the last is {len(outputs) - 1}")
+    return outputs[position or 0]
 
 
 def version1_formula(condition: Term, true: bool, rows: RowPool) -> Formula:
@@ -121,7 +202,8 @@ def _linear_value(tree: Tree, uses: Mapping[str, Use]) -> Linear:
         if kind is Kind.PROBABILITY:
             raise InputError(f"probabilities are not in version 1; {USE_VERSION_2}")
         return {number if kind is Kind.INPUT else ~number: linear.ONE}
-    operator, operands = str(tree[0]), [_linear_value(operand, uses) for operand in tree[1:]]
+    operator = str(tree[0])
+    operands = [_linear_value(operand, uses) for operand in tree[1:] if operator != "if"]
     try:
         match operator:
             case "+":

@@ -1,7 +1,7 @@
 """A claim as its user stated it, with every name resolved."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fractions import Fraction
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from netproof.claims.logic.boxes import Box
 from netproof.claims.syntax import Tree
-from netproof.model.specification import Names
+from netproof.model.specification import Ball, Names
+from netproof.runtimes.model import Model
 
 USE_VERSION_2 = "put version = 2 at the top of the file"
 CLAIMS_NOTHING = "it claims nothing; give it a class, or conditions that could fail"
@@ -22,6 +23,8 @@ class Kind(StrEnum):
     STATE = "a state variable"
     DISTURBANCE = "a disturbance"
     DEFINED = "a definition"
+    UNKNOWN = "a further variable"
+    CONSTANT = "a constant"  # pi
 
 
 class Symbol(NamedTuple):
@@ -53,6 +56,7 @@ class Loop:
     observe: tuple[Term, ...]
     disturbances: tuple[str, ...]
     disturbance_box: Box
+    whole_disturbances: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class StatedRegion:
     """A `[[region]]`."""
 
     name: str
-    box: Box  # of the inputs, or of a loop's first state
+    box: Box  # of the inputs and then any unknowns, or of a loop's first state
     where: tuple[Term, ...]
     conditions: tuple[Term, ...]
     label: int | None
@@ -68,6 +72,23 @@ class StatedRegion:
     change: Box | None
     steps: int | None  # None is forever, and 0 without a loop
     at_last: tuple[Term, ...]
+    eventually: tuple[Term, ...] = ()
+    ball: Ball | None = None
+    # The inputs that the second run takes anew, between these bounds. `change` spans those too.
+    anew: Mapping[int, tuple[Fraction, Fraction]] = field(default_factory=dict)
+
+    @property
+    def claims(self) -> tuple[Term, ...]:
+        return *self.conditions, *self.at_last, *self.eventually
+
+    @property
+    def eventual_text(self) -> str:
+        texts = dict.fromkeys(term.text for term in self.eventually)
+        return " and ".join(f"({text})" if len(texts) > 1 else text for text in texts)
+
+    def only(self, conditions: tuple[Term, ...]) -> "StatedRegion":
+        """The same region, with these in place of all that it claims."""
+        return replace(self, conditions=conditions, label=None, at_last=(), eventually=())
 
 
 @dataclass(frozen=True)
@@ -83,6 +104,27 @@ class Statement:
     domain: Box | None
     scores: bool | None = None  # as in `Specification`
     version: int = 2  # of the TOML format
+    integers: tuple[int, ...] = ()  # places in the boxes, with all of `names.groups`
+    networks: Mapping[str, Path | Model] = field(default_factory=dict)  # that terms call
+    unknowns: tuple[str, ...] = ()  # real variables that are no inputs of the model
+    infers_sets: bool = True  # whether a ball or whole numbers that `where` spells out are used
+    lacking: str | None = None  # what only a model can say. Until then the boxes mean nothing
+
+    def name_in_box(self, place: int) -> str:
+        if self.loop:
+            return self.loop.state[place]
+        beyond = place - (self.inputs or place + 1)
+        return self.names.input(place) if beyond < 0 else self.unknowns[beyond]
+
+    @property
+    def own_models(self) -> int:
+        """The model and any other. Those of `networks` come after them."""
+        return 1 + (self.other is not None)
+
+    @property
+    def files(self) -> list[Path]:
+        """Of the further models."""
+        return [path for path in (self.other, *self.networks.values()) if isinstance(path, Path)]
 
     @property
     def is_pair(self) -> bool:
@@ -94,7 +136,7 @@ class Statement:
 
     @property
     def uses_probabilities(self) -> bool:
-        terms = [t for part in self.parts for t in (*part.where, *part.conditions, *part.at_last)]
+        terms = [t for part in self.parts for t in (*part.where, *part.claims)]
         terms += self.loop.next if self.loop else ()
         return any(Kind.PROBABILITY in term.kinds for term in terms)
 
@@ -103,4 +145,6 @@ class Statement:
         """For messages that begin "the claim"."""
         if self.loop:
             return "is about a closed loop"
+        if self.networks:
+            return "is about several networks"
         return "is about two runs" if self.is_pair else "is not linear"

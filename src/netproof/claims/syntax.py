@@ -1,5 +1,6 @@
 """The text of a term or a condition, as an S-expression. Nothing in it is ever executed."""
 
+import math
 import re
 import sys
 from collections.abc import Callable
@@ -9,6 +10,14 @@ from netproof.model.errors import InputError, quoted
 MAX_NESTING = 40
 RELATIONS = ("<", "<=", ">", ">=", "=", "==", "!=")
 CONNECTIVES = ("and", "or", "not")
+CHOICES = ("if", "argmax", "pick", "sign")
+# The least and the most operands. Any other name before a bracket is that of a network.
+FUNCTIONS: dict[str, tuple[int, float]] = {
+    **dict.fromkeys(("abs", "sqrt", "exp", "log", "sin", "cos", "tan", "atan", "tanh"), (1, 1)),
+    **dict.fromkeys(("min", "max", "argmax", "pick"), (2, math.inf)),
+    **dict.fromkeys(("clip", "if"), (3, 3)),
+    "sign": (1, 1),
+}
 
 _TOKEN = re.compile(r"[0-9.]+(?:[eE][+-]?[0-9]+)?|[^\W\d]\w*(?:\[[0-9]+\])?'*|[<>=!]=|\S")
 _TYPESET = str.maketrans(
@@ -29,6 +38,18 @@ def parse(text: str) -> Tree:
 
 def is_number(word: str) -> bool:
     return word[0] in "0123456789."
+
+
+def call_of(operator: str) -> tuple[str, int | None] | None:
+    """The name and any position, if it is the operator of `V(...)` or `V(...)[k]`.
+
+    >>> call_of(parse("V(a, b)[2]")[0]), call_of("max")
+    (('V', 2), None)
+    """
+    name, _, position = operator.rstrip("]").partition("[")
+    if not name.isidentifier() or operator in (*FUNCTIONS, *CONNECTIVES):
+        return None
+    return name, int(position) if position else None
 
 
 def _joined(operator: str, parts: list[Tree]) -> Tree:
@@ -125,8 +146,20 @@ class _Parser:
         self._tokens.pop()
         if is_number(token) or not self._take("("):
             return token
-        operands = [self._nested(self._sum)]
+        operands = [self._nested(self._disjunction)]
         while self._take(","):
-            operands.append(self._nested(self._sum))
+            operands.append(self._nested(self._disjunction))
         self._close()
-        return [token.lower(), *operands]
+        if token.lower() in (*FUNCTIONS, "distinct"):
+            return [token.lower(), *operands]
+        if not token.isidentifier():
+            raise InputError(f"expected an operator after {quoted(token)}; write products as 2*y0")
+        return [token + self._position(), *operands]
+
+    def _position(self) -> str:
+        if not self._take("["):
+            return ""
+        digits = self._tokens.pop() if re.fullmatch("[0-9]{1,9}", self._tokens[-1]) else None
+        if not (digits and self._take("]")):
+            raise InputError("expected the position of an output in the brackets, as in V(x)[0]")
+        return f"[{digits}]"

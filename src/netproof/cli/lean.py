@@ -63,7 +63,8 @@ def lean(
     if certificate is not None:
         proof = load_certificate(certificate)
     else:
-        require_known_curves(problem.network)
+        problem = problem.as_spelled()
+        require_known_curves(problem.network, problem.specification)
         with search_progress() as progress:
             wanted = arithmetics_for(arithmetic, problem.specification, problem.models)
             verified = verify(problem, wanted, replace(options, progress=progress))

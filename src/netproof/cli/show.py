@@ -1,13 +1,16 @@
 """netproof show"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from netproof.cli.options import Tensor
 from netproof.cli.output import print_table, say
 from netproof.model.errors import InputError
+
+if TYPE_CHECKING:
+    from netproof.runtimes.model import Model
 
 _MODEL_SUFFIXES = (".onnx", ".tflite", ".nnet")
 _OTHER_FRAMEWORKS = (".pt", ".pth", ".h5", ".keras", ".pkl", ".joblib", ".safetensors")
@@ -27,18 +30,20 @@ def show(
     """Describe a model's layers, or say in plain words what a specification claims.
 
     A VNN-LIB file states what is unsafe. This prints the opposite: what `verify` will prove.
+    A claim that uses the names or the categories of its model goes after that model.
     """
     if as_toml and (files[1:] or _suffix(files[0]) in _MODEL_SUFFIXES):
         raise InputError("--toml takes one file, which must be a specification")
+    model = None
     for number, path in enumerate(files):
         if number:
             say()
         if _suffix(path) in _OTHER_FRAMEWORKS:
             raise InputError(f"{path}: netproof reads ONNX, .tflite and .nnet; export it to ONNX")
         if _suffix(path) in _MODEL_SUFFIXES:
-            _show_model(path, tensor)
+            model = _show_model(path, tensor)
         else:
-            _show_claim(path, everything, as_toml)
+            _show_claim(path, everything, as_toml, model)
 
 
 def _suffix(path: Path) -> str:
@@ -51,7 +56,7 @@ def _sizes(inputs: int, outputs: int) -> str:
     return f"{counted(inputs, 'input')} (x) and {counted(outputs, 'output')} (y)"
 
 
-def _show_model(path: Path, tensor: str | None) -> None:
+def _show_model(path: Path, tensor: str | None) -> "Model":
     from netproof.analyses.loading import load
     from netproof.cli.verdicts import print_notes
     from netproof.formats.wording.networks import describe_layers, model_notes
@@ -64,9 +69,10 @@ def _show_model(path: Path, tensor: str | None) -> None:
         [(number, *words) for number, words in enumerate(describe_layers(model.network), start=1)],
     )
     print_notes(model_notes(model))
+    return model
 
 
-def _show_claim(path: Path, everything: bool, as_toml: bool) -> None:
+def _show_claim(path: Path, everything: bool, as_toml: bool, model: "Model | None") -> None:
     from netproof.analyses.loading import load_linear, read_claim
     from netproof.claims.numbers import counted
     from netproof.cli.verdicts import print_notes, print_regions, print_sections
@@ -79,7 +85,9 @@ def _show_claim(path: Path, everything: bool, as_toml: bool) -> None:
     if as_toml:
         say(toml_text(load_linear(claim)).rstrip("\n"))
     elif isinstance(claim, Draft):
-        statement = claim.alone
+        is_needed = model and (claim.alone.lacking or model.whole_inputs or model.one_hot)
+        with claim.naming():
+            statement = claim.statement(model) if model and is_needed else claim.whole()
         regions = counted(len(statement.parts), "region")
         say(f"{path}: a claim about {topic_of(statement)}, on {regions}\n")
         print_sections(list(sections_of(statement)), everything)

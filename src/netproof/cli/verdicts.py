@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from netproof.analyses import digits
 from netproof.analyses.caveats import assumes_function_error
-from netproof.analyses.traces import Trace, as_trace
+from netproof.analyses.traces import Trace, as_trace, categories_at
 from netproof.claims.numbers import approximate, counted
 from netproof.cli.output import line_width, print_table, say, say_verdict
 from netproof.formats.wording.arithmetics import ArithmeticWords
@@ -139,10 +139,13 @@ def verification_json(verified: "Verified") -> dict[str, object]:
 def _by_name(example: Counterexample, claim: Specification) -> dict[str, object]:
     if isinstance(example, Trace):
         run = [{name: str(value) for name, value in step.items()} for step in example.run]
+        for step, categories in zip(run, example.categories, strict=False):
+            step |= categories
         return {"condition": example.condition, "run": run}
     if not claim.has_names:
         return {}
-    inputs = {claim.naming.input(i): str(x) for i, x in enumerate(example.input)}
+    values = {claim.naming.input(i): x for i, x in enumerate(example.input)}
+    inputs = {name: str(x) for name, x in values.items()} | categories_at(claim.naming, values)
     return {
         "run": [inputs | {claim.naming.output(i): str(y) for i, y in enumerate(example.output)}]
     }

@@ -32,7 +32,10 @@ class ClaimFile(NamedTuple):
     domain: Box | None = None  # of a TOML file; one pair for all if a model gives the sizes
     interface: Interface | None = None  # the network that a VNN-LIB 2.0 query declares
 
-    def domain_for(self, inputs: int) -> Box | None:
+    def domain_for(self, inputs: int, model: Model | None = None) -> Box | None:
+        """A claim that uses the names or the categories of its model needs that."""
+        if isinstance(draft := self.claim, Draft) and draft.alone.lacking:
+            return (draft.statement(model) if model else draft.whole()).domain
         return self.domain * inputs if self.domain and len(self.domain) == 1 else self.domain
 
 

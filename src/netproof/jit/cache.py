@@ -40,7 +40,7 @@ def is_cached(function: Any) -> bool:
 
 def sources_digest(package: str) -> bytes:
     """Of all that the kernels of a package, such as `search/engine`, could call."""
-    folders = ["model", "jit", *["checker/fast"] * (package == "search/cellwise"), package]
+    folders = ["model", "jit", *["checker/fast"] * package.startswith("search/"), package]
     return b"".join(map(_folder_digest, folders))
 
 

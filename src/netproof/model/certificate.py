@@ -24,6 +24,9 @@ MAX_DEPTH = 2000
 MAX_LEMMAS, MAX_LEMMA_TERMS = 2**14, 2**10  # in force in one cell, and in one row
 MAX_LANES = 128  # bounds in one step
 LARGEST = 2.0**200  # no weight, multiplier or value in a proof exceeds this
+# A ball's multiplier starts at its best for the whole ball. It then moves up or down by each of
+# these factors, until the least point is this near the sphere. Any multiplier would be sound.
+BALL_FACTORS, NEAR_SPHERE = tuple(2.0 ** (8 / 2**n) for n in range(13)), 2.0**-14
 
 ExactEntries = tuple[tuple[int, Fraction], ...]
 

@@ -28,3 +28,8 @@ def naming(place: object) -> Iterator[None]:
 def quoted(text: str) -> str:
     """A piece of a user's file, cut short and escaped for a message."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def caused_by(error: BaseException | None, kind: type[InputError]) -> bool:
+    """Whether it is of that kind, or was before `naming` put a place in front of it."""
+    return error is not None and (isinstance(error, kind) or caused_by(error.__cause__, kind))

@@ -117,11 +117,17 @@ class Names:
 
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
-    groups: tuple[tuple[str, tuple[int, ...]], ...] = ()  # of one-hot inputs, each with its name
-    categories: tuple[tuple[int, tuple[str, ...]], ...] = ()  # of inputs that are their positions
+    # One-hot groups with their titles, and the categories of inputs that are positions among those.
+    # Stored results of `batch` hash the `repr`, so these stay out of it.
+    groups: tuple[tuple[str, tuple[int, ...]], ...] = field(default=(), repr=False)
+    categories: tuple[tuple[int, tuple[str, ...]], ...] = field(default=(), repr=False)
 
     def input(self, index: int) -> str:
         return self.inputs[index] if self.inputs else f"x{index}"
+
+    def category(self, title: str, index: int) -> str:
+        """An input of a one-hot group, without the group's title: `rent` for `home_rent`."""
+        return self.input(index).removeprefix(f"{title}_") or self.input(index)
 
     def output(self, index: int) -> str:
         return self.outputs[index] if self.outputs else f"y{index}"

@@ -113,7 +113,8 @@ def claim_sentence(specification: Specification) -> str:
 
 
 def input_listing(region: Region, names: Names) -> Listing:
-    return _listing(input_texts(region, names), len(region.lower) + len(region.constraints))
+    count = len(region.lower) - sum(len(group) - 1 for group in region.one_hot)
+    return _listing(input_texts(region, names), count + bool(region.ball) + len(region.constraints))
 
 
 def condition_listing(region: Region, names: Names) -> Listing:

@@ -38,8 +38,11 @@ class Example:
 
     @property
     def named(self) -> list[tuple[str, str]]:
-        names = self.trace.run[0] if self.trace else ()
-        return list(zip(names, self.inputs + self.outputs, strict=False))
+        if not self.trace:
+            return []
+        texts = dict(zip(self.trace.run[0], self.inputs + self.outputs, strict=False))
+        texts.update(*self.trace.categories[:1])
+        return [(name, texts[name]) for name in self.trace.columns if name in texts]
 
 
 def examples(verified: Verified, model: str | None = None) -> dict[Arithmetic, Example]:

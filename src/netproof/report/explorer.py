@@ -51,6 +51,8 @@ def explorer_refusal(network: Network, specification: Specification) -> str | No
     """Why the page leaves the explorer out, if it does."""
     if network.programs:
         return "the page cannot run the model's integer arithmetic"
+    if any(region.has_sets for region in specification.regions):
+        return "its sliders know only boxes, and not whole numbers, categories or balls"
     if unknown := unknown_activations(network):
         return f"the page cannot compute {' or '.join(unknown)}"
     sizes = [

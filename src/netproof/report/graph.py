@@ -17,7 +17,7 @@ Data = dict[str, object]
 # Those that scripts/forward.js knows by name. It computes others from their formulas.
 BROWSER_ACTIVATIONS = {
     "relu", "leaky_relu", "abs", "clip", "divide", "standardise", "sigmoid", "tanh", "floor",
-    "quantise",
+    "quantise", "step",
 }  # fmt: skip
 _PLAIN_FORMULAS: dict[str | None, FormulaTree] = {"z": "z", "0.0f": 0.0}  # by their C
 

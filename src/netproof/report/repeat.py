@@ -9,8 +9,10 @@ import shlex
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
+from netproof.claims.statement import Statement
 from netproof.formats.reading import opened, sha256_of
 from netproof.report.examples import as_argument
 from netproof.runtimes.model import Model
@@ -53,6 +55,13 @@ def sources_of(
     line, path = _statement_of_other(claim)
     is_found = path is not None and Path(path) == Path(others[0].name)
     return sources if is_found else replace(sources, moved=others[0].name, line=line)
+
+
+def with_networks(sources: Sources, statement: Statement, models: Sequence[Model]) -> Sources:
+    """The models that the claim's terms call are named too."""
+    called = zip(statement.networks.values(), models[statement.own_models :], strict=True)
+    own = (_files_of(path, model.side_files) for path, model in called if isinstance(path, Path))
+    return replace(sources, more=list(dict.fromkeys(chain(sources.more, *own))))
 
 
 def _files_of(model: Path, side_files: Sequence[Path]) -> list[Source]:

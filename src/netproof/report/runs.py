@@ -1,12 +1,13 @@
 """A trace as a table."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from netproof.analyses.digits import exact_text, rounded
-from netproof.analyses.traces import Trace, Value
+from netproof.analyses.traces import Trace
 from netproof.claims.numbers import approximate
+from netproof.formats.wording.rows import printable
 
 TextTable = tuple[list[str], list[list[str]]]  # a header and rows
 _NUMBER = re.compile(r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?")
@@ -19,7 +20,10 @@ def table_of(trace: Trace) -> TextTable:
     chosen, names = set(trace.choices), trace.columns
     limits = list(map(Fraction, _NUMBER.findall(trace.condition or "")))
 
-    def text(run: Mapping[str, Value], name: str) -> str:
+    def text(number: int, name: str) -> str:
+        if trace.categories and name in trace.categories[number]:
+            return printable(trace.categories[number][name])
+        run = trace.run[number]
         if isinstance(value := run.get(name), Fraction):
             is_decisive = name in trace.blamed and (run is trace.run[-1] or not trace.is_loop)
             return exact_text(
@@ -27,11 +31,12 @@ def table_of(trace: Trace) -> TextTable:
             )
         return "" if value is None else approximate(value, 9)
 
+    runs = range(len(trace.run))
     if trace.is_loop:
-        rows = [[str(n), *(text(run, x) for x in names)] for n, run in enumerate(trace.run)]
+        rows = [[str(n), *(text(n, name) for name in names)] for n in runs]
         return ["step", *names], rows
     header = ["", "first run", "second run"] if trace.run[1:] else ["", "value"]
-    return header, [[name, *(text(run, name) for run in trace.run)] for name in names]
+    return header, [[name, *(text(n, name) for n in runs)] for name in names]
 
 
 def _clear_of(limits: Sequence[Fraction], value: Fraction) -> Fraction:

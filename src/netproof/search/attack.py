@@ -15,6 +15,7 @@ from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.specification import Case, Row
 from netproof.search.candidates import confirm_near, replay_work, scatter
 from netproof.search.gradients import Slacks
+from netproof.search.into_sets import descend_in_sets, into_sets
 from netproof.search.options import Deadline
 from netproof.search.strategy import Findings, GoalProgress, Replay, SearchTask, Strategy
 
@@ -45,6 +46,12 @@ class Pgd:
     def __post_init__(self) -> None:
         self._strides = np.full(self.x.shape, self.first_stride, self.span.dtype)
         self._gradient: Numbers = np.zeros_like(self._strides)
+        # Small steps add up in this, before it is moved onto any whole numbers.
+        self._free, self.x = self.x, into_sets(self.slacks.claim, self.x)
+        claim = self.slacks.claim
+        if claim.region.ball:
+            self._free = self._free.copy()
+            self._free[claim.sets.axes] = self.x[claim.sets.axes]
 
     def evaluate(self) -> Floats:
         """The slacks [cases, lanes] at x."""
@@ -56,8 +63,10 @@ class Pgd:
         g = np.nan_to_num(self.slacks.gradient(self._run, cases)[0])
         self._strides *= np.where(g * self._gradient < 0, *self.factors)
         np.minimum(self._strides, self.longest_stride, out=self._strides)
-        moved = self.x - np.sign(g) * self._strides * self.span
-        self.x, self._gradient = np.clip(moved, self.low, self.high), g
+        moved = np.clip(self._free - np.sign(g) * self._strides * self.span, self.low, self.high)
+        if (claim := self.slacks.claim).region.has_sets:
+            descend_in_sets(claim, self._free, moved, g, self._strides.mean(axis=0))
+        self._free, self.x, self._gradient = moved, into_sets(claim, moved), g
 
 
 class Descent(NamedTuple):
@@ -156,6 +165,7 @@ class Attack(RoundsOfAttack):
             starts += (goal.point - starts) * (1 - 2.0 ** random.uniform(-5, 0, (count, 1)))
         if goal.number and claim.network.inputs <= 32:  # few inputs can be sampled instead
             samples = scatter(claim.box, 8 * count, random)
+            samples = into_sets(claim, samples.T).T
             nearest = slacks.by_case(samples.T.astype(np.float32))[0].min(axis=0)
             starts[::2] = samples[nearest.argsort()[: count // 2]]
         found = descend(slacks, starts, ranks, 40, deadline, is_hasty=goal.number % 4 < 3)

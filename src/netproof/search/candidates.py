@@ -39,6 +39,12 @@ def wide_inputs(box: Floats) -> Integers:
     return np.flatnonzero(widths > 1e-6 * widths.max())
 
 
+def middle_of(claim: Claim, i: int, low: float, high: float) -> float:
+    """Where to split an input: between two whole numbers, if it is one."""
+    middle = low / 2 + high / 2
+    return float(np.floor(middle) + 0.5 if claim.sets.is_whole[i] and low < high else middle)
+
+
 def clamp(region: Region, values: Sequence[float]) -> Point:
     """The nearest point of the box, moved onto whole numbers and towards the ball's centre."""
     ends = zip(values, region.lower, region.upper, strict=True)
@@ -86,7 +92,7 @@ def exact_points_near(region: Region, point: Floats, deadline: Deadline) -> Iter
     yield (inside := clamp(region, singles.tolist()))
     itself = clamp(region, point.tolist())
     yield from (x for x in dict.fromkeys([rounded, itself]) if x != inside)
-    if not region.contains(itself):
+    if region.constraints and not region.contains(itself):
         from netproof.search.inner_points import point_within
 
         ends = list(zip(itself, region.lower, region.upper, strict=True))

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from netproof.checker.cell import Cell, first_cell, relax
+from netproof.checker.cell import Cell, first_cell, narrow_input
 from netproof.checker.claim import Claim, Rejected
 from netproof.checker.rule import tightening_work
 from netproof.jit.status import Thrift
 from netproof.model import certificate as c
 from netproof.model.maps import Floats
 from netproof.search.attack import confirm, descend
-from netproof.search.candidates import scatter
+from netproof.search.candidates import middle_of, scatter
 from netproof.search.codes import CodeRuns, is_quick, work_of_all
 from netproof.search.gradients import Slacks
 from netproof.search.options import Deadline
@@ -99,13 +99,13 @@ class FirstLook:
                 steps += closed
             if cases and splits in (0, _MOST_SPLITS // 2):
                 self._attack(number, claim, cell, cases)
+            if cases and claim.network.has_decisions:  # only the kernels split on those
+                raise _GivenUp
             if cases:
                 i, middle = _choose_split(claim, cell, cases, splits)
                 steps.append(c.one_step(variables, c.SPLIT_BELOW_FIRST, 0, [i], middle))
-                below = cell.copy()
-                below.upper[i] = cell.lower[i] = middle
-                for half in cell, below:
-                    relax(claim, half, 0, np.array([i]))
+                for half, keeps_below in (cell, False), (cell.copy(), True):
+                    narrow_input(claim, half, i, middle, keeps_below)
                     goals.append((half, cases, splits + 1))
         return steps
 
@@ -134,6 +134,9 @@ def _choose_split(claim: Claim, cell: Cell, cases: list[int], splits: int) -> tu
     slopes = np.nan_to_num(slacks.gradient(run, by_case.argmin(axis=0))[0])
     scores = np.ptp(slopes, axis=1) + np.abs(slopes).mean(axis=1) / 4
     i = int(np.argmax((scores + scores.mean() / 16 + 1e-300) * np.ptp(box, axis=1)))
-    if splits == _MOST_SPLITS or not box[i, 0] < (middle := float(box[i].mean())) < box[i, 1]:
+    if (
+        splits == _MOST_SPLITS
+        or not box[i, 0] < (middle := middle_of(claim, i, *box[i])) < box[i, 1]
+    ):
         raise _GivenUp
     return i, middle

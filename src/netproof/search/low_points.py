@@ -44,7 +44,7 @@ def points_downhill(claim: Claim, start: Point | None, deadline: Deadline) -> It
         return
     random = np.random.default_rng(0)
     starts = np.array([start], np.float64) if start else scatter(claim.box, 32, random)
-    if suits_cellwise(claim.network):
+    if suits_cellwise(claim.network) and not claim.region.has_sets:
         flat = FlatClaim.of(claim)
         point, _ = attack.attack(flat.net, flat.table, claim.box, starts, 60, random)
     else:

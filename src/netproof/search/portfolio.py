@@ -94,8 +94,15 @@ def members_for(claim: Claim, safety_margin: float, for_lean: bool) -> list[Memb
     return members
 
 
+def _wide_count(claim: Claim) -> float:
+    """One split settles a flag, so that counts for little."""
+    wide = wide_inputs(claim.box)
+    flags = np.count_nonzero(claim.sets.is_whole[wide] & (np.ptp(claim.box[wide], axis=1) <= 1))
+    return float(len(wide) - 0.75 * flags)
+
+
 def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member]:
-    network, wide = claim.network, len(wide_inputs(claim.box))
+    network, wide = claim.network, _wide_count(claim)
     batched = partial(_batched, claim, safety_margin, tunes_planes := not for_lean)
     for_lean &= not network.has_products  # those go to the direct checker, which takes α and β
     by_alpha_beta = partial(batched, splits_inputs=False)
@@ -124,6 +131,10 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
     is_smooth = not network.is_piecewise_linear
     is_dense = sum(np.count_nonzero(a.map.values) for a in network.layers) > _FEW_WEIGHTS
     patience = min((network.starts[-1] / 100) ** 2, _MOST_PATIENCE)
+    if claim.region.ball or network.has_decisions:  # which no linear programme takes
+        if wide <= _FEW_INPUTS:
+            return [Member(by_inputs, 8), Member(by_alpha_beta, 1, _MOST_PATIENCE / 2)]
+        return [Member(by_inputs, 4 if network.has_decisions else 0.5), Member(by_alpha_beta, 4)]
     if wide <= _FEW_INPUTS:
         if (is_smooth or is_dense) and not for_lean:
             return [Member(by_inputs, 8), Member(by_alpha_beta, 1, _MOST_PATIENCE / 2)]

@@ -1,12 +1,14 @@
 """Sample points that catch mistakes in a claim, or may meet a `where`. No verdict rests on them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
 
 import numpy as np
 
 from netproof.checker.claim import claim_on
+from netproof.claims.choices import POSITION_OF_PICK
 from netproof.claims.graph import ClaimGraph, premises_of
 from netproof.claims.layers import is_partial
 from netproof.claims.program import Node
@@ -19,6 +21,7 @@ from netproof.model.specification import Case, Point, Region, Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.runtimes.onnxruntime.softmax import computes_softmax
 from netproof.search.candidates import scatter
+from netproof.search.into_sets import into_sets
 
 _MOST_POINTS, _MOST_VALUES = 2048, 2**21
 _MOST_TRIED = 8  # of each kind of sample
@@ -29,14 +32,18 @@ _MOST_BASES, _MOST_AXES, _STEPS = 4, 8, 48
 def require_sense(graph: ClaimGraph, specification: Specification) -> None:
     """Raises `InputError` for a term that is plainly undefined, or a softmax of probabilities."""
     partial = [
-        (~n, node) for n, node in enumerate(graph.nodes) if is_partial(node) and not node.step
+        (~n, node)
+        for n, node in enumerate(graph.nodes)
+        if is_partial(node) and (not node.step or node.place.endswith(POSITION_OF_PICK))
     ]
     for region in specification.regions if partial else ():
         notice_time()
-        _, z, _ = _samples(graph.network, region)
+        _, z, _ = _samples(graph.network, replace(region, ball=None))
+        is_continuous = not (region.integers or graph.network.has_decisions)
         for key, node in partial:
-            _require_defined(node, z[graph.variables[key]], region)
-    for model in graph.models if graph.statement.uses_probabilities else ():
+            _require_defined(node, z[graph.variables[key]], region, is_continuous)
+    own = graph.models[: graph.statement.own_models]
+    for model in own if graph.statement.uses_probabilities else ():
         if not (model.ending and model.ending.softmax):
             _require_scores(model.network)
 
@@ -68,10 +75,11 @@ def rows_at_samples(graph: Network, region: Region, rows: Sequence[Row]) -> Floa
 @np.errstate(all="ignore")
 def _samples(graph: Network, region: Region) -> tuple[Floats, Floats, Floats]:
     """Points [n, inputs] that meet the constraints, and z and h [variables, n] at them."""
-    box = claim_on(graph, region, [Arithmetic.REAL]).box
+    box = (claim := claim_on(graph, region, [Arithmetic.REAL])).box
     x = np.vstack(
         [box.mean(axis=1), scatter(box, sample_count(graph) - 1, np.random.default_rng(0))]
     )
+    x = into_sets(claim, x.T).T
     for row in region.constraints:
         x = x[sum(float(c) * x[:, i] for i, c in row.inputs) + float(row.constant) < 0]
     z, h = run_layers(graph, x.T, ()) if len(x) else [[np.zeros((graph.starts[-1], 0))]] * 2
@@ -90,12 +98,19 @@ def _is_inside(graph: Network, region: Region, h: Floats) -> Numbers:
     return is_inside
 
 
-def _require_defined(node: Node, z: Floats, region: Region) -> None:
-    """A divisor with both signs is zero in between, since every term is continuous."""
-    power = {"reciprocal": (-1.0,), "sqrt": (0.5,)}.get(node.kind, node.parameters)[0]
+def _require_defined(node: Node, z: Floats, region: Region, is_continuous: bool) -> None:
+    """A continuous divisor with both signs is zero in between."""
+    power = {"reciprocal": (-1.0,), "sqrt": (0.5,), "log": (1,)}.get(node.kind, node.parameters)[0]
     z = z[np.isfinite(z)]
-    if power < 0 and len(z) and z.min() <= 0 <= z.max():
+    if node.place.endswith(POSITION_OF_PICK) and (z < 0).any():
+        raise InputError(
+            f"{node.place} may be out of range in {region.name}; give pick a term for each "
+            "position from 0, or narrow the bounds"
+        )
+    if power < 0 and len(z) and (z.min() <= 0 <= z.max() if is_continuous else (z == 0).any()):
         fault = "a division may be by zero"
+    elif node.kind == "log" and len(z) and z.min() <= 0:
+        fault = "a logarithm may be of 0 or less"
     elif power % 1 and len(z) and z.min() < -1e-9 * max(z.max(), 1):
         fault = "a root may be of a negative number"
     else:
@@ -174,7 +189,9 @@ def _candidates(graph: Network, region: Region) -> Sequence[Floats]:
     places = np.ceil(-np.log10(high - low + 1e-300)) + random.integers(3, size=(count, 1))
     scale = 10 ** places.clip(-15, 15)
     decimals = (np.rint(points * scale) / scale).clip(low, high)
-    return np.take_along_axis(marks, choices, axis=0), decimals, points
+    kinds = np.take_along_axis(marks, choices, axis=0), decimals, points
+    claim = claim_on(graph, region, [Arithmetic.REAL])
+    return [into_sets(claim, kind.T).T for kind in kinds]
 
 
 def _decimal(region: Region, point: Floats) -> Point:

@@ -14,6 +14,7 @@ from netproof.model import clock
 from netproof.model.maps import Floats
 from netproof.search.frontier import MOST_PROOF_BYTES, Frontier, Slot
 from netproof.search.gradients import Slacks
+from netproof.search.into_sets import into_sets
 from netproof.search.options import Deadline, Options
 from netproof.search.ranges import close_by_range
 from netproof.search.strategy import Findings, Goal, GoalProgress, Replay, SearchTask, perform
@@ -205,6 +206,7 @@ def is_blocked(claim: Claim, point: Floats) -> bool:
     """Whether errors within the budget at this one point would make it a counterexample. Rounding
     then leaves no proof, however finely the region is divided."""
     network, slacks = claim.network, Slacks(claim)
+    point = into_sets(claim, point[:, None])[:, 0]
     by_case, run = slacks.by_case(point[:, None])
     cell = Cell(*np.zeros((len(Cell._fields), network.starts[-1])))
     cell.post_lower[:] = cell.post_upper[:] = np.concatenate(run.h)[:, 0]

@@ -15,6 +15,7 @@ from netproof.search.options import Deadline
 
 _CLEAR = 2.0**-30  # of a row's size: what another checker's rounding cannot take back
 _NEAR = 2.0**-12  # of the sums behind it: what monotone rounding might win back
+_MOST_LOGIC_ROWS = 64
 _MOST_EXACT_PRODUCTS = 2**16  # for one row
 
 
@@ -27,12 +28,35 @@ def close_by_range(
         deadline.notice()
         rows = enumerate(claim.region.cases[case], len(claim.region.constraints))
         found = (_refutation(claim, cell, case, r, row) for r, row in rows)
-        step = next(filter(None, found), None)
+        step = next(filter(None, found), None) or by_logic(claim, cell, case, deadline)
         if step and not (for_lean and step.steps[0, 0] == c.REFUTE_BY_RANGE):
             steps.append(step)
         else:
             left.append(case)
     return steps, left
+
+
+def by_logic(claim: Claim, cell: Cell, case: int, deadline: Deadline) -> c.Proof | None:
+    """If no values at all meet a case's rows, their Farkas weights refute it in any arithmetic. A
+    row with a variable that no other row opposes can have no part in that."""
+    rows = dict(enumerate(claim.region.cases[case], len(claim.region.constraints)))
+    while 1 < len(rows) <= _MOST_LOGIC_ROWS:
+        sides = {(i, factor > 0) for row in rows.values() for i, factor in claim.terms(row)}
+        kept = {
+            r: row
+            for r, row in rows.items()
+            if all((i, factor < 0) in sides for i, factor in claim.terms(row))
+        }
+        if len(kept) == len(rows):
+            from netproof.search.simplex import farkas_weights
+
+            terms = [(claim.terms(row), row) for row in rows.values()]
+            weights = zip(rows, farkas_weights(terms, deadline), strict=False)
+            entries = {len(cell.lower) + r: weight for r, weight in weights if weight}
+            is_refuted = entries and refutes_exactly(claim, cell, case, entries)
+            return c.exact_step(len(cell.lower), case, entries) if is_refuted else None
+        rows = kept
+    return None
 
 
 def _refutation(claim: Claim, cell: Cell, case: int, r: int, row: Row) -> c.Proof | None:

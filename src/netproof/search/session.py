@@ -26,6 +26,7 @@ from netproof.search.candidates import TIE, clamp, scatter
 from netproof.search.first_look import FirstLook
 from netproof.search.gradients import Slacks
 from netproof.search.inner_points import inner_points
+from netproof.search.into_sets import into_sets
 from netproof.search.options import Deadline, Options
 from netproof.search.prover import ROUNDING, TIME_RAN_OUT, Outcome, Prover, is_blocked
 from netproof.search.strategy import Findings, Replay
@@ -100,7 +101,7 @@ def replay_in(problem: Problem) -> Replay:
 
 
 def _replay(problem: Problem, claim: Claim, x: Point) -> Findings:
-    return findings_at(problem, claim.region, x)
+    return findings_at(problem, claim.region, problem.past_gaps(x))
 
 
 def is_interrupt(error: BaseException | None) -> bool:
@@ -270,7 +271,7 @@ def _hunt(
             break
         share = np.minimum(2.0 ** random.uniform(-24, 8, (count, 1)), 1.0)
         points = np.vstack([near, box.T, near + share * (scatter(box, count, random) - near)])
-        singles = points.astype(np.float32)
+        singles = (points := into_sets(claim, points.T).T).astype(np.float32)
         try:
             # The layers of a claim's graph only rank the points; its models are what is replayed.
             is_native = on_runtime and not problem.graph

@@ -136,3 +136,20 @@ def solve_constraints(
     if values is None or values[inputs] >= 0:
         return None
     return tuple(map(fraction, values[:inputs]))
+
+
+def farkas_weights(
+    rows: Sequence[tuple[list[tuple[int, Fraction]], Row]], deadline: Deadline
+) -> list[Fraction]:
+    """Weights under which the rows' terms cancel, and their constants sum to more than 0, or to 0
+    with some weight on a strict row. None are given if there are none."""
+    cancelling: defaultdict[int, SparseRow] = defaultdict(dict)
+    for r, (terms, _) in enumerate(rows):
+        for i, factor in terms:
+            cancelling[i][r] = mpq(factor)
+    constants = {r: mpq(row.constant) for r, (_, row) in enumerate(rows)}
+    lead = {r: constants[r] + row.strict for r, (_, row) in enumerate(rows)}
+    equations = [(terms, (mpq(0), mpq(0))) for terms in cancelling.values()]
+    wanted: list[tuple[SparseRow, Bounds]] = [(constants, (mpq(0), None)), (lead, (mpq(1), None))]
+    values, _ = minimise(0, [(mpq(0), None)] * len(rows), [*equations, *wanted], deadline)
+    return list(map(fraction, values or ()))

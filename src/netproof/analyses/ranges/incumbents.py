@@ -24,6 +24,7 @@ from netproof.runtimes.model import Evaluation
 from netproof.search.attack import RowAttack
 from netproof.search.candidates import scatter
 from netproof.search.inner_points import point_within
+from netproof.search.into_sets import into_sets
 from netproof.search.options import Deadline
 
 _LANES, _STEPS = 64, 40
@@ -85,6 +86,7 @@ class Incumbents:
     @np.errstate(all="ignore")
     def look(self, region: int, points: Floats) -> None:
         claim, rows = self._claims[region], self._rows[region]
+        points = into_sets(claim, points.T).T
         runs = [rows.values(points)] if Arithmetic.REAL in claim.arithmetics else []
         if claim.is_rounded:
             outputs = run_reference(claim.network, points.astype(np.float32))

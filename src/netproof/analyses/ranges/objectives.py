@@ -61,7 +61,7 @@ def output_query(model: Model, claim: Specification) -> RangeQuery:
     problem = Problem.of(model, replace(claim, regions=regions))
     return RangeQuery(
         problem,
-        [Objective(r, rows) for r in regions],
+        [Objective(r, rows) for r in problem.specification.regions],
         [(claim.naming.output(i), 0) for i in outputs],
     )
 
@@ -91,7 +91,7 @@ def range_query(
 def measuring(statement: Statement) -> Statement:
     """In place of its conditions it has `v > 0` for each value v, whose unsafe row is v itself."""
     terms = tuple(_terms(statement))
-    parts = (replace(p, conditions=terms, label=None, at_last=()) for p in statement.parts)
+    parts = (part.only(terms) for part in statement.parts)
     return replace(statement, parts=tuple(parts))
 
 

@@ -178,11 +178,12 @@ def _queries(
     """One for all the regions of a linear claim, and otherwise one for each."""
     model = models[0]
     if isinstance(claim, Specification):
+        claim = Problem.of(model, claim).specification
         inner = inner_points(claim, Deadline(deadline.left + _GRACE))
         regions = tuple(r for n, r in enumerate(claim.regions) if inner.get(n, True))
         return [output_query(model, replace(claim, regions=regions))]
     with claim.naming(), without_collection():
-        statement = claim.statement(model.inputs, model.outputs)
+        statement = claim.statement(model)
         if linear := linear_specification(measuring(statement)):
             return [output_query(model, linear)]
         return [range_query(statement, part, models) for part in statement.parts]

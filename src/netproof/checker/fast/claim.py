@@ -9,6 +9,7 @@ from netproof.checker import claim as reference
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
 from netproof.checker.fast.rule import new_work
+from netproof.checker.fast.sets import table_of
 from netproof.checker.fast.steps import tighten
 from netproof.model.certificate import LARGEST, hint_bytes
 from netproof.model.maps import Floats
@@ -27,9 +28,9 @@ class FlatClaim(reference.Claim):
 
     @cached_property
     def net(self) -> t.Net:
-        return t.flatten_network(
-            self.network, self.is_rounded, self.function_error, self.error_allowance
-        )
+        settings = self.is_rounded, self.function_error, self.error_allowance
+        net = t.flatten_network(self.network, *settings)
+        return net._replace(sets=table_of(self.sets)) if self.region.has_sets else net
 
     @cached_property
     def size(self) -> int:

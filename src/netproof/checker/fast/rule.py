@@ -14,6 +14,7 @@ import numpy as np
 
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
+from netproof.checker.fast.sets import GAIN, SetWork, gain_on_sets, new_set_work
 from netproof.checker.fast.tables import FlatRows, Net
 from netproof.jit.compiled import inlined, subroutine
 from netproof.jit.lanes import WIDTH, Lanes, by_sign, load, magnitude, multiply_add, splat, store
@@ -38,6 +39,7 @@ class Work(NamedTuple):
     group: Integers  # up to WIDTH / 2 units that are bounded together
     sides: Floats  # [WIDTH / 2, WIDTH], flat: their multipliers
     is_late: Integers  # [1]: set by another thread, after which no pass gives any bound
+    sets: SetWork
 
 
 def new_work(net: Net) -> Work:
@@ -46,9 +48,8 @@ def new_work(net: Net) -> Work:
     g, m = np.zeros((2, (count + 4) * WIDTH))
     sides = np.kron(np.eye(WIDTH // 2), [1.0, -1.0]).ravel().astype(np.float64)
     given, is_late = np.full(count, np.nan), np.zeros(1, np.int64)
-    return Work(
-        live, place, given, np.zeros(count + 1), g, m, np.zeros(WIDTH), group, sides, is_late
-    )
+    anchors, sets = np.zeros(count + 1), new_set_work(net.sets, WIDTH)
+    return Work(live, place, given, anchors, g, m, np.zeros(WIDTH), group, sides, is_late, sets)
 
 
 @contextmanager
@@ -133,9 +134,24 @@ def back_substitute(net: Net, cell: Floats, work: Work, layers: int, cut_layer: 
     if cut_layer:
         _concretise_cut_layer(net, cell, work, cut_layer - 1)
     _back_substitute_activation(net, cell, work, 0, net.layers[0, t.START])
+    if len(work.sets.g):
+        _gain_on_sets(net, cell, work)
     for lane in range(WIDTH):
         total = work.totals[lane]
         work.totals[lane] = total - TINY if abs(total) < math.inf else -math.inf
+
+
+@subroutine
+def _gain_on_sets(net: Net, cell: Floats, work: Work) -> None:
+    g, box, lanes = work.sets
+    for i in range(len(g)):
+        box[i, 0], box[i, 1] = cell[i, u.POST_LOWER], cell[i, u.POST_UPPER]
+        is_live = work.place[i + 1] > work.place[i]
+        for lane in range(WIDTH):
+            g[i, lane] = work.g[work.place[i] * WIDTH + lane] if is_live else 0.0
+    gain_on_sets(net.sets, net.error_allowance, work.sets)
+    for lane in range(WIDTH):
+        work.totals[lane] += lanes[GAIN, lane]
 
 
 @inlined

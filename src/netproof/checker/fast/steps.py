@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netproof.checker.fast import rule
+from netproof.checker.fast import rule, sets
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
 from netproof.checker.fast.intervals import enclose_layer, relax_source
@@ -63,7 +63,13 @@ def narrow(net: Net, cell: Floats, i: int, value: float, keep_below: bool) -> No
         cell[i, u.UPPER] = min(cell[i, u.UPPER], value)
     else:
         cell[i, u.LOWER] = max(cell[i, u.LOWER], value)
-    u.relax(net.units, net.error_allowance, cell, i, i < net.layers[0, t.START])
+    j = i
+    if i < len(net.sets) - 1:
+        sets.keep_whole(net.sets, cell, i)
+        j = int(net.sets[i, sets.NEXT]) if net.sets[i, sets.NEXT] >= 0 else i
+    while j >= 0:
+        u.relax(net.units, net.error_allowance, cell, j, j < net.layers[0, t.START])
+        j = sets.following(net.sets, j, i)
 
 
 @subroutine

@@ -9,6 +9,7 @@ import numpy as np
 
 from netproof.checker import cell
 from netproof.checker.claim import Claim
+from netproof.checker.fast.sets import NO_SETS
 from netproof.jit.compiled import address_of
 from netproof.jit.lanes import WIDTH
 from netproof.model.certificate import EVERY_CASE, LARGEST
@@ -52,6 +53,7 @@ class Net(NamedTuple):
     units: Floats  # [variables, columns]
     roundoff: float  # 2^-24, or 0 over the reals
     error_allowance: float  # the relative allowance for the checker's own rounding
+    sets: Floats = NO_SETS  # of the region: see `sets.py`
 
 
 class FlatRows(NamedTuple):

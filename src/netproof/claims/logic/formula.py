@@ -58,14 +58,14 @@ class RowPool:
     def __init__(self, keeps_slack: bool = False) -> None:
         self._known: dict[object, Row] = {}
         self._of_bounds: dict[int, tuple[InputBound, Row]] = {}  # by `id`, so the bound is kept
-        self._keeps_slack = keeps_slack
+        self.keeps_slack = keeps_slack
         self.slacks_lost = 0
 
     def below_zero(self, term: Linear, strict: bool) -> Formula:
         """`term <= 0`, or `term < 0` if strict."""
         offset = term.get(CONSTANT, ZERO)
         terms = sorted((key, value) for key, value in term.items() if key is not None)
-        if self._keeps_slack or terms[1:] or (terms and terms[0][0] < 0):
+        if self.keeps_slack or terms[1:] or (terms and terms[0][0] < 0):
             return self._shared(terms, offset, strict)
         self.slacks_lost += not terms or abs(terms[0][1]) != 1
         if not terms:

@@ -59,6 +59,7 @@ class Run(NamedTuple):
     ending: Ending
     scores: tuple[tuple[int, ...], ...]  # each is the sum of these outputs; the last is its own
     moment: int = 0  # its place among a graph's steps or runs
+    model: int = 0  # its number among a graph's
 
 
 class Pair(NamedTuple):

@@ -37,6 +37,7 @@ _NEWER_STEPS = (
     "slack there too.",
 )
 _TUNED_PLANES = "tuned planes for products, which Lean does not take", "Give it a longer timeout."
+_SPELLED_SETS = "a ball or whole numbers, which Lean does not take", "Give it a longer timeout."
 _CODE_RUNS = "runs of every code, which Lean does not take", "The claim needs more slack there."
 
 
@@ -59,8 +60,14 @@ def ask_lean(
 ) -> LeanProof:
     """`outcome` says where and how. The other settings are those of `netproof.write_lean_proof`."""
     proved, tell = problem.reduction_for(certificate)[0], progress or (lambda _: None)
+    uses_sets = any(region.has_sets for region in proved.specification.regions)
+    require_known_curves(proved.network, problem.as_spelled().specification)
+    if uses_sets:  # they were inferred from `where`, whose rows say as much
+        plain = (
+            replace(r, integers=(), one_hot=(), ball=None) for r in proved.specification.regions
+        )
+        proved = proved.literal(replace(proved.specification, regions=tuple(plain)))
     network, claim = proved.network, proved.specification
-    require_known_curves(network)
     require_room(outcome.directory)
     options = replace(options, function_error=DEFAULT_FUNCTION_ERROR, progress=None)
     if not (checked := check(problem, certificate, arithmetic, options)):
@@ -71,7 +78,12 @@ def ask_lean(
     if problem.is_forever:
         theorems = tuple(Theorem(t.name, f"{t.meaning} {INDUCTION_IS_OUTSIDE}") for t in theorems)
     try:
-        if certificate.has_anchors:
+        if uses_sets:
+            tell(
+                "Lean does not take the sets that `where` spells out. Searching for another proof."
+            )
+            certificate = _proof_for_lean(proved, arithmetics, options, _SPELLED_SETS)
+        elif certificate.has_anchors:
             tell(
                 "Lean does not take this proof's planes for products. Searching for another proof."
             )

@@ -15,7 +15,7 @@ from netproof.model.errors import InputError
 from netproof.model.maps import Floats
 from netproof.model.network import Activation, Layer, Network
 from netproof.model.products import Products
-from netproof.model.specification import Region, Row
+from netproof.model.specification import Region, Row, Specification
 
 _PIECEWISE: dict[str, str] = {
     **{name: name for name in ("identity", "relu", "abs", "clip", "divide", "standardise")},
@@ -29,7 +29,12 @@ _OPERATIONS = {
 }
 
 
-def require_known_curves(network: Network) -> None:
+def require_known_curves(network: Network, specification: Specification) -> None:
+    if any(region.has_sets for region in specification.regions):
+        raise InputError(
+            "Lean does not take whole numbers, categories or balls; `netproof verify` proves this "
+            "claim without Lean"
+        )
     if network.programs:
         raise InputError(
             "Lean does not take the integer arithmetic of a .tflite model; `netproof verify` "

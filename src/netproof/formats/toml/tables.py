@@ -1,12 +1,13 @@
 """From the tables of a TOML file to a `Statement`. Version 1 has fewer keys than version 2."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
 
-from netproof.claims.logic.boxes import Box, check_inside, widened
-from netproof.claims.numbers import counted, number_text
+from netproof.claims.logic.boxes import Box, on_whole_numbers
+from netproof.claims.numbers import counted
 from netproof.claims.statement import (
     CLAIMS_NOTHING,
     USE_VERSION_2,
@@ -14,59 +15,63 @@ from netproof.claims.statement import (
     Loop,
     StatedRegion,
     Statement,
+    Symbol,
     Term,
 )
-from netproof.claims.vocabulary import Vocabulary
+from netproof.claims.vocabulary import NeedsModel, Vocabulary
 from netproof.formats.toml import values
+from netproof.formats.toml.boxes import BoxReader, is_one_pair, ordered
+from netproof.formats.toml.discrete import read_discrete
 from netproof.formats.toml.values import Table
 from netproof.formats.vnnlib.declarations import MAX_VARIABLES
 from netproof.model.clock import notice_time
-from netproof.model.errors import InputError, naming, quoted
+from netproof.model.errors import InputError, caused_by, naming, quoted
 from netproof.model.specification import Names
+from netproof.runtimes.model import Model
 
 MAX_STEPS = 10_000
 _FILE_KEYS = (
     *("version", "inputs", "outputs", "tensor", "scores", "other", "domain", "margin"),
-    *("define", "loop", "region"),
+    *("integers", "one_hot", "networks", "define", "loop", "region"),
 )
 _REGION_KEYS = (
     *("name", "bounds", "point", "radius", "where", "class", "margin", "conditions"),
-    *("change", "steps", "finally"),
+    *("norm", "change", "steps", "finally", "eventually"),
 )
-_NEWER_KEYS = ("tensor", "other", "define", "loop", "change", "steps", "finally")  # than version 1
+_NEWER_KEYS = (  # than version 1
+    *("tensor", "other", "integers", "one_hot", "networks", "define", "loop"),
+    *("norm", "change", "steps", "finally", "eventually"),
+)
 _LOOP_KEYS = ("state", "next", "observe", "disturbance")
-_NO_CHANGE = Fraction(0), Fraction(0)
 _FROM_THE_MODEL = {Kind.INPUT, Kind.OUTPUT, Kind.PROBABILITY}
 
 Value = TypeVar("Value")
-Entry = Callable[[object], tuple[Fraction, Fraction]]  # reads what is said of one input
 
 
 def read_statement(
-    document: Table, folder: Path, inputs: int | None, outputs: int | None, needs_claim: bool
+    document: Table, folder: Path, model: Model | None, needs_claim: bool
 ) -> Statement:
-    """`inputs` and `outputs` are the model's sizes, if there is one yet."""
+    """Without a model, one that needs the model's names or categories has no regions yet."""
     version = _version(document)
     _check_keys(document, _FILE_KEYS, _REGION_KEYS + _LOOP_KEYS, version)
-    reader = _Reader(document, version, inputs, outputs)
+    reader = _Reader(document, version, model, folder)
     with naming("other"):
         other = folder / values.text(document["other"]) if "other" in document else None
-        if other and reader.loop:
-            raise InputError("a loop runs one model; remove other, or the loop")
+        if other and "loop" in document:
+            raise InputError("a loop has no second run; remove other, or name it under [networks]")
     tensor = document.get("tensor")
     if not isinstance(tensor, str | int | None) or isinstance(tensor, bool):
         raise InputError("tensor: expected the name of one of the model's outputs, or its position")
-    parts = []
-    for name, place, table in _tables_of(document):
-        notice_time()
-        with naming(place):
-            parts.append(part := reader.part(name, table, other is not None))
-            if needs_claim:
-                _require_claim(part, bool(other or part.change))
-    sizes, terms = (reader.inputs, reader.outputs, reader.names), (reader.definitions, reader.loop)
     if not isinstance(scores := document.get("scores"), bool | None):
         raise InputError("scores: expected true or false, without quotes")
-    return Statement(*sizes, *terms, other, tensor, tuple(parts), reader.domain, scores, version)
+    sizes = reader.stated_inputs, reader.outputs, reader.names
+    stated = Statement(*sizes, {}, None, other, tensor, (), None, scores, version)
+    try:
+        return reader.completed(replace(stated, networks=reader.networks), needs_claim)
+    except InputError as error:
+        if model or version == 1 or "loop" in document or not caused_by(error, NeedsModel):
+            raise
+        return replace(stated, networks=reader.networks, lacking=str(error))
 
 
 def _version(document: Table) -> int:
@@ -87,20 +92,19 @@ def _check_keys(table: Table, known: Sequence[str], elsewhere: Sequence[str], ve
 def _require_claim(part: StatedRegion, has_second_run: bool) -> None:
     if part.label is not None:
         return
-    if not (part.conditions or part.at_last):
+    if not part.claims:
         raise InputError(CLAIMS_NOTHING)
     if has_second_run and not any(term.has_prime for term in part.where + part.conditions):
         raise InputError("nothing is said of the second run; write its values as y0'")
 
 
 class _Reader:
-    def __init__(
-        self, document: Table, version: int, inputs: int | None, outputs: int | None
-    ) -> None:
-        self._version = version
+    def __init__(self, document: Table, version: int, model: Model | None, folder: Path) -> None:
+        self._document, self._version, self._model = document, version, model
+        inputs, outputs = (model.inputs, model.outputs) if model else (None, None)
         self.inputs, input_names = _size(document, "inputs", inputs, version)
         self.outputs, output_names = _size(document, "outputs", outputs, version)
-        self.names = Names(input_names, output_names)
+        self.names, self.stated_inputs = Names(input_names, output_names), self.inputs
         with naming("loop"):
             loop = values.table(document["loop"]) if "loop" in document else None
             values.refuse_unknown_keys(loop or {}, _LOOP_KEYS, _FILE_KEYS + _REGION_KEYS)
@@ -108,26 +112,55 @@ class _Reader:
             self._state = () if loop is None else values.names(loop.get("state"))
         if loop is not None:
             self._count_observed(loop)
-        self.inputs = self.inputs or _inputs_listed(document)
-        self._words = words = Vocabulary(self.inputs, self.outputs, version)
+        self._loop_table, self.inputs = loop, self.inputs or _inputs_listed(document)
+        self._words = Vocabulary(self.inputs, self.outputs, version)
+        with naming("networks"):
+            paths = values.table(document.get("networks", {}))
+            self._words.declare_networks(list(paths))
+            self.networks = {n: folder / _named(n, values.text, path) for n, path in paths.items()}
+
+    def completed(self, stated: Statement, needs_claim: bool) -> Statement:
+        document, words, loop = self._document, self._words, self._loop_table
         with naming("loop.state"):
             words.declare(self._state, Kind.STATE)
         with naming("inputs"):
-            words.declare(input_names, Kind.INPUT, self._state)
+            words.declare(self.names.inputs, Kind.INPUT, self._state)
         with naming("outputs"):
-            words.declare(output_names, Kind.OUTPUT)
+            words.declare(self.names.outputs, Kind.OUTPUT)
         with naming("loop.disturbance"):
             disturbances = values.table((loop or {}).get("disturbance", {}))
             words.declare(list(disturbances), Kind.DISTURBANCE)
-            ends = [_named(name, _ordered, pair) for name, pair in disturbances.items()]
+            ends = [_named(name, ordered, pair) for name, pair in disturbances.items()]
         with naming("define"):
-            stated = values.table(document.get("define", {}))
-            texts = {name: _named(name, values.term, text) for name, text in stated.items()}
-        self.definitions = words.define(texts)
-        self.loop = None if loop is None else self._loop(loop, tuple(disturbances), ends)
+            table = values.table(document.get("define", {}))
+            texts = {name: _named(name, values.term, text) for name, text in table.items()}
+        definitions, model = words.define(texts), None if self._state else self._model
+        self.names, whole = read_discrete(document, words, self.names, bool(self._state), model)
+        self.loop = None if loop is None else self._loop(loop, tuple(disturbances), ends, whole)
+        integers = tuple(symbol.number for symbol in whole if symbol.kind is not Kind.DISTURBANCE)
+        count, taken = len(self._state) or self.inputs, model.whole_inputs if model else {}
+        if integers and not count:
+            raise NeedsModel("there is no model to take the sizes from; state inputs and outputs")
+        self._boxes = boxes = BoxReader(words, self.names, self._state, count, integers, taken)
         with naming("domain"):
-            self.domain = self._box(document["domain"]) if "domain" in document else None
-        self._margin = _margin_of(document)
+            boxes.domain = boxes.bounds(document["domain"]) if "domain" in document else None
+        self._margin, parts = _margin_of(document), []
+        for name, place, table in _tables_of(document):
+            notice_time()
+            with naming(place):
+                parts.append(part := self._part(name, table, stated.other is not None))
+                if needs_claim:
+                    _require_claim(part, bool(stated.other or part.change))
+        return replace(
+            stated,
+            inputs=self.inputs,
+            names=self.names,
+            definitions=definitions,
+            loop=self.loop,
+            parts=tuple(parts),
+            domain=boxes.domain,
+            integers=integers,
+        )
 
     def _count_observed(self, loop: Table) -> None:
         key = "observe" if "observe" in loop else "state"
@@ -139,7 +172,12 @@ class _Reader:
             )
         self.inputs = count
 
-    def _loop(self, table: Table, disturbances: tuple[str, ...], ends: Box) -> Loop:
+    def _loop(
+        self, table: Table, disturbances: tuple[str, ...], ends: Box, whole: Sequence[Symbol]
+    ) -> Loop:
+        integers = tuple(symbol.number for symbol in whole if symbol.kind is Kind.DISTURBANCE)
+        with naming("loop.disturbance"):
+            ends = on_whole_numbers(ends, integers, (), disturbances.__getitem__)
         with naming("loop.next"):
             stated = table.get("next", [])
             if isinstance(stated, dict):
@@ -163,35 +201,30 @@ class _Reader:
                     f"inputs: '{name}' names a state variable, but the model gets "
                     f"{quoted(term.text)} there; rename one of them"
                 )
-        return Loop(self._state, following, observe, disturbances, ends)
+        return Loop(self._state, following, observe, disturbances, ends, integers)
 
-    def part(self, name: str, table: Table, has_other: bool) -> StatedRegion:
+    def _part(self, name: str, table: Table, has_other: bool) -> StatedRegion:
         _check_keys(table, _REGION_KEYS, _FILE_KEYS + _LOOP_KEYS, self._version)
-        box = self._region_box(table)
-        where, conditions, at_last = (
-            self._conditions(table, key) for key in ("where", "conditions", "finally")
+        box, ball = self._boxes.region(table)
+        where, conditions, at_last, eventually = (
+            self._conditions(table, key) for key in ("where", "conditions", "finally", "eventually")
         )
-        label, steps, change = self._label(table), self._steps(table), self._change(table)
+        label, steps = self._label(table), self._steps(table)
+        with naming("change"):
+            if self.loop and "change" in table:
+                raise InputError("a loop has no second run; use a disturbance")
+            is_changed = "change" in table
+            change, anew = self._boxes.change(table["change"], box) if is_changed else (None, {})
         if self.loop:
+            _forbid(eventually, lambda t: t.has_prime, "it is about one step, so it has no primes")
             _forbid(at_last, lambda t: t.has_prime, "there is no step after the last")
             _forbid(where, lambda t: t.has_prime or t.kinds - {Kind.STATE}, "it can use only state")
         elif not (change or has_other):
             cause = "a prime needs a second run or a next step; add change, other or a [loop]"
             _forbid(where + conditions, lambda t: t.has_prime, cause)
         margin = _margin_of(table, self._margin)
-        return StatedRegion(name, box, where, conditions, label, margin, change, steps, at_last)
-
-    def _region_box(self, table: Table) -> Box:
-        if ("bounds" in table) == ("point" in table) or ("bounds" in table and "radius" in table):
-            raise InputError("give it either bounds, or a point with or without a radius")
-        key = "bounds" if "bounds" in table else "point"
-        with naming(key):
-            box = self._box(table[key], values.interval if key == "bounds" else _point)
-            check_inside(box, self.domain, self._name)
-        if "radius" not in table:
-            return box
-        with naming("radius"):
-            return widened(box, values.number(table["radius"]), self.domain)
+        claimed = conditions, label, margin, change, steps, at_last, eventually
+        return StatedRegion(name, box, where, *claimed, ball, anew)
 
     def _label(self, table: Table) -> int | None:
         if "class" not in table:
@@ -212,58 +245,21 @@ class _Reader:
 
     def _steps(self, table: Table) -> int | None:
         if not self.loop:
-            for key in {"steps", "finally"} & table.keys():
+            for key in sorted({"steps", "finally", "eventually"} & table.keys()):
                 raise InputError(f"{key}: there is no loop; add a [loop] with state and next")
             return 0
         steps = table.get("steps")
         if isinstance(steps, str) and steps.strip().lower() == "forever":
             if "finally" in table:
                 raise InputError('finally: "forever" has no last step; give a number of steps')
+            if "eventually" in table:
+                raise InputError("eventually: give the number of steps within which it must be met")
             return None
         try:
             return values.whole_number(steps, 1, MAX_STEPS)
         except InputError:
             wanted = f'a whole number from 1 to the limit of {MAX_STEPS:,}, or "forever"'
             raise InputError(f"steps: expected {wanted}") from None
-
-    def _change(self, table: Table) -> Box | None:
-        if "change" not in table:
-            return None
-        with naming("change"):
-            if self.loop:
-                raise InputError("a loop has no second run; use a disturbance")
-            return self._box(table["change"], _ordered, _NO_CHANGE)
-
-    def _name(self, number: int) -> str:
-        return self._state[number] if self._state else self.names.input(number)
-
-    def _box(
-        self,
-        value: object,
-        entry: Entry = values.interval,
-        default: tuple[Fraction, Fraction] | None = None,
-    ) -> Box:
-        """From a list, one pair for all, or a table by name."""
-        count, kind = len(self._state) or self.inputs, Kind.STATE if self._state else Kind.INPUT
-        if isinstance(value, dict):
-            found = {}
-            for name, stated in value.items():
-                symbol = self._words.symbol(name)
-                if symbol.kind is not kind or symbol.number in found:
-                    raise InputError(f"{quoted(name)} is not {kind}, or is given twice")
-                if symbol.number >= MAX_VARIABLES:
-                    raise InputError(f"{name} is past the limit of {MAX_VARIABLES:,} inputs")
-                found[symbol.number] = _named(name, entry, stated)
-            box = []
-            for number in range(count or max(found, default=0) + 1):
-                if not (ends := found.get(number, default)):
-                    raise InputError(f"nothing is given for {self._name(number)}")
-                box.append(ends)
-            return box
-        if entry is not _point and _is_one_pair(value):
-            return [entry(value)] * (count or 1)
-        noun = "state variables" if self._state else "inputs"
-        return list(map(entry, values.entries(value, count or 1, noun)))
 
 
 def _size(
@@ -291,12 +287,13 @@ def _size(
 def _inputs_listed(document: Table) -> int | None:
     """How many inputs the claim bounds one by one, if it does."""
     tables = [document, *(table for _, _, table in _tables_of(document))]
+    is_by_input = "one_hot" not in document
     for table in tables:
         for key in "domain", "bounds", "point", "change":
             value = table.get(key)
-            if isinstance(value, dict) and key != "change":
+            if isinstance(value, dict) and key != "change" and is_by_input:
                 return len(value) or None
-            if isinstance(value, list) and (key == "point" or not _is_one_pair(value)):
+            if isinstance(value, list) and (key == "point" or not is_one_pair(value)):
                 return len(value) or None
     return None
 
@@ -317,24 +314,9 @@ def _tables_of(document: Table) -> Iterator[tuple[str, str, Table]]:
         raise InputError("margin: no region has a class, so it would do nothing; remove it")
 
 
-def _is_one_pair(value: object) -> bool:
-    return isinstance(value, list) and len(value) == 2 and not isinstance(value[0], list)
-
-
-def _point(value: object) -> tuple[Fraction, Fraction]:
-    return (values.number(value),) * 2
-
-
 def _margin_of(table: Table, default: Fraction | None = None) -> Fraction | None:
     with naming("margin"):
         return values.number(table["margin"]) if "margin" in table else default
-
-
-def _ordered(value: object) -> tuple[Fraction, Fraction]:
-    low, high = values.interval(value)
-    if low > high:
-        raise InputError(f"{number_text(low)} is above {number_text(high)}; put the low end first")
-    return low, high
 
 
 def _named(name: str, read: Callable[[object], Value], value: object) -> Value:

@@ -107,6 +107,15 @@ def number(value: object) -> Fraction:
     raise InputError('expected a number, such as 0.2 or "1/5"')
 
 
+def norm(value: object) -> int | None:
+    """1 or 2, or None for the largest of the sizes."""
+    stated = value.text if isinstance(value, _Float) else str(value)
+    known = {"1": 1, "1.0": 1, "2": 2, "2.0": 2, "inf": None, "infinity": None}
+    if (word := stated.strip().lower().removeprefix("l")) not in known:
+        raise InputError('expected 1, 2 or "inf"')
+    return known[word]
+
+
 def whole_number(value: object, least: int, most: int) -> int:
     exact = number(value)
     if exact.denominator != 1 or not least <= exact <= most:

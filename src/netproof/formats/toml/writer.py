@@ -7,18 +7,27 @@ from fractions import Fraction
 from netproof.claims.logic.classes import class_claim
 from netproof.claims.numbers import number_text
 from netproof.formats.wording.rows import requirement_text, row_text
+from netproof.model.errors import InputError
 from netproof.model.specification import Region, Specification
 
 
 def toml_text(specification: Specification) -> str:
+    regions = specification.regions
+    has_sets = any(region.has_sets for region in regions)
     lines = [
-        "version = 1",
+        f"version = {1 + has_sets}",
         f"inputs = {specification.inputs}",
         f"outputs = {specification.outputs}",
     ]
     if specification.scores is not None:
         lines.append(f"scores = {json.dumps(specification.scores)}")
-    for region in specification.regions:
+    if len({(region.integers, region.one_hot) for region in regions}) > 1:
+        raise InputError("its regions have different whole numbers, which TOML cannot state")
+    if has_sets and regions[0].integers:
+        lines.append(f"integers = {_inputs(regions[0].integers)}")
+        groups = enumerate(regions[0].one_hot, start=1)
+        lines += ["", "[one_hot]", *(f"group{n} = {_inputs(group)}" for n, group in groups)]
+    for region in regions:
         lines += ["", "[[region]]", *_region_lines(region, specification.outputs)]
     return "\n".join(lines) + "\n"
 
@@ -27,6 +36,11 @@ def _region_lines(region: Region, outputs: int) -> Iterator[str]:
     yield f"name = {_string(region.name)}"
     pairs = zip(region.lower, region.upper, strict=True)
     yield f"bounds = {_list(_list(map(_number, pair)) for pair in pairs)}"
+    if ball := region.ball:
+        for key, numbers in ("point", ball.centre), ("radius", ball.radii):
+            entries = (f"x{i} = {_number(n)}" for i, n in zip(ball.inputs, numbers, strict=True))
+            yield f"{key} = {{ {', '.join(entries)} }}"
+        yield f"norm = {ball.norm}"
     if region.constraints:
         yield f"where = {_list(_string(row_text(row)) for row in region.constraints)}"
     cases = region.cases
@@ -37,6 +51,10 @@ def _region_lines(region: Region, outputs: int) -> Iterator[str]:
             yield f"margin = {_number(margin)}"
     if cases:
         yield f"conditions = {_list(_string(requirement_text(case)) for case in cases)}"
+
+
+def _inputs(places: Iterable[int]) -> str:
+    return _list(f'"x{i}"' for i in places)
 
 
 def _list(items: Iterable[str]) -> str:

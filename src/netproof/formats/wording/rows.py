@@ -4,13 +4,15 @@ Rows and cases state what is unsafe. `row_text` and `case_text` say that; `requi
 the opposite, which is what users want to be true, in the syntax of TOML conditions.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from netproof.claims.logic.classes import class_claim
 from netproof.claims.numbers import number_text
-from netproof.model.specification import NUMBERED, Case, Names, Region, Row
+from netproof.model.specification import NUMBERED, Ball, Case, Names, Region, Row
 
+_MOST_AXES = 6
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -67,20 +69,58 @@ def scores_text(scores: bool) -> str:
 
 
 def input_texts(region: Region, names: Names = NUMBERED) -> Iterator[str]:
-    """Each input's range, then each constraint."""
-    yield from box_texts(zip(region.lower, region.upper, strict=True), names.input)
+    """Each input's range, then any ball, then each constraint."""
+    box = list(zip(region.lower, region.upper, strict=True))
+    titles = {group: title for title, group in names.groups}
+    groups = tuple((titles.get(g) or "the input that is 1", g) for g in region.one_hot)
+    yield from box_texts(box, names.input, region.integers, replace(names, groups=groups))
+    yield from [ball_text(region.ball, names.input)] if region.ball else ()
     yield from (row_text(row, names) for row in region.constraints)
 
 
 def box_texts(
-    box: Iterable[tuple[Fraction, Fraction]], name: Callable[[int], str]
+    box: Sequence[tuple[Fraction, Fraction]],
+    name: Callable[[int], str],
+    integers: Collection[int] = (),
+    names: Names = NUMBERED,
 ) -> Iterator[str]:
-    """As in `0 <= x0 <= 0.2`."""
+    """As in `0 <= x0 <= 0.2`. A group of `names` takes one line, in the place of its first."""
+    owners = {i: (title, group) for title, group in names.groups for i in group}
+    categories, whole = dict(names.categories), set(integers)
     for i, (low, high) in enumerate(box):
-        if low == high:
+        if i in owners:
+            title, group = owners[i]
+            allowed = (names.category(title, j) for j in group if box[j][1])
+            yield from [_one_of(title, allowed)] if i == group[0] else ()
+        elif i in categories:
+            yield _one_of(name(i), categories[i][int(low) : int(high) + 1])
+        elif low == high:
             yield f"{name(i)} = {number_text(low)}"
         else:
-            yield f"{number_text(low)} <= {name(i)} <= {number_text(high)}"
+            kind = ", a whole number" * (i in whole)
+            yield f"{number_text(low)} <= {name(i)} <= {number_text(high)}{kind}"
+
+
+def _one_of(title: str, categories: Iterable[str]) -> str:
+    *others, last = map(printable, categories)
+    return f"{title} is {', '.join(others)} or {last}" if others else f"{title} is {last}"
+
+
+def printable(category: str) -> str:
+    return category if category.isprintable() and category.strip() else repr(category)
+
+
+def ball_text(ball: Ball, name: Callable[[int], str]) -> str:
+    def size(i: int, centre: Fraction, radius: Fraction) -> str:
+        offset = name(i) + f" {'-' if centre > 0 else '+'} {number_text(abs(centre))}" * bool(
+            centre
+        )
+        scale = f"({text})" if "/" in (text := number_text(radius)) else text
+        return f"(({offset})/{scale})^2" if ball.norm == 2 else f"abs({offset})/{scale}"
+
+    sizes = list(map(size, ball.inputs[:_MOST_AXES], ball.centre, ball.radii))
+    hidden = len(ball.inputs) - len(sizes)
+    return " + ".join(sizes) + f" + {hidden:,} more such terms" * bool(hidden) + " <= 1"
 
 
 def class_name(names: Names, index: int) -> str:

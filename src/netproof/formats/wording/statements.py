@@ -1,14 +1,17 @@
 """A statement in plain words, with its terms as they were written."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
 from netproof.claims.graph import ClaimGraph
 from netproof.claims.logic.boxes import Box
 from netproof.claims.numbers import counted, number_text
 from netproof.claims.statement import Loop, StatedRegion, Statement, Term
-from netproof.formats.wording.rows import box_texts, class_text, scores_text
+from netproof.formats.wording.rows import ball_text, box_texts, class_text, scores_text
+from netproof.model.curve import Interval
+from netproof.model.specification import NUMBERED
 
 
 class Section(NamedTuple):
@@ -36,6 +39,10 @@ def sections_of(statement: Statement) -> Iterator[Section]:
         lists.append(("as outputs", [scores_text(statement.scores)]))
     if said := [(heading, lines) for heading, lines in lists if any(lines)]:
         yield Section("The model", said)
+    if statement.networks:
+        paths = ((n, p) for n, p in statement.networks.items() if isinstance(p, Path))
+        if called := [f"{name} is {path.name}" for name, path in paths]:
+            yield Section("Further networks", [("here", called)])
     if defined := [f"{name} = {_plain(term)}" for name, term in statement.definitions.items()]:
         yield Section("Definitions", [("let", defined)])
     if loop:
@@ -60,12 +67,16 @@ def input_names(graph: ClaimGraph) -> tuple[str, ...]:
         return tuple(islice(chain(loop.state, later), graph.network.inputs))
     names = list(map(statement.names.input, range(graph.models[0].inputs)))
     first, second = graph.states[0], graph.states[-1]
-    return (*names, *(f"the change of {name}" for name in names if first[name] != second[name]))
+    anew = {names[i] for part in statement.parts for i in part.anew}
+    moved = (name for name in names if first[name] != second[name])
+    further = (f"{name}'" if name in anew else f"the change of {name}" for name in moved)
+    return (*names, *statement.unknowns, *further)
 
 
 def _loop_lists(loop: Loop) -> Iterator[tuple[str, list[str]]]:
     if loop.disturbances:
-        yield "for any", list(box_texts(loop.disturbance_box, loop.disturbances.__getitem__))
+        name, whole = loop.disturbances.__getitem__, loop.whole_disturbances
+        yield "for any", list(box_texts(loop.disturbance_box, name, whole))
     pairs = zip(loop.state, loop.next, strict=True)
     yield "next", [f"{name}' = {_plain(term)}" for name, term in pairs]
 
@@ -74,10 +85,11 @@ def _part_lists(statement: Statement, part: StatedRegion) -> Iterator[tuple[str,
     claimed = _texts(part.conditions)
     if part.label is not None:
         claimed.insert(0, class_text(part.label, part.margin, statement.names))
-    region = _bounds(statement, part.box) + _texts(part.where)
+    ball = [ball_text(part.ball, statement.name_in_box)] if part.ball else []
+    region = _bounds(statement, part.box) + ball + _texts(part.where)
     yield "starting from" if statement.loop else "wherever", region
     if part.change:
-        yield "changed by", _changes(statement, part.change)
+        yield "changed by", _changes(statement, part.change, part.anew)
     if not statement.loop:
         yield "always", claimed
     elif part.steps is None:
@@ -85,24 +97,37 @@ def _part_lists(statement: Statement, part: StatedRegion) -> Iterator[tuple[str,
     else:
         yield f"at steps 0 to {part.steps:,}", claimed
         yield f"at step {part.steps:,}", _texts(part.at_last)
+        yield "at some step", _texts(part.eventually)
 
 
 def _bounds(statement: Statement, box: Box) -> list[str]:
-    if statement.loop:
-        return list(box_texts(box, statement.loop.state.__getitem__))
-    if statement.inputs is None or (len(box) > 3 and len(set(box)) == 1):
-        return list(box_texts(box[:1], lambda _: "every input"))
-    return list(box_texts(box, statement.names.input))
+    whole = statement.integers
+    is_alike = len(box) > 3 and len(set(box)) == 1 and len(whole) in (0, len(box))
+    is_plain = not (statement.loop or statement.names.groups or statement.names.categories)
+    if is_plain and (statement.inputs is None or is_alike):
+        return list(box_texts(box[:1], lambda _: "every input", whole))
+    names = NUMBERED if statement.loop else statement.names
+    return list(box_texts(box, statement.name_in_box, whole, names))
 
 
-def _changes(statement: Statement, box: Box) -> list[str]:
+def _changes(statement: Statement, box: Box, anew: Mapping[int, Interval]) -> list[str]:
     def text(i: int, name: str) -> str:
         low, high = map(number_text, box[i])
         return f"{low if low == high else f'{low} to {high}'} in {name}"
 
-    if len(set(box)) == 1 and (statement.inputs is None or box[1:]):
+    if len(set(box)) == 1 and (statement.inputs is None or box[1:]) and not anew:
         return [text(0, "every input")]
-    return [text(i, statement.names.input(i)) for i, ends in enumerate(box) if any(ends)]
+    names, moved = statement.names, (i for i, ends in enumerate(box) if any(ends))
+    grouped = {i for _, group in names.groups for i in group} | dict(names.categories).keys()
+    titles = [title for title, group in names.groups if group[0] in anew]
+    titles += [names.input(i) for i, _ in names.categories if i in anew]
+    ranges = (
+        f"any whole number from {low} to {high} for {names.input(i)}"
+        for i, (low, high) in anew.items()
+        if i not in grouped
+    )
+    steps = [text(i, names.input(i)) for i in moved if i not in anew]
+    return [*steps, *(f"any category for {title}" for title in titles), *ranges]
 
 
 def _texts(conditions: Iterable[Term]) -> list[str]:

@@ -24,6 +24,7 @@ const ACTIVATIONS = {
   sigmoid: (z) => 1 / (1 + Math.exp(-z)),
   tanh: (z) => Math.tanh(z),
   floor: (z) => Math.floor(z),
+  step: (z) => Number(z > 0),
   quantise: (z, step, least, greatest, round) => {
     const code = Math.min(Math.max(round(z / step), least), greatest);
     return (code + 2 ** 52 * 1.5 - 2 ** 52 * 1.5) * step; // the sum rounds it, with ties to even

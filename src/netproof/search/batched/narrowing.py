@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netproof.checker.cell import relax
+from netproof.checker.cell import narrow_input
 from netproof.checker.claim import Claim
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Numbers
@@ -96,9 +96,7 @@ class Batched(Strategy[Any]):
         narrower.bounder.work += 2e-8 * variables * (1 if goal.intermediate else 20)
         progress = GoalProgress(c.no_steps(variables))
         if goal.cut:
-            i, value, keeps_below = goal.cut
-            (intermediate.cell.upper if keeps_below else intermediate.cell.lower)[i] = value
-            relax(claim, intermediate.cell, 0, np.array([i]))
+            narrow_input(claim, intermediate.cell, *goal.cut)
             narrower.redraw(0)
         try:
             stage = self._by_ibp if goal.stage is NarrowingStage.IBP else self._by_crown

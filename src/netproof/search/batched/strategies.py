@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from netproof.checker.claim import Claim
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.search.attack import confirm, descend
 from netproof.search.batched.intermediate_bounds import CASE_RATES, Narrower, refutation
 from netproof.search.batched.narrowing import Batched, Narrowed, Narrowing
-from netproof.search.candidates import TIE, confirm_near
+from netproof.search.candidates import TIE, confirm_near, middle_of
 from netproof.search.engine.alpha_beta import BETA, COEFFICIENT
 from netproof.search.engine.bounder import Bounder
 from netproof.search.engine.relaxations import BIAS
@@ -254,7 +255,7 @@ class BatchedInputs(Batched):
 
     def follow(self, narrowed: Narrowed, progress: GoalProgress) -> Sequence[Goal]:
         goal, narrower, left, _ = narrowed
-        halves = _halves(goal._replace(bound=left[0].bound), narrower, left[0].corner)
+        halves = _halves(self.claim, goal._replace(bound=left[0].bound), narrower, left[0].corner)
         progress.is_stuck = not halves
         return halves or [goal]
 
@@ -264,14 +265,14 @@ class BatchedInputs(Batched):
             run = Slacks(self.claim, goal.cases).by_case(centre[:, None])[1]
         if not all((np.abs(h) < 2.0**126).all() for h in run.h):
             return ()
-        return _halves(goal.restarted(narrower.intermediate), narrower, centre)
+        return _halves(self.claim, goal.restarted(narrower.intermediate), narrower, centre)
 
 
-def _halves(goal: Narrowing, narrower: Narrower, suspect: Floats) -> list[Narrowing]:
+def _halves(claim: Claim, goal: Narrowing, narrower: Narrower, suspect: Floats) -> list[Narrowing]:
     """The half with the suspect point first; none if the cell is as small as it gets."""
     low, high = narrower.box().T
     i = int(np.argmax((narrower.reach + 1e-30) * (high - low)))
-    middle = float(np.float32((low[i] + high[i]) / 2))
+    middle = float(np.float32(middle_of(claim, i, low[i], high[i])))
     if not low[i] < middle < high[i] or goal.splits > 16 * np.count_nonzero(high > low):
         return []
     below_first = bool(suspect[i] <= middle)

@@ -333,14 +333,14 @@ def score_inputs(
                 if net.units[i, t.SMOOTH]:  # the gap at 0 is the widest only for a hinge
                     gap = _gap(net.units, cell, i)
                 cost = abs(g * gap) * (1e-9 if i == ignored else 1.0)
-                whole += _credit(cell, insight, i, cost)
+                whole += credit(cell, insight, i, cost)
             if net.layers[k, t.FORM] == t.PAIRS:
                 m = abs(g * cell[i, u.SLOPE_BELOW if g > 0 else u.SLOPE_ABOVE])
                 for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
                     a, b = net.reads[entry, 0], net.reads[entry, 1]
                     cost = m * rule.midpoint(cell, a)[1] * rule.midpoint(cell, b)[1]
-                    whole += _credit(cell, insight, a, cost)
-                    whole += _credit(cell, insight, b, cost)
+                    whole += credit(cell, insight, a, cost)
+                    whole += credit(cell, insight, b, cost)
     return whole
 
 
@@ -349,11 +349,11 @@ def score_by_widths(net: Net, cell: Floats, insight: Insight, sources: int) -> N
     """Where no bound tells which units matter, credit all unstable ones in the first sources."""
     for i in range(net.layers[0, t.START], net.layers[min(sources, len(net.layers)) - 1, t.STOP]):
         if is_unstable(net.units, cell, i) and cell[i, u.UPPER] - cell[i, u.LOWER] < math.inf:
-            _credit(cell, insight, i, 1.0)
+            credit(cell, insight, i, 1.0)
 
 
 @inlined
-def _credit(cell: Floats, insight: Insight, i: int, cost: float) -> float:
+def credit(cell: Floats, insight: Insight, i: int, cost: float) -> float:
     share = cost / (cell[i, u.UPPER] - cell[i, u.LOWER] + TINY)
     for column in range(len(insight.reach.inputs)):
         insight.scores[insight.reach.inputs[column]] += share * insight.reach.sizes[i, column]

@@ -24,7 +24,7 @@ from netproof.model import certificate as c
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers, Sparse
 from netproof.model.network import Network
-from netproof.search.cellwise import attack, bounds, proof_buffer, shrinking, stepping
+from netproof.search.cellwise import attack, bounds, deciding, proof_buffer, shrinking, stepping
 from netproof.search.cellwise.factors import factor_roles
 from netproof.search.cellwise.goals import CellGoal, SplitMethod, input_box
 from netproof.search.cellwise.planes import pick_point, refute_by_planes
@@ -35,7 +35,7 @@ _STACK = 64
 _NEARLY_LINEAR = 0.1  # the cost of a bound, beside what it lacks
 _WORTH_TUNING = 1.3  # the same, from which other planes for products may close a case
 _PLAIN_SPLITS = 6  # before planes are tuned, so that Lean takes a short proof as it is
-_MOST_LAST_CURVES = 32
+_MOST_LAST_CURVES, _FEW_INPUTS = 32, 6
 _NO_GAIN = 1e-50  # a score that no unstable unit has added to
 _PAUSED, _CANDIDATE, _STALLED, _OUT_OF_RANGE = range(4)
 _SHARE, _SPLITS, _SLACK, _BOUND = range(4)
@@ -62,11 +62,13 @@ class _Plan(NamedTuple):
 
 
 class _Extras(NamedTuple):
-    """For quantisers and products. Other networks give None, so that Numba leaves that code out."""
+    """For quantisers, products and decisions. Without any, Numba leaves that code out."""
 
     has_steps: bool
     quantisers: InputQuantisers
     operands: Integers  # whose anchors are tuned
+    decisions: Integers
+    matters: NDArray[np.bool_]  # [variables], scratch space
 
 
 @subroutine
@@ -168,6 +170,51 @@ def _bound_cases(
     return slots, cost
 
 
+@subroutine
+def _favour_whole_numbers(
+    net: Net, rows: FlatRows, cell: Floats, is_open: NDArray[np.bool_], insight: bounds.Insight
+) -> bool:
+    """On a cell that is nearly linear, several rows may be met only between whole numbers. Returns
+    whether any is left to split. Those that the rows read go first."""
+    is_left = False
+    for i in range(net.layers[0, t.START]):
+        if shrinking.is_whole(net, i) and cell[i, u.LOWER] < cell[i, u.UPPER] < 2.0**52:
+            is_left, insight.scores[i] = True, (insight.scores[i] + 1e-20) * 1e30
+    for case in range(len(is_open)):
+        first, stop = rows.case_starts[case], rows.case_starts[case + 1]
+        for i in rows.variables[rows.row_starts[first] : rows.row_starts[stop] * is_open[case]]:
+            if shrinking.is_whole(net, i):
+                insight.scores[i] += 1e60
+    return is_left
+
+
+@subroutine
+def _decision_to_split(
+    net: Net,
+    rows: FlatRows,
+    cell: Floats,
+    is_open: NDArray[np.bool_],
+    insight: bounds.Insight,
+    extras: _Extras,
+    layers: int,
+    may_split_inputs: bool,
+) -> tuple[int, int]:
+    """With its layer; or -1. Many decisions on few inputs are settled sooner by splitting those."""
+    deciding.mark_what_matters(net, rows, cell, is_open, extras.matters)
+    k, best, count = deciding.earliest(net, cell, extras.matters, layers - 1)
+    wide = 0
+    for i in range(net.layers[0, t.START]):
+        wide += cell[i, u.UPPER] - cell[i, u.LOWER] > 1e-6 * max(
+            -cell[i, u.LOWER], cell[i, u.UPPER]
+        )
+    if not (may_split_inputs and 0 < wide <= _FEW_INPUTS and count > wide + 1):
+        return best, k
+    for i in range(net.layers[k, t.START], net.layers[k, t.STOP]):
+        if extras.matters[i] and deciding.is_in_doubt(cell, i):
+            bounds.credit(cell, insight, i, 1.0)
+    return -1, k
+
+
 @kernel
 def explore(
     net: Net,
@@ -200,6 +247,16 @@ def explore(
         ):
             top -= 1
             continue
+        if len(net.sets) and shrinking.refute_outside_ball(net, cell, buffer):
+            top -= 1
+            continue
+        if extras is not None and len(extras.decisions):
+            copy_cell(cell[:inputs], scratch)
+            left = deciding.follow_decisions(net, rows, cell, work, extras.decisions, buffer)
+            if left == 0:
+                top -= 1
+                continue
+            _unsettle(stack, top, plan, scratch)
         sources, bounded = bounds.tighten_unstable_units(
             net, cell, work, insight.reach, buffer, plan.window, blown, stack.settled[top]
         )
@@ -209,6 +266,7 @@ def explore(
         for i in range(inputs):
             insight.scores[i] = 1e-100
         facts[_SLACK], facts[_BOUND] = math.inf, 0.0
+        is_stalled = False
         if not is_bounded:
             is_over = _is_hopeless(net, cell, work, run) or facts[_SPLITS] >= plan.most_splits
             if is_over and sources <= len(net.layers):
@@ -229,8 +287,17 @@ def explore(
                 if 0 < left < 0.4 and facts[_SPLITS] < plan.most_splits:  # as good as a split
                     facts[_SPLITS] += 1
                     continue
-            if facts[_SPLITS] >= plan.most_splits or cost < plan.least_cost:
-                return _STALLED, top + 1, seen + 1
+            is_stalled = facts[_SPLITS] >= plan.most_splits or cost < plan.least_cost
+            if cost < _NEARLY_LINEAR and facts[_SPLITS] < plan.most_splits and len(net.sets):
+                is_stalled &= not _favour_whole_numbers(net, rows, cell, is_open, insight)
+        decision, layer = -1, 0
+        if extras is not None and len(extras.decisions):
+            may_split_inputs = facts[_SPLITS] < plan.most_splits
+            decision, layer = _decision_to_split(
+                net, rows, cell, is_open, insight, extras, min(sources, bounded), may_split_inputs
+            )
+        if is_stalled and decision < 0:
+            return _STALLED, top + 1, seen + 1
         best, best_score = 0, 0.0
         for i in range(inputs):
             score = insight.scores[i] * (cell[i, u.UPPER] - cell[i, u.LOWER])
@@ -238,7 +305,12 @@ def explore(
                 best, best_score = i, score
 
         middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
-        if extras is not None and extras.has_steps and is_bounded:
+        if shrinking.is_whole(net, best) and cell[best, u.LOWER] < cell[best, u.UPPER]:
+            middle = np.floor(middle) + 0.5
+        if decision >= 0:
+            best, middle, facts[_SPLITS] = decision, 0.0, facts[_SPLITS] - 1
+            stack.settled[top] = min(layer, stack.settled[top]) if is_bounded else layer
+        elif extras is not None and extras.has_steps and is_bounded:
             best, middle = stepping.choose(
                 net, cell, extras.quantisers, best, best_score > _NO_GAIN
             )
@@ -296,7 +368,8 @@ class InputSplitter:
         entries = (1 + sides) * (1 + len(rows.constants)) + 8 * self._most_cells
         entries += cases * (stop - first + len(self._operands))
         quantiser_cuts = 4 * inputs * claim.network.is_quantised
-        steps, entries = steps + quantiser_cuts, entries + quantiser_cuts
+        cuts_of_units = quantiser_cuts + (2 * deciding.MOST_CUTS + 2) * claim.network.has_decisions
+        steps, entries = steps + cuts_of_units, entries + cuts_of_units
         self._buffer = proof_buffer.new_buffer(
             variables, 2 * steps, 2 * entries, self._most_cells + 1
         )
@@ -314,9 +387,9 @@ class InputSplitter:
         unstable = np.count_nonzero((goal.cell[:, u.LOWER] < 0) & (goal.cell[:, u.UPPER] > 0))
         affordable = int(max(pause, 0) / (cell_work + unstable * rebound_work / 2))
         most_cells = min(affordable, self._most_cells) + 1
-        # A cost of next to nothing leaves a linear problem, but no LP takes smooth units.
-        least_cost = 1e-3 * claim.network.is_piecewise_linear
-        by_range = claim.network.has_factors
+        # A cost of next to nothing leaves a linear problem, but no LP takes curves or balls.
+        least_cost = 1e-3 * (claim.network.is_piecewise_linear and not claim.region.ball)
+        by_range = claim.network.has_factors or claim.network.has_decisions
         plan = _Plan(
             most_cells,
             most_splits,
@@ -329,11 +402,10 @@ class InputSplitter:
         )
         network, extras = claim.network, None
         if network.is_quantised or network.has_decisions or len(self._operands):
-            extras = _Extras(
-                network.is_quantised or network.has_decisions,
-                input_quantisers(network),
-                self._operands,
-            )
+            decisions = np.flatnonzero(claim.net.units[:, t.SMOOTH] == t.JUMP)
+            for_decisions = decisions, np.zeros(len(claim.net.units), np.bool_)
+            quantisers = input_quantisers(network)
+            extras = _Extras(network.is_quantised, quantisers, self._operands, *for_decisions)
         with until(deadline, self._scratch[0]):
             reason, left, seen = explore(
                 self._net, claim.wary_table, stack, *self._scratch, self._buffer, plan, extras
@@ -368,7 +440,8 @@ def _without_idle_factors(claim: FlatClaim) -> tuple[Net, Integers]:
         claim.network, cell[:, u.UPPER] - cell[:, u.LOWER], cell[:, u.MASS]
     )
     settings = claim.is_rounded, claim.function_error, claim.error_allowance
-    return _with_plain_units(claim.network, settings, is_idle.tobytes()), operands
+    net = _with_plain_units(claim.network, settings, is_idle.tobytes())
+    return net._replace(sets=claim.net.sets), operands
 
 
 @lru_cache(maxsize=2)

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netproof.checker.fast import sets
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
 from netproof.checker.fast.rule import Work
 from netproof.checker.fast.steps import narrow
 from netproof.checker.fast.tables import FlatRows, Net
-from netproof.jit.compiled import subroutine
+from netproof.jit.compiled import inlined, subroutine
 from netproof.jit.lanes import WIDTH
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Integers
@@ -21,7 +22,7 @@ from netproof.search.cellwise.proof_buffer import ProofBuffer, record_entry, rec
 
 MOST_CASES = 8
 MOST_INPUTS = 32
-_LEAST_CUT = 0.08  # of the width; a thinner slice does not repay its check
+LEAST_CUT = 0.08  # of the width; a thinner slice does not repay its check
 
 
 class Cuts(NamedTuple):
@@ -50,22 +51,71 @@ def record_refutation(
             record_entry(buffer, variables + r, weights[r])
 
 
+@inlined
+def refuted_share(work: Work, lane: int, g: float, width: float) -> float:
+    """A bound of -d with slope g in an input turns positive d / |g| from that input's best end.
+    What it gained from a ball or a group need not last. The little that is kept in hand dwarfs the
+    rounding in the checker's own sum."""
+    return float(0.998 + (work.totals[lane] - work.sets.lanes[sets.GAIN, lane]) / (abs(g) * width))
+
+
+@subroutine
+def record_cut(
+    buffer: ProofBuffer, cell: Floats, i: int, ends: tuple[float, float], share: float, side: bool
+) -> float:
+    """Split that share off the upper or lower side of an input with these ends. Returns where."""
+    low, high = ends
+    grain = 2.0 ** (math.floor(math.log2(high - low)) - 10)  # short numbers compress well
+    end = high - share * (high - low) if side else low + share * (high - low)
+    cut: float = min(max(math.floor(end / grain + 0.5) * grain, cell[i, u.LOWER]), high)
+    record_step(buffer, c.SPLIT_ABOVE_FIRST if side else c.SPLIT_BELOW_FIRST, 0)
+    record_entry(buffer, i, cut)
+    return cut
+
+
 @subroutine
 def note_cuts(
     cell: Floats, work: Work, mixtures: Floats, count: int, cuts: Cuts, slot: int
 ) -> None:
-    """A bound of -d with slope g in an input turns positive d / |g| from that input's best end."""
     for place in range(work.place[cuts.shares.shape[1] // 2]):
         i = work.live[place]
         width = cell[i, u.UPPER] - cell[i, u.LOWER]
         for lane in range(WIDTH if count > 1 else 1):
             g = work.g[place * WIDTH + lane]
-            # The little that is kept in hand dwarfs the rounding in the checker's own sum.
-            share, side = 0.998 + work.totals[lane] / (abs(g) * width), 2 * i + (g > 0)
+            share, side = refuted_share(work, lane, g, width), 2 * i + (g > 0)
             if share > cuts.shares[slot, side]:
                 cuts.shares[slot, side] = share
                 for r in range(count):
                     cuts.weights[slot, side, r] = mixtures[lane, r]
+
+
+@inlined
+def is_whole(net: Net, i: int) -> bool:
+    whole: bool = i < len(net.sets) - 1 and net.sets[i, sets.IS_WHOLE] != 0
+    return whole
+
+
+@inlined
+def share_left(net: Net, cell: Floats, i: int, width: float) -> float:
+    """Of an input that was this wide. A whole number counts by its values, and any cut of those is
+    as good as a split."""
+    now: float = cell[i, u.UPPER] - cell[i, u.LOWER]
+    return min((now + 1) / (width + 1), 0.39) if is_whole(net, i) and now < width else now / width
+
+
+@subroutine
+def refute_outside_ball(net: Net, cell: Floats, buffer: ProofBuffer) -> bool:
+    """Close a cell whose nearest point is outside the ball. The gain alone shows that."""
+    used, norm = 0.0, net.sets[-1, sets.NORM]
+    for i in range(len(net.sets) - 1):
+        if net.sets[i, sets.RADIUS]:
+            low, high = sets.ends_in_ball(net.sets, cell, i)
+            used += abs(min(max(0.0, low), high)) ** norm
+    is_outside = used > net.sets[-1, sets.REACH] * (1 + 8 * net.error_allowance)
+    is_refuted: bool = is_outside & (cell[-1, u.ERROR] < math.inf)
+    if is_refuted:
+        record_step(buffer, c.REFUTE, c.EVERY_CASE)
+    return is_refuted
 
 
 @subroutine
@@ -78,19 +128,15 @@ def shrink(
         low, high = cell[i, u.LOWER], cell[i, u.UPPER]
         if high - low <= 1e-9 * max(-low, high):
             continue
-        grain = 2.0 ** (math.floor(math.log2(high - low)) - 10)  # short numbers compress well
         for is_upper in (False, True):
             share = 1.0
             for slot in range(slots):
                 share = min(share, cuts.shares[slot, 2 * i + is_upper])
-            if share > _LEAST_CUT:
-                end = high - share * (high - low) if is_upper else low + share * (high - low)
-                end = min(max(math.floor(end / grain + 0.5) * grain, cell[i, u.LOWER]), high)
-                record_step(buffer, c.SPLIT_ABOVE_FIRST if is_upper else c.SPLIT_BELOW_FIRST, 0)
-                record_entry(buffer, i, end)
+            if share > LEAST_CUT:
+                end = record_cut(buffer, cell, i, (low, high), share, is_upper)
                 for slot in range(slots):
                     weights = cuts.weights[slot, 2 * i + is_upper]
                     record_refutation(buffer, rows, len(cell), cuts.cases[slot], weights)
                 narrow(net, cell, i, end, is_upper)
-        left *= (cell[i, u.UPPER] - cell[i, u.LOWER]) / (high - low)
+        left *= share_left(net, cell, i, high - low)
     return left

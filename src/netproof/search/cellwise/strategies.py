@@ -11,6 +11,7 @@ from netproof.checker.fast import units as u
 from netproof.checker.fast.claim import FlatClaim, is_in_range
 from netproof.model import certificate as c
 from netproof.model.maps import Floats
+from netproof.search.attack import confirm, descend
 from netproof.search.candidates import (
     TIE,
     away_from_zero,
@@ -22,6 +23,7 @@ from netproof.search.candidates import (
 from netproof.search.cellwise.attack import attack, new_run, slack_at
 from netproof.search.cellwise.goals import CellGoal, SplitMethod
 from netproof.search.cellwise.input_splitting import InputSplitter
+from netproof.search.gradients import Slacks
 from netproof.search.strategy import GoalProgress, SearchTask, Strategy
 
 _ATTACK_SHARE = 0.06  # of the work
@@ -98,6 +100,8 @@ class _Cellwise(Strategy[CellGoal]):
         if task.seed == 1 and least <= _CHEAP_ATTACK:
             centre = np.clip(box, -1e300, 1e300).mean(axis=1)
             starts = np.vstack([starts, centre, scatter(box, _FIRST_STARTS, random)])
+        if self.claim.region.has_sets:
+            return self._attack_on_sets(task, nearest, allowed, random)
         while True:
             if (point := self._unsafe_point(starts, random)) is not None:
                 nearest.findings = confirm_near(self.claim, point, task.replay, task.deadline)
@@ -110,6 +114,27 @@ class _Cellwise(Strategy[CellGoal]):
             if random.random() < 0.5:  # counterexamples tend to lie near points of low slack
                 shares = 1 - 2.0 ** random.uniform(-6, 0, (_STARTS, 1))
                 starts += (nearest.point - starts) * shares
+
+    def _attack_on_sets(
+        self,
+        task: SearchTask[CellGoal],
+        nearest: GoalProgress,
+        allowed: float,
+        random: np.random.Generator,
+    ) -> float:
+        """The compiled descent knows only boxes. This one is dearer, so it is made less often."""
+        claim, slacks, work = self.claim, Slacks(self.claim), 0.0
+        assert nearest.point is not None
+        if nearest.slack <= 0:
+            nearest.findings = confirm_near(claim, nearest.point, task.replay, task.deadline)
+            work += replay_work(claim)
+        is_due = task.seed == 1 or random.random() * _ATTACK_STEPS * slacks.work(16) < allowed
+        if is_due and not nearest.findings:
+            starts = np.vstack([nearest.point, scatter(claim.box, 15, random)])
+            found = descend(slacks, starts, np.arange(16) // 4, _ATTACK_STEPS, task.deadline, True)
+            nearest.findings = confirm(claim, found, task.replay, task.deadline)
+            work += found.work
+        return work
 
     def _unsafe_point(self, starts: Floats, random: np.random.Generator) -> Floats | None:
         net, rows, box = self.claim.net, self.claim.table, self.claim.box

@@ -35,6 +35,7 @@ from netproof.search.cellwise.goals import CellGoal, KinkSplit, Multipliers, Spl
 from netproof.search.cellwise.hull import activate_all, inner_kinks, kinks
 from netproof.search.cellwise.programme import LpSolution, Programme
 from netproof.search.cellwise.proof_buffer import new_buffer, take_proof
+from netproof.search.into_sets import into_sets
 from netproof.search.ranges import close_by_range, loosened
 from netproof.search.strategy import GoalProgress, SearchTask
 
@@ -167,6 +168,7 @@ class _Diver:
         self._kinks = kinks(claim.net.units)
         self._steps: list[c.Proof] = []
         self._clauses, self._was_flat = clauses, True
+        self._is_stale = False  # once an input is split, the LP has to be made again
         self._enough = 1e-6  # an LP may stop once its bound is past this
         self._region_cell = claim.first_cell()
         cell = self._tightened(goal.cell)
@@ -196,13 +198,13 @@ class _Diver:
 
     def run(self, pause: float) -> GoalProgress:
         progress = self._progress
-        if self._claim.network.is_quantised:
+        if self._claim.network.is_quantised or self._claim.network.has_decisions:
             self._settle_codes()
         elif not self._claim.network.is_piecewise_linear:
             progress.is_stuck = True
         else:
             programme = Programme(self._claim, self._stack[-1].cell, self._case)
-            while self._stack and not (progress.findings or progress.is_stuck):
+            while self._stack and not (progress.findings or progress.is_stuck or self._is_stale):
                 self._deadline.notice()
                 progress.cells += 1
                 progress.work += 2e-4 + 1e-9 * self._claim.size
@@ -349,6 +351,8 @@ class _Diver:
     def _settle(self) -> None:
         """Floats have nothing more to say about this cell."""
         claim, progress = self._claim, self._progress
+        if claim.region.integers and self._split_whole_number():
+            return None
         if not claim.is_rounded and claim.network.is_rational:
             cell = np.column_stack(loosened(claim, Cell(*self._cell.T)))
             entries, point, gaps = solve_exactly(claim, cell, self._case, self._deadline)
@@ -362,3 +366,15 @@ class _Diver:
                 return self._split(max(gaps, key=gaps.__getitem__), 0.0, 0.0)
         progress.is_stuck, progress.point = True, self._point
         return None
+
+    def _split_whole_number(self) -> bool:
+        """If the LP's point is between whole numbers, or is not one-hot."""
+        box, point = input_box(self._cell, len(self._point)), self._point
+        misses = np.abs(into_sets(self._claim, point[:, None])[:, 0] - point)
+        misses *= self._claim.sets.is_whole & (box[:, 0] < box[:, 1]) & (np.abs(point) < 2.0**52)
+        if misses[i := int(misses.argmax())] <= _NEGLIGIBLE:
+            return False
+        between = min(max(math.floor(point[i]), box[i, 0]), box[i, 1] - 1) + 0.5
+        self._commit([*self._tentative, KinkSplit(i, between, bool(point[i] < between), 0.0)])
+        self._tentative, self._is_stale = [], True
+        return True

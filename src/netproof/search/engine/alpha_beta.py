@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from netproof.checker.fast.sets import SetWork
 from netproof.jit.compiled import inlined, kernel, subroutine
 from netproof.model.maps import Floats, Integers
 from netproof.search.engine import relaxations as rx
@@ -43,6 +44,7 @@ class AlphaBeta(NamedTuple):
     table: v.LaneSingles  # [rows of the sweep + 2, LANES]: g, then m; or h, going forward
     bounds: Floats  # [LANES]
     pace: float  # of the anchors, beside the rate; 0 keeps each product at its middle plane
+    on_sets: SetWork
 
 
 @subroutine

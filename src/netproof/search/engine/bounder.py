@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from netproof.checker.cell import Cell
 from netproof.checker.claim import Claim
+from netproof.checker.fast.sets import new_set_work
 from netproof.checker.rows import FloatRow, weigh
 from netproof.model.maps import Floats, Integers
 from netproof.model.rounding import double_below
@@ -60,6 +61,7 @@ class Bounder:
             _this_thread.room = _Room(self.wiring)
         self._room: _Room = _this_thread.room
         self._place_of = np.full(len(cell.lower), -1, np.int32)
+        self._on_sets = new_set_work(relaxed.sets, LANES)
         self.optimised = self.chosen = _NOBODY
         self.work = 0.0  # an estimate in seconds, which does not depend on the clock
 
@@ -152,6 +154,7 @@ class Bounder:
             room.table,
             np.zeros(LANES),
             self._pace,
+            self._on_sets,
         )
 
     def slopes(self, lanes: Integers | int) -> LaneSingles:
@@ -208,7 +211,10 @@ class Bounder:
     @property
     def pass_work(self) -> float:
         used = self._room.sweep.used
-        return float(1e-5 + 8e-10 * used[PRODUCTS] + 6e-9 * used[ROWS] + 3e-8 * len(self.optimised))
+        on_sets = 2e-7 * len(self._on_sets.g)
+        return float(
+            1e-5 + on_sets + 8e-10 * used[PRODUCTS] + 6e-9 * used[ROWS] + 3e-8 * len(self.optimised)
+        )
 
     def ascend(self, rates: Floats = NO_STEPS, enough: Floats | float = np.inf) -> Floats:
         """The bound in each lane, after a step at each rate or once it exceeds `enough`."""

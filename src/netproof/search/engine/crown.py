@@ -16,6 +16,7 @@ from netproof.search.engine import alpha_beta as ab
 from netproof.search.engine import relaxations as rx
 from netproof.search.engine import vectors as v
 from netproof.search.engine.alpha_beta import FIELDS, HUGE, AlphaBeta, climb, optimised_term
+from netproof.search.engine.on_sets import add_gain, start_on_sets
 from netproof.search.engine.products import drift, multiply_pairs
 from netproof.search.engine.relaxations import Relaxations
 from netproof.search.engine.sweep import ROWS, Sweep, multiply
@@ -99,6 +100,8 @@ def back_substitute(
             _bank(duals, scratch_row)
         elif source:
             multiply(wiring, sweep, table, source, True)
+    if len(duals.on_sets.g):
+        add_gain(sweep, relaxed, duals)
 
 
 @subroutine
@@ -120,6 +123,8 @@ def _forward(
         push = v.load(table, sweep.row_of[i]) * v.splat(high - low) * sharpness
         share = v.smaller(v.larger(v.splat(0.5) - push, zero), v.splat(1.0))
         v.store(table, sweep.row_of[i], v.multiply_add(share, v.splat(high - low), v.splat(low)))
+    if len(duals.on_sets.g):
+        start_on_sets(sweep, relaxed, duals)
     for source in range(1, len(sweep.counts) if rows.top < 0 else rows.top):
         members = sweep.members[wiring.starts[source] :][: sweep.counts[source]]
         if wiring.is_product[source]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from netproof.checker.cell import Cell, LayerUnits, allowance, units_of
 from netproof.checker.claim import Claim
+from netproof.checker.fast.sets import table_of
 from netproof.model.maps import Floats, Integers
 from netproof.search.engine.vectors import LaneSingles
 
@@ -32,6 +33,8 @@ class Relaxations(NamedTuple):
     has_ties: NDArray[np.bool_]
     corner_starts: Integers  # [variables + 1], into the next
     corners: LaneSingles  # [corners, 3]: Z, BELOW and ABOVE
+    sets: Floats  # the region's, as the fast checker has them
+    box: Floats  # [inputs, 2]
 
 
 def new_relaxations(claim: Claim) -> Relaxations:
@@ -49,7 +52,8 @@ def new_relaxations(claim: Claim) -> Relaxations:
     curves = [layer.curve for layer in network.layers]
     roles = [(False,) * 3, *((c.is_factor, c.is_bridge, c.has_ties) for c in curves)]
     is_factor, is_bridge, has_ties = np.repeat(roles, network.widths, axis=0).T.copy()
-    return Relaxations(lines, is_live, is_unstable, is_factor, is_bridge, has_ties, starts, corners)
+    flags, sets = (is_live, is_unstable, is_factor, is_bridge, has_ties), table_of(claim.sets)
+    return Relaxations(lines, *flags, starts, corners, sets, claim.box.copy())
 
 
 @np.errstate(all="ignore")
@@ -72,6 +76,8 @@ def draw_lines(
         lines[:, BIAS] = layer.bias
         is_unstable = layer.curve.is_unstable(cell.lower[own], cell.upper[own], layer.parameters.T)
         relaxed.is_unstable[own] = is_unstable & (size > _NEGLIGIBLE)
+    else:
+        relaxed.box[:] = np.column_stack([cell.post_lower[own], cell.post_upper[own]])
 
 
 @np.errstate(all="ignore")

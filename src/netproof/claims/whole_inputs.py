@@ -1,0 +1,77 @@
+"""Fitting a claim to a model that takes whole numbers or declares one-hot groups."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from netproof.claims.logic.boxes import NoWholeNumber, on_whole_numbers
+from netproof.claims.numbers import number_text
+from netproof.model.curve import Interval
+from netproof.model.errors import InputError, caused_by, naming, quoted
+from netproof.model.specification import Names, Region, Specification
+from netproof.runtimes.model import Model, WholeInput
+
+
+def require_taken(taken: WholeInput, ends: Interval | None, is_whole: bool) -> None:
+    wanted = f"the model takes only whole numbers from {taken.least:,} to {taken.most:,} there"
+    if not (ends and is_whole):
+        raise InputError(f"{wanted}; make the term of argmax, if, whole constants and integers")
+    if ends[0] < taken.least or ends[1] > taken.most:
+        raise InputError(f"{wanted}, but it can be {number_text(ends[ends[0] >= taken.least])}")
+
+
+def stated_for(taken: WholeInput, ends: Interval) -> Interval:
+    """Bounds that a claim states for the input, moved inward past any gaps between its values."""
+    if taken.is_cast and (ends[0] % 1 or ends[1] % 1):
+        raise InputError("the model truncates it to an index, so give it whole numbers as bounds")
+    if not (taken.values and taken.least <= ends[0] and ends[1] <= taken.most):
+        return ends
+    if not (inside := [value for value in taken.values if ends[0] <= value <= ends[1]]):
+        raise NoWholeNumber(f"the model takes only {taken.wording} there")
+    return Fraction(inside[0]), Fraction(inside[-1])
+
+
+def with_model_names(names: Names, model: Model) -> Names:
+    """With the model's categories, and those of its groups that the claim does not state again."""
+    stated = {group for _, group in names.groups}
+    declared = ((title, tuple(sorted(group))) for title, group in model.one_hot.items())
+    groups = [(title, group) for title, group in declared if group not in stated]
+    for title, group in groups:
+        for own, members in names.groups:
+            if own == title or not set(members).isdisjoint(group):
+                raise InputError(f"one_hot.{own}: it differs from the model's {quoted(title)}")
+    whole = sorted(model.whole_inputs.items())
+    categories = tuple((i, taken.categories) for i, taken in whole if taken.categories)
+    return replace(names, groups=(*names.groups, *groups), categories=categories)
+
+
+def on_model_inputs(claim: Specification, model: Model) -> Specification:
+    """Only the points that the model can take. A disjunct that has none is left out."""
+    if not (model.whole_inputs or model.one_hot):
+        return claim
+    names, regions = with_model_names(claim.naming, model), list[Region]()
+    for number, region in enumerate(claim.regions, start=1):
+        with naming(region.name):
+            try:
+                regions.append(_narrowed(region, names, model))
+            except InputError as error:
+                is_last = not regions and number == len(claim.regions)
+                if is_last or not (claim.disjuncts and caused_by(error, NoWholeNumber)):
+                    raise
+    has_names = claim.names or names.groups or names.categories
+    return replace(claim, regions=tuple(regions), names=names if has_names else None)
+
+
+def _narrowed(region: Region, names: Names, model: Model) -> Region:
+    groups = tuple(dict.fromkeys([*region.one_hot, *(group for _, group in names.groups)]))
+    integers = tuple(sorted({*region.integers, *model.whole_inputs}.union(*groups)))
+    box = list(zip(region.lower, region.upper, strict=True))
+    for i, taken in model.whole_inputs.items():
+        with naming(names.input(i)):
+            box[i] = stated_for(taken, box[i])
+    lower, upper = zip(*on_whole_numbers(box, integers, names.groups, names.input), strict=True)
+    for i, taken in model.whole_inputs.items():
+        with naming(names.input(i)):
+            require_taken(taken, (lower[i], upper[i]), True)
+    if (lower, upper) == (region.lower, region.upper):  # which others may tell by identity
+        lower, upper = region.lower, region.upper
+    return replace(region, lower=lower, upper=upper, integers=integers, one_hot=groups)
