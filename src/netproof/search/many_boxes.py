@@ -1,5 +1,7 @@
 """For many boxes with the same cases: one attack on all, and the hints of a short proof."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from netproof.checker.claim import Claim
@@ -45,14 +47,25 @@ def attack_boxes(claim: Claim, lower: Floats, upper: Floats) -> tuple[Floats, Fl
     return _best_of_tries(best, least, tried)
 
 
+class InnerSets(NamedTuple):
+    """A part of each box: a ball, and any choice of some categories."""
+
+    centres: Floats  # [inputs, boxes]
+    radii: Floats  # [inputs, 1]; 0 outside the ball
+    norm: int | None  # None if the ball is the box
+    groups: list[list[int]]  # of one-hot inputs that may change
+    codes: list[int]  # inputs that may be any whole number in the box, and have no gradient
+
+
 @np.errstate(all="ignore")
-def attack_balls(
-    claim: Claim, lower: Floats, upper: Floats, centres: Floats, radii: Floats, norm: int
+def attack_sets(
+    claim: Claim, lower: Floats, upper: Floats, sets: InnerSets
 ) -> tuple[Floats, Floats]:
-    """`attack_boxes` within an L1 or L2 ball in each box, by Frank and Wolfe's method (1956): each
-    step goes part of the way to the ball's lowest point on the tangent plane. `radii` is
-    [inputs, 1]; an input with a radius of 0 has its whole side of the box."""
-    slacks, count = Slacks(claim), lower.shape[1]
+    """`attack_boxes` within the sets, by Frank and Wolfe's method (1956): each step goes part of
+    the way to the ball's lowest point on the tangent plane. A group takes its lowest category on
+    that plane, and codes are drawn at random."""
+    centres, radii, norm, groups, codes = sets
+    slacks, count, random = Slacks(claim), lower.shape[1], np.random.default_rng(0)
     tried = min(_MOST_CASES, len(claim.region.cases))
     low, high, centre = (np.tile(ends, tried) for ends in (lower, upper, centres))
     by_case, run = slacks.by_case(x := centre)
@@ -60,20 +73,23 @@ def attack_balls(
     best, least = x.copy(), by_case.min(axis=0)
     for step in range(_STEPS):
         g = np.nan_to_num(slacks.gradient(run, cases)[0])
-        end = np.where(g < 0, high, low)
-        pull = np.abs(g) * radii * (end != centre)
-        room = np.where(radii > 0, np.abs(end - centre) / radii, 0)
-        shares = pull / np.linalg.norm(pull, axis=0) if norm == 2 else _greedy_shares(pull, room)
-        target = np.where(radii > 0, centre - np.sign(g) * np.nan_to_num(shares) * radii, end)
+        room = np.where(radii > 0, np.abs(np.where(g < 0, high, low) - centre) / radii, 0)
+        target = centre - np.sign(g) * radii * _shares(np.abs(g) * radii * (room > 0), room, norm)
         x = np.clip(x + (target - x) * 2 / (step + 2), low, high)
+        for group in groups:
+            x[group] = np.arange(len(group))[:, None] == g[group].argmin(axis=0)
+        x[codes] = np.floor(random.uniform(low[codes], high[codes] + 1))
         by_case, run = slacks.by_case(x)
         is_lower = by_case.min(axis=0) < least
         best[:, is_lower], least[is_lower] = x[:, is_lower], by_case[:, is_lower].min(axis=0)
     return _best_of_tries(best, least, tried)
 
 
-def _greedy_shares(pull: Floats, room: Floats) -> Floats:
-    """A budget of 1 for each column, spent on the strongest pulls first, each up to its room."""
+def _shares(pull: Floats, room: Floats, norm: int | None) -> Floats:
+    """How much of its radius each input uses. In L1 the strongest pulls go first, each as far as
+    its room."""
+    if norm != 1:
+        return np.nan_to_num(pull / np.linalg.norm(pull, axis=0)) if norm else room
     order, shares = np.argsort(-pull, axis=0), np.zeros_like(pull)
     own = np.take_along_axis(room, order, axis=0)
     np.put_along_axis(shares, order, np.clip(1 - (own.cumsum(axis=0) - own), 0, own), axis=0)

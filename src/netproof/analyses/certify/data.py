@@ -14,20 +14,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netproof.analyses.certify.kinds import ColumnKinds
+from netproof.analyses.certify.kinds import ColumnKinds, model_text_columns
 from netproof.analyses.certify.movement import Domain
 from netproof.analyses.loading import FileName
 from netproof.analyses.settings import Number, exact
 from netproof.claims.numbers import approximate, counted, number_text, parse_number
 from netproof.formats.data.arrays import DataArrays
-from netproof.formats.data.categories import TextColumns
+from netproof.formats.data.categories import Encoding, TextColumns
 from netproof.formats.data.names import NameIndex, label_key, listed
 from netproof.formats.data.reader import DataFile, DataRows
-from netproof.formats.onnx.labels import Labels
+from netproof.formats.models import fitted_to
+from netproof.formats.onnx.labels import Labels, labels_of
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.network import Network
 from netproof.model.specification import Ends, Point
+from netproof.runtimes.model import Model
 
 DataTable = DataFile | DataArrays
 _DIGITS = 12  # of a standard deviation, so that the order of the rows does not show in it
@@ -54,6 +56,26 @@ def open_table(
         with suppress(InputError):  # a graph's inputs need not be named after any columns
             return opened(names.inputs)
     return opened(names.columns)
+
+
+def open_for(
+    model: Model,
+    inputs: ArrayLike | FileName,
+    labels: ArrayLike,
+    ignore: Sequence[str],
+    has_values: bool,
+) -> tuple[DataTable, Model]:
+    """The table as the model's inputs, and the model, or a row of its batch if that fits."""
+    names = labels_of(model)
+    table = open_table(inputs, labels, names, ignore, model_text_columns(model, names), has_values)
+    model = fitted_to(len(table.columns), model)
+    with blaming(table):
+        require_fit(table, model.network)
+    if any(whole.categories for whole in model.whole_inputs.values()):
+        # Columns that went by position are only now known by name.
+        text = model_text_columns(model, Labels(table.columns))
+        table.encoding = Encoding(table.encoding.sources, text, table.columns)
+    return table, model
 
 
 def blaming(table: DataTable) -> AbstractContextManager[None]:

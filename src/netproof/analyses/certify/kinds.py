@@ -1,5 +1,6 @@
 """Which inputs of a table are whole numbers or categories, as the model or the user says."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -66,11 +67,15 @@ class ColumnKinds:
 
     def require_met(self, rows: DataRows) -> None:
         """Every row must itself be one of the points that these kinds allow."""
-        for i in self.integers:
-            texts = rows.texts[i :: len(self.columns)]
+        if not self.integers:
+            return
+        cells = np.array(rows.texts, object).reshape(len(rows), -1)
+        for places in self._alike:
+            texts = cells[:, places].ravel().tolist()
             for text in dict.fromkeys(texts):
-                if fault := self._fault(i, parse_number(text)):
-                    place = f"{rows.place(texts.index(text))}, column {quoted(self.columns[i])}"
+                if fault := self._fault(places[0], parse_number(text)):
+                    row, k = divmod(texts.index(text), len(places))
+                    place = f"{rows.place(row)}, column {quoted(self.columns[places[k]])}"
                     raise InputError(f"{place}: {text} {fault}")
         for name, group in self.groups.items():
             sums = rows.values[:, group].sum(axis=1)
@@ -88,6 +93,14 @@ class ColumnKinds:
         if (whole := self.known.get(i)) and not whole.takes(value):
             return f"is no value that the model is read at; it must be {whole.wording}"
         return None
+
+    @cached_property
+    def _alike(self) -> list[list[int]]:
+        """The whole numbers, in lists that take the same values, as an image's pixels do."""
+        by_kind = defaultdict[object, list[int]](list)
+        for i in self.integers:
+            by_kind[self.known.get(i), self.categorical.get(i)].append(i)
+        return list(by_kind.values())
 
     @cached_property
     def _names(self) -> NameIndex:

@@ -14,7 +14,7 @@ from netproof.analyses.caveats import caveats
 from netproof.analyses.certify import data, tasks
 from netproof.analyses.certify.checkpoint import CertifyCheckpoint
 from netproof.analyses.certify.data import domain_of
-from netproof.analyses.certify.kinds import Column, OneHotGroups, kinds_of, model_text_columns
+from netproof.analyses.certify.kinds import Column, OneHotGroups, kinds_of
 from netproof.analyses.certify.movement import (
     Movement,
     RadiusSetting,
@@ -34,7 +34,6 @@ from netproof.claims.problem import Problem
 from netproof.formats.data.names import listed
 from netproof.formats.data.reader import DataRows
 from netproof.formats.files import Writes
-from netproof.formats.models import fitted_to
 from netproof.formats.onnx.labels import labels_of
 from netproof.formats.wording.arithmetics import ArithmeticWords, seen_notes
 from netproof.jobs.workers import Errand, cause_of, dispatch
@@ -95,13 +94,10 @@ class Certification:
         require_inputs_spared([settings.out, settings.html], model, loaded, inputs)
         names = labels_of(loaded)
         self.sources, self.settings = (model, inputs), settings
-        tolerance, text = _tolerance_of(settings, loaded), model_text_columns(loaded, names)
-        has_values = tolerance is not None
-        table = data.open_table(inputs, labels, names, settings.ignore, text, has_values)
-        self.table = table
-        network = (loaded := fitted_to(len(table.columns), loaded)).network
+        has_values = (tolerance := _tolerance_of(settings, loaded)) is not None
+        table, loaded = data.open_for(loaded, inputs, labels, settings.ignore, has_values)
+        self.table, network = table, loaded.network
         with data.blaming(table):
-            data.require_fit(table, network)
             kinds = kinds_of(table.columns, loaded, settings.integers, settings.one_hot)
             self.moves = moves = moves_of(settings.radius, settings.columns, kinds)
         if has_values:

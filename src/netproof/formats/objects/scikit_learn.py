@@ -89,7 +89,8 @@ def _converted(converter: Any, estimator: Any, columns: _Columns) -> Any:
     """With an input for each column, in their order, unless all are floats in one matrix."""
     types, helper = import_module("skl2onnx.common.data_types"), import_module("onnx.helper")
     elements, count = columns.elements, len(columns.elements)
-    names = columns.names or [f"x{k}" for k in range(count)]
+    spare = [f"column {k + 1}" for k in range(count)]  # skl2onnx makes no name with a space
+    names, own = columns.names or spare, spare if columns.names else [f"x{k}" for k in range(count)]
 
     def typed(element: int, width: int) -> Any:
         return getattr(types, f"{_TYPES[element]}TensorType")([None, width])
@@ -98,15 +99,13 @@ def _converted(converter: Any, estimator: Any, columns: _Columns) -> Any:
     inner = [INT64 if element == BOOL else element for element in elements]
     initial = [(name, typed(element, 1)) for name, element in zip(names, inner, strict=True)]
     initial = initial if is_by_column else [("X", typed(FLOAT, count))]
-    # By default a pipeline asks its last step for a map of classes, which some cannot give.
-    is_chain = hasattr(estimator, "steps") and hasattr(estimator, "classes_")
-    options = {id(estimator): {"zipmap": False}} if is_chain else None
+    # A pipeline would pass this class the option of a map of classes, which it does not have.
+    options: dict[type, object] = {import_module("sklearn.svm").LinearSVC: {}}
     model = converter.convert_sklearn(estimator, "estimator", initial, options=options)
     if not is_by_column and set(elements) == {FLOAT}:
         return model
     # skl2onnx takes neither truth values nor a matrix of mixed types, so each gets a cast.
-    graph, own = model.graph, [f"column {k + 1}" for k in range(count)]
-    taken = [info.name for info in graph.input]
+    graph, taken = model.graph, [info.name for info in model.graph.input]
     if is_by_column:
         front = [
             helper.make_node("Cast", [a], [b], to=INT64)
