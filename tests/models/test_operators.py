@@ -11,7 +11,7 @@ from models.random_functions import FUNCTIONS
 from models.random_operators import MAKERS
 from models.recurrent import random_layer
 from models.spellings import SPELLINGS, spelled
-from models.wholes import JUMP_CASES, WHOLE_CASES, jump_case, whole_case
+from models.wholes import JUMP_CASES, ML, WHOLE_CASES, jump_case, whole_case
 from onnx import TensorProto, helper, numpy_helper
 
 from netproof.formats.onnx.reader import NEWEST_OPSET, OLDEST_OPSET
@@ -128,6 +128,39 @@ CASES = {
     "squeeze all": ([1, 4, 1], lambda g: g.MatMul(g.Squeeze(g.x), g.random(4, 2))),
     "squeeze by attribute": (ROW, lambda g: g.Squeeze(g.x, axes=[0]), 11),
     "gather elements": (GRID, lambda g: g.GatherElements(g.x, [[3, -1], [0, 2]], axis=1)),
+    "assign": (
+        GRID,
+        lambda g: g.ScatterND(g.x, [[0, -1], [2, 1]], g.Neg(g.Gather(g.Gather(g.x, 1), [0, 3]))),
+    ),
+    "assign a constant": (GRID, lambda g: g.ScatterND(g.x, [[1]], g.random(1, 4))),
+    "assign into zeros": (ROW, lambda g: g.ScatterND(np.zeros((3, 4), "f"), [[-1]], g.x)),
+    "assign to a shape": (GRID, lambda g: g.Reshape(g.x, g.ScatterElements([2, 1], [1], [6]))),
+    "scatter": (ROW, lambda g: g.ScatterElements(g.random(2, 5), [[4, 0, 1, -2]], g.x, axis=1)),
+    "scatter sums": (
+        ROW,
+        lambda g: g.ScatterElements(g.x, [[1, 3, 1, 1]], g.x, axis=1, reduction="add"),
+    ),
+    **{
+        f"scatter {name}": (
+            ROW,
+            lambda g, name=name: g.ScatterElements(
+                g.x, [[2, 3, 1, 0]], g.Sin(g.x), axis=-1, reduction=name
+            ),
+        )
+        for name in ("max", "min", "mul")
+    },
+    "linear regressor": (
+        GRID,
+        lambda g: g.LinearRegressor(
+            g.x, coefficients=g.random(8), intercepts=[0.5, -1.0], targets=2, **ML
+        ),
+    ),
+    "no intercept": (
+        ROW,
+        lambda g: g.LinearRegressor(g.x, coefficients=g.random(4), targets=1, **ML),
+    ),
+    "normalizer": (GRID, lambda g: g.Normalizer(g.x, norm="L1", **ML)),
+    "normalizer by the largest": (GRID, lambda g: g.Normalizer(g.Exp(g.x), norm="MAX", **ML)),
     "sub": (GRID, lambda g: g.Sub(g.random(4), g.Sub(g.x, g.random(3, 1)))),
     "sum": (ROW, lambda g: g.Sum(g.x, g.random(4), g.Abs(g.x))),
     "tanh": (ROW, lambda g: g.Tanh(g.x)),
@@ -171,7 +204,8 @@ def test_no_operator_goes_untested():
     tested |= {node.op_type for case in SPELLINGS.values() for node in spelled(case.build)[0].nodes}
     others = *map(whole_case, WHOLE_CASES), *map(jump_case, JUMP_CASES)
     tested |= {node.op_type for graph, _ in others for node in graph.nodes}
-    assert set(map(short_name, operators())) - tested == {"ArgMax", "ZipMap"}  # in exported files
+    elsewhere = {"ArgMax", "LinearClassifier", "Round", "ZipMap"}  # in tests of their own
+    assert set(map(short_name, operators())) - tested == elsewhere
 
 
 MOVES = [  # each takes two 3×3 tensors and gives one

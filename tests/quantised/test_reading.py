@@ -70,7 +70,7 @@ def test_a_rewrite_that_changes_outputs_leaves_no_float32_verdict(build, reason)
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
-        (lambda g: layer(g, weights(g), g.random(16)), "quantises the float weights"),
+        (lambda g: layer(g, weights(g), 1e6 * g.random(16)), "quantises the float weights"),
         (lambda g: layer(g, weights(g), bias(g), alpha=0.5), "by alpha"),
         (
             lambda g: layer(
@@ -221,7 +221,7 @@ def test_a_product_of_codes_is_read_but_not_exported(tmp_path):
     ("build", "message"),
     [
         (lambda g: rounded(g, g.x, kind=np.int16), "int16 is not supported"),
-        (lambda g: g.DequantizeLinear(g.QuantizeLinear(g.x, STEP, output_dtype=22), STEP), "int4"),
+        (lambda g: g.DequantizeLinear(g.QuantizeLinear(g.x, STEP, output_dtype=26), STEP), "int2"),
         (lambda g: g.Relu(g.QuantizeLinear(g.x, STEP)), "not supported on quantised values"),
         (lambda g: rounded(g, g.x, g.ReduceMax(g.x, keepdims=0)), "dynamic quantisation"),
         (lambda g: rounded(g, g.x, np.float32(0)), "a scale is not between"),

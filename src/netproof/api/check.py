@@ -5,6 +5,7 @@ from pathlib import Path
 
 from netproof.analyses import check as analysis
 from netproof.analyses.check import Checked
+from netproof.analyses.earlier import as_certified
 from netproof.analyses.loading import (
     CertificateSource,
     FileName,
@@ -50,6 +51,7 @@ def check(
         load_certificate(certificate),
     )
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
+    problem = as_certified(problem, specification, proof)
     return analysis.check(problem, proof, arithmetic, options, reference)
 
 
@@ -91,5 +93,6 @@ def write_lean_proof(
         load_problem(model, specification, runtime=runtime),
         load_certificate(certificate),
     )
+    problem = as_certified(problem, specification, proof)
     asked = LeanProof(Path(directory), compiled=compiled)
     return ask_lean(problem, proof, asked, arithmetic, options, progress)

@@ -35,6 +35,7 @@ def check(
     """
     from netproof.analyses import check as analysis
     from netproof.analyses.caveats import assumes_function_error
+    from netproof.analyses.earlier import as_certified
     from netproof.analyses.loading import load_certificate, load_problem
     from netproof.analyses.settings import search_options
     from netproof.claims.numbers import counted
@@ -46,6 +47,7 @@ def check(
         load_certificate(certificate),
     )
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
+    problem = as_certified(problem, spec, proof)
     checked = analysis.check(problem, proof, arithmetic, options, reference)
     words = ArithmeticWords.of(problem.models)
     if as_json:

@@ -25,7 +25,7 @@ _BY_ELEMENT = {
 _BY_ROW = {
     *("AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "GlobalAveragePool"),
     *("GlobalMaxPool", "GroupNormalization", "InstanceNormalization", "MaxPool", "ZipMap"),
-    "OneHotEncoder",
+    *("LinearClassifier", "LinearRegressor", "Normalizer", "OneHotEncoder"),
 }
 
 
@@ -123,6 +123,6 @@ def _leaves_first_axis(node: OperatorNode, signals: list[Signal], result_rank: i
         case "Slice":
             axes = node.listed(3, "axes", 10)
         case _:
-            return name in _BY_ROW
+            return name in _BY_ROW and (rank > 1 or not name.startswith(("Linear", "Normalizer")))
     rank = result_rank if name == "Unsqueeze" else rank
     return all(axis % rank for axis in axes or [0])

@@ -20,7 +20,7 @@ class Quantiser(NamedTuple):
 
 @dataclass(frozen=True)
 class Ending:
-    softmax: str | None = None  # "Softmax" or "LogSoftmax"
+    softmax: str | None = None  # "Softmax", "LogSoftmax", or "Sigmoid" for two opposite scores
     quantiser: Quantiser | None = None  # of a Softmax
     gives: Literal["values", "codes", "class"] = "values"  # the most that any output tells
     last_wins: bool = False  # of equal values, if it gives only the class

@@ -23,6 +23,7 @@ class Decision:
     shape: tuple[int, ...] | None  # while it still holds one probability for each score
     ending: Ending = Ending()  # noqa: RUF009  (it is frozen)
     labels: Array | None = None  # what a class is given as, by position, if those are numbers
+    maker: Operation | None = None  # a LinearClassifier that has the scores; they may have no name
 
     @property
     def is_class(self) -> bool:
@@ -81,12 +82,23 @@ class Codes:
     def shape(self) -> tuple[int, ...]:
         return self.values.shape
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.zero.dtype
+
+
+@dataclass(frozen=True)
+class Unread:
+    """One result of a node, which is refused only if something needs it."""
+
+    reason: str
+
 
 class NotInOpsetError(InputError):
     """The node has an attribute or an operand too many, or one too few, for its opset."""
 
 
-NodeValue = Numeric | Decision | Predicate | Codes
+NodeValue = Numeric | Decision | Predicate | Codes | Unread
 
 
 class OperatorNode:
@@ -133,6 +145,8 @@ class OperatorNode:
             )
         if isinstance(value, Predicate):
             raise InputError(f"it cannot take the result of {value.node} as operand {index + 1}")
+        if isinstance(value, Unread):
+            raise InputError(value.reason)
         if isinstance(value, Codes):
             raise InputError(f"operand {index + 1} is quantised, where a float is needed")
         return value

@@ -13,6 +13,12 @@ Array = NDArray[Any]
 
 # Element types, numbered as attributes such as Cast's `to` give them.
 FLOAT, UINT8, INT8, INT32, INT64, STRING, BOOL, FLOAT16, DOUBLE = 1, 2, 3, 6, 7, 8, 9, 10, 11
+UINT4, INT4 = 21, 22
+# Held in bytes. Only quantisers and a few moves may take them, since other results lose the mark.
+FOUR_BITS = {
+    UINT4: np.dtype("u1", metadata={"bits": 4}),
+    INT4: np.dtype("i1", metadata={"bits": 4}),
+}
 _DTYPES = {
     FLOAT: "<f4",
     UINT8: "u1",
@@ -26,7 +32,7 @@ _DTYPES = {
 _OTHER_TYPES = {
     **{4: "uint16", 5: "int16", STRING: "string", 12: "uint32", 13: "uint64", 16: "bfloat16"},
     **dict.fromkeys((17, 18, 19, 20, 24), "float8"),
-    **{21: "uint4", 22: "int4", 23: "float4", 25: "uint2", 26: "int2"},
+    **{UINT4: "uint4", INT4: "int4", 23: "float4", 25: "uint2", 26: "int2"},
 }
 TWICE = "it has an attribute twice; the file is damaged, so export it again"
 
@@ -38,6 +44,15 @@ def element_type(code: int) -> np.dtype[Any]:
             "export the model in float32, or quantise it to int8 or uint8"
         )
     return np.dtype(_DTYPES[code])
+
+
+def has_four_bits(dtype: np.dtype[Any]) -> bool:
+    return bool(dtype.metadata)
+
+
+def code_limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    limits, shift = np.iinfo(dtype), 4 * has_four_bits(dtype)
+    return limits.min >> shift, limits.max >> shift
 
 
 class AttributeType(IntEnum):

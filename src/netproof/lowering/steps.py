@@ -19,9 +19,10 @@ MAX_NUMBERS = 2**27  # in all tensors together
 MAX_UNITS, MAX_STEPS = 2**22, 40_000
 PADDING = -1  # in place of a unit: a term that is left out
 # Activations that only stand in for something, while a later node may still make sense of it.
-SIGN, MASKED = "sign", "masked"
+SIGN, ROUND, MASKED = "sign", "round", "masked"
 STAND_INS = {
     SIGN: "it jumps at 0, so it is no part of Softshrink",
+    ROUND: "it is supported only beside a Clip to whole numbers up to 255 in size",
     MASKED: "a weight is infinite, which is supported only as a mask on the scores of a softmax",
 }
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ from netproof.lowering.node import (
     Operator,
     OperatorNode,
     Predicate,
+    Unread,
     Whole,
 )
 from netproof.lowering.operation import Attribute, AttributeType, Operation
-from netproof.lowering.operators import conditions, heads, integers
+from netproof.lowering.operators import conditions, heads, integers, linear_models
 from netproof.lowering.operators.catalogue import operators
 from netproof.lowering.quantised.grids import Grids
 from netproof.lowering.quantised.operators import Quantisation
@@ -32,6 +34,10 @@ from netproof.model.errors import InputError
 
 Inspector = Callable[[OperatorNode, list[NodeValue]], None]  # shown each node, with its results
 _OPSET = 19
+_CUTTING: dict[str, Operator] = {
+    **dict.fromkeys(("LogSoftmax", "Softmax"), heads.cut_softmax),
+    "LinearClassifier": partial(linear_models.classifier, is_final=True),
+}
 _KINDS = {int: AttributeType.INT, float: AttributeType.FLOAT, list: AttributeType.INTS}
 
 
@@ -103,7 +109,7 @@ class GraphWalk:
                     operation for operation in form.operations if operation is not stored
                 ]
                 for operation in form.operations:
-                    is_cut = position in final and operation.name.endswith("Softmax")
+                    is_cut = position in final and operation.name in _CUTTING
                     self._read(operation, form.opset or self._opset, is_cut)
 
     def outputs(
@@ -113,7 +119,7 @@ class GraphWalk:
         `check_classes` is given their number, to refuse a file whose class names do not fit it."""
         self.recorder.node = "the output"
         with blaming(self.recorder.node):
-            results = [self._look_up(name) for name in names]
+            results = self._with_one_order([self._look_up(name) for name in names], names)
             signals = [self._output_signal(result) for result in results]
             self.recorder.reserve([sum(signal.units.size for signal in signals)])
             rows = [signal.units.ravel() for signal in signals]
@@ -122,22 +128,40 @@ class GraphWalk:
             decisions = [result for result in results if isinstance(result, Decision)]
             if not decisions:
                 return Signal(np.concatenate(rows)), None
-            if not all(np.array_equal(row, rows[0]) for row in rows):
+            scores = decisions[0].scores.units.ravel()
+            if not all(
+                np.array_equal(row, scores)
+                or (len(row) == 1 and row[0] in scores and not isinstance(result, Decision))
+                for row, result in zip(rows, results, strict=True)
+            ):
                 raise InputError(
                     f"{decisions[0].head} gives only some of the outputs; "
                     "export the model without it"
                 )
-            check_classes(rows[0].size)
+            check_classes(scores.size)
             shows_scores = len(decisions) < len(results)
-            return Signal(rows[0]), heads.merged(decisions, shows_scores)
+            return Signal(scores), heads.merged(decisions, shows_scores)
+
+    def _with_one_order(self, results: list[NodeValue], names: Sequence[str]) -> list[NodeValue]:
+        """scikit-learn gives a label from scores, and probabilities that it computes from those."""
+        for name, result in zip(names, results, strict=True):
+            if isinstance(result, Decision) and result.head == "ZipMap":
+                name, result = result.scores_name, result.scores
+            if isinstance(result, Signal):
+                return [
+                    heads.on_values(self.recorder, y, result, name)
+                    if isinstance(y, Decision)
+                    else y
+                    for y in results
+                ]
+        return results
 
     def _read(self, operation: Operation, opset: int, is_cut: bool) -> None:
         recorder = self.recorder
         operands = [self._look_up(name) if name else None for name in operation.inputs]
         node = OperatorNode(operation, operands, opset, recorder, self._batch, self._dequantised)
-        results = _apply(
-            heads.cut_softmax if is_cut else self._operators[operation.full_name], node
-        )
+        operator = _CUTTING[operation.name] if is_cut else self._operators[operation.full_name]
+        results = _apply(operator, node)
         for inspect in self.inspectors:
             inspect(node, results)
         if self._batch:
@@ -155,6 +179,8 @@ class GraphWalk:
         return self.values[name]
 
     def _output_signal(self, result: NodeValue) -> Signal:
+        if isinstance(result, Unread):
+            raise InputError(result.reason)
         if isinstance(result, Predicate):
             result = jumps.value_of(self.recorder, result)
         if isinstance(result, Whole):

@@ -7,7 +7,7 @@ from enum import StrEnum
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from netproof.lowering.ending import Ending
 from netproof.model.binary32 import Singles, run_reference
 from netproof.model.errors import InputError, quoted
 from netproof.model.evidence import Granted, Objections
-from netproof.model.maps import Numbers
+from netproof.model.maps import Floats, Numbers
 from netproof.model.network import Network
 from netproof.model.specification import Ends, Shape
 from netproof.model.verdict import Arithmetic, Assumption
@@ -26,6 +26,7 @@ FLOAT64_REFUSAL = (
 )
 UNCHECKED = "Our reading of the model was not compared with a runtime"  # how such a note begins
 _MOST_LISTED = 12
+Points = TypeVar("Points", bound=Numbers)
 
 
 class Evaluation(StrEnum):
@@ -153,16 +154,16 @@ class Model:
         return len(self.tensors) > 1 and self.tensor is None and not self.head
 
     @cached_property
-    def _whole_ranges(self) -> tuple[list[int], Singles]:
+    def _whole_ranges(self) -> tuple[list[int], Floats]:
         ends = [(whole.least, whole.most) for whole in self.whole_inputs.values()]
-        return list(self.whole_inputs), np.array(ends, np.float32).reshape(-1, 2).T
+        return list(self.whole_inputs), np.array(ends, np.float64).reshape(-1, 2).T
 
-    def nearest_taken(self, points: Singles) -> Singles:
+    def nearest_taken(self, points: Points) -> Points:
         """The points [n, inputs], moved to where each whole input has a value that it takes. A
         number in a gap moves down, where the network gives the same."""
         if not self.whole_inputs:
             return points
-        (places, ends), moved = self._whole_ranges, np.array(points)
+        (places, ends), moved = self._whole_ranges, points.copy()
         moved[:, places] = np.rint(np.nan_to_num(moved[:, places])).clip(*ends)
         for i, whole in self.whole_inputs.items():
             if whole.values:

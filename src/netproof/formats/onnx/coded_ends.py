@@ -20,6 +20,7 @@ from netproof.lowering.operation import (
     AttributeType,
     Operation,
     element_type,
+    has_four_bits,
 )
 from netproof.lowering.quantised.qdq_form import QdqForm
 from netproof.lowering.walk import GraphWalk, blaming
@@ -114,7 +115,7 @@ def _require_one_meaning(
         if zero is None:
             zero = np.zeros((), element_type(element))
         assert isinstance(scale, np.ndarray) and isinstance(zero, np.ndarray)
-        if zero.dtype != element_type(element):
+        if zero.dtype != element_type(element) or has_four_bits(zero.dtype):
             raise InputError(
                 f"it is {element_type(element)}, but its zero point at {reader.place} is "
                 f"{zero.dtype}; export the model again"
@@ -138,6 +139,8 @@ def real_outputs(graph: Message, walk: GraphWalk) -> tuple[list[str], list[Tenso
     for number, name in enumerate(names):
         value, coding = walk.values.get(name), None
         real: NodeValue | None = None
+        if isinstance(value, Codes) and has_four_bits(value.dtype):
+            raise InputError(f"the output {name!r} has 4 bits; end it with a DequantizeLinear")
         if isinstance(value, Codes):
             real, coding = value.values, _noted(walk, "output", name, _coding(value))
         elif isinstance(value, Decision) and value.ending.gives == "codes":

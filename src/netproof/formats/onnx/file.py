@@ -150,11 +150,6 @@ class ModelFile:
             self.model = ModelProto()
         if not self.model.graph.output or not self.model.opset_import:
             raise InputError(_NOT_ONNX)
-        if self.model.functions:
-            raise InputError(
-                f"it defines the function {self.model.functions[0].name!r}; "
-                "expand it with onnx.inliner.inline_local_functions"
-            )
 
     def with_side_files(self, folder: Path | None) -> tuple["ModelFile", tuple[Path, ...]]:
         """The model with all its data inside, and the files that this came from."""
@@ -171,4 +166,6 @@ class ModelFile:
 
 def _tensors(model: Message) -> Iterator[Message]:
     yield from model.graph.initializer
-    yield from (attribute.t for node in model.graph.node for attribute in node.attribute)
+    for owner in model.graph, *model.functions:
+        yield from (attribute.t for node in owner.node for attribute in node.attribute)
+    yield from (attribute.t for owner in model.functions for attribute in owner.attribute_proto)

@@ -128,6 +128,11 @@ def _classes_in_head(graph: Message) -> list[object]:
         labels = next((chosen[name] for name in node.input if name in chosen), None)
         if node.op_type == "ArgMax":
             labels = []
+        elif node.op_type == "LinearClassifier":
+            listed = (a for a in node.attribute if a.name.startswith("classlabels"))
+            last = [name for a in listed for name in (*a.ints, *a.strings)]
+            chosen |= dict.fromkeys(node.output[:1], last)
+            continue
         elif (
             node.op_type == "ArrayFeatureExtractor"
             and labels is not None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from netproof.formats.onnx import outputs
 from netproof.formats.onnx.file import ModelFile
+from netproof.formats.onnx.functions import expanded
 from netproof.formats.onnx.nodes import operations_of, require_supported, running_order
 from netproof.formats.onnx.schema import STANDARD_DOMAINS
 from netproof.formats.onnx.walk import Plan, free_inputs, input_shape, read_graph
@@ -20,20 +21,24 @@ from netproof.runtimes.onnxruntime.runtime import OnnxRuntime, file_of
 
 OLDEST_OPSET = 6
 NEWEST_OPSET = 25  # the newest tested; later ones are read unless they add an attribute
+_USUAL = Plan()
 
 
-def read_onnx(content: bytes, folder: Path | None, tensor: str | int | None = None) -> Model:
+def read_onnx(
+    content: bytes, folder: Path | None, tensor: str | int | None = None, plan: Plan = _USUAL
+) -> Model:
     """`folder` is where side files may be, and `tensor` the one output that is meant."""
     file = ModelFile(content)
     names = tuple(outputs.output_names(file.model.graph))
     position = None if tensor is None else outputs.position_of(names, tensor)
-    whole, file = file, outputs.narrowed(file, position)
+    whole, flat = file, expanded(file)
+    file = outputs.narrowed(flat, position)
     is_whole = file is whole
     try:
         require_supported(file.model.graph)
         file, side_files = file.with_side_files(folder)
-        model = _read_somehow(file)
-        refusal, runnable = propagation.refusal(whole.model.graph, file.model.graph), file_of(model)
+        model = _read_somehow(file, plan)
+        refusal, runnable = propagation.refusal(flat.model.graph, file.model.graph), file_of(model)
         assert runnable is not None
         uncut = None if is_whole else _with_side_files(whole, folder)
         given = file.content if is_whole else uncut or content
@@ -58,17 +63,17 @@ def _with_side_files(file: ModelFile, folder: Path | None) -> bytes | None:
     return None
 
 
-def _read_somehow(file: ModelFile) -> Model:
+def _read_somehow(file: ModelFile, plan: Plan) -> Model:
     """A fixed batch is cut to a row, and then a final softmax computed, only if it must be."""
     try:
-        return _read(file, Plan())
+        return _read(file, plan)
     except InputError:
-        if row := _one_row(file):
+        if row := _one_row(file, plan):
             return row
         graph = file.model.graph
         if not heads.final_softmaxes(operations_of(graph), running_order(graph.node)):
             raise
-    return _read(file, Plan(cuts_softmax=False))
+    return _read(file, plan._replace(cuts_softmax=False))
 
 
 def one_row_of(model: Model) -> Model | None:
@@ -85,6 +90,17 @@ def one_row_of(model: Model) -> Model | None:
     return replace(row, runtime=runtime, float32_refusal=refusal, **kept)
 
 
+def earlier_reading(model: Model) -> Model | None:
+    """As netproof 0.2 read the model, if that differs: with no room for the biases that onnxruntime
+    quantises, and so for the reals alone."""
+    if not ((file := file_of(model)) and model.network.is_quantised):
+        return None
+    with suppress(InputError):
+        earlier = read_onnx(file.as_given, None, model.tensor, Plan(covers_float_biases=False))
+        return earlier if earlier.digest != model.digest else None
+    return None
+
+
 def with_onnx_tensor(model: Model, position: int) -> Model:
     """One of the several outputs of a model that was read before."""
     content = (file.whole or file.content) if (file := file_of(model)) else b""
@@ -95,11 +111,11 @@ def with_onnx_tensor(model: Model, position: int) -> Model:
     return replace(read_onnx(content, None, position), side_files=model.side_files)
 
 
-def _one_row(file: ModelFile) -> Model | None:
+def _one_row(file: ModelFile, plan: Plan = _USUAL) -> Model | None:
     with suppress(InputError):
         shapes = [input_shape(info) for info in free_inputs(file.model.graph)]
         if batch := batches.fixed_size(shapes):
-            return _read(file, Plan(batch))
+            return _read(file, plan._replace(batch=batch))
     return None
 
 

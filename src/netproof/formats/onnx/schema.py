@@ -24,7 +24,16 @@ MESSAGES = {
         "functions": (25, "*Function"),
     },
     "OperatorSet": {"domain": (1, "string"), "version": (2, "int64")},
-    "Function": {"name": (1, "string")},
+    "Function": {
+        "name": (1, "string"),
+        "input": (4, "*string"),
+        "output": (5, "*string"),
+        "node": (7, "*Node"),
+        "opset_import": (9, "*OperatorSet"),
+        "domain": (10, "string"),
+        "attribute_proto": (11, "*Attribute"),
+        "overload": (13, "string"),
+    },
     "Graph": {
         "node": (1, "*Node"),
         "name": (2, "string"),
@@ -41,6 +50,7 @@ MESSAGES = {
         "op_type": (4, "string"),
         "attribute": (5, "*Attribute"),
         "domain": (7, "string"),
+        "overload": (8, "string"),
     },
     "Attribute": {
         "name": (1, "string"),
@@ -52,6 +62,7 @@ MESSAGES = {
         "ints": (8, "*int64"),
         "strings": (9, "*bytes"),
         "type": (20, "int32"),
+        "ref_attr_name": (21, "string"),
     },
     "Tensor": {
         "dims": (1, "*int64"),

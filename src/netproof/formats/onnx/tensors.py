@@ -7,7 +7,16 @@ import numpy as np
 
 from netproof.formats.onnx.schema import Message
 from netproof.formats.reading import refuse_lfs_pointer
-from netproof.lowering.operation import DOUBLE, FLOAT, FLOAT16, INT64, STRING, Array, element_type
+from netproof.lowering.operation import (
+    DOUBLE,
+    FLOAT,
+    FLOAT16,
+    FOUR_BITS,
+    INT64,
+    STRING,
+    Array,
+    element_type,
+)
 from netproof.model.errors import InputError, naming
 
 MAX_SIDE_BYTES = 2**29
@@ -20,6 +29,8 @@ def to_array(tensor: Message, raw_data: memoryview | None = None) -> Array:
     """`raw_data` stands for the tensor's own, if that was left in the file."""
     if tensor.data_type == STRING:  # class names: nothing computes with them
         return np.array([], dtype=str)
+    if tensor.data_type in FOUR_BITS:
+        return _unpacked(tensor, raw_data or tensor.raw_data or list(tensor.int32_data))
     dtype, shape = element_type(tensor.data_type), tuple(tensor.dims)
     if raw_data is not None or tensor.HasField("raw_data"):
         data = tensor.raw_data if raw_data is None else raw_data
@@ -38,6 +49,22 @@ def to_array(tensor: Message, raw_data: memoryview | None = None) -> Array:
     return values.reshape(shape)
 
 
+def _unpacked(tensor: Message, data: memoryview | bytes | list[int]) -> Array:
+    """Two codes share a byte, with the first in its low half."""
+    dtype, packed = FOUR_BITS[tensor.data_type], np.frombuffer(bytes(data), np.uint8)
+    if min(tensor.dims, default=0) < 0 or len(packed) != _bytes_in(tensor):
+        raise ValueError(f"{len(packed)} bytes do not fit the shape {list(tensor.dims)}")
+    codes = np.column_stack([packed << 4, packed]).view(dtype).ravel() >> 4
+    return codes[: math.prod(tensor.dims)].view(dtype).reshape(tuple(tensor.dims))
+
+
+def _bytes_in(tensor: Message) -> int:
+    count: int = math.prod(tensor.dims)
+    if tensor.data_type in FOUR_BITS:
+        return (count + 1) // 2
+    return count * element_type(tensor.data_type).itemsize
+
+
 class SideFiles:
     """Moves data that is kept beside a model into the model itself."""
 
@@ -51,7 +78,7 @@ class SideFiles:
             return
         entries = {entry.key: entry.value for entry in tensor.external_data}
         name, offset = entries.get("location", ""), int(entries.get("offset", 0))
-        length = math.prod(tensor.dims) * element_type(tensor.data_type).itemsize
+        length = _bytes_in(tensor)
         if min(offset, length) < 0 or int(entries.get("length", length)) != length:
             raise InputError(f"its place in {name!r} does not fit its shape; export it again")
         self.bytes_read += length

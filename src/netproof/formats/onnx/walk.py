@@ -1,6 +1,6 @@
 """One reading of an ONNX graph: its tensors and operations, lowered as onnxruntime runs them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,14 +11,14 @@ from netproof.formats.onnx.coded_ends import CODE_ELEMENTS, CodedInputs, real_ou
 from netproof.formats.onnx.file import ModelFile
 from netproof.formats.onnx.labels import keep_classes, one_hot_groups, require_distinct_names
 from netproof.formats.onnx.nodes import add_node, operations_of
-from netproof.formats.onnx.outputs import feed_one_row
+from netproof.formats.onnx.outputs import feed_one_row, feeding
 from netproof.formats.onnx.schema import Message, ModelProto, fresh_prefix
 from netproof.formats.onnx.tensors import to_array
 from netproof.formats.onnx.whole_inputs import WHOLE_TYPES, whole_coding, whole_inputs
 from netproof.lowering import batches
 from netproof.lowering.constants import Constants
-from netproof.lowering.node import Codes, Decision, NodeValue, Whole
-from netproof.lowering.operation import DOUBLE, FLOAT, element_type
+from netproof.lowering.node import Codes, Decision, NodeValue, Unread, Whole
+from netproof.lowering.operation import DOUBLE, FLOAT, element_type, has_four_bits
 from netproof.lowering.operators.catalogue import QUANTISED
 from netproof.lowering.places import PairedProducts, TensorRead
 from netproof.lowering.quantised.grids import Grids
@@ -43,6 +43,7 @@ class Plan(NamedTuple):
 
     batch: int | None = None  # the size of a fixed batch, of which one row is read
     cuts_softmax: bool = True  # if it is final
+    covers_float_biases: bool = True  # between quantisers. Certificates were once made without
 
 
 @np.errstate(all="ignore")
@@ -62,7 +63,7 @@ def read_graph(
     for tensor, raw_data in zip(graph.initializer, file.weights, strict=True):
         with blaming(f"tensor {tensor.name!r}"):
             walk.define(tensor.name, to_array(tensor, raw_data))
-    _read_nodes(graph, inputs, walk, plan.cuts_softmax)
+    _read_nodes(graph, inputs, walk, plan)
     codings = tuple(inputs.codings(walk))
     outputs, given = real_outputs(graph, walk)
     results, decision = walk.outputs(outputs, partial(require_distinct_names, graph))
@@ -73,11 +74,16 @@ def read_graph(
     )
     assembly = assemble(recorder, results)
     ends = [decision.scores] if decision else [values[name] for name in outputs]
+    read = list(tensors_read(graph, values, assembly.places))
     if decision or batch:
         runnable = ModelProto.FromString(content)
         if decision:
             keep_classes(runnable)
-            _cut_head(runnable.graph, walk, decision.scores_name)
+            _cut_head(runnable.graph, walk, decision)
+        if decision and decision.maker and not decision.scores_name:
+            places = np.asarray(assembly.places[decision.scores.units])
+            name, maker = runnable.graph.output[0].name, decision.maker.description
+            read.append(TensorRead(name, maker, places))
         if batch:
             batches.require_rows(ends)
             feed_one_row(runnable.graph, free_inputs(runnable.graph), batch)
@@ -88,7 +94,7 @@ def read_graph(
         content,
         is_one_row=bool(batch),
         ends=CodedEnds(taken, () if decision else tuple(given)),
-        tensors_read=tuple(tensors_read(graph, values, assembly.places)),
+        tensors_read=tuple(read),
         paired_products=paired_products(recorder, assembly.places),
     )
     model = Model(
@@ -109,21 +115,42 @@ def read_graph(
     return free_batch.for_any_batch(model, graph, read_whole) if recorder.may_mix_rows else model
 
 
-def _cut_head(graph: Message, walk: GraphWalk, scores: str) -> None:
+def _cut_head(graph: Message, walk: GraphWalk, decision: Decision) -> None:
     """Make the scores the only output. If the file has them only as codes, they are dequantised."""
+    scores = decision.scores_name
+    if not scores:
+        assert decision.maker is not None
+        scores = _without_transform(graph, decision.maker.outputs)
     is_given = any(scores in node.output for node in graph.node)
     for operation in () if is_given else walk.added:
         if operation.outputs == (scores,):
             add_node(graph, operation)
     for index in reversed(range(len(graph.node))):
-        if any(isinstance(walk.values.get(name), Decision) for name in graph.node[index].output):
+        node = graph.node[index]
+        is_head = any(isinstance(walk.values.get(name), Decision) for name in node.output)
+        if is_head and node.op_type != "LinearClassifier":
             del graph.node[index]
     del graph.output[:]
     graph.output.add(name=scores)
 
 
+def _without_transform(graph: Message, outputs: Sequence[str]) -> str:
+    """Make that LinearClassifier give its scores, as the graph's last node. Returns their name."""
+    name = f"{fresh_prefix(graph)}scores"
+    node = next(node for node in graph.node if tuple(node.output) == outputs)
+    node.output[:] = [f"{name}/label", name]
+    for attribute in node.attribute:
+        if attribute.name == "post_transform":
+            attribute.s = b"NONE"
+    needed = feeding(graph.node, [name])
+    for index in reversed(range(len(graph.node))):
+        if index not in needed:
+            del graph.node[index]
+    return name
+
+
 def _shape(value: NodeValue) -> tuple[int, ...]:
-    assert not isinstance(value, Decision)
+    assert not isinstance(value, Decision | Unread)
     return value.shape
 
 
@@ -168,14 +195,14 @@ def input_shape(info: Message) -> list[int]:
     return [max(size, 1) for size in sizes]
 
 
-def _read_nodes(graph: Message, inputs: CodedInputs, walk: GraphWalk, cuts_softmax: bool) -> None:
+def _read_nodes(graph: Message, inputs: CodedInputs, walk: GraphWalk, plan: Plan) -> None:
     operations, order = inputs.with_quantisers()
     walk.inspectors += [RuntimeFaults(graph).inspect, FalseFusions().inspect]
     if any(operation.full_name in QUANTISED for operation in operations):
-        kernels = Kernels(grids := Grids(walk.recorder))
+        kernels = Kernels(grids := Grids(walk.recorder), plan.covers_float_biases)
         walk.inspectors.append(kernels.inspect)
         walk.allow_quantised(grids, kernels.blur_for, fresh_prefix(graph))
-    walk.read(operations, order, cuts_softmax)
+    walk.read(operations, order, plan.cuts_softmax)
 
 
 def tensors_read(
@@ -192,7 +219,7 @@ def tensors_read(
                 yield TensorRead(
                     name, maker, np.asarray(places[x.units]), may_be_quantised=name in doomed
                 )
-            elif isinstance(x, Codes):
+            elif isinstance(x, Codes) and not has_four_bits(x.dtype):  # NumPy cannot be given those
                 grid = x.scale.astype(np.float64), x.zero.astype(np.float64)
                 yield TensorRead(name, maker, np.asarray(places[x.values.units]), *grid)
 

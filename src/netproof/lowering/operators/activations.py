@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from netproof.lowering import branches, constants, products
+from netproof.lowering import branches, constants, products, rounding
 from netproof.lowering.expressions import Subexpression
 from netproof.lowering.node import NodeValue, Operator, OperatorNode
 from netproof.lowering.steps import Signal
@@ -97,7 +97,7 @@ def _ceiling(node: OperatorNode) -> NodeValue:
         return recorder.scale(recorder.activate(recorder.scale(x, -_ONE), "floor"), -_ONE)
 
 
-def _clip(node: OperatorNode) -> Signal:
+def _clip(node: OperatorNode) -> NodeValue:
     if node.opset < 11:
         low, high = node.number("min", -np.inf), node.number("max", np.inf)
     else:
@@ -107,10 +107,21 @@ def _clip(node: OperatorNode) -> Signal:
         is_open = len(node.operation.attributes) < 2
     else:
         is_open = not (node.has(1) and node.has(2))
+    if isinstance(x := node.tensor(0), np.ndarray) and x.dtype.kind in "iu":  # sizes, or codes
+        node.recorder.reserve(x.shape)
+        x = np.maximum(x, low) if node.has(1) else x
+        return np.asarray(np.minimum(x, high) if node.has(2) else x)
     if is_open:
         node.recorder.notes[_OPEN_CLIP] = None
     # Where the ends cross, ONNX gives the upper one.
-    return node.recorder.activate(node.signal(0), Activation.CLIP, np.minimum(low, high), high)
+    recorder, low = node.recorder, np.minimum(low, high)
+    if recorder.constants.allows_jumps:  # then it may be part of a quantiser
+        if not isinstance(x, Signal):
+            recorder.reserve(x.shape)
+            return np.asarray(np.clip(x, low, high))
+        if codes := rounding.clipped(recorder, x, low, high):
+            return codes
+    return recorder.activate(node.signal(0), Activation.CLIP, low, high)
 
 
 def _prelu(node: OperatorNode) -> Signal:
@@ -126,6 +137,7 @@ _COMPOSED: dict[str, Operator] = {
     "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
     "PRelu": _prelu,
+    "Round": lambda node: rounding.rounded(node.recorder, node.tensor(0)),
     "Shrink": _shrink,
     "Tan": _tangent,
     "com.microsoft.BiasGelu": partial(_after_bias, "gelu_exact"),

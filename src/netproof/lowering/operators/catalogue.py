@@ -13,10 +13,12 @@ from netproof.lowering.operators import (
     einsum,
     heads,
     images,
+    linear_models,
     normalisation,
     recurrent,
     reductions,
     resizing,
+    scatters,
     shapes,
     softmax,
 )
@@ -26,8 +28,8 @@ from netproof.model.errors import InputError
 QUANTISED = {"QuantizeLinear", "DequantizeLinear", *QLINEAR}
 _MOST_NAMED = 40  # unsupported operators in one message
 _MODULES = (
-    *(arithmetic, categories, conditions, einsum, heads),
-    *(normalisation, images, recurrent, reductions, resizing, shapes, softmax),
+    *(arithmetic, categories, conditions, einsum, heads, linear_models),
+    *(normalisation, images, recurrent, reductions, resizing, scatters, shapes, softmax),
 )
 
 
@@ -78,7 +80,8 @@ def groups() -> list[OperatorGroup]:
         (
             "Activations and functions",
             " ".join(sorted(activations.operators(), key=short_name)),
-            "Slopes and limits are constants. `Shrink` has its bias equal to `lambd`",
+            "Slopes and limits are constants. `Shrink` has its bias equal to `lambd`, and `Round` "
+            "is beside a `Clip`",
         ),
         (
             "Normalising",
@@ -105,6 +108,16 @@ def groups() -> list[OperatorGroup]:
             "Shapes, pads and indices do not depend on the input's values, but for `Gather`'s",
         ),
         (
+            "Assigning",
+            "ScatterElements ScatterND",
+            "At constant indices, which repeat only with the reduction `add`",
+        ),
+        (
+            "Linear models",
+            "ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor",
+            "As [scikit-learn's](#scikit-learn) are exported",
+        ),
+        (
             "Categories",
             "ai.onnx.ml.LabelEncoder OneHot ai.onnx.ml.OneHotEncoder",
             "Of [whole numbers or text](#whole-numbers-and-categories)",
@@ -118,13 +131,13 @@ def groups() -> list[OperatorGroup]:
         (
             "Preparing features",
             "ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Binarizer ai.onnx.ml.Imputer "
-            "ai.onnx.ml.Scaler",
+            "ai.onnx.ml.Normalizer ai.onnx.ml.Scaler",
             "The imputer replaces NaN; verdicts are about inputs that are present",
         ),
         (
             "Quantisation",
             " ".join(sorted(QUANTISED, key=short_name)),
-            "Static, to int8 or uint8: see [int8.md](int8.md)",
+            "Static, to 8 bits or fewer: see [int8.md](int8.md)",
         ),
         (
             "A classifier's end",

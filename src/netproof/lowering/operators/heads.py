@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from netproof.lowering.ending import Ending, Quantiser
+from netproof.lowering.expressions import Subexpression
 from netproof.lowering.node import Decision, Operator, OperatorNode
 from netproof.lowering.operation import (
     DOUBLE,
@@ -20,8 +21,10 @@ from netproof.lowering.operation import (
     Array,
     Operation,
     element_type,
+    has_four_bits,
 )
 from netproof.lowering.quantised.operators import CODE_TYPES, scale_and_zero
+from netproof.lowering.recorder import Recorder
 from netproof.lowering.steps import Signal
 from netproof.model.errors import InputError
 
@@ -46,6 +49,8 @@ def final_softmaxes(operations: Sequence[Operation], order: Sequence[int]) -> se
         operation = operations[position]
         is_last = computed_with.isdisjoint(operation.outputs)
         if is_last and operation.name in ("Softmax", "LogSoftmax", "QLinearSoftmax"):
+            found.add(position)
+        if is_last and operation.name == "LinearClassifier":
             found.add(position)
         if is_last and operation.name == "ArrayFeatureExtractor":
             computed_with.update(operation.inputs[:1])
@@ -123,6 +128,8 @@ def repackage(node: OperatorNode) -> Decision | None:
         return None
     if node.operation.name in ("DequantizeLinear", "QuantizeLinear"):
         return _requantised(node, decision)
+    if node.operation.name == "Normalizer":
+        return _normalised(node, decision)
     if node.operation.name == "Cast":
         decision = _cast(decision, node.integer("to"))
     return decision if node.operation.name == "Identity" else replace(decision, shape=None)
@@ -142,6 +149,15 @@ def _cast(decision: Decision, to: int) -> Decision:
     return _labelled(decision, decision.labels.astype(element_type(to)))
 
 
+def _normalised(node: OperatorNode, decision: Decision) -> Decision:
+    """scikit-learn divides probabilities by their sum, which is 1. That replaces the rounding of
+    the softmax's own sum with its own, and adds two that the softmax's budget has room for."""
+    is_row = decision.shape in ((size := decision.scores.units.size,), (1, size))
+    if not (is_row and decision.ending == Ending("Softmax") and node.text("norm", b"") == b"L1"):
+        raise InputError(f"after {decision.head} it is supported only as L1 on one softmax")
+    return replace(decision, shape=None)
+
+
 def _requantised(node: OperatorNode, decision: Decision) -> Decision:
     """A Softmax may have one quantiser for all its outputs, however often that is repeated."""
     ending, is_coding = decision.ending, node.operation.name == "QuantizeLinear"
@@ -151,6 +167,7 @@ def _requantised(node: OperatorNode, decision: Decision) -> Decision:
     scale, zero = scale_and_zero(node, decision.shape or decision.scores.shape, dtype)
     formats = node.integer("precision", 0), 0 if is_coding else stated
     is_plain = scale.size == 1 and zero.dtype in CODE_TYPES and set(formats) <= {0, FLOAT}
+    is_plain &= not has_four_bits(zero.dtype)
     if is_plain and (ending.softmax, ending.gives) == (
         "Softmax",
         "values" if is_coding else "codes",
@@ -164,6 +181,33 @@ def _requantised(node: OperatorNode, decision: Decision) -> Decision:
         f"after {decision.head} it is supported only as one 8-bit quantiser for all the outputs; "
         "export the model up to its scores"
     )
+
+
+def on_values(recorder: Recorder, decision: Decision, values: Signal, name: str) -> Decision:
+    """A class, taken from values that the model also gives if they are in the order of its scores:
+    their sigmoids, or those over their sum. A proof of an order among the values covers the run in
+    which these last steps are exact, and so it proves that order among the scores too."""
+    scores, x = (Subexpression(recorder, y.units) for y in (decision.scores, values))
+    while decision.ending == Ending(gives="class") and x != scores:
+        match x.parts:
+            case ("sigmoid", inner):
+                x = inner
+            case ("product", inner, factor) if _is_inverse_of_positive_sum(factor):
+                x = inner
+            case _:
+                break
+        if x == scores:
+            return replace(decision, scores=values, scores_name=name, maker=None)
+    return decision
+
+
+def _is_inverse_of_positive_sum(x: Subexpression) -> bool:
+    match x.parts:
+        case ("reciprocal", total) if len(set(x.units.tolist())) == 1:
+            rows = total.summed_rows()
+            sources = [x.recorder.step_of(unit) for unit in rows[0].ravel()] if rows else []
+            return bool(sources) and all(s.activation in ("abs", "sigmoid") for s in sources)
+    return False
 
 
 def merged(decisions: Sequence[Decision], shows_scores: bool) -> Decision:
@@ -194,7 +238,7 @@ def _chain(decision: Decision) -> tuple[str | None, Quantiser | None]:
 
 _REPACKAGING = {
     *("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"),
-    *("DequantizeLinear", "QuantizeLinear"),
+    *("DequantizeLinear", "Normalizer", "QuantizeLinear"),
 }
 
 OPERATORS: dict[str, Operator] = {

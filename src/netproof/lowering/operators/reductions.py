@@ -97,7 +97,7 @@ def _in_rounds(combine: Callable[[Signal, Signal], Signal], x: Signal) -> Signal
     return Signal(units[..., 0])
 
 
-def _smallest(recorder: Recorder, x: Signal) -> Signal:
+def smallest(recorder: Recorder, x: Signal) -> Signal:
     if x.shape[-1] == 1:
         return Signal(x.units[..., 0])
     minus_one = np.array(-1, np.float32)
@@ -153,13 +153,13 @@ def _over_operands(reduction: Reduction, pick: np.ufunc) -> Operator:
 OPERATORS: dict[str, Operator] = {
     "CumSum": _running_sum,
     "Max": _over_operands(largest, np.maximum),
-    "Min": _over_operands(_smallest, np.minimum),
+    "Min": _over_operands(smallest, np.minimum),
     "ReduceL1": over_axes(sum_of_sizes, 18, may_be_idle=False),
     "ReduceL2": over_axes(length, 18, may_be_idle=False),
     "ReduceLogSum": over_axes(_log_sum, 18, may_be_idle=False),
     "ReduceMax": over_axes(largest, 18),
     "ReduceMean": over_axes(mean, 18),
-    "ReduceMin": over_axes(_smallest, 18),
+    "ReduceMin": over_axes(smallest, 18),
     "ReduceProd": _reduce_product,
     "ReduceSum": over_axes(total, 13),
     "ReduceSumSquare": over_axes(_sum_of_squares, 18, may_be_idle=False),

@@ -126,7 +126,12 @@ def _along_axis(function: Callable[[Recorder, Signal], Signal]) -> Operator:
     return operator
 
 
-ALONG_LAST_AXIS = {"LogSoftmax": _log_softmax, "Softmax": _softmax}
+def _sigmoids(recorder: Recorder, x: Signal) -> Signal:
+    """What a logistic regression has in place of a softmax."""
+    return recorder.activate(x, Activation.SIGMOID)
+
+
+ALONG_LAST_AXIS = {"LogSoftmax": _log_softmax, "Sigmoid": _sigmoids, "Softmax": _softmax}
 
 
 def _attention(node: OperatorNode) -> Signal:
@@ -185,7 +190,7 @@ def _mask(node: OperatorNode, shape: tuple[int, ...]) -> Array:
 
 
 OPERATORS: dict[str, Operator] = {
-    **{name: _along_axis(function) for name, function in ALONG_LAST_AXIS.items()},
+    **{name: _along_axis(ALONG_LAST_AXIS[name]) for name in ("LogSoftmax", "Softmax")},
     "Attention": _attention,
     "ReduceLogSumExp": over_axes(_log_sum_exp, 18, may_be_idle=False),
 }

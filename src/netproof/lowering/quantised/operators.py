@@ -1,6 +1,7 @@
 """QuantizeLinear and DequantizeLinear. A computed code is held as the value that it stands for."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -10,9 +11,9 @@ from numpy.lib.array_utils import normalize_axis_index
 from netproof.lowering.constants import exact_product
 from netproof.lowering.expressions import single
 from netproof.lowering.node import Codes, Decision, NodeValue, Operator, OperatorNode
-from netproof.lowering.operation import FLOAT, Array, element_type
+from netproof.lowering.operation import FLOAT, FOUR_BITS, UINT8, Array, code_limits, element_type
 from netproof.lowering.quantised.grids import Grid, Grids
-from netproof.lowering.quantised.qdq_form import BIAS_OF_KERNEL, SAME_CODES
+from netproof.lowering.quantised.qdq_form import BIAS_OF_KERNEL, CLIPPED_CODES, SAME_CODES
 from netproof.lowering.recorder import Recorder
 from netproof.lowering.steps import Numeric, Signal
 from netproof.model.errors import InputError
@@ -22,6 +23,10 @@ from netproof.model.network import Activation
 CODE_TYPES = np.dtype(np.int8), np.dtype(np.uint8)
 _SCALE_BITS = 60
 _SAFE_SCALE_BITS = 20  # of a computed value. Below, onnxruntime may drop a Clip that matters
+_NEAR_TIE = (
+    "A stored weight is so near a tie that rounding decides its code. Both arithmetics use the "
+    "code that binary32 gives it, as a runtime does."
+)
 
 
 def scale_and_zero(
@@ -50,11 +55,12 @@ def _quantize(node: OperatorNode, grids: Grids, blur: float) -> Codes | Array:
     node.ignore("saturate")  # of 8-bit floats
     if node.integer("precision", 0) not in (0, FLOAT):
         raise InputError("it is supported only with a precision of float32")
-    scale, zero = scale_and_zero(node, x.shape, element_type(wanted) if wanted else CODE_TYPES[1])
+    dtype = FOUR_BITS[wanted] if wanted in FOUR_BITS else element_type(wanted or UINT8)
+    scale, zero = scale_and_zero(node, x.shape, dtype)
     if zero.dtype not in CODE_TYPES:
-        raise InputError(f"it quantises to {zero.dtype}, but only int8 and uint8 are supported")
-    limits, offset = np.iinfo(zero.dtype), zero.astype(np.float64)
-    grid = Grid(scale, limits.min - offset, limits.max - offset)
+        raise InputError(f"it quantises to {zero.dtype}, but only 8 and 4 bits are supported")
+    (least, greatest), offset = code_limits(zero.dtype), zero.astype(np.float64)
+    grid = Grid(scale, least - offset, greatest - offset)
     if not isinstance(x, Signal):
         return np.asarray(_constant_codes(node, x, grid) + offset, zero.dtype)
     if (np.abs(np.log2(scale)) > _SAFE_SCALE_BITS).any():
@@ -66,16 +72,30 @@ def _quantize(node: OperatorNode, grids: Grids, blur: float) -> Codes | Array:
 
 
 def _constant_codes(node: OperatorNode, x: Array, grid: Grid) -> Floats:
-    """Binary64 tells a quotient of two such short numbers from a tie."""
+    """Those that a runtime gives. Training puts the largest weight of a tensor beside a tie, so
+    they often differ from the exact ones. Binary64 tells such a short quotient from a tie."""
     node.recorder.reserve(x.shape)
     exact = np.clip(np.rint(node.recorder.real(x) / grid.step), *grid[1:])
-    rounded = np.rint(x.astype(np.float32) / grid.step.astype(np.float32))
-    if (np.clip(rounded, *grid[1:]) != exact).any():
-        node.recorder.refuse_float32(
-            f"a weight at {node.recorder.node} is so near a tie that a runtime gives it the other "
-            "code; store the weights as codes"
-        )
-    return np.asarray(exact)
+    rounded = np.clip(np.rint(x.astype(np.float32) / grid.step.astype(np.float32)), *grid[1:])
+    if (rounded != exact).any():
+        node.recorder.notes[_NEAR_TIE] = None
+    return np.asarray(rounded, np.float64)
+
+
+def _clipped(node: OperatorNode, grids: Grids) -> Codes:
+    """Fewer than 8 bits: the quantiser before it gets narrower ends."""
+    if not (node.has(0) and isinstance(codes := node.operands[0], Codes)):
+        raise InputError("its limits must be constants")
+    ends = [
+        node.constant(place).reshape(()) if node.has(place) else np.array(end, codes.dtype)
+        for place, end in enumerate(code_limits(codes.dtype), start=1)
+    ]
+    if any(end.dtype != codes.dtype for end in ends):
+        raise ValueError(f"its limits are not {codes.dtype}, as its codes are")
+    least, greatest = (end - codes.zero.astype(np.float64) for end in (min(ends), ends[1]))
+    return replace(
+        codes, values=grids.quantise(codes.values, Grid(codes.scale, least, greatest), 0)
+    )
 
 
 def _dequantize(node: OperatorNode) -> tuple[Numeric, Floats]:
@@ -163,6 +183,7 @@ class Quantisation:
             "DequantizeLinear": self._dequantize_keeping_tail,
             BIAS_OF_KERNEL: self._dequantize_keeping_tail,
             SAME_CODES: _same_codes,
+            CLIPPED_CODES: lambda node: _clipped(node, grids),
         }
 
     def inspect(self, node: OperatorNode, results: list[NodeValue]) -> None:

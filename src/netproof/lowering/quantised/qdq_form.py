@@ -5,11 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from netproof.lowering.node import Codes, NodeValue
-from netproof.lowering.operation import INT8, UINT8, Array, Attribute, AttributeType, Operation
+from netproof.lowering.operation import (
+    INT8,
+    UINT8,
+    Array,
+    Attribute,
+    AttributeType,
+    Operation,
+    has_four_bits,
+)
 from netproof.model.errors import InputError
 
 BIAS_OF_KERNEL = "the bias of an integer kernel"  # no file can name this operator
 SAME_CODES = "a cast of codes to their own type"  # nor this one
+CLIPPED_CODES = "a clip of codes"
 _ONE_OPERAND = "AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax"
 # Each with the operator that it stands for.
 QLINEAR = {
@@ -34,12 +43,19 @@ class QdqForm:
         self._inputs = [*operation.inputs, *[""] * 9]
         self.operations: list[Operation] = []
         self.opset: int | None = None  # of the operator itself, if it states one
+        typed = (x for x in map(values.get, operation.inputs) if isinstance(x, Codes | np.ndarray))
+        if any(has_four_bits(x.dtype) for x in typed) and not self._takes_four_bits():
+            raise InputError("it is not supported on 4-bit codes; dequantise them first")
         if (name := operation.full_name) in QLINEAR:
             self._qlinear(QLINEAR[name])
         elif name != "DequantizeLinear" and (codes := self._codes_read()):
             self._on_codes(name, codes)
         else:
             self.operations.append(operation)
+
+    def _takes_four_bits(self) -> bool:
+        is_move = self._stored.full_name in ("Identity", "Transpose") and not self._codes_read()
+        return is_move or self._stored.full_name in ("DequantizeLinear", "QuantizeLinear")
 
     def _codes_read(self) -> list[Codes]:
         return [x for x in map(self._values.get, self._stored.inputs) if isinstance(x, Codes)]
@@ -70,6 +86,9 @@ class QdqForm:
         names, zero, stated = codes[0].names, codes[0].zero, self._stored.attribute
         if name == "Cast" and stated("to", AttributeType.INT, None) == _element_type(zero):
             self._add(SAME_CODES, self._stored.inputs, self._stored.outputs)
+            return
+        if name == "Clip":
+            self._add(CLIPPED_CODES, self._stored.inputs, self._stored.outputs)
             return
         if name not in (*_MOVES, "ArgMax", "Shape"):
             raise InputError("it is not supported on quantised values; dequantise them first")

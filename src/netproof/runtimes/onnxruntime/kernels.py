@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from netproof.lowering.node import Codes, Decision, NodeValue, OperatorNode
-from netproof.lowering.operation import Array
+from netproof.lowering.operation import Array, code_limits, has_four_bits
 from netproof.lowering.operators.images import overhangs
 from netproof.lowering.places import PairedProducts
 from netproof.lowering.quantised.grids import Grids
 from netproof.lowering.quantised.operators import CODE_TYPES, scale_and_zero
 from netproof.lowering.quantised.qdq_form import BIAS_OF_KERNEL
-from netproof.lowering.steps import Signal
+from netproof.lowering.steps import Numeric, Signal
 from netproof.model.maps import Floats
 from netproof.model.verdict import Assumption
 from netproof.runtimes.onnxruntime.faults import vanishes_into
@@ -36,6 +36,7 @@ _REARRANGING = (
 _MOST_STEPS = 2.0**30  # some kernels convert to int32 before they saturate
 _ADD_BLUR = 2.0**-12  # of the scales: eight roundings of sums of codes with their zero points
 _SAME_SCALE = 2.0**-22
+_HALF_A_STEP = 0.5 + 2.0**-16  # with room for the roundings of that error itself
 _OVERFLOW = "an integer sum could overflow 32 bits"
 
 
@@ -54,6 +55,7 @@ class _Facts:
     zero: Array | int = 0
     stored: Array | None = None  # its codes, if they are constant
     is_clamped: bool = False  # on the way from there
+    follows_relu: bool = False  # with nothing since but clamps and moves
     total: _Sum | None = None  # if it is a product that a bias may yet join
     before_moves: "_Facts | None" = None  # of the DequantizeLinear, if values were only moved since
     may_merge: bool = False  # those moves may cancel, or be pushed past a quantiser
@@ -61,19 +63,24 @@ class _Facts:
     size: float = 0.0  # the largest, if an integer kernel for it would convert before it saturates
     blur: float = 0.0  # that a quantiser after it needs
     doubt: str | None = None  # why a quantiser after it would leave no float32 verdict
+    # How far onnxruntime may move a float bias, if a quantiser follows. That is a blur as long as
+    # values are only clamped or moved, and after any other node it is this doubt.
+    bias_error: float = 0.0
+    bias_doubt: str | None = None
 
 
 class Kernels:
-    def __init__(self, grids: Grids) -> None:
-        self._grids = grids
+    def __init__(self, grids: Grids, covers_float_biases: bool = True) -> None:
+        self._grids, self._covers_float_biases = grids, covers_float_biases
         self._facts: dict[str, _Facts] = {}
+        self._has_four_bits = False
 
     def _of(self, node: OperatorNode, index: int) -> _Facts:
         names = node.operation.inputs
         return self._facts.get(names[index] if index < len(names) else "", _Facts())
 
     def blur_for(self, quantiser: OperatorNode) -> float:
-        return self._of(quantiser, 0).blur
+        return (before := self._of(quantiser, 0)).blur + before.bias_error
 
     def inspect(self, node: OperatorNode, results: list[NodeValue]) -> None:
         if isinstance(results[0], Decision):
@@ -86,6 +93,8 @@ class Kernels:
         facts = _Facts()
         if name in ("DequantizeLinear", BIAS_OF_KERNEL):
             facts = _dequantised(node)
+            typed = (x for x in node.operands if isinstance(x, Codes | np.ndarray))
+            self._has_four_bits |= any(has_four_bits(x.dtype) for x in typed)
         elif name == "QuantizeLinear":
             self._check_quantiser(node, results[0])
         elif name in _PRODUCTS:
@@ -107,8 +116,11 @@ class Kernels:
             node.recorder.refuse_float32(before.doubt)
         if not isinstance(codes, Codes):
             return
-        if before.blur > 16 * codes.scale.min():
+        if before.blur + before.bias_error > 16 * codes.scale.min():
             _refuse(node, "its scale is too small beside those of the sum before it")
+        if before.follows_relu and has_four_bits(codes.dtype):
+            if (codes.zero != code_limits(codes.dtype)[0]).any():
+                _refuse(node, "onnxruntime drops the Relu before it, whatever its 4-bit zero point")
         if before.size > _MOST_STEPS * codes.scale.min():
             _refuse(node, "its scale is so small that an integer kernel may wrap, and not saturate")
         if before.before_moves and before.may_merge:
@@ -127,10 +139,15 @@ class Kernels:
         first, size = every[0] if every else _Facts(), max((f.size for f in every), default=0.0)
         if name in ("Relu", "Clip"):
             # It vanishes if the quantiser after it clamps as much; then the two are neighbours.
-            return replace(first, stored=None, is_clamped=True, total=None)
+            follows = first.follows_relu or name == "Relu"
+            return replace(first, stored=None, is_clamped=True, follows_relu=follows, total=None)
         passed = _Facts(blur=blur, doubt=doubt, is_by_axis=any(f.is_by_axis for f in every))
+        biased = max(every, key=lambda facts: facts.bias_error, default=first)
         if name in _REARRANGING:
-            return _moved(node, result, first, replace(passed, size=size))
+            passed = replace(passed, bias_error=biased.bias_error, bias_doubt=biased.bias_doubt)
+            follows = any(facts.follows_relu for facts in every)
+            return _moved(node, result, first, replace(passed, size=size, follows_relu=follows))
+        doubt = doubt or biased.bias_doubt
         if name == "BatchNormalization" and first.total and np.isnan(first.total.scale).all():
             doubt = _float_constants(node)  # it and a MatMul become a Gemm
         if name == "AveragePool" and _has_odd_windows(node):
@@ -149,7 +166,8 @@ class Kernels:
             blur = max(blur, float(np.nan_to_num(_ADD_BLUR * sum(steps))))
             for own, other in (0, 1), (1, 0):  # a MatMul and an Add become a Gemm
                 if (total := every[own].total) and not isinstance(node.operands[other], Signal):
-                    doubt = self._check_bias(node, other, total) or doubt
+                    bias = self._check_bias(node, other, total)
+                    passed, doubt = replace(bias, is_by_axis=passed.is_by_axis), bias.doubt or doubt
         return replace(passed, size=size, blur=blur, doubt=doubt)
 
     def _largest_step(self, node: OperatorNode, index: int) -> float:
@@ -167,6 +185,8 @@ class Kernels:
         first, weights, step = self._of(node, 0), self._of(node, 1), self._largest_step(node, 0)
         is_quantised = weights.scale is not None or node.is_dequantised(1)
         is_direct = first.scale is not None and not first.is_clamped
+        # No integer kernel takes 4 bits, so `MatMulNBits` may take the product instead.
+        is_direct &= not self._has_four_bits
         if name in ("Gemm", "MatMul") and is_quantised and not is_direct:
             node.recorder.assumptions.add(Assumption.FLOAT_ACTIVATIONS)
         is_on_codes = is_quantised or not np.isnan(self._largest_step(node, 1))
@@ -195,22 +215,32 @@ class Kernels:
             return _Facts(total=total if name in ("Gemm", "MatMul") else None)
         if name == "Gemm" and (node.number("alpha", 1) != 1 or node.number("beta", 1) != 1):
             _refuse(node, "an integer kernel scales its bias by alpha, and not by beta")
-        return _Facts(doubt=self._check_bias(node, 2, total))
+        return self._check_bias(node, 2, total)
 
-    def _check_bias(self, node: OperatorNode, index: int, total: _Sum) -> str | None:
+    def _check_bias(self, node: OperatorNode, index: int, total: _Sum) -> _Facts:
         """An integer kernel takes the codes of a bias, and never looks at their scale."""
         bias, scale = self._of(node, index), total.scale
         if bias.scale is None or bias.stored is None:
             if node.is_dequantised(index):
                 _refuse(node, "its bias is rearranged after it is dequantised")
-            return _float_constants(node)
+            return self._float_bias(node, node.tensor(index), total)
         is_alike = 1 in (bias.scale.size, scale.size) or bias.scale.size == scale.size
         is_alike = is_alike and bool(np.abs(bias.scale.ravel() / scale - 1).max() <= _SAME_SCALE)
         if bias.stored.dtype == np.int32 and (not is_alike or np.any(bias.zero)):
             _refuse(node, "the scale of its bias is not the product of its operands' scales")
         if np.abs(bias.stored.astype(np.int64)).max() + total.reach >= 2**31:
             _refuse(node, _OVERFLOW)
-        return None
+        return _Facts()
+
+    def _float_bias(self, node: OperatorNode, bias: Numeric, total: _Sum) -> _Facts:
+        """`WeightBiasQuantization` rounds it to a multiple of the sum's scale, in 32 bits. The two
+        roundings of its quotient are among those allowed to a stored bias's scale."""
+        doubt, steps = _float_constants(node), total.scale
+        if isinstance(bias, Signal) or np.isnan(steps).any() or not self._covers_float_biases:
+            return _Facts(doubt=doubt)
+        if np.abs(bias).max() / steps.min() + total.reach >= _MOST_STEPS:
+            return _Facts(doubt=doubt)
+        return _Facts(bias_error=float(steps.max()) * _HALF_A_STEP, bias_doubt=doubt)
 
     def _check_sums(self, node: OperatorNode, first: _Facts, weights: _Facts) -> int:
         """Returns the most that the products of one sum can add up to, in size."""

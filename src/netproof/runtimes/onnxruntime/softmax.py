@@ -49,7 +49,7 @@ def softmax_of_scores(model: Model) -> Model:
 
 
 def run_softmax(operator: str, scores: Numbers) -> Numbers:
-    """What onnxruntime's Softmax or LogSoftmax makes of one row of scores, in their own type."""
+    """What onnxruntime's operator for an ending makes of one row of scores, in their own type."""
     proto = _of_scores(FLOAT if scores.dtype == np.float32 else DOUBLE, len(scores))
     proto.graph.node.add(op_type=operator, input=["scores"], output=["y"])
     proto.graph.output.add(name="y")
@@ -111,7 +111,8 @@ def _ending_in(ending: Ending, model: Message, is_row: bool = False) -> bytes:
     steps = [("Flatten", 0), (str(ending.softmax), 1)]  # which means the same in every opset
     for operator, axis in steps[is_row:]:
         node = model.graph.node.add(op_type=operator, input=[name], output=[prefix + operator])
-        node.attribute.add(name="axis", i=axis, type=AttributeType.INT)
+        if operator != "Sigmoid":
+            node.attribute.add(name="axis", i=axis, type=AttributeType.INT)
         name = prefix + operator
     quantiser = ending.quantiser
     model.graph.output[0].name = _quantised(model.graph, name, quantiser) if quantiser else name

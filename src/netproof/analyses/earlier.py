@@ -1,0 +1,21 @@
+"""Certificates that were made when a model was read as other layers."""
+
+from netproof.analyses.loading import SpecificationSource, load_problem
+from netproof.claims.problem import Problem
+from netproof.formats.onnx.reader import earlier_reading
+from netproof.model.certificate import Certificate
+
+
+def as_certified(
+    problem: Problem, specification: SpecificationSource, proof: Certificate
+) -> Problem:
+    """The problem on the earlier reading of its model, if the certificate is about that."""
+    if not problem.network.is_quantised or _is_about(problem, proof):
+        return problem
+    model = earlier_reading(problem.model)
+    earlier = load_problem(model, specification) if model else problem
+    return earlier if _is_about(earlier, proof) else problem
+
+
+def _is_about(problem: Problem, proof: Certificate) -> bool:
+    return problem.reduction_for(proof)[0].network.digest == proof.network_digest
