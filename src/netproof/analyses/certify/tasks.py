@@ -27,8 +27,9 @@ from netproof.model.specification import Point, Region, hull_of
 from netproof.model.verdict import Arithmetic
 from netproof.search.candidates import clamp, confirm_near
 from netproof.search.many_boxes import (
-    attack_balls,
+    InnerSets,
     attack_boxes,
+    attack_sets,
     careful_hints,
     plain_hints,
     slacks_at,
@@ -211,11 +212,11 @@ class _Group:
         if not question.radii[level] or not len(places := self._untouched(level)):
             return
         lower, upper = question.boxes(self._values[places], question.radii[level])
-        if (norm := question.movement.norm) is None:
-            points, slacks = attack_boxes(self._stated, lower, upper)
+        if question.movement.norm or question.movement.free:
+            sets = _inner_sets(question, self._values[places], question.radii[level])
+            points, slacks = attack_sets(self._stated, lower, upper, sets)
         else:
-            balls = self._values[places].T, question.reaches_above[question.radii[level]], norm
-            points, slacks = attack_balls(self._stated, lower, upper, *balls)
+            points, slacks = attack_boxes(self._stated, lower, upper)
         with np.errstate(all="ignore"):
             if whole := list(question.model.whole_inputs):
                 points[whole] = question.model.nearest_taken(points.T.astype(np.float32)).T[whole]
@@ -234,6 +235,13 @@ class _Group:
                 )
             if results:
                 row.record(question, level, results, DecidedBy.ATTACK)
+
+
+def _inner_sets(question: Question, values: Floats, radius: Fraction) -> InnerSets:
+    movement, free = question.movement, set(question.movement.free)
+    groups = [list(group) for group in movement.kinds.groups.values() if group[0] in free]
+    codes = sorted(free.difference(*groups))
+    return InnerSets(values.T, question.reaches_above[radius], movement.norm, groups, codes)
 
 
 def _on_grid(region: Region, steps: Floats, point: Floats) -> Point:
