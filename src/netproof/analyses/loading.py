@@ -16,6 +16,7 @@ from netproof.claims.statement import Statement
 from netproof.formats import specifications
 from netproof.formats.files import require_distinct
 from netproof.formats.models import fitted_to, load_model, model_from, with_tensor
+from netproof.formats.objects.reader import LibraryModel, read_if_object
 from netproof.formats.onnx.labels import labels_of, require_same_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.toml.draft import Draft, not_linear, read_dictionary
@@ -34,20 +35,25 @@ class Serialisable(Protocol):
 
 
 FileName = str | PathLike[str]
-ModelSource = Model | FileName | bytes | Serialisable
+ModelSource = Model | FileName | bytes | Serialisable | LibraryModel
 Tensor = str | int | None  # the name or the position of the model's output that is meant
 ParsedClaim = Specification | Draft | specifications.ClaimFile
 SpecificationSource = ParsedClaim | FileName | Mapping[str, Any]
 CertificateSource = Certificate | FileName
 
 
-def load(model: ModelSource, tensor: Tensor = None, runtime: str | None = None) -> Model:
-    """Read a model from an ONNX, .tflite or .nnet file, from bytes or from a `ModelProto`.
+def load(
+    model: ModelSource, tensor: Tensor = None, runtime: str | None = None, *, example: object = None
+) -> Model:
+    """Read a model from an ONNX, .tflite or .nnet file, from bytes, a `ModelProto` or an
+    `ONNXProgram`. With an `example` of its input, it may be a PyTorch module or a fitted
+    scikit-learn estimator.
 
     Of a model with several outputs, `tensor` is the name or the position of the one that is
     meant, and only what feeds it is read. Verdicts on a .tflite model cover both of its runtimes,
     unless `runtime` names one. Without either, a loaded model is returned as it is.
     """
+    model = read_if_object(model, example, tensor)
     return on_runtime([_loaded(model, tensor)], runtime)[0]
 
 
@@ -60,7 +66,8 @@ def _loaded(model: ModelSource, tensor: Tensor) -> Model:
         return model_from(model.SerializeToString(), tensor)
     if not isinstance(model, str | PathLike):
         raise InputError(
-            f"a {type(model).__name__} is no model; give a path, ONNX bytes or a ModelProto"
+            f"a {type(model).__name__} is no model; give a path, ONNX bytes, a ModelProto, a "
+            "PyTorch module or a scikit-learn estimator"
         )
     return load_model(Path(model), tensor)
 

@@ -15,6 +15,7 @@ from netproof.search.cellwise.bounds import Widening, tighten_unstable_units
 from netproof.search.cellwise.proof_buffer import new_buffer
 from netproof.search.gradients import Slacks
 from netproof.search.input_quantisers import stopping_places
+from netproof.search.into_sets import _least_in_ball
 
 _STEPS = 12
 _MOST_CASES = 3  # of each box, the nearest at its centre
@@ -73,8 +74,8 @@ def attack_sets(
     best, least = x.copy(), by_case.min(axis=0)
     for step in range(_STEPS):
         g = np.nan_to_num(slacks.gradient(run, cases)[0])
-        room = np.where(radii > 0, np.abs(np.where(g < 0, high, low) - centre) / radii, 0)
-        target = centre - np.sign(g) * radii * _shares(np.abs(g) * radii * (room > 0), room, norm)
+        room = np.where(radii > 0, (np.where(g > 0, low, high) - centre) / radii, 0)
+        target = centre + radii * (_least_in_ball(g * radii, room, norm) if norm else room)
         x = np.clip(x + (target - x) * 2 / (step + 2), low, high)
         for group in groups:
             x[group] = np.arange(len(group))[:, None] == g[group].argmin(axis=0)
@@ -83,17 +84,6 @@ def attack_sets(
         is_lower = by_case.min(axis=0) < least
         best[:, is_lower], least[is_lower] = x[:, is_lower], by_case[:, is_lower].min(axis=0)
     return _best_of_tries(best, least, tried)
-
-
-def _shares(pull: Floats, room: Floats, norm: int | None) -> Floats:
-    """How much of its radius each input uses. In L1 the strongest pulls go first, each as far as
-    its room."""
-    if norm != 1:
-        return np.nan_to_num(pull / np.linalg.norm(pull, axis=0)) if norm else room
-    order, shares = np.argsort(-pull, axis=0), np.zeros_like(pull)
-    own = np.take_along_axis(room, order, axis=0)
-    np.put_along_axis(shares, order, np.clip(1 - (own.cumsum(axis=0) - own), 0, own), axis=0)
-    return shares
 
 
 def _best_of_tries(points: Numbers, slacks: Floats, tried: int) -> tuple[Floats, Floats]:

@@ -97,7 +97,9 @@ class _Group:
 
     def __init__(self, question: Question, rows: Sequence[LabelledRow], values: Floats) -> None:
         self._question, self._rows, self._values = question, rows, values
-        problem = Problem.of(question.model, question.about(_common_region(question, rows)))
+        # Boxes take the place of its region, so it must not get the model's whole numbers.
+        own = Problem.of(question.model, rows[0].specification(question, 0))
+        problem = replace(own, specification=question.about(_common_region(question, rows)))
         self._judge, self._stated = (
             Judge(problem, question.options.granted),
             question.claim(problem),

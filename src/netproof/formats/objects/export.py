@@ -19,6 +19,8 @@ _POINTS, _MOST_POINTS = 16, 1024  # of each size
 _WORK = 2**27  # for the points of one size, in multiplications
 _SHARE = 1e-4  # of an output's size, by which rounding may part the two
 _NUDGE = 2.0**-17  # relative. What such a change of the inputs does, rounding may do too
+_MOST_SHARE = 0.003  # but near the example, no more than this share of the output's largest size
+_SMALLEST = 1e-6  # of the largest output. A difference below it does not count
 _LONGEST_CAUSE = 300
 
 
@@ -69,7 +71,7 @@ def require_same_outputs(export: ObjectExport, model: Model, kind: str) -> None:
         each = (export.meant(session.run(point, file.ends)[1]) for point in points)
         return [np.array(ys, float).reshape(len(points), -1) for ys in zip(*each, strict=True)]
 
-    for points in _trial_points(export.rows, model, random):
+    for size, points in _trial_points(export.rows, model, random):
         with failing_as(f"the {kind} fails on inputs like the example"):
             points, own = _outputs_where_defined(export, model, points)
         found = exported(points)
@@ -79,7 +81,7 @@ def require_same_outputs(export: ObjectExport, model: Model, kind: str) -> None:
         nudges[:, list(model.whole_inputs)] = 0
         nearby = exported(points * (1 + nudges)), exported(points * (1 - nudges))
         for ours, theirs, *near in zip(found, own, *nearby, strict=True):
-            for point, place in np.argwhere(_differ(ours, theirs, near))[:1].tolist():
+            for point, place in np.argwhere(_differ(ours, theirs, near, size <= 1))[:1].tolist():
                 where = ", ".join(f"{x:.6g}" for x in points[point, :8])
                 raise InputError(
                     f"the {kind} gives {theirs[point, place]:.7g} where its export gives "
@@ -90,11 +92,12 @@ def require_same_outputs(export: ObjectExport, model: Model, kind: str) -> None:
 
 
 @np.errstate(all="ignore")
-def _differ(ours: Floats, theirs: Floats, nearby: Sequence[Floats]) -> Any:
+def _differ(ours: Floats, theirs: Floats, nearby: Sequence[Floats], is_near: bool) -> Any:
     """Where the export is not finite, the verdict itself says so."""
     size = np.abs(np.nan_to_num(ours, posinf=0, neginf=0))
-    allowed = _SHARE * (size + size.mean(axis=0)) + sum(np.abs(y - ours) for y in nearby)
-    allowed = np.nan_to_num(allowed, nan=np.inf) + _SHARE**1.5 * size.max()
+    effect = np.nan_to_num(sum(np.abs(y - ours) for y in nearby), nan=np.inf)
+    effect = np.minimum(effect, _MOST_SHARE * size.max() if is_near else np.inf)
+    allowed = _SHARE * (size + size.mean(axis=0)) + effect + _SMALLEST * size.max()
     return np.isfinite(ours) & ~(np.abs(ours - theirs) <= allowed)
 
 
@@ -116,9 +119,11 @@ def _is_defined(export: ObjectExport, model: Model, point: Floats) -> bool:
     return False
 
 
-def _trial_points(rows: Floats, model: Model, random: np.random.Generator) -> Iterator[Floats]:
-    """Every category is among them, unless there are very many."""
-    yield _as_taken(model, rows)
+def _trial_points(
+    rows: Floats, model: Model, random: np.random.Generator
+) -> Iterator[tuple[float, Floats]]:
+    """By how far they move. Every category is among them, unless there are very many."""
+    yield 0, _as_taken(model, rows)
     tables = {
         i: whole.values or range(whole.least, whole.most + 1)
         for i, whole in model.whole_inputs.items()
@@ -134,7 +139,7 @@ def _trial_points(rows: Floats, model: Model, random: np.random.Generator) -> It
         for i, values in tables.items():
             places = random.permutation(max(count, len(values)))[:count] % len(values)
             points[:, i] = [values[k] for k in places.tolist()]
-        yield _as_taken(model, points)
+        yield size, _as_taken(model, points)
 
 
 def _as_taken(model: Model, points: Floats) -> Floats:
