@@ -51,13 +51,16 @@ class Insight(NamedTuple):
     mixtures: Floats  # [WIDTH, rows]: the row weights being tried in each lane
     favourites: Floats  # [all rows]: each case's best weights so far
     scores: Floats  # [inputs]: what splitting each is worth
+    is_useful: NDArray[np.bool_]  # [rows], of the case in hand
 
 
 def new_insight(claim: FlatClaim) -> Insight:
     rows = claim.table
     mixtures = np.zeros((WIDTH, np.diff(rows.case_starts).max()))
     favourites, scores = np.ones(len(rows.constants)), np.zeros(claim.network.inputs)
-    return Insight(new_reach(claim), mixtures, favourites, scores)
+    return Insight(
+        new_reach(claim), mixtures, favourites, scores, np.ones(mixtures.shape[1], np.bool_)
+    )
 
 
 def new_reach(claim: FlatClaim) -> Widening:
@@ -210,6 +213,27 @@ def _bound_group(
 
 
 @subroutine
+def _is_always_met(rows: FlatRows, cell: Floats, row: int) -> bool:
+    """Such a row refutes nothing, yet its bound may be the best, and hide what the others lose."""
+    most = rows.constants[row]
+    for entry in range(rows.row_starts[row], rows.row_starts[row + 1]):
+        i, coefficient = rows.variables[entry], rows.coefficients[entry]
+        most += coefficient * cell[i, u.POST_UPPER if coefficient > 0 else u.POST_LOWER]
+    return bool(most < 0)
+
+
+@subroutine
+def _count_useful(insight: Insight, count: int) -> int:
+    """If none is, all count."""
+    useful = 0
+    for r in range(count):
+        useful += insight.is_useful[r]
+    for r in range(count * (useful == 0)):
+        insight.is_useful[r] = True
+    return useful or count
+
+
+@subroutine
 def try_mixtures(
     net: Net, rows: FlatRows, cell: Floats, work: Work, insight: Insight, case: int, attempt: int
 ) -> int:
@@ -220,6 +244,9 @@ def try_mixtures(
     first = rows.case_starts[case]
     count = rows.case_starts[case + 1] - first
     lanes = WIDTH if count > 1 else 1
+    for r in range(count):
+        insight.is_useful[r] = count == 1 or not _is_always_met(rows, cell, first + r)
+    useful = _count_useful(insight, count)
     rule.clear(work, 0, len(cell))
     for lane in range(lanes):
         move, row = divmod(attempt * (WIDTH - 1) + lane - 1, max(count, 1))
@@ -238,10 +265,10 @@ def try_mixtures(
             weight = insight.favourites[first + r]
             if lane:
                 weight = weight * own + added if r == row else weight * others
-            insight.mixtures[lane, r] = weight
-            total += weight
+            insight.mixtures[lane, r] = weight * insight.is_useful[r]
+            total += insight.mixtures[lane, r]
         for r in range(count):
-            share = insight.mixtures[lane, r] / total if total else 1 / count
+            share = insight.mixtures[lane, r] / total if total else insight.is_useful[r] / useful
             weight = math.floor(share * 4096 + 0.999) / 4096  # short numbers compress well
             insight.mixtures[lane, r] = weight
             if weight:
@@ -266,7 +293,10 @@ def try_single_rows(net: Net, rows: FlatRows, cell: Floats, work: Work, case: in
         rule.add_row(net.error_allowance, rows, cell, work, lane, stop - 1 - lane, 1.0)
     rule.back_substitute(net, cell, work, len(net.layers), 0)
     for lane in range(lanes):
-        if work.totals[lane] > work.totals[best]:
+        is_better = work.totals[lane] > work.totals[best] or _is_always_met(
+            rows, cell, stop - 1 - best
+        )
+        if is_better and not _is_always_met(rows, cell, stop - 1 - lane):
             best = lane
     return best
 
