@@ -14,6 +14,7 @@ from models.random_functions import FUNCTIONS
 from models.random_operators import MAKERS
 from models.spellings import SPELLINGS, spelled
 from models.test_operators import CASES, built
+from models.wholes import JUMP_CASES, SAMPLES, WHOLE_CASES, jump_case, whole_case
 from onnx import TensorProto, helper
 
 from netproof.analyses.loading import load_certificate, load_specification
@@ -291,6 +292,8 @@ def test_damage_raises_only_input_errors(damage, seed=0, rounds=2500):
     originals = [path.read_bytes() for path in sorted(EXPORTED.glob("*.onnx"))]
     drawn = [make(np.random.default_rng(n)) for make in MAKERS + FUNCTIONS for n in range(8)]
     drawn += [spelled(case.build) for case in SPELLINGS.values()]
+    drawn += [*map(whole_case, WHOLE_CASES), *map(jump_case, JUMP_CASES)]
+    originals += [path.read_bytes() for path in sorted(SAMPLES.glob("*.onnx"))]
     for graph, output in [built(*case) for case in CASES.values()] + drawn:
         originals.append(graph.model(output).SerializeToString())
     choose, read = random.Random(seed), 0

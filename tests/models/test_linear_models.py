@@ -72,6 +72,12 @@ def test_claims_on_a_logistic_regression():
             assert netproof.verify(model, claim(box, **stated)).verdict == verdict
 
 
+def test_a_real_counterexample_shows_the_probabilities():
+    found = netproof.verify(pipeline(OPPOSED, "LOGISTIC"), claim([[1, 1], [0, 0]], **{"class": 0}))
+    shown = found.results[Arithmetic.REAL].counterexample.output
+    assert list(map(float, shown)) == pytest.approx(1 / (1 + np.exp([1.5, -1.5])))
+
+
 def test_sigmoids_that_saturate_together_are_not_proved_to_differ():
     model = pipeline(np.float32([[1, 0, 30], [1, 0, 40]]), "LOGISTIC")
     ahead = claim([0, 1], **{"class": 1})

@@ -21,7 +21,7 @@ from netproof.runtimes.model import Evaluation
 
 def taken(whole):
     near = [n for n in range(-4, 72) if whole.takes(n)]
-    return sorted({*near[:9], near[-1], whole.least, whole.most})
+    return sorted({*near[:9], *near[-1:], whole.least, whole.most})
 
 
 def as_given(model, point, element):
@@ -75,6 +75,63 @@ def test_an_input_is_kept_from_values_at_which_its_arithmetic_wraps():
     assert [whole[:2] for whole in model.whole_inputs.values()] == [(128, 255), (0, 255)]
     g = graph([1, 1])
     assert g.read(floats(g, g.Cast(g.x, to=T.INT8))).whole_inputs[0][:2] == (-128, 127)
+
+
+def random_integers(random):
+    """Integer arithmetic through narrow types, where most graphs could wrap."""
+    kinds = [np.int8, np.uint8, np.int32, np.int64]
+    g = graph(["batch", 2], helper.np_dtype_to_tensor_dtype(np.dtype(random.choice(kinds))))
+    made = [g.x]
+    for _ in range(random.integers(1, 6)):
+        to = helper.np_dtype_to_tensor_dtype(np.dtype(kind := random.choice(kinds)))
+        a, b = g.Cast(made[-1], to=to), g.Cast(str(random.choice(made)), to=to)
+        b = b if random.random() < 0.4 else random.integers(-9 * (kind != np.uint8), 99, 2, kind)
+        a, b = (a, b) if random.random() < 0.6 else (b, a)
+        name = random.choice(["Add", "Sub", "Mul", "Clip", "Less", "Equal", "Where", "Gather"])
+        if name == "Clip":
+            made.append(g.Clip(g.Cast(made[-1], to=to), *random.integers(0, 12, 2, kind)))
+        elif name == "Gather":
+            made.append(g.Gather(random.integers(-9, 9, 7), g.Cast(made[-1], to=T.INT64)))
+        elif name == "Where":
+            made.append(g.Where(g.Cast(made[-1], to=T.BOOL), *(g.Cast(x, to=7) for x in (a, b))))
+        else:
+            made.append(getattr(g, name)(a, b))
+    return g, floats(g, made[-1])
+
+
+def test_nothing_wraps_within_the_ranges_of_random_graphs(rounds=150):
+    read = 0
+    for seed in range(rounds):
+        g, y = random_integers(random := np.random.default_rng(seed))
+        try:
+            model = g.read(y)
+        except netproof.InputError as error:
+            assert "needs integers from" in str(error) or "no value" in str(error)
+            continue
+        each = [
+            [*taken(w), *random.integers(w.least, w.most + 1, 4)]
+            for w in model.whole_inputs.values()
+        ]
+        points = np.array(
+            list(itertools.product(*each)), helper.tensor_dtype_to_np_dtype(g.element)
+        )
+        (expected,) = session(g.model(y), optimises=False).run(None, {"x": points})
+        assert np.array_equal(model.run(np.float32(points), Evaluation.IEEE), expected), seed
+        read += 1
+    assert rounds / 3 < read < rounds
+
+
+def test_claims_are_decided_as_every_category_has_it():
+    g = graph([1, 2])
+    hidden = g.Relu(g.MatMul(g.Flatten(g.Gather(g.random(6, 2), g.x)), g.random(4, 5)))
+    proto = g.model(g.MatMul(hidden, g.random(5, 1)))
+    runtime, points = session(proto), list(itertools.product(range(6), repeat=2))
+    values = [runtime.run(None, {"x": np.array([x])})[0].item() for x in points]
+    for room, verdict in (1e-3, "holds"), (-1e-3, "violated"):
+        region = {"bounds": [0, 5], "conditions": [f"y0 <= {max(values) + room}"]}
+        assert netproof.verify(proto, {"version": 2, "region": [region]}).verdict == verdict
+    with pytest.raises(netproof.InputError, match="from 0 to 5"):
+        netproof.verify(proto, {"version": 2, "region": [region | {"bounds": [0, 6]}]})
 
 
 def test_a_cast_of_a_large_integer_rounds():

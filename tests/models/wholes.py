@@ -1,10 +1,13 @@
 """Graphs on integers and text, and graphs that jump."""
 
+from pathlib import Path
+
 import numpy as np
 from models.graphs import Graph
 from onnx import TensorProto as T
 from onnx import helper
 
+SAMPLES = Path(__file__).parent / "samples"
 ML = {"domain": "ai.onnx.ml"}
 TABLE = np.float32([[0.5, -3e-9], [0, 7], [-1.25, 1e9], [0.1, 0.3]])
 HOMES = ["own", "rent or board", "other"]
@@ -42,6 +45,7 @@ def compared(name):
 # Each has two inputs of that type.
 WHOLE_CASES = {
     "cast": (T.INT64, lambda g: g.Mul(floats(g, g.x), 0.1)),
+    "cast alike": (T.INT64, lambda g: g.CastLike(g.Add(g.x, g.CastLike(2.0, g.x)), 0.5)),
     "image": (T.UINT8, lambda g: g.Div(floats(g, g.Transpose(g.x)), 255.0)),
     "short": (T.INT16, lambda g: floats(g, g.Cast(g.x, to=T.INT32))),
     "embedding": (T.INT64, lambda g: g.Gather(TABLE, g.x)),

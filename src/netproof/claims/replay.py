@@ -192,6 +192,8 @@ def _code(quantiser: Quantiser, p: Fraction) -> Fraction:
 
 def _exact_softmax(operator: str, scores: Sequence[Fraction]) -> Point:
     """The true outputs are irrational; these are right to about 15 digits, or underflow to 0."""
+    if operator == "Sigmoid":
+        return tuple(_exact_softmax("Softmax", (score, ZERO))[0] for score in scores)
     highest = max(scores)
     shifted = [score - highest for score in scores]
     powers = [Fraction(math.exp(max(value, _LEAST_EXPONENT))) for value in shifted]

@@ -7,10 +7,11 @@ import numpy as np
 
 from netproof.lowering import jumps
 from netproof.lowering import whole_numbers as whole
-from netproof.lowering.node import NodeValue, Operator, OperatorNode, Whole
+from netproof.lowering.node import NodeValue, NotInOpsetError, Operator, OperatorNode, Whole
 from netproof.lowering.operation import STRING, Array, element_type
 from netproof.lowering.operators import categories
 from netproof.lowering.operators.reductions import over_axes
+from netproof.lowering.operators.shapes import cast_to
 from netproof.lowering.recorder import Recorder
 from netproof.lowering.steps import Numeric, Signal
 from netproof.model.errors import InputError
@@ -161,12 +162,27 @@ def _reduce_sum(node: OperatorNode) -> Whole:
 
 
 def _cast(node: OperatorNode) -> NodeValue:
+    if not isinstance(node.tensor(0), Whole):
+        raise NotInOpsetError("it has an operand too many")
+    to = node.integer("to")
+    return _cast_to(node, np.dtype(str) if to == STRING else element_type(to))
+
+
+def _cast_like(node: OperatorNode) -> NodeValue:
+    if node.recorder.has_float64 or node.recorder.constants.widened or node.is_dequantised(1):
+        raise InputError("on integers it is not supported beside float64 or codes; use Cast")
+    if isinstance(node.tensor(0), Whole):
+        return _cast_to(node, _type_of(node, 1))
+    return cast_to(node, _type_of(node, 1))
+
+
+def _cast_to(node: OperatorNode, dtype: np.dtype) -> NodeValue:
     x, recorder = node.tensor(0), node.recorder
     node.ignore("saturate", "round_mode")
     assert isinstance(x, Whole)
-    if x.is_text != ((to := node.integer("to")) == STRING):
+    if x.is_text != (dtype.kind == "U"):
         raise InputError("a cast between text and numbers is not supported")
-    if x.is_text or (dtype := element_type(to)) == x.dtype:
+    if x.is_text or dtype == x.dtype:
         return x
     if dtype == _BOOL:
         is_zero = _equals(recorder, x, np.array(0))
@@ -227,6 +243,7 @@ _OPERATORS: dict[str, Operator] = {
     "Add": _binary(_plus),
     "And": _counting(2),
     "Cast": _cast,
+    "CastLike": _cast_like,
     "Clip": _clip,
     "Equal": _binary(_equals, _BOOL),
     "Greater": _binary(partial(_reaches, lead=1), _BOOL),

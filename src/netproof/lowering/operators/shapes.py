@@ -84,13 +84,13 @@ def _cast_like(node: OperatorNode) -> NodeValue:
     if isinstance(model, Signal):
         if recorder.uses_float64:
             raise InputError("it is not supported in a model that has float64; use Cast")
-        return _cast(node, np.dtype(np.float32))
+        return cast_to(node, np.dtype(np.float32))
     if recorder.constants.widened and model.dtype == np.float64:
         raise InputError("it takes its type from a computed constant; export with constant folding")
-    return _cast(node, np.dtype(np.float32) if node.is_dequantised(1) else model.dtype)
+    return cast_to(node, np.dtype(np.float32) if node.is_dequantised(1) else model.dtype)
 
 
-def _cast(node: OperatorNode, target: np.dtype[Any]) -> NodeValue:
+def cast_to(node: OperatorNode, target: np.dtype[Any]) -> NodeValue:
     x = node.tensor(0)
     node.ignore("saturate", "round_mode")  # both are about 8-bit floats
     if not isinstance(x, Signal):
@@ -284,7 +284,7 @@ def _split(node: OperatorNode) -> list[NodeValue]:
 
 
 OPERATORS: dict[str, Operator] = {
-    "Cast": lambda node: _cast(node, element_type(node.integer("to"))),
+    "Cast": lambda node: cast_to(node, element_type(node.integer("to"))),
     "CastLike": _cast_like,
     "Concat": _concat,
     "Constant": _constant,

@@ -118,9 +118,9 @@ class Kernels:
             return
         if before.blur + before.bias_error > 16 * codes.scale.min():
             _refuse(node, "its scale is too small beside those of the sum before it")
-        if before.follows_relu and has_four_bits(codes.dtype):
-            if (codes.zero != code_limits(codes.dtype)[0]).any():
-                _refuse(node, "onnxruntime drops the Relu before it, whatever its 4-bit zero point")
+        has_negatives = (codes.zero != code_limits(codes.dtype)[0]).any()
+        if before.follows_relu and has_four_bits(codes.dtype) and has_negatives:
+            _refuse(node, "onnxruntime drops the Relu before it, whatever its 4-bit zero point")
         if before.size > _MOST_STEPS * codes.scale.min():
             _refuse(node, "its scale is so small that an integer kernel may wrap, and not saturate")
         if before.before_moves and before.may_merge:
