@@ -21,12 +21,14 @@ with atheris.instrument_imports(include=["netproof", "tomllib"], enable_loader_o
     from netproof.claims.compiler import compiled
     from netproof.formats import certificates
     from netproof.formats.data.reader import DataFile
-    from netproof.formats.instances import parse_instances
+    from netproof.formats.instances import locate_models, parse_instances
     from netproof.formats.models import load_model, model_from
     from netproof.formats.nnet import read_nnet
     from netproof.formats.toml.draft import Draft, read_dictionary, read_toml
     from netproof.formats.toml.writer import toml_text
-    from netproof.formats.vnnlib.query import parse_query, specification_of
+    from netproof.formats.vnnlib.claim import reduced
+    from netproof.formats.vnnlib.networks import QueryModels
+    from netproof.formats.vnnlib.query import parse_query
     from netproof.model.errors import InputError
     from netproof.model.evidence import Granted
     from netproof.model.specification import Specification
@@ -73,6 +75,23 @@ def read_term(data: bytes) -> None:
     compile_claim(read_dictionary({"define": {"e": "x0^2 + y0"}, "region": [region]}))
 
 
+def read_query(data: bytes) -> None:
+    """A query that has been read must compile, if its networks have the sizes of our model."""
+    found = reduced(parse_query(text_of(data)))
+    if isinstance(found.claim, Specification):
+        use(found.claim)
+    elif max(found.query.interfaces.sizes()) < MOST_VARIABLES and found.claim.alone.parts:
+        given = dict.fromkeys(found.query.interfaces.networks, CONTROLLER)
+        models = list(map(QueryModels(found.query, given).of, found.networks))
+        graph, rows = compiled(found.claim.statement(models[0]), models)
+        assert graph.network.digest and rows.digest and rows.disjuncts
+
+
+def read_instances(data: bytes) -> None:
+    for instance in parse_instances(text_of(data)):
+        locate_models(instance.onnx, HERE)
+
+
 def read_rows(data: bytes) -> None:
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         Path(file.name).write_bytes(data)
@@ -116,15 +135,12 @@ def read_tflite(data: bytes) -> None:
 
 # Each reader, and its seeds.
 READERS = {
-    "vnnlib": (
-        lambda data: use(specification_of(parse_query(text_of(data)))),
-        "tests/specs/samples/*.vnnlib",
-    ),
+    "vnnlib": (read_query, "tests/specs/samples/*.vnnlib"),
     "toml": (lambda data: use(read_toml(text_of(data)).linear()), "tests/specs/samples/*.toml"),
     "claim": (read_claim, "tests/claims/samples/*.toml"),
     "term": (read_term, "fuzz/*.term"),
     "rows": (read_rows, "tests/data/samples/rows.csv"),
-    "instances": (lambda data: parse_instances(text_of(data)), "tests/specs/samples/*.csv"),
+    "instances": (read_instances, "tests/specs/samples/*.csv"),
     "nnet": (lambda data: read_nnet(text_of(data)), "fuzz/*.nnet"),
     "tflite": (read_tflite, "tests/tflite/samples/*.tflite"),
     "certificate": (read_certificate, "tests/specs/samples/*.cert"),

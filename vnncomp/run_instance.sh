@@ -5,7 +5,10 @@ set -eu
     { echo "usage: $0 v1 CATEGORY ONNX VNNLIB RESULT TIMEOUT" >&2; exit 2; }
 python=${NETPROOF_PYTHON:-$(dirname "$0")/../.venv/bin/python}
 
-for input in "$3" "$4"; do
+# ONNX may be a list of networks, [('f', 'a.onnx'), ('g', 'b.onnx')], with paths between its quotes.
+set -f
+IFS="'\""
+for input in "$3" "$4" $3; do
     [ ! "$5" -ef "$input" ] || { echo "error: the result would replace $input" >&2; exit 2; }
 done
 echo error >"$5"  # stands unless netproof reaches an answer

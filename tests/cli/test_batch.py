@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from cli.cases import endless, read_results, start, write_results, xor_query
+from specs.networks import Tiny, box, declared, same, write
 
 from netproof.jobs.table import RELEASE
 
@@ -45,6 +46,21 @@ def test_each_row_gets_a_result_in_order(cli, folder, jobs):
     proof = folder / "proofs" / holds["certificate"]
     assert proof.stat().st_size == int(holds["certificate_bytes"])
     assert cli("check", "xor.onnx", "holds.vnnlib", proof).status == 0
+
+
+def test_a_row_may_list_the_networks_of_its_query(cli, folder):
+    f, g = Tiny(1).path, Tiny(2).path
+    networks = [declared("f"), declared("g", "(isomorphic-to f)")]
+    write(networks, *box("f"), *same("g", "f"), "(> Yg[0] (+ Yf[0] 0.001))")
+    cells = [[("f", f), ("g", f)], [("f", f), ("g", g)], [("f", g), ("g", f)], [("f", f)], f]
+    Path("instances.csv").write_text("".join(f'"{cell}",q.vnnlib,30\n' for cell in cells))
+    assert cli(*COMMAND, "--certificates", "proofs").status == 0
+    assert verdicts()[0] == "holds" and "violated" in verdicts()[1:3]
+    assert all("the network g has no model" in row["reason"] for row in results()[3:])
+    proof = f"proofs/{results()[0]['certificate']}"
+    assert cli("check", "q.vnnlib", proof, f"--network=f={f}", f"--network=g={f}").status == 0
+    assert cli("check", "q.vnnlib", proof, f"--network=f={f}", f"--network=g={g}").status == 1
+    assert cli("batch", "instances.csv", "--out", g).status == 2
 
 
 def test_paths_are_relative_to_the_instances(cli, folder, monkeypatch):

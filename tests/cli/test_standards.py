@@ -13,6 +13,7 @@ import onnxruntime
 import pytest
 from cli.cases import absorbing, endless, one_unit, query, query_2, saved
 from models.graphs import Graph
+from specs.networks import Tiny, assignment_in, box, declared, same, write
 
 SCRIPTS = Path(__file__).parents[2] / "vnncomp"
 
@@ -60,7 +61,7 @@ def test_networks_must_match_the_declaration(cli, xor, networks):
     write_query("real", "(<= Out[0,1] Out[0,0])")
     ran = cli("verify", "query.vnnlib", *(f"--network={network}" for network in networks))
     assert (ran.status, ran.out) == (2, "")
-    assert "--network f=PATH" in ran.err
+    assert re.search("--network f=PATH|write NAME=PATH", ran.err)
 
 
 def test_capabilities(cli):
@@ -75,7 +76,7 @@ def test_capabilities(cli):
     oldest, newest = map(int, lines("supports", "--onnx-opset-versions"))
     assert oldest <= 8 and newest >= 20
     assert lines("supports", "--onnx-element-types") == ["float32", "real"]
-    assert lines("supports", "--multiple-network-theories") == ["SNET"]
+    assert lines("supports", "--multiple-network-theories") == ["SNET", "MENET", "MINET", "MNET"]
     assert lines("supports", "--serialise-assignments") == ["false"]
     assert cli("supports").status == cli("supports", "--flying").status == 2
 
@@ -99,6 +100,23 @@ def test_the_competitions_counterexample_replays_on_onnxruntime(xor):
     (outputs,) = session.run(None, {session.get_inputs()[0].name: np.float32([[x0, x1]])})
     assert outputs.tolist() == [[y0, y1]]
     assert 0 <= x0 <= 0.2 and 0.8 <= x1 <= 1 and y1 - y0 < 0.6
+
+
+def test_the_script_takes_a_list_of_networks_and_lists_each_of_them(xor):
+    f, g = Tiny(1), Tiny(2)
+    networks = [declared("f"), declared("g", "(isomorphic-to f)")]
+    write(networks, *box("f", 0.1, 0.7), *same("g", "f"), "(!= Yg[0] (* Yf[0] Xf[1]))")
+    instance = "v1", "c", str([("f", f.path), ("g", f"{xor}/{g.path}")]), "q.vnnlib"
+    assert script("run_instance.sh", *instance, g.path, "30") == 2
+    assert script("run_instance.sh", *instance, "out.txt", "30") == 0
+    text = Path("out.txt").read_text()
+    heads = ["sat", *(f"{name} real [2]" for name in ("Xf", "Yf", "Xg", "Yg"))]
+    assert re.findall("^[a-zA-Z].*", text, re.MULTILINE) == heads
+    found = assignment_in(text)
+    assert found["Xf"] == found["Xg"] and all(0.1 <= x <= 0.7 for x in found["Xf"])
+    for name, model in ("f", f), ("g", g):
+        outputs = model.session().run(None, {"x": np.float32([found[f"X{name}"]])})[0]
+        assert outputs.tolist() == [found[f"Y{name}"]]
 
 
 def test_the_scripts_report_an_error_and_refuse_another_version(xor):
@@ -148,10 +166,10 @@ def test_one_declared_tensor_is_not_two_of_the_model(cli, xor):
     assert ran.status == 2 and "[1] and [1]" in ran.err
 
 
-def test_an_answer_that_would_lack_a_hidden_tensor_is_refused(cli, xor):
+def test_a_hidden_tensor_that_the_model_lacks_matters_only_to_an_assignment(cli, xor):
     hidden = '(declare-hidden H real [1] "h")'
     ran = standard(cli, one_unit(xor, "m"), "real", [(0, 1)], 1, "(> Y_0 0)", hidden=hidden)
-    assert (ran.status, ran.out) == (2, "") and "declare-hidden" in ran.err
+    assert (ran.status, ran.out) == (2, "") and "has an output 'h'" in ran.err
     assert cli("verify", "m.onnx", "q.vnnlib").status == 1
 
 

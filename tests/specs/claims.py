@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from netproof.formats.toml.draft import read_toml
-from netproof.formats.vnnlib.query import parse_query, specification_of
+from netproof.formats.vnnlib.claim import reduced
+from netproof.formats.vnnlib.query import parse_query
 
 SAMPLES = Path(__file__).parent / "samples"
 DECLARATIONS = "".join(f"(declare-const {name} Real)\n" for name in ("X_0", "X_1", "Y_0", "Y_1"))
@@ -11,7 +12,7 @@ BOX = "(assert (<= 0 X_0 1))\n(assert (<= 0 X_1 1))\n"
 
 
 def read_query(text):
-    return specification_of(parse_query(text))
+    return reduced(parse_query(text)).claim
 
 
 def is_unsafe(specification, x, y):

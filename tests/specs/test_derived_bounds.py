@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import pytest
 import z3
+from specs.claims import read_query
 
 from netproof.claims.logic import regions
-from netproof.formats.vnnlib.query import parse_query, specification_of
 from netproof.model.errors import InputError
 
 
@@ -18,7 +18,7 @@ def region(inputs, rows):
     for *coefficients, limit in rows:
         terms = " ".join(f"(* {c} X_{i})" for i, c in enumerate(coefficients))
         text += f"(assert (<= (+ {terms}) {limit}))"
-    (found,) = specification_of(parse_query(text)).regions
+    (found,) = read_query(text).regions
     return found
 
 

@@ -70,16 +70,12 @@ def test_a_box_holds_exactly_the_binary32_inputs_that_meet_its_bounds(seed):
     comparison = random_comparison(random.Random(seed), "X")
     everywhere = "(assert (>= X -3.4028235e38))(assert (<= X 3.4028235e38))"
     points = [*neighbours(0), LARGEST, -LARGEST]
-    try:
-        regions = read_query(f"{HEAD}{everywhere}(assert {text_of(comparison)})").regions
-    except InputError as error:
-        assert "empty" in str(error)
-        regions = ()
-    for end in (end for region in regions for end in region.lower + region.upper):
+    claim = read_query(f"{HEAD}{everywhere}(assert {text_of(comparison)})")
+    for end in (end for region in claim.regions for end in region.lower + region.upper):
         assert exact(np.float32(float(end))) == [end]
         points += neighbours(end)
     for x in points:
-        assert any(r.contains(exact(x)) for r in regions) == value_of(comparison, {"X": x})
+        assert is_unsafe(claim, exact(x), [0, 0]) == value_of(comparison, {"X": x})
 
 
 def test_a_constant_is_rounded_once_and_not_through_a_double():
@@ -92,16 +88,14 @@ def test_a_constant_is_rounded_once_and_not_through_a_double():
 @pytest.mark.parametrize(
     ("assertion", "cause"),
     [
-        ("(> (+ Y[0] 0.25) Y[1])", "comparing a rounded result with a variable"),
-        ("(> (+ (* 3 Y[0]) Y[1]) 0)", "adding a rounded result"),
+        ("(!= (- (* 3 Y[0]) (* 3 Y[0])) 0)", "may be NaN"),
         ("(> (- Y[0] 1 2) 0)", "'-' with 3 operands"),
         ("(> (/ Y[0] 3) 0)", "'/' with 2 operands"),
         ("(> (* 0 (+ Y[0] 1)) 0)", "NaN"),
-        ("(> (* Y[0] Y[1]) 0)", "not linear"),
         ("(> Y[0] 1e39)", "too large for float32"),
         ("(not (> Y[0] 1))", "'not' is not in VNN-LIB 2.0"),
     ],
 )
-def test_what_has_no_exact_real_form_is_refused(assertion, cause):
+def test_what_has_no_one_finite_value_is_refused(assertion, cause):
     with pytest.raises(InputError, match=cause):
         read_query(f"{HEAD}{BOX}(assert {assertion})")

@@ -1,7 +1,13 @@
 import pytest
 from specs.claims import SAMPLES
 
-from netproof.formats.instances import Instance, locate, parse_instances, read_instances
+from netproof.formats.instances import (
+    Instance,
+    locate,
+    locate_models,
+    parse_instances,
+    read_instances,
+)
 from netproof.model.errors import InputError
 
 CLEAN = (SAMPLES / "instances.csv").read_text()
@@ -89,3 +95,30 @@ def test_a_list_from_a_french_excel_finds_its_files(tmp_path, encoding):
     (instance,) = read_instances(tmp_path / "instances.csv")
     assert (instance.vnnlib, instance.timeout) == ("coût €.vnnlib", 1200.5)
     assert locate(instance.onnx, tmp_path).is_file()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        """"[('f', 'nets/a.onnx'), ('g', 'b, c.onnx')]",q.vnnlib,60""",
+        """[('f', 'nets/a.onnx'), ('g', 'b, c.onnx')];q.vnnlib;60""",
+        """[('f','nets/a.onnx'),('g','b,c.onnx')],q.vnnlib,60""",
+        """"[[""f"", ""nets\\\\a.onnx""], [""g"", ""b, c.onnx""]]",q.vnnlib,60""",
+        """"[(‘f’, ‘nets\\a.onnx’), (‘g’, ‘b, c.onnx’)]",q.vnnlib,60""",
+    ],
+)
+def test_a_list_of_networks_however_it_is_typed(tmp_path, row):
+    (instance,) = parse_instances(row)
+    assert (instance.vnnlib, instance.timeout) == ("q.vnnlib", 60)
+    second = "b, c.onnx" if "b, c" in row else "b,c.onnx"
+    expected = {"f": tmp_path / "nets/a.onnx", "g": tmp_path / second}
+    assert locate_models(instance.onnx, tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["[('f', str(1))]", "[('f', 'a.onnx', 1)]", "[('f', 'a.onnx')", "[(" * 5000, "[('f', '')]"],
+)
+def test_a_list_of_networks_is_only_ever_a_literal(tmp_path, cell):
+    with pytest.raises(InputError, match="is not a list of networks"):
+        locate_models(cell, tmp_path)

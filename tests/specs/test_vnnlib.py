@@ -18,6 +18,8 @@ PLAIN = DECLARATIONS + (
 )
 NETWORK = "(vnnlib-version <2.0>)\n(declare-network f (declare-input X real [1,2])\n{})\n"
 OUTPUT = "(declare-output Y real [2])"
+ONE = NETWORK.format(OUTPUT)
+SECOND = "(declare-network g (equal-to f) (declare-input Z real [1,2]) (declare-output W real [2]))"
 
 
 def test_numbers_are_exact_and_strictness_is_kept():
@@ -103,10 +105,10 @@ def test_version_2_counts_elements_in_row_major_order():
     assert specification.float32_query is False
 
 
-def test_the_interface_is_read_from_version_2_alone():
-    interface = read_claim_file(SAMPLES / "version-2.vnnlib").interface
-    assert (interface.name, interface.input.shape) == ("f", (1, 2))
-    assert read_claim_file(SAMPLES / "version-1.vnnlib").interface is None
+def test_the_declarations_are_kept_of_version_2_alone():
+    (network,) = read_claim_file(SAMPLES / "version-2.vnnlib").query.networks
+    assert (network.name, network.inputs[0].shape) == ("f", (1, 2))
+    assert read_claim_file(SAMPLES / "version-1.vnnlib").query is None
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,6 @@ def test_the_interface_is_read_from_version_2_alone():
         ("(assert (> Y_0 0,5))", "has a comma"),
         ("(assert (> Y_0 -inf))", "not a finite number"),
         ("(assert (> Y_0))", "needs two terms"),
-        ("(assert (> (* Y_0 X_0) 1))", "not linear"),
         ("(assert (> (/ 1 Y_0) 1))", "not linear"),
         ("(assert (> Y_0 (/ 1 0)))", "division by zero"),
         ("(assert (> (abs Y_0) 1))", "'abs' is not supported"),
@@ -156,9 +157,16 @@ def test_a_bad_query_is_refused_with_its_cause(ending, cause):
     [
         ("", "nothing is asserted"),
         ("(vnnlib-version <3.0>)", "version is not supported"),
-        (NETWORK.format(OUTPUT) * 2, "several networks"),
-        (NETWORK.format(OUTPUT + "(equal-to g)"), "'equal-to' is not supported"),
-        (NETWORK.format(OUTPUT + "(declare-input Z real [1])"), "one declare-input"),
+        (NETWORK.format(OUTPUT) * 2, "'f' is declared twice"),
+        (NETWORK.format(""), "needs a declare-input and a declare-output"),
+        (NETWORK.format(OUTPUT + "(equal-to g)"), "no network of that name is declared above"),
+        (ONE + SECOND.replace("Z", "X"), "the same name, X"),
+        (ONE + SECOND.replace("[2]", "[3]"), "of the shapes that f has"),
+        (ONE + SECOND.replace("real", "float32"), "'float32' with 'real'"),
+        (ONE + SECOND.replace("f)", "f) (isomorphic-to f)"), "may have one (equal-to NAME)"),
+        (ONE + SECOND + SECOND.replace(" g", " h").replace(" f", " g"), "g itself refers to f"),
+        (ONE + "(assert (> Y[0] 0))" + SECOND, "must come before the assertions"),
+        (ONE + SECOND + "(assert (<= 0 X[0,0] X[0,1] 1))", "Z[0,0] is unbounded"),
         (NETWORK.format("(declare-output Y float32 [2])"), "'float32' with 'real'"),
         (NETWORK.format(OUTPUT).replace("real", "float64"), "'float64' is not supported"),
         (NETWORK.format("(declare-output X real [2])"), "the same name"),
@@ -169,16 +177,12 @@ def test_a_bad_query_is_refused_with_its_cause(ending, cause):
         (NETWORK.format(OUTPUT) + "(assert (> Y[-1] 0))", "whole numbers"),
         (NETWORK.format(OUTPUT) + "(assert (== X[0,0] 0))", "X[0,1] is unbounded"),
         (
-            NETWORK.format('(declare-hidden Z real [1] "z")' + OUTPUT) + "(assert (> Z[0] 0))",
-            "declare-hidden",
-        ),
-        (
             NETWORK.format(OUTPUT).replace("[1,2]", "[] initialized") + "(assert (== X 0))",
             "initialized",
         ),
     ],
 )
-def test_what_version_2_has_and_we_lack_is_refused_by_name(text, cause):
+def test_a_bad_declaration_or_one_that_we_lack_is_refused_by_name(text, cause):
     with pytest.raises(InputError, match=re.escape(cause)):
         read_query(text)
 

@@ -46,7 +46,7 @@ def caveats(
         notes.append(f"There is no {own} verdict: {problem.float32_refusal}.")
     if specification.float32_query and set(arithmetics) == {Arithmetic.REAL}:
         notes.append("This result is over the reals, so it does not answer the float32 query.")
-    if is_rounded and problem.graph:
+    if is_rounded and problem.graph and not specification.float32_query:
         how = "once" if own == Arithmetic.FLOAT32 else "and quantised"
         notes.append(
             f"In {own}, each value is rounded {how} as it enters the model. What the claim itself "

@@ -65,7 +65,7 @@ def check(
         asker = "" if arithmetic else f", which the {kind}; --arithmetic asks for another"
         reason = f"it has no proof in {words.name(missing[0])} arithmetic{asker}"
         return Checked(problem, (), reason, proof.function_error)
-    if any(
+    if not claim.disjuncts and any(
         region.constraints or region.has_sets or premises_of(region) for region in claim.regions
     ):
         from netproof.analyses.inhabitants import inhabitants

@@ -50,19 +50,24 @@ def inhabitants(
     problem: Problem, arithmetics: Collection[Arithmetic], options: Options
 ) -> Inhabitants:
     """Points are listed only for a region that is more than its box. Raises `InputError` if linear
-    constraints leave a region empty, unless it is one of VNN-LIB's disjuncts."""
+    constraints leave a region empty. Of VNN-LIB's disjuncts, one with a point is enough."""
     seconds = _SECONDS_WITHOUT_TIMEOUT if options.timeout is None else options.timeout
     found, deadline = Inhabitants(), Deadline(max(seconds, _LEAST_SECONDS))
     wanted = problem.decidable(arithmetics)
     try:
         with time_limit(seconds):
-            linear = inner_points(problem.specification, deadline)
-            for number, region in enumerate(problem.specification.regions):
+            linear = inner_points(claim := problem.specification, deadline)
+            for number, region in enumerate(claim.regions):
+                found.empty = None
                 if problem.graph and premises_of(region):
                     _look_in(problem, number, wanted, options, deadline, found)
                 elif x := linear.get(number):
                     found.points |= {(number, name): x for name in wanted}
-                if found.empty:
+                elif claim.disjuncts and number not in linear:
+                    return Inhabitants()
+                if claim.disjuncts and found.points:
+                    return Inhabitants(found.points)
+                if found.empty and not claim.disjuncts:
                     break
     except TimeoutError:
         late = "time ran out before a point was found that meets each `where`"

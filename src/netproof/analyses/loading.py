@@ -20,6 +20,8 @@ from netproof.formats.objects.reader import LibraryModel, read_if_object
 from netproof.formats.onnx.labels import labels_of, require_same_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.toml.draft import Draft, not_linear, read_dictionary
+from netproof.formats.vnnlib.claim import QueryDraft, ReducedQuery
+from netproof.formats.vnnlib.networks import QueryModels, require_names
 from netproof.model import clock
 from netproof.model.certificate import Certificate
 from netproof.model.clock import time_limit
@@ -36,6 +38,7 @@ class Serialisable(Protocol):
 
 FileName = str | PathLike[str]
 ModelSource = Model | FileName | bytes | Serialisable | LibraryModel
+ModelSources = ModelSource | Mapping[str, ModelSource]  # by name, for a query's networks
 Tensor = str | int | None  # the name or the position of the model's output that is meant
 ParsedClaim = Specification | Draft | specifications.ClaimFile
 SpecificationSource = ParsedClaim | FileName | Mapping[str, Any]
@@ -43,7 +46,11 @@ CertificateSource = Certificate | FileName
 
 
 def load(
-    model: ModelSource, tensor: Tensor = None, runtime: str | None = None, *, example: object = None
+    model: ModelSources,
+    tensor: Tensor = None,
+    runtime: str | None = None,
+    *,
+    example: object = None,
 ) -> Model:
     """Read a model from an ONNX, .tflite or .nnet file, from bytes, a `ModelProto` or an
     `ONNXProgram`. With an `example` of its input, it may be a PyTorch module or a fitted
@@ -57,13 +64,15 @@ def load(
     return on_runtime([_loaded(model, tensor)], runtime)[0]
 
 
-def _loaded(model: ModelSource, tensor: Tensor) -> Model:
+def _loaded(model: ModelSources, tensor: Tensor) -> Model:
     if isinstance(model, Model):
         return model if tensor is None else with_tensor(model, tensor)
     if isinstance(model, bytes | bytearray | memoryview):
         return model_from(bytes(model), tensor)
     if isinstance(model, Serialisable):
         return model_from(model.SerializeToString(), tensor)
+    if isinstance(model, Mapping):
+        raise InputError("only the networks of a VNN-LIB 2.0 query have names; give one model")
     if not isinstance(model, str | PathLike):
         raise InputError(
             f"a {type(model).__name__} is no model; give a path, ONNX bytes, a ModelProto, a "
@@ -73,12 +82,14 @@ def _loaded(model: ModelSource, tensor: Tensor) -> Model:
 
 
 def load_specification(
-    specification: SpecificationSource, network: Model | None = None
-) -> Specification | Draft:
+    specification: SpecificationSource, network: ModelSources | None = None
+) -> ParsedClaim:
     """Read a claim from a VNN-LIB or TOML file or a dictionary and, given a model, see that it
     fits. One that needs its model to become linear rows is only good for passing to a job."""
     claim = read_claim(specification := parsed(specification))
     problem = None if network is None else load_problem(network, specification)
+    if (query := query_in(specification)) and not query.is_whole:
+        return specification
     if isinstance(claim, Specification) or claim.alone.tensor is not None:
         return claim
     if problem:
@@ -101,7 +112,7 @@ def parsed(specification: SpecificationSource, needs_claim: bool = True) -> Pars
     conditions."""
     if isinstance(specification, Specification) and not specification.regions:
         raise InputError("the claim has no regions; if it was not compiled in time, give its file")
-    if isinstance(specification, GraphRows):
+    if isinstance(specification, GraphRows | QueryDraft):
         raise InputError("these rows are a claim's compiled form; give its file or dictionary")
     if isinstance(specification, Mapping):
         specification = read_dictionary(specification, needs_claim)
@@ -122,8 +133,36 @@ def read_claim(
     return found.claim if isinstance(found, specifications.ClaimFile) else found
 
 
+def query_in(source: ParsedClaim) -> ReducedQuery | None:
+    return source.query if isinstance(source, specifications.ClaimFile) else None
+
+
+def load_networks(
+    model: ModelSources, source: ParsedClaim, tensor: Tensor = None, runtime: str | None = None
+) -> dict[str, Model]:
+    """By the names of a query's networks. One model will do if only one of them needs any."""
+    query = query_in(source)
+    with naming_source(source):
+        if query is None:
+            raise InputError("there is no declare-network; write `verify MODEL SPEC`")
+        needed = require_names(query.query, model if isinstance(model, Mapping) else None)
+    given = model if isinstance(model, Mapping) else {needed[0]: model}
+    loaded = on_runtime([load(each, tensor) for each in given.values()], runtime)
+    return dict(zip(given, loaded, strict=True))
+
+
+def models_of_query(
+    model: ModelSources, source: ParsedClaim, tensor: Tensor, runtime: str | None
+) -> tuple[Model, ...]:
+    """Those that its claim takes, once all of its networks are seen to fit theirs."""
+    given, query = load_networks(model, source, tensor, runtime), query_in(source)
+    assert query is not None
+    with naming_source(source):
+        return tuple(map(QueryModels(query.query, given).of, query.networks))
+
+
 def load_problem(
-    model: ModelSource,
+    model: ModelSources,
     specification: SpecificationSource,
     tensor: Tensor = None,
     timeout: float | None = None,
@@ -131,16 +170,20 @@ def load_problem(
 ) -> Problem:
     """With the `timeout` of the job that will get it. If compiling the claim takes all of that,
     the problem has no regions, and its verdict is `unknown`."""
-    claim = read_claim(specification)
-    if isinstance(claim, Specification):
-        loaded = load(model, tensor, runtime)
-        with naming_source(specification):
-            return specifications.problem_of(claim, loaded)
+    claim = read_claim(source := parsed(specification))
+    if query_in(source):
+        models = models_of_query(model, source, tensor, runtime)
+    elif isinstance(claim, Specification):
+        models = (load(model, tensor, runtime),)
+    else:
+        models = models_for(claim, load_for(claim, model, tensor), runtime)
+    if isinstance(claim, Draft):
+        return bound(claim, models, timeout)
+    with naming_source(source):
+        return specifications.problem_of(claim, models[0])
 
-    return bound(claim, load_for(claim, model, tensor), timeout, runtime)
 
-
-def load_for(draft: Draft, model: ModelSource, tensor: Tensor) -> Model:
+def load_for(draft: Draft, model: ModelSources, tensor: Tensor) -> Model:
     """The output that the claim or the caller names; if both do, they must agree."""
     stated = draft.alone.tensor
     return load(load(model, stated if tensor is None else tensor), stated)
@@ -168,6 +211,7 @@ def naming_source(source: SpecificationSource) -> AbstractContextManager[None]:
 
 def require_inputs_spared(outputs: Iterable[FileName | None], *sources: object) -> None:
     """Refuse outputs that would replace a source's file, a model's side file, or each other."""
+    sources += tuple(m for each in sources if isinstance(each, Mapping) for m in each.values())
     inputs = [Path(source) for source in sources if isinstance(source, str | PathLike)]
     problems = [source for source in sources if isinstance(source, Problem)]
     models = [
@@ -188,15 +232,12 @@ def load_certificate(certificate: CertificateSource) -> Certificate:
     return certificates.load_certificate(Path(certificate))
 
 
-def bound(
-    draft: Draft, model: Model, timeout: float | None = None, runtime: str | None = None
-) -> Problem:
+def bound(draft: Draft, models: tuple[Model, ...], timeout: float | None = None) -> Problem:
     """On the model itself if the claim is linear and about one run, and otherwise on a graph."""
-    models, began = models_for(draft, model, runtime), clock.now()
-    model = models[0]
+    model, began = models[0], clock.now()
     try:
         with draft.naming(), specifications.without_collection(), time_limit(timeout):
-            statement = draft.statement(model)
+            statement = draft.statement(*models)
             if claim := linear_specification(statement):
                 problem = specifications.problem_of(claim, model)
             else:

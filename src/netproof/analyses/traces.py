@@ -135,6 +135,7 @@ def trace_at(graph: ClaimGraph, point: Counterexample, violated: ViolatedConditi
         choices = point.input[: width + count * len(loop.disturbances)]
     else:
         names = list(map(statement.names.input, range(width := graph.models[0].inputs)))
+        names += statement.unknowns
         choices = tuple(runs.value(state[name])[0] for state in graph.states for name in names)
     outputs = list(map(statement.names.output, range(graph.models[0].outputs)))
     output = tuple(run[0][name] for name in outputs if name in run[0])

@@ -89,7 +89,8 @@ def verify(problem: Problem, wanted: Collection[Arithmetic], options: Options) -
     judge, regions = Judge(problem, options.granted, options.jobs), problem.specification.regions
     searches = _Searches(problem, judge, options.less(problem.seconds_spent))
     found = searches.evidence(wanted)
-    if found.proved and problem.graph and any(map(premises_of, regions)):
+    needs_points = problem.graph and not problem.specification.disjuncts
+    if found.proved and needs_points and any(map(premises_of, regions)):
         known = inhabitants(problem, sorted(found.proved, reverse=True), searches.options_left)
         if not found.candidates:
             known.require_none_empty()

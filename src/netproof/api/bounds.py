@@ -65,7 +65,7 @@ class LeastSlack:
 
 
 def margin(
-    model: loading.ModelSource,
+    model: loading.ModelSources,
     specification: loading.SpecificationSource,
     *,
     tensor: loading.Tensor = None,
@@ -140,7 +140,7 @@ def least_slack(problem: Problem, chosen: Arithmetic, options: Options) -> Least
 
 
 def ranges(
-    model: loading.ModelSource,
+    model: loading.ModelSources,
     specification: loading.SpecificationSource,
     *,
     tensor: loading.Tensor = None,

@@ -9,7 +9,7 @@ from netproof.analyses.earlier import as_certified
 from netproof.analyses.loading import (
     CertificateSource,
     FileName,
-    ModelSource,
+    ModelSources,
     SpecificationSource,
     Tensor,
     load_certificate,
@@ -20,7 +20,7 @@ from netproof.exporting.lean.outcome import LeanProof
 
 
 def check(
-    model: ModelSource,
+    model: ModelSources,
     specification: SpecificationSource,
     certificate: CertificateSource,
     *,
@@ -56,7 +56,7 @@ def check(
 
 
 def write_lean_proof(
-    model: ModelSource,
+    model: ModelSources,
     specification: SpecificationSource,
     certificate: CertificateSource,
     directory: FileName,

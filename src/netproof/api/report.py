@@ -1,7 +1,7 @@
 """Verify a claim and write a page that shows the result."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class PageNotWritten(InputError):
 
 
 def write_report(
-    model: loading.ModelSource,
+    model: loading.ModelSources,
     specification: loading.SpecificationSource,
     out: loading.FileName,
     *,
@@ -74,16 +74,22 @@ def write_report(
     began = clock.now()
     with keeping_copies():
         stated = loading.read_claim(source := loading.parsed(specification))
-        other = stated.alone.other if isinstance(stated, Draft) else None
-        problem = loading.load_problem(model, source, tensor, timeout, runtime)
+        statement = (
+            stated.alone if isinstance(stated, Draft) and not loading.query_in(source) else None
+        )
+        other = statement.other if statement else None
+        named = loading.load_networks(model, source, tensor) if isinstance(model, Mapping) else None
+        problem = loading.load_problem(named or model, source, tensor, timeout, runtime)
         spent, arithmetics = (
             clock.now() - began,
             arithmetics_for(arithmetic, problem.specification, problem.models),
         )
-        loading.require_inputs_spared([out], model, problem, specification, other)
+        loading.require_inputs_spared([out], model, named, problem, specification, other)
         sources = repeat.sources_of(_path(model), _path(specification), other, problem.models)
-        if isinstance(stated, Draft):
-            sources = repeat.with_networks(sources, stated.alone, problem.models)
+        if statement:
+            sources = repeat.with_networks(sources, statement, problem.models)
+        elif named and isinstance(model, Mapping):
+            sources = repeat.with_named(sources, {n: (_path(model[n]), named[n]) for n in named})
     deadline = allowance(None if timeout is None else timeout - spent)
     verified = verify(problem, arithmetics, replace(options, progress=progress))
     if verified.interrupted or not problem.is_compiled:
@@ -110,7 +116,7 @@ def write_report(
     return reported
 
 
-def _path(given: loading.ModelSource | loading.SpecificationSource) -> Path | None:
+def _path(given: loading.ModelSources | loading.SpecificationSource) -> Path | None:
     return Path(given) if isinstance(given, str | os.PathLike) else None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from netproof.analyses import verify as analysis
 from netproof.analyses.loading import (
     FileName,
-    ModelSource,
+    ModelSources,
     SpecificationSource,
     Tensor,
     load_problem,
@@ -21,7 +21,7 @@ from netproof.runtimes.model import UNCHECKED
 
 
 def verify(
-    model: ModelSource,
+    model: ModelSources,
     specification: SpecificationSource,
     *,
     example: object = None,
@@ -40,6 +40,7 @@ def verify(
 
     Args:
         example: an input of the model, if that is a PyTorch module or a scikit-learn estimator.
+        model: for a VNN-LIB 2.0 query with several networks, a dictionary by their names.
         tensor: the name or the position of the output that is meant, if the model has several.
         arithmetic: "real", "float32" or "both". The default is both; or the element type of a
             VNN-LIB 2.0 query; or for an integer .tflite model "float32", which is its integers.
@@ -72,7 +73,7 @@ def verify(
 
 
 def assert_holds(
-    model: ModelSource, claim: SpecificationSource, *, timeout: float | None = 60, **settings: Any
+    model: ModelSources, claim: SpecificationSource, *, timeout: float | None = 60, **settings: Any
 ) -> Verified:
     """Verify a claim, with the settings of `verify`, and return the result if it holds.
 

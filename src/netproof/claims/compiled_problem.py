@@ -22,13 +22,14 @@ from netproof.claims.logic.linear import CONSTANT, Linear
 from netproof.claims.logic.orders import Orders
 from netproof.claims.objections import FIRST_RUNS
 from netproof.claims.problem import Problem
-from netproof.claims.program import RUN, TWINS
+from netproof.claims.program import RUN, TWINS, keys_of
 from netproof.claims.statement import Statement, Term
 from netproof.claims.syntax import parse
 from netproof.model.binary32 import Singles, has_binary32_weights
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate, Reasons
+from netproof.model.rounding import nearest_binary32
 from netproof.model.specification import Ends, Names, Point, Region
 from netproof.model.verdict import Arithmetic, Counterexample
 from netproof.runtimes.model import Evaluation, Model
@@ -166,6 +167,15 @@ class CompiledProblem(Problem):
 
     def values(self, x: Point, how: Evaluation, is_exact: bool = False) -> GraphValues:
         return values_at(self.graph, x, how)
+
+    def _on_binary32(self, x: Point) -> Point:
+        """A change is no input of a model, but leads to one."""
+        rounded, second = list(super()._on_binary32(x)), self.graph.states[-1]
+        for i in range(self.model.inputs) if len(x) == self.network.inputs else ():
+            if len(keys := keys_of([second[self.names.input(i)]])) == 2:
+                moved = Fraction(nearest_binary32(rounded[i] + x[key := max(keys)]))
+                rounded[key] = moved - rounded[i]
+        return tuple(rounded)
 
     def replay(self, candidate: Candidate, arithmetic: Arithmetic) -> Counterexample | None:
         if self.is_forever and candidate.unrolling[0] not in HORIZONS:

@@ -35,7 +35,7 @@ def linear_specification(statement: Statement, needs_claim: bool = True) -> Spec
     Without `needs_claim`, a region of version 1 may have no cases."""
     if statement.loop or statement.is_pair or statement.networks or statement.unknowns:
         return None
-    if statement.lacking or not (statement.inputs and statement.outputs):
+    if statement.is_query or statement.lacking or not (statement.inputs and statement.outputs):
         return None
     sizes = statement.inputs, statement.outputs
     if statement.version == 1:
@@ -182,7 +182,8 @@ class _Compilation:
         on_outputs = _renumbered(
             [c.with_class_marked(r) for c, r in zip(self.cases, regions, strict=True)], places
         )
-        return graph, GraphRows(inputs, len(keys), on_outputs)
+        of_query = statement.float32_query, statement.notes, statement.is_query
+        return graph, GraphRows(inputs, len(keys), on_outputs, *of_query)
 
     def runs(self, has_twins: bool, other: int = 0) -> list[Region]:
         """One run, or two. `other` is the number of the second run's model."""

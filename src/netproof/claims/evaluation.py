@@ -14,7 +14,17 @@ from netproof.checker.claim import claim_on
 from netproof.claims.graph import ClaimGraph
 from netproof.claims.logic import linear
 from netproof.claims.logic.linear import CONSTANT, Linear
-from netproof.claims.program import ENDING, OUTPUT, PRODUCT, RUN, STATE, TWINS, Node, keys_of
+from netproof.claims.program import (
+    ENDING,
+    OUTPUT,
+    PRODUCT,
+    ROUNDED,
+    RUN,
+    STATE,
+    TWINS,
+    Node,
+    keys_of,
+)
 from netproof.model.binary32 import Singles
 from netproof.model.clock import notice_time
 from netproof.model.curve import Interval, Undefined
@@ -217,8 +227,12 @@ class GraphValues(Values):
         if node.kind == PRODUCT:
             corners = [a * b for a in {*operands[0]} for b in {*operands[1]}]
             return min(corners), max(corners)
-        if node.kind == STATE:
+        if node.kind == STATE or (node.kind == ROUNDED and self._how is Evaluation.REAL):
             return operands[0]
+        if node.kind == ROUNDED:
+            if not all(map(math.isfinite, ends := list(map(nearest_binary32, operands[0])))):
+                raise Undefined(f"{node.place} overflows")
+            return Fraction(ends[0]), Fraction(ends[1])
         (low, high), curve, p = operands[0], CURVES[node.kind], node.parameters
         try:
             return curve.at(low, p) if low == high else curve.enclose(low, high, p)

@@ -15,7 +15,7 @@ from netproof.claims.logic.linear import (
     total,
 )
 from netproof.claims.numbers import number_text, within_limits
-from netproof.claims.program import Program, is_double, scaled
+from netproof.claims.program import ROUNDED, Program, is_double, scaled
 from netproof.model.errors import InputError
 
 MAX_EXPONENT = 64
@@ -23,6 +23,8 @@ MAX_EXPONENT = 64
 
 def applied(program: Program, operator: str, operands: list[Linear]) -> Linear:
     """The operators are those of `syntax.py`, where `-` has one operand and `/` divides 1."""
+    if operator == ROUNDED:  # only a float32 query of VNN-LIB has it
+        return program.rounded(operands[0])
     match operator:
         case "+":
             return total(operands)

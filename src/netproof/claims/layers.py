@@ -14,7 +14,17 @@ import numpy as np
 
 from netproof.claims.logic import linear
 from netproof.claims.logic.linear import CONSTANT, ONE, Linear
-from netproof.claims.program import ENDING, OUTPUT, PRODUCT, RUN, STATE, TWINS, Node, keys_of
+from netproof.claims.program import (
+    ENDING,
+    OUTPUT,
+    PRODUCT,
+    ROUNDED,
+    RUN,
+    STATE,
+    TWINS,
+    Node,
+    keys_of,
+)
 from netproof.claims.twins import Twin, Twins
 from netproof.model.clock import notice_time
 from netproof.model.curves import CURVES
@@ -112,6 +122,8 @@ class Layout:
         else:
             if kind == PRODUCT:
                 source = self._products(forms)
+            elif kind == ROUNDED:
+                source = self._sums(forms, "identity", is_exact=False, node=nodes[0].place)
             else:
                 parameters = np.array([node.parameters for node in nodes], np.float64)
                 source = self._sums(forms, kind, parameters=parameters, node=nodes[0].place)

@@ -3,7 +3,6 @@
 It says what a certificate has to prove, and how to confirm a point. Every command takes one.
 """
 
-import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -227,11 +226,16 @@ class Problem:
         if not 0 <= number < len(claim.regions):
             return None
         if arithmetic is _FLOAT32 and claim.float32_query:
-            if not all(map(math.isfinite, rounded := list(map(nearest_binary32, x)))):
+            try:
+                x = self._on_binary32(x)
+            except OverflowError:
                 return None
-            x = tuple(map(Fraction, rounded))
         found = violation(self, claim.regions[number], x, arithmetic, on_runtime)
         return found and found._replace(example=replace(found.example, region=number))
+
+    def _on_binary32(self, x: Point) -> Point:
+        """A point near x at which every input of a model is a binary32 number."""
+        return tuple(Fraction(nearest_binary32(value)) for value in x)
 
     def replay(self, candidate: Candidate, arithmetic: Arithmetic) -> Counterexample | None:
         found = self.violation(candidate, arithmetic)

@@ -23,6 +23,7 @@ _TERM_BITS, _PART_BITS = 128, 320
 
 # The kinds of node that are not curves.
 PRODUCT = "product"  # of two operands
+ROUNDED = "in binary32"  # its operand over the reals. No term that users write can name it
 STATE = "state"  # its operand, as the next step of a loop gets it
 RUN = "run"  # the model whose number is the parameter, at its operands
 TWINS = (
@@ -80,11 +81,14 @@ class Program:
     def times(self, left: Linear, right: Linear) -> Linear:
         if linear.constant_value(left) is not None or linear.constant_value(right) is not None:
             return linear.product([left, right])
-        (a, left), (b, right) = _without_factor(left), _without_factor(right)
+        (a, left), (b, right) = without_factor(left), without_factor(right)
         if left == right:
             return scaled(self.curve("square", left), a * b)
         factors = sorted(keys_of(map(self._factor, (left, right))))
         return scaled(self._node(PRODUCT, tuple({key: ONE} for key in factors)), a * b)
+
+    def rounded(self, form: Linear) -> Linear:
+        return self._node(ROUNDED, self._singles([form]))
 
     def run(self, model: int, inputs: Sequence[Linear], outputs: int) -> list[Linear]:
         return self._outputs(self._node(RUN, self._singles(inputs), (model,)), outputs)
@@ -179,7 +183,7 @@ def _bits(form: Linear) -> tuple[int, int]:
     return common, (largest + common).bit_length()
 
 
-def _without_factor(form: Linear) -> tuple[Fraction, Linear]:
+def without_factor(form: Linear) -> tuple[Fraction, Linear]:
     """A multiple of one value, as the number and the value."""
     if len(form) > 1:
         return ONE, form

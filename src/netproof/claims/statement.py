@@ -109,6 +109,10 @@ class Statement:
     unknowns: tuple[str, ...] = ()  # real variables that are no inputs of the model
     infers_sets: bool = True  # whether a ball or whole numbers that `where` spells out are used
     lacking: str | None = None  # what only a model can say. Until then the boxes mean nothing
+    # A VNN-LIB query's regions are disjuncts, and its networks' names stand in for their files.
+    is_query: bool = False
+    float32_query: bool | None = None  # these two are as in `Specification`
+    notes: tuple[str, ...] = ()
 
     def name_in_box(self, place: int) -> str:
         if self.loop:
@@ -124,7 +128,8 @@ class Statement:
     @property
     def files(self) -> list[Path]:
         """Of the further models."""
-        return [path for path in (self.other, *self.networks.values()) if isinstance(path, Path)]
+        given = () if self.is_query else (self.other, *self.networks.values())
+        return [path for path in given if isinstance(path, Path)]
 
     @property
     def is_pair(self) -> bool:

@@ -6,16 +6,18 @@ from typing import Annotated
 from typer import Argument, Option
 
 from netproof.cli import options as opt
+from netproof.cli.networks import ModelOrQuery, Networks, SpecIfAny, models_and_claim, usage_of
 from netproof.cli.output import print_json, say, say_verdict
 from netproof.cli.status import Status
+from netproof.model.errors import InputError
 
 
 def check(
-    model: opt.Model,
-    spec: opt.Spec,
+    model: ModelOrQuery,
+    spec: SpecIfAny = None,
     certificate: Annotated[
-        Path, Argument(metavar="CERTIFICATE", help="A file from `verify --certificate`.")
-    ],
+        Path | None, Argument(metavar="CERTIFICATE", help="A file from `verify --certificate`.")
+    ] = None,
     arithmetic: Annotated[
         opt.ArithmeticChoice | None, Option(help="Reject a certificate that does not cover this.")
     ] = None,
@@ -28,6 +30,7 @@ def check(
     ] = False,
     as_json: opt.Json = False,
     tensor: opt.Tensor = None,
+    network: Networks = None,
 ) -> Status:
     """Check that a certificate proves a claim about a model. The search takes no part.
 
@@ -42,8 +45,13 @@ def check(
     from netproof.cli.verdicts import print_notes
     from netproof.formats.wording.arithmetics import ArithmeticWords
 
+    if certificate is None:
+        spec, certificate = None, spec
+    if certificate is None:
+        raise InputError(usage_of("check", " CERTIFICATE"))
+    files, spec = models_and_claim(model, spec, network, usage_of("check", " CERTIFICATE"))
     problem, proof = (
-        load_problem(model, spec, tensor, runtime=runtime),
+        load_problem(files, spec, tensor, runtime=runtime),
         load_certificate(certificate),
     )
     options = search_options(jobs=jobs, function_error=function_error, assume=assume)
@@ -59,7 +67,8 @@ def check(
     elif checked:
         regions = counted(len(problem.specification.regions), "region")
         extent = " over the reals" * (checked.arithmetics == ("real",))
-        say_verdict("accepted", f": {model} satisfies {spec}{extent} ({regions})")
+        subject = f"{files} satisfies" if isinstance(files, Path) else "the networks satisfy"
+        say_verdict("accepted", f": {subject} {spec}{extent} ({regions})")
         for name in checked.arithmetics:
             say(f"  {words.name(name):8} proved {words.meaning(name)}")
         print_notes(checked.notes)

@@ -9,17 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from netproof.claims.numbers import approximate
-from netproof.cli.options import (
-    Assume,
-    FunctionError,
-    Jobs,
-    Json,
-    Model,
-    Runtime,
-    Spec,
-    Tensor,
-    Timeout,
-)
+from netproof.cli.networks import ModelOrQuery, Networks, SpecIfAny, models_and_claim, usage_of
+from netproof.cli.options import Assume, FunctionError, Jobs, Json, Runtime, Tensor, Timeout
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
@@ -34,8 +25,8 @@ _LONGEST_FRACTION_SHOWN = 60
 
 
 def margin(
-    model: Model,
-    spec: Spec,
+    model: ModelOrQuery,
+    spec: SpecIfAny = None,
     arithmetic: Annotated[
         Arithmetic | None,
         Option(
@@ -50,6 +41,7 @@ def margin(
     runtime: Runtime = None,
     as_json: Json = False,
     tensor: Tensor = None,
+    network: Networks = None,
 ) -> Status:
     """Find the least slack of any condition, and where it is.
 
@@ -64,7 +56,8 @@ def margin(
     from netproof.formats.wording.arithmetics import ArithmeticWords
 
     options = search_options(timeout, jobs, function_error, assume=assume)
-    problem = load_problem(model, spec, tensor, timeout, runtime)
+    files, spec = models_and_claim(model, spec, network, usage_of("margin"))
+    problem = load_problem(files, spec, tensor, timeout, runtime)
     arithmetic = api.margin_arithmetic(problem, arithmetic)
     try:
         with search_progress() as progress:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from netproof.claims.numbers import approximate
 from netproof.cli import options as opt
+from netproof.cli.networks import ModelOrQuery, Networks, SpecIfAny, models_and_claim, usage_of
 from netproof.cli.output import print_json, print_table, say
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status
@@ -18,8 +19,8 @@ _DIGITS = 7
 
 
 def range(
-    model: opt.Model,
-    spec: opt.Spec,
+    model: ModelOrQuery,
+    spec: SpecIfAny = None,
     arithmetic: opt.Arithmetics = None,
     timeout: opt.Timeout = 60,
     jobs: opt.Jobs = 1,
@@ -28,6 +29,7 @@ def range(
     runtime: opt.Runtime = None,
     as_json: opt.Json = False,
     tensor: opt.Tensor = None,
+    network: Networks = None,
 ) -> Status:
     """Prove a lower and an upper bound on each output, over all the regions.
 
@@ -39,8 +41,7 @@ def range(
 
     with search_progress() as progress:
         found = ranges(
-            model,
-            spec,
+            *models_and_claim(model, spec, network, usage_of("range")),
             arithmetic=arithmetic,
             tensor=tensor,
             timeout=timeout,

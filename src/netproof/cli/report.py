@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from netproof.cli import options as opt
+from netproof.cli.networks import ModelOrQuery, Networks, SpecIfAny, models_and_claim, usage_of
 from netproof.cli.output import say, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -15,8 +16,9 @@ if TYPE_CHECKING:
 
 
 def report(
-    model: opt.Model,
-    spec: opt.Spec,
+    model: ModelOrQuery,
+    spec: SpecIfAny = None,
+    *,
     out: Annotated[Path, Option(metavar="PAGE.html", help="Where to write the page.")],
     lean: Annotated[
         Path | None,
@@ -30,6 +32,7 @@ def report(
     runtime: opt.Runtime = None,
     tensor: opt.Tensor = None,
     compiled: opt.Compiled = False,
+    network: Networks = None,
 ) -> Status:
     """Verify a claim and write an interactive page about it.
 
@@ -41,8 +44,7 @@ def report(
     try:
         with search_progress() as progress:
             reported = write_report(
-                model,
-                spec,
+                *models_and_claim(model, spec, network, usage_of("report")),
                 out,
                 tensor=tensor,
                 arithmetic=arithmetic,

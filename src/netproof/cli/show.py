@@ -91,7 +91,7 @@ def _show_claim(path: Path, everything: bool, as_toml: bool, model: "Model | Non
         regions = counted(len(statement.parts), "region")
         say(f"{path}: a claim about {topic_of(statement)}, on {regions}\n")
         print_sections(list(sections_of(statement)), everything)
-        print_notes(meaning_of_primes(statement))
+        print_notes([*meaning_of_primes(statement), *statement.notes])
     else:
         regions = counted(len(claim.regions), "region")
         say(f"{path}: a claim about {_sizes(claim.inputs, claim.outputs)}, on {regions}\n")

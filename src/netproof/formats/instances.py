@@ -1,9 +1,12 @@
 """A suite's `instances.csv`: a model, a specification and a timeout on each row."""
 
+import ast
 import csv
 import io
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +24,10 @@ _HEADINGS = (
     re.compile(r"vnn.?lib|spec|prop|query"),
     re.compile(r"time.?out|limit|budget|^(seconds|time)\b"),
 )
+_LIST, _LONGEST_LIST = re.compile(r"\[\s*[(\[]"), 2**16
+_WHOLE_LIST = re.compile(r"^([^\[\n]*)\[ *[(\[].*\]", re.MULTILINE)
+_TYPESET = str.maketrans("‘’“”\N{NO-BREAK SPACE}", "''\"\" ")
+_EXAMPLE = "[('f', 'a.onnx'), ('g', 'b.onnx')]"
 
 Columns = tuple[int, int, int | None]
 _Record = tuple[int, list[str]]  # a line number and its cells
@@ -30,7 +37,7 @@ _Record = tuple[int, list[str]]  # a line number and its cells
 class Instance:
     """One row. If it cannot be used, `error` says why and the other fields hold what was there."""
 
-    onnx: str  # as written
+    onnx: str  # as written: a file, or a list of networks
     vnnlib: str  # as written
     timeout: float | None
     error: str | None = None
@@ -51,8 +58,42 @@ def locate(written: str, folder: Path) -> Path:
     return folder / written
 
 
+def is_network_list(written: str) -> bool:
+    return bool(_LIST.match(written))
+
+
+def locate_models(written: str, folder: Path) -> Path | dict[str, Path]:
+    """One model, or VNN-COMP's list of a query's networks: `[('f', 'a.onnx'), ('g', 'b.onnx')]`."""
+    if not is_network_list(written) or os.path.exists(locate(written, folder)):  # noqa: PTH110
+        return locate(written, folder)
+    pairs: object = None
+    if len(written) <= _LONGEST_LIST:
+        with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+            # A backslash is a separator of Windows, once or doubled, and never an escape.
+            pairs = ast.literal_eval(re.sub(r"\\+", "/", written.translate(_TYPESET)))
+    if not isinstance(pairs, list) or not all(map(_is_pair, pairs)):
+        raise InputError(f"{quoted(written)} is not a list of networks, as in {_EXAMPLE}")
+    return {name: locate(path, folder) for name, path in by_name(pairs).items()}
+
+
+def _is_pair(entry: object) -> bool:
+    match entry:
+        case [str(), str(path)]:
+            return bool(path) and "\0" not in path
+    return False
+
+
+def by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    for name, path in pairs:
+        if paths.setdefault(name, path) != path:
+            raise InputError(f"the network {quoted(name)} is given two models; remove one")
+    return paths
+
+
 def parse_instances(text: str) -> list[Instance]:
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:_SAMPLE], candidate))
+    sample = _WHOLE_LIST.sub(r"\1networks.onnx", text[:_SAMPLE])
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(sample, candidate))
     columns: Columns | None = None
     instances: list[Instance] = []
     for line, cells in _without_margin(_records(text, separator)):
@@ -74,13 +115,22 @@ def _records(text: str, separator: str) -> list[_Record]:
     records, line = [], 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = _with_list_joined([cell.strip() for cell in row], separator)
             if any(cells) and not cells[0].startswith("#"):
                 records.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {line}: {error}; check the quotation marks") from error
     return records
+
+
+def _with_list_joined(cells: list[str], separator: str) -> list[str]:
+    """A list of networks that was typed without quotation marks falls apart at its commas."""
+    start = next((k for k, cell in enumerate(cells) if _LIST.match(cell)), len(cells))
+    ends = (k for k, cell in enumerate(cells[start:], start) if re.search(r"[)\]]\s*\]$", cell))
+    if (end := next(ends, start)) == start:
+        return cells
+    return [*cells[:start], separator.join(cells[start : end + 1]), *cells[end + 1 :]]
 
 
 def _without_margin(records: list[_Record]) -> list[_Record]:

@@ -1,30 +1,35 @@
 """Verdicts in the words of the VNN-LIB 2.0 standard and of VNN-COMP."""
 
-import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal, Inexact
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from netproof.analyses.traces import Trace
 from netproof.analyses.verify import Verified
-from netproof.claims.evaluation import evaluation_named
+from netproof.claims.endings import with_own_values
+from netproof.claims.evaluation import ModelValues, evaluation_named
 from netproof.claims.numbers import approximate
 from netproof.claims.problem import Problem
-from netproof.claims.replay import violation
+from netproof.formats.vnnlib.assignments import QueryAssignment
+from netproof.formats.vnnlib.claim import ReducedQuery
 from netproof.formats.vnnlib.declarations import Interface
+from netproof.formats.vnnlib.networks import QueryModels
 from netproof.model.errors import InputError
 from netproof.model.maps import Numbers
-from netproof.model.rounding import nearest_binary32
-from netproof.model.specification import Point, Specification
+from netproof.model.rounding import nearest_binary32s
+from netproof.model.specification import Point
 from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 from netproof.runtimes.model import Evaluation, Model
 from netproof.runtimes.onnxruntime.softmax import run_softmax
 from netproof.search.prover import TIME_RAN_OUT
 
-Assignment = Sequence[Fraction | float]
+Values = list[Fraction]
 _DIGITS = 30  # of a number whose decimal never ends
 _ROUNDINGS_TRIED = 16
 _JUDGES_TOLERANCE = Fraction(1, 10**4)  # on bounds of inputs; they allow none on outputs
@@ -36,35 +41,56 @@ class Answer(NamedTuple):
     doubt: str | None = None  # why it says less than our own verdict
 
 
-def standard_answer(verified: Verified, interface: Interface) -> Answer:
+class PosedQuery(NamedTuple):
+    reduced: ReducedQuery
+    models: QueryModels
+
+    def assignment(
+        self, x: Point, run: Callable[[Model, Values], tuple[Values, Values]]
+    ) -> QueryAssignment:
+        """`run` gives the inputs as a model takes them, and its outputs."""
+
+        def of_network(network: Interface, inputs: Values) -> tuple[Values, Values]:
+            def outputs(model: Model) -> Values:
+                inputs[:], y = run(model, inputs)
+                return y
+
+            return inputs, self.models.values(network, outputs)
+
+        chosen = dict(zip(self.reduced.chosen, x, strict=True))
+        return QueryAssignment(self.reduced, chosen, of_network)
+
+
+def standard_answer(verified: Verified, posed: PosedQuery) -> Answer:
     """One word, and for `sat` an assignment that meets the query exactly as it is printed."""
     examples = _counterexamples(verified)
-    for arithmetic, example in examples.items():
-        for x, y in _in_decimals(verified, arithmetic, example):
-            if _is_unsafe(verified.specification, x, y):
-                return Answer(Verdict.VIOLATED, _assignment(interface, x, y))
+    for example in examples.values():
+        for rounding in _roundings():
+            with suppress(InputError):  # a value is not finite
+                run = partial(_in_decimals, verified.problem, example, rounding)
+                if (found := posed.assignment(_chosen(example), run)).meets_assertions():
+                    return Answer(Verdict.VIOLATED, _standard_text(found))
+            if not rounding.is_used:
+                break
     if examples:
         doubt = "The claim is violated, but no assignment in finite decimals shows it: see --json."
         return Answer(Verdict.UNKNOWN, "unknown", doubt)
     return _without_counterexample(verified, "timed-out")
 
 
-def competition_result(verified: Verified, interface: Interface | None) -> str:
+def competition_result(verified: Verified, posed: PosedQuery | None) -> str:
     """One word, and for `sat` the standard's assignment or, for VNN-LIB 1.0, `((X_0 v) ...)`.
 
     The judges replay the inputs on the model's runtime, so any other counterexample is `unknown`
     here. Of an integer model's two runtimes, either will do.
     """
-    examples = _counterexamples(verified)
+    examples, problem = _counterexamples(verified), verified.problem
     for example in examples.values():
-        x = [float(value) for value in example.input]
-        if (y := _as_judged(verified.problem, example, x)) is None:
-            continue
-        if interface is not None:
-            return _assignment(interface, x, y)
-        named = (("X", x), ("Y", y))
-        pairs = (f"({name}_{i} {v!r})" for name, values in named for i, v in enumerate(values))
-        return "sat\n(" + "\n ".join(pairs) + ")"
+        for x in _inside_and_as_found(problem, example) if posed else [example.input]:
+            with suppress(InputError):  # the model does not run, or a value is not finite
+                text = _of_query(posed, example, x) if posed else _of_rows(problem, example)
+                if text:
+                    return text
     return "unknown" if examples else _without_counterexample(verified, "timeout").text
 
 
@@ -86,62 +112,105 @@ def _without_counterexample(verified: Verified, timed_out: str) -> Answer:
     return Answer(Verdict.UNKNOWN, timed_out if is_late else "unknown")
 
 
-def _in_decimals(
-    verified: Verified, arithmetic: Arithmetic, example: Counterexample
-) -> Iterator[tuple[Assignment, Assignment]]:
-    """Inputs and outputs, at the counterexample or beside it, that decimals can spell."""
-    if arithmetic is Arithmetic.FLOAT32:  # ours is a real point, which is then rounded
-        yield list(map(nearest_binary32, example.input)), example.output
-        return
-    if all(map(_decimal, example.input)):
-        outputs = tuple(Fraction(y) for y in example.output)
-        yield from ((example.input, y) for y in _roundings(outputs))
-        return
-    region = verified.specification.regions[example.region]
-    for x in _roundings(example.input):
-        if found := violation(verified.problem, region, x, arithmetic):
-            yield from (
-                (x, y) for y in _roundings(tuple(Fraction(y) for y in found.example.output))
-            )
+def _chosen(example: Counterexample) -> Point:
+    return example.choices if isinstance(example, Trace) else example.input
 
 
-def _roundings(values: Point) -> Iterator[Point]:
-    """Each value that has no finite decimal is rounded: all up, all down, then either way."""
+class _Rounding:
+    """Of values that have no finite decimal."""
+
+    def __init__(self, way: Callable[[], str]) -> None:
+        self._way, self.is_used = way, False
+
+    def __call__(self, value: Fraction) -> Fraction:
+        if _decimal(value):
+            return value
+        self.is_used = True
+        return Fraction(approximate(value, _DIGITS, self._way()))
+
+
+def _roundings() -> Iterator[_Rounding]:
+    """All up, all down, then each either way."""
     ways, coin = (ROUND_CEILING, ROUND_FLOOR), random.Random(0)
-    endless = {i for i, value in enumerate(values) if not _decimal(value)}
-    for turn in range(min(_ROUNDINGS_TRIED, 4 ** len(endless))):
-        yield tuple(
-            Fraction(approximate(value, _DIGITS, ways[turn] if turn < 2 else coin.choice(ways)))
-            if i in endless
-            else value
-            for i, value in enumerate(values)
-        )
+    for turn in range(_ROUNDINGS_TRIED):
+        yield _Rounding(partial(coin.choice, ways[turn : turn + 1] or ways))
 
 
-def _as_judged(problem: Problem, example: Counterexample, x: list[float]) -> list[float] | None:
-    """The outputs that the judges will see, if they will accept them."""
-    model, claim = problem.model, problem.specification
+def _in_decimals(
+    problem: Problem, example: Counterexample, rounding: _Rounding, model: Model, x: Values
+) -> tuple[Values, Values]:
+    """A run as the counterexample was confirmed, at its point or beside it."""
+    how = evaluation_named(example.replayed_by)
+    x = list(map(rounding, x)) if how is Evaluation.REAL else _finite(nearest_binary32s(x))
+    if not problem.graph and model.digest == problem.model.digest and example.input == tuple(x):
+        y = _finite(np.array(example.output, object))
+    elif how is Evaluation.REAL:
+        own = with_own_values(model, "an assignment", False)
+        y = _finite(np.array(ModelValues(own, tuple(x), how).outputs, object))
+    else:
+        scores = model.run(np.array([x], np.float32), how)[0]
+        y = _finite(_after_softmax(model, scores, how) if model.head else scores)
+    return x, list(map(rounding, y))
+
+
+def _finite(values: Numbers) -> Values:
+    try:
+        return list(map(Fraction, values.tolist()))
+    except (OverflowError, ValueError):
+        raise InputError("a value is not finite") from None
+
+
+def _inside_and_as_found(problem: Problem, example: Counterexample) -> Iterator[Point]:
+    """Judges round the inputs, which may take one on the edge of its box out of it."""
+    x, region = _chosen(example), problem.specification.regions[example.region]
+    inside = list(x)
+    with np.errstate(over="ignore"), suppress(OverflowError):
+        for i, single in enumerate(nearest_binary32s(example.input).astype(np.float32)):
+            if not region.lower[i] <= (rounded := Fraction(float(single))) <= region.upper[i]:
+                step = np.nextafter(single, np.float32(np.inf if rounded < x[i] else -np.inf))
+                if region.lower[i] <= Fraction(float(step)) <= region.upper[i]:
+                    inside[i] = Fraction(float(step))
+    yield from dict.fromkeys([tuple(inside), x])
+
+
+def _of_query(posed: PosedQuery, example: Counterexample, x: Point) -> str | None:
+    found = posed.assignment(
+        x, lambda model, own: _as_judged(example, model, own, bool(model.head))
+    )
+    if not found.meets_assertions(_JUDGES_TOLERANCE):
+        return None
+    if posed.reduced.query.is_version_2:
+        return _standard_text(found)
+    values, count = [float(value) for _, (value,) in found.tensors()], len(x)
+    return _listed_text(values[:count], values[count:])
+
+
+def _of_rows(problem: Problem, example: Counterexample) -> str | None:
+    """For a claim that is only its rows."""
     if problem.graph:
         return None
-    is_by_rules = model.is_integer and evaluation_named(example.replayed_by) is Evaluation.IEEE
-    how = Evaluation.IEEE if is_by_rules else Evaluation.NATIVE
-    try:
-        taken, outputs = model.run_as_stored(np.array(x))
-        if is_by_rules:
-            outputs = model.run(taken[None], how)[0]
-        if problem.orders:
-            outputs = _after_softmax(model, outputs, how)
-    except InputError:
-        return None
-    if model.head == "ArgMax" or not (np.isfinite(taken).all() and np.isfinite(outputs).all()):
-        return None
-    seen, y = (list(map(Fraction, values.tolist())) for values in (taken, outputs))
-    region = claim.regions[example.region]
+    seen, y = _as_judged(example, problem.model, list(example.input), bool(problem.orders))
+    region = problem.specification.regions[example.region]
     ends = zip(region.lower, seen, region.upper, strict=True)
     excesses = [max(low - value, value - high) for low, value, high in ends]
     excesses += [row.value(seen, ()) for row in region.constraints]
-    is_accepted = max(excesses) < _JUDGES_TOLERANCE and region.is_unsafe(seen, y)
-    return list(map(float, y)) if is_accepted else None
+    if max(excesses) >= _JUDGES_TOLERANCE or not region.is_unsafe(seen, y):
+        return None
+    return _listed_text(list(map(float, example.input)), list(map(float, y)))
+
+
+def _as_judged(
+    example: Counterexample, model: Model, x: Values, has_ending: bool
+) -> tuple[Values, Values]:
+    """The inputs and the outputs that the judges will see."""
+    if model.head == "ArgMax":
+        raise InputError("the judges see an index")
+    is_by_rules = model.is_integer and evaluation_named(example.replayed_by) is Evaluation.IEEE
+    how = Evaluation.IEEE if is_by_rules else Evaluation.NATIVE
+    taken, outputs = model.run_as_stored(np.array(x, np.float64))
+    if is_by_rules:
+        outputs = model.run(taken[None], how)[0]
+    return _finite(taken), _finite(_after_softmax(model, outputs, how) if has_ending else outputs)
 
 
 def _after_softmax(model: Model, scores: Numbers, how: Evaluation) -> Numbers:
@@ -157,22 +226,21 @@ def _after_softmax(model: Model, scores: Numbers, how: Evaluation) -> Numbers:
     return np.asarray(np.rint(outputs * factor).clip(least, greatest) * step, np.float32)
 
 
-def _is_unsafe(claim: Specification, inputs: Assignment, outputs: Assignment) -> bool:
-    if any(isinstance(value, float) and not math.isfinite(value) for value in (*inputs, *outputs)):
-        return False
-    x, y = [Fraction(value) for value in inputs], [Fraction(value) for value in outputs]
-    return any(region.contains(x) and region.is_unsafe(x, y) for region in claim.regions)
-
-
-def _assignment(interface: Interface, inputs: Assignment, outputs: Assignment) -> str:
+def _standard_text(assignment: QueryAssignment) -> str:
     lines = ["sat"]
-    for tensor, values in (interface.input, inputs), (interface.output, outputs):
+    for tensor, values in assignment.tensors():
         lines.append(f"{tensor.name} {tensor.element_type} [{','.join(map(str, tensor.shape))}]")
         lines += map(_decimal, values)
     return "\n".join(lines)
 
 
-def _decimal(value: Fraction | float) -> str:
+def _listed_text(x: list[float], y: list[float]) -> str:
+    named = (("X", x), ("Y", y))
+    pairs = (f"({name}_{i} {v!r})" for name, values in named for i, v in enumerate(values))
+    return "sat\n(" + "\n ".join(pairs) + ")"
+
+
+def _decimal(value: Fraction) -> str:
     """All of the digits, or nothing if they never end."""
     top, bottom = value.as_integer_ratio()
     context = Context(prec=top.bit_length() + bottom.bit_length(), traps=[Inexact])

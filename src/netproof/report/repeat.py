@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -34,6 +34,7 @@ class Sources:
     more: Sequence[Source] = ()  # external weights, and the claim's other model
     moved: str | None = None  # the other model's name here, if the claim looks for it elsewhere
     line: int | None = None  # where the claim does so, if that is one line of plain text
+    networks: Sequence[str] = ()  # NAME=FILE for each, if a query's are given by name
 
 
 def sources_of(
@@ -62,6 +63,21 @@ def with_networks(sources: Sources, statement: Statement, models: Sequence[Model
     called = zip(statement.networks.values(), models[statement.own_models :], strict=True)
     own = (_files_of(path, model.side_files) for path, model in called if isinstance(path, Path))
     return replace(sources, more=list(dict.fromkeys(chain(sources.more, *own))))
+
+
+def with_named(sources: Sources, named: Mapping[str, tuple[Path | None, Model]]) -> Sources:
+    """A query's models. One whose file's name is taken goes in a folder with its number."""
+    files, networks = dict[str, Source](), []
+    for number, (name, (path, model)) in enumerate(named.items(), start=1):
+        if path is None:
+            return sources
+        own = _files_of(path, model.side_files)
+        if any(files.get(file.name, file) != file for file in own):
+            own = [replace(file, name=f"model-{number}/{file.name}") for file in own]
+        files |= {file.name: file for file in own}
+        networks.append(f"{name}={own[0].name}")
+    first, *more = files.values()
+    return replace(sources, model=first, more=more, networks=networks)
 
 
 def _files_of(model: Path, side_files: Sequence[Path]) -> list[Source]:
@@ -100,7 +116,8 @@ def commands(
     if sources.moved and sources.line:
         copy = as_argument(f"local-{sources.claim.name}")
         lines, claim = [f"sed {_redirection(sources.line, sources.moved)} {claim} > {copy}"], copy
-    files = [as_argument(sources.model.name), claim]
+    files = [claim] if sources.networks else [as_argument(sources.model.name), claim]
+    for_all = [*(shlex.quote(f"--network={each}") for each in sources.networks), *for_all]
     search = ["netproof verify", *files, *for_all, *for_search]
     if for_check is not None:
         lines += [" ".join([*search, "--certificate proof.cert"])]

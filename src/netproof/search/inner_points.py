@@ -79,15 +79,17 @@ def _within_constraints(
     return solve_constraints(region, lower, upper, deadline)
 
 
-def inner_points(specification: Specification, deadline: Deadline) -> dict[int, Point | None]:
+def inner_points(
+    specification: Specification, deadline: Deadline, needs_one: bool = True
+) -> dict[int, Point | None]:
     """For each region with constraints, a point or None. Any claim holds on an empty region, and
-    only a disjunct among others can be meant that way."""
+    only a disjunct among others can be meant that way, unless the caller `needs_one` of none."""
     regions = specification.regions
     cut = ((n, r) for n, r in enumerate(regions) if r.constraints or r.ball)
     found = {n: point_within(r, r.lower, r.upper, deadline) for n, r in cut}
     points = {n: x for n, x in found.items() if x or not _may_be_missed(regions[n])}
     empty = [number for number, x in points.items() if not x]
-    if empty and (len(empty) == len(regions) or not specification.disjuncts):
+    if empty and ((needs_one and len(empty) == len(regions)) or not specification.disjuncts):
         raise InputError(f"'{regions[empty[0]].name}' is empty: no point meets its constraints")
     return points
 

@@ -155,7 +155,8 @@ class _Session:
     def decide(self, wanted: frozenset[Arithmetic]) -> None:
         if not self._problem.is_compiled:
             raise TimeoutError
-        self.inner_points = inner_points(self._problem.specification, self._deadline)
+        claim = self._problem.specification  # VNN-LIB 2.0 makes a query with no point `unsat`
+        self.inner_points = inner_points(claim, self._deadline, claim.float32_query is None)
         if refusal := self._problem.float32_refusal:
             self.gaps[_FLOAT32] = Gap(refusal)
         # One proof usually serves both arithmetics; what it leaves open is tried alone.

@@ -11,16 +11,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from netproof.analyses.batch.task import NOT_COMPILED, InstanceTask, ResultRow, Solved, solve
-from netproof.analyses.loading import load, load_problem, read_claim
+from netproof.analyses.loading import load, load_problem, parsed, query_in, read_claim
 from netproof.analyses.settings import Assumed, Number, arithmetics_for, search_options
 from netproof.claims.numbers import counted
 from netproof.claims.problem import Problem
 from netproof.formats.files import Writes, pieces_of, require_distinct, write_atomically
-from netproof.formats.instances import Instance, locate, read_instances
+from netproof.formats.instances import (
+    Instance,
+    is_network_list,
+    locate,
+    locate_models,
+    read_instances,
+)
 from netproof.formats.toml.draft import Draft
 from netproof.jobs.table import ResumableTable, is_settled, path_cell, text_cell
 from netproof.jobs.workers import Errand, cause_of, dispatch
-from netproof.model.errors import InputError, naming
+from netproof.model.errors import InputError
 
 InstanceNames = tuple[str, str]  # of a model and a claim
 _DECIDED = ("holds", "violated")
@@ -104,6 +110,7 @@ class BatchCheckpoint(ResumableTable[ResultRow]):
         if folder is None or solved.certificate is None:
             return row
         model, claim = (Path(name).stem[:60] for name in (row.onnx, row.vnnlib))
+        model = "networks" if is_network_list(row.onnx) else model
         name, proof = f"{place + 1:04}-{model}-{claim}.cert", solved.certificate
         if self._proved.get(name, row.question) != row.question:
             name = f"{name.removesuffix('.cert')}-{row.question}.cert"
@@ -140,7 +147,7 @@ class BatchRun:
         self.instances = read_instances(instances)
         self._source, self._settings, self.writes = instances, settings, Writes()
         self._load_model = lru_cache(maxsize=64)(load)
-        self._read_claim = lru_cache(maxsize=4)(read_claim)
+        self._read_claim = lru_cache(maxsize=4)(parsed)
         names = [(path_cell(row.onnx), path_cell(row.vnnlib)) for row in self.instances]
         self.checkpoint = BatchCheckpoint(names, out, settings.certificates, self.writes)
         if self.checkpoint.is_foreign():
@@ -154,11 +161,12 @@ class BatchRun:
         for instance in self.instances:
             with suppress(InputError):
                 yield (spec := locate(instance.vnnlib, folder))
-                if isinstance(claim := self._read_claim(spec), Draft) and claim.alone.other:
-                    yield claim.alone.other
+                if isinstance(claim := read_claim(self._read_claim(spec)), Draft):
+                    yield from claim.alone.files
             with suppress(InputError):
-                yield (model := locate(instance.onnx, folder))
-                yield from self._load_model(model).side_files
+                named = locate_models(instance.onnx, folder)
+                yield from (paths := list(named.values()) if isinstance(named, dict) else [named])
+                yield from (file for path in paths for file in self._load_model(path).side_files)
 
     def run(self, progress: Callable[[int, int], None], on_error: Callable[[str], None]) -> None:
         """Solve the instances that are left. What cannot be written is left in `writes`."""
@@ -168,14 +176,14 @@ class BatchRun:
             errands = self._errands(handover, on_error)
             dispatch(errands, self.checkpoint, settings.jobs, settings.scheduler, progress)
 
-    def _problem(self, model: Path, spec: Path, timeout: float | None) -> Problem:
-        claim, runtime = self._read_claim(spec), self._settings.runtime
-        if isinstance(claim, Draft):
-            loaded = self._load_model(model, claim.alone.tensor)
-            return load_problem(loaded, claim, None, timeout, runtime)
-        loaded = load(self._load_model(model), runtime=runtime)
-        with naming(spec):
-            return load_problem(loaded, claim)
+    def _problem(self, model: Path | dict[str, Path], spec: Path, timeout: float | None) -> Problem:
+        source, runtime = self._read_claim(spec), self._settings.runtime
+        if isinstance(model, dict):
+            models = {name: self._load_model(path) for name, path in model.items()}
+            return load_problem(models, source, None, timeout, runtime)
+        claim = read_claim(source)
+        tensor = claim.alone.tensor if isinstance(claim, Draft) and not query_in(source) else None
+        return load_problem(self._load_model(model, tensor), source, None, timeout, runtime)
 
     def _task(self, instance: Instance, is_timed: bool = True) -> InstanceTask | Exception:
         """The row's task, or why it cannot be read. To be matched with a stored result,
@@ -186,7 +194,7 @@ class BatchRun:
             if instance.error:
                 raise InputError(f"{self._source}: {instance.error}")
             folder = self._source.parent
-            model, spec = locate(instance.onnx, folder), locate(instance.vnnlib, folder)
+            model, spec = locate_models(instance.onnx, folder), locate(instance.vnnlib, folder)
             problem = self._problem(model, spec, timeout if is_timed else None)
             arithmetics = arithmetics_for(
                 self._settings.arithmetic, problem.specification, problem.models

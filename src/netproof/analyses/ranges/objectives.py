@@ -102,6 +102,9 @@ def _terms(statement: Statement) -> Iterator[Term]:
     for symbol in outputs if statement.is_pair else ():
         name = statement.names.output(symbol.number)
         yield _term(f"{name}' - {name}", "v' - v > 0", symbol)
+    for number, name in enumerate(statement.definitions if statement.is_query else ()):
+        if name[0].isalpha():  # a variable of a further network, and no part of a long term
+            yield _term(name, "v > 0", Symbol(Kind.DEFINED, number))
     for number, name in enumerate(statement.loop.state if statement.loop else ()):
         yield _term(name, "v > 0", Symbol(Kind.STATE, number))
 

@@ -55,7 +55,7 @@ class Ranges:
 
 
 def output_ranges(
-    model: loading.ModelSource,
+    model: loading.ModelSources,
     specification: loading.SpecificationSource,
     tensor: loading.Tensor,
     arithmetic: str | None,
@@ -63,12 +63,13 @@ def output_ranges(
     runtime: str | None = None,
 ) -> Ranges:
     """The settings are those of `netproof.ranges`."""
-    claim = loading.read_claim(specification, needs_claim=False)
-    models = _models(model, claim, tensor, specification, runtime)
+    claim = loading.read_claim(source := loading.parsed(specification, needs_claim=False))
+    models = _models(model, claim, tensor, source, runtime)
     stated = claim if isinstance(claim, Specification) else claim.alone
     bare = Specification(models[0].inputs, models[0].outputs, (), scores=stated.scores)
     if isinstance(claim, Specification):
         bare = replace(claim, regions=(), names=None)
+    bare = replace(bare, float32_query=stated.float32_query)
     wanted = _possible(arithmetic, models, bare)
     deadline = Deadline(options.timeout)
     found, latest = _Found(_names(claim, models)), Deadline(deadline.left + _GRACE)
@@ -79,7 +80,8 @@ def output_ranges(
             if number:
                 latest.notice()
             share = deadline.left / (len(queries) - number) * (not found.interrupted)
-            found.add(own, wanted, replace(options, timeout=options.timeout and share), deadline)
+            limited = replace(options, timeout=options.timeout and share)
+            found.add(own, wanted, limited, deadline, own is queries[-1])
     except TimeoutError:
         found.is_whole, found.finished, found.obstacle = False, False, TIME_RAN_OUT
     lower, upper, least, greatest = zip(*found.hulls(), strict=True)
@@ -118,10 +120,14 @@ class _Found:
         wanted: tuple[Arithmetic, ...],
         options: Options,
         deadline: Deadline,
+        is_last: bool,
     ) -> None:
         problem, _, labels = query
-        self.first, share = self.first or problem, Deadline(options.timeout)
-        (known := inhabitants(problem, wanted, options)).require_none_empty()
+        share, known = Deadline(options.timeout), inhabitants(problem, wanted, options)
+        if known.empty and problem.specification.disjuncts and (self.first or not is_last):
+            return
+        known.require_none_empty()
+        self.first = self.first or problem
         if known.missing and not deadline.left:
             raise TimeoutError
         judge = Judge(problem, options.granted, options.jobs)
@@ -149,13 +155,17 @@ class _Found:
 
 
 def _models(
-    model: loading.ModelSource,
+    model: loading.ModelSources,
     claim: Specification | Draft,
     tensor: loading.Tensor,
-    source: loading.SpecificationSource,
+    source: loading.ParsedClaim,
     runtime: str | None,
 ) -> Sequence[Model]:
     """With the outputs whose ranges are meant."""
+    if loading.query_in(source):
+        models = loading.models_of_query(model, source, tensor, runtime)
+        with loading.naming_source(source):
+            return [with_own_values(each, "a range", False, True) for each in models]
     if isinstance(claim, Draft):
         models = loading.models_for(claim, loading.load_for(claim, model, tensor), runtime)
         with claim.naming():
@@ -183,10 +193,15 @@ def _queries(
         regions = tuple(r for n, r in enumerate(claim.regions) if inner.get(n, True))
         return [output_query(model, replace(claim, regions=regions))]
     with claim.naming(), without_collection():
-        statement = claim.statement(model)
+        statement = claim.statement(*models)
         if linear := linear_specification(measuring(statement)):
             return [output_query(model, linear)]
-        return [range_query(statement, part, models) for part in statement.parts]
+        queries = [range_query(statement, part, models) for part in statement.parts]
+    if not statement.is_query:
+        return queries
+    ample = Deadline(deadline.left + _GRACE)
+    points = (inner_points(q.problem.specification, ample, needs_one=False) for q in queries)
+    return [q for q, inner in zip(queries, points, strict=True) if all(inner.values())] or queries
 
 
 def _hull(rows: list[Extent]) -> Extent:

@@ -23,7 +23,7 @@ class Draft:
         self._document, self._path, self._needs_claim = document, path, needs_claim
         self.alone = self._read(document, None)  # so that mistakes are found before a model is
 
-    def statement(self, model: Model) -> Statement:
+    def statement(self, model: Model, *further: Model) -> Statement:
         """A claim that does not name the inputs takes the model's names, if it uses any or if the
         model has categories."""
         alone, document = self.alone, self._document

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import pairwise
 
 from netproof.claims.logic import linear
 from netproof.claims.logic.formula import Formula, InputBound, RowPool, joined
 from netproof.claims.logic.linear import ONE, Linear
 from netproof.claims.numbers import parse_number
+from netproof.formats.vnnlib.nonlinear import NonlinearTerms
 from netproof.formats.vnnlib.syntax import Form, LineError, operator_of, unwrapped
 from netproof.model.errors import InputError, quoted
 
@@ -20,8 +21,8 @@ _NUMBER_STARTS = frozenset("0123456789.+-\N{MINUS SIGN}")
 class Assertions:
     """Reads conditions. `key` gives the variable that a name stands for, as in `Linear`."""
 
-    def __init__(self, key: Callable[[str], int], rows: RowPool) -> None:
-        self._rows = rows
+    def __init__(self, key: Callable[[str], int], rows: RowPool, terms: NonlinearTerms) -> None:
+        self._rows, self._terms = rows, terms
 
         @lru_cache(maxsize=4096)
         def atom(text: str) -> Fraction | int:
@@ -55,8 +56,8 @@ class Assertions:
                 raise InputError(f"'{operator}' needs two terms, not {len(operands)}")
             relation = operator if true else _OPPOSITE[operator]
             if len(operands) == 2:
-                return self._comparison(relation, *operands)
-            return joined([self._comparison(relation, *pair) for pair in pairwise(operands)], true)
+                return self.comparison(relation, *operands)
+            return joined([self.comparison(relation, *pair) for pair in pairwise(operands)], true)
         if operator in ("and", "or"):
             return joined([self.formula(o, true) for o in operands], (operator == "and") == true)
         if operator == "not" and len(operands) == 1:
@@ -69,7 +70,7 @@ class Assertions:
             "use and, or, not, => and comparisons"
         )
 
-    def _comparison(self, relation: str, left: Form | str, right: Form | str) -> Formula:
+    def comparison(self, relation: str, left: Form | str, right: Form | str) -> Formula:
         if relation[0] == "<":
             return self.below(left, right, strict=relation == "<")
         if relation[0] == ">":
@@ -105,7 +106,7 @@ class Assertions:
         if operator == "-":
             return linear.difference(first, linear.total(rest)) if rest else linear.negated(first)
         if operator == "*":
-            return linear.product([first, *rest])
+            return reduce(self._terms.times, rest, first)
         if not rest:
             raise InputError("'/' needs two terms")
         return linear.product([first, *map(linear.reciprocal, rest)])

@@ -2,17 +2,18 @@
 
 Rounding is monotone, so `fl(v) <= t` is exactly `v <= m` or `v < m`, where `m` is halfway from the
 last binary32 number within `t` to the next one. Undoing a chain of operations one at a time leaves
-a linear comparison over the reals. A comparison that is no such chain is refused.
+a linear comparison over the reals. What is no such chain keeps its roundings, as nonlinear terms.
 """
 
-import math
 from fractions import Fraction
+from functools import reduce
 from typing import NamedTuple
 
 from netproof.claims.logic import linear
 from netproof.claims.logic.formula import Formula, InputBound, joined
 from netproof.claims.logic.linear import ONE, ZERO, Linear
 from netproof.formats.vnnlib.assertions import Assertions
+from netproof.formats.vnnlib.nonlinear import rounded_constant
 from netproof.formats.vnnlib.syntax import Form, operator_of, unwrapped
 from netproof.model.errors import InputError, quoted
 from netproof.model.rounding import nearest_binary32
@@ -20,7 +21,6 @@ from netproof.model.rounding import nearest_binary32
 _TINY = Fraction(1, 2**150)  # less than any gap between binary32 numbers
 _LARGEST = Fraction(2**128 - 2**104)
 _INFINITY = Fraction(2**128)  # where the next number would be: rounding treats it as infinity
-_CURE = "compare one operation with a constant, as in (< (- Y[1] Y[0]) 0.25), or use the type real"
 
 
 class _Value(NamedTuple):
@@ -44,17 +44,23 @@ class _Value(NamedTuple):
     def rounded(self) -> "_Value":
         if self.constant is None:
             return _Value(self.core, (*self.steps, (ONE, ZERO)))
-        nearest = nearest_binary32(self.constant)
-        if math.isinf(nearest):
-            raise InputError("a constant is too large for float32; use the type real")
-        return _Value(linear.constant(Fraction(nearest)))
+        return _Value(rounded_constant(self.constant))
 
 
 class Binary32Assertions(Assertions):
+    _nested = 0  # how many operations so far would give NaN if an operand had overflowed
+
     def application(self, operator: str, operands: list[Form | str], true: bool) -> Formula:
         if operator in ("not", "=>"):
             raise InputError(f"'{operator}' is not in VNN-LIB 2.0; turn the comparisons round")
         return super().application(operator, operands, true)
+
+    def comparison(self, relation: str, left: Form | str, right: Form | str) -> Formula:
+        """Only `!=` is true of NaN, which `a - a` hides once it has cancelled."""
+        before, formula = self._nested, super().comparison(relation, left, right)
+        if relation == "!=" and self._nested > before:
+            raise InputError("in float32, a side of this != may be NaN; write (or (< a b) (> a b))")
+        return formula
 
     def below(self, left: Form | str, right: Form | str, strict: bool) -> Formula:
         low, high = self._value(left), self._value(right)
@@ -65,9 +71,7 @@ class Binary32Assertions(Assertions):
         elif low.constant is not None:
             term, strict = _unrounded(high.then(-ONE, ZERO), -low.constant, strict)
         else:
-            raise InputError(
-                f"in float32, comparing a rounded result with a variable is not supported; {_CURE}"
-            )
+            term = linear.difference(self._spelled(low), self._spelled(high))
         formula = self._rows.below_zero(term, strict)
         return _on_binary32(formula) if isinstance(formula, InputBound) else formula
 
@@ -76,40 +80,42 @@ class Binary32Assertions(Assertions):
             value = _Value(self.word(node))
             return value if value.constant is None else value.rounded()
         operator = operator_of(node)
-        if operator not in ("+", "-", "*") or len(node) not in (2, 3):
+        if operator not in ("+", "-", "*") or (operator == "-" and len(node) > 3):
             # The standard's grammar and its semantics bracket a longer difference differently.
             raise InputError(
                 f"in float32, {quoted(operator)} with {len(node) - 1} operands is not supported; "
-                f"{_CURE}"
+                "use +, * and - with one or two operands, or the type real"
             )
-        first = self._value(node[1])
-        if len(node) == 2:
-            return first.then(-ONE, ZERO) if operator == "-" else first
-        second = self._value(node[2])
-        if operator == "*":
-            return _product(first, second)
-        return _sum(first, second.then(-ONE, ZERO) if operator == "-" else second)
+        values = [self._value(operand) for operand in node[1:]]
+        if operator == "-":
+            values[-1] = values[-1].then(-ONE, ZERO)
+        return reduce(self._product if operator == "*" else self._sum, values)
 
+    def _sum(self, a: _Value, b: _Value) -> _Value:
+        for value, offset in (a, b.constant), (b, a.constant):
+            if offset is not None:
+                return value.then(ONE, offset).rounded() if offset else value
+        self._nested += bool(a.steps and b.steps)
+        return _Value(linear.total([self._spelled(a), self._spelled(b)])).rounded()
 
-def _sum(a: _Value, b: _Value) -> _Value:
-    for value, offset in (a, b.constant), (b, a.constant):
-        if offset is not None:
-            return value.then(ONE, offset).rounded() if offset else value
-    if a.steps or b.steps:
-        raise InputError(
-            f"in float32, adding a rounded result to a variable is not supported; {_CURE}"
-        )
-    return _Value(linear.total([a.core, b.core])).rounded()
+    def _product(self, a: _Value, b: _Value) -> _Value:
+        value, factor = (a, b.constant) if a.constant is None else (b, a.constant)
+        if factor is None:
+            self._nested += bool(a.steps or b.steps)
+            return _Value(self._terms.times(self._spelled(a), self._spelled(b))).rounded()
+        if not factor and value.steps:
+            raise InputError(
+                "in float32, zero times a rounded result may be NaN; remove the product"
+            )
+        scaled = value.then(factor, ZERO)
+        return scaled if abs(factor) == 1 else scaled.rounded()
 
-
-def _product(a: _Value, b: _Value) -> _Value:
-    value, factor = (a, b.constant) if a.constant is None else (b, a.constant)
-    if factor is None:
-        raise InputError("a product of two variables is not linear; one must be a constant")
-    if not factor and value.steps:
-        raise InputError("in float32, zero times a rounded result may be NaN; remove the product")
-    scaled = value.then(factor, ZERO)
-    return scaled if abs(factor) == 1 else scaled.rounded()
+    def _spelled(self, value: _Value) -> Linear:
+        """With a nonlinear term for each rounding."""
+        form = value.core
+        for scale, offset in value.steps:
+            form = _Value(self._terms.rounded(form)).then(scale, offset).core
+        return form
 
 
 def _unrounded(value: _Value, limit: Fraction, strict: bool) -> tuple[Linear, bool]:

@@ -1,21 +1,19 @@
-"""A whole VNN-LIB file: its commands, and the specification that they amount to."""
+"""A whole VNN-LIB file: what its commands declare and assert."""
 
 import re
+from functools import cached_property
 
-from netproof.claims.logic.disjuncts import Expansion
 from netproof.claims.logic.formula import Formula, RowPool, joined
-from netproof.claims.logic.regions import Area, Areas, distinct_cases
 from netproof.formats.vnnlib.assertions import Assertions
 from netproof.formats.vnnlib.binary32 import Binary32Assertions
-from netproof.formats.vnnlib.declarations import Interface, Scalars, interface_of
+from netproof.formats.vnnlib.declarations import Interfaces, Scalars
+from netproof.formats.vnnlib.nonlinear import NonlinearTerms
 from netproof.formats.vnnlib.syntax import Form, LineError, forms_of, operator_of, unwrapped
 from netproof.model.errors import InputError, quoted
-from netproof.model.specification import Case, Region, Specification
 
 # Commands that ask for the answer or tune a solver, and change nothing about the claim.
 _SETTINGS = frozenset({"set-logic", "set-info", "set-option"})
 _REQUESTS = frozenset({"check-sat", "get-model", "get-value", "exit"})
-_FLOAT32_NOTE = "The query is in float32, so its own constants and arithmetic are rounded too."
 
 
 def parse_query(text: str) -> "Query":
@@ -24,6 +22,8 @@ def parse_query(text: str) -> "Query":
         query.run(form)
     if not query.asserted:
         raise InputError("nothing is asserted; a query needs declarations and (assert ...) lines")
+    if query.is_version_2 and any(n.initialized for n in query.interfaces.networks.values()):
+        raise InputError("an initialized input is not supported; give its value with assertions")
     return query
 
 
@@ -31,11 +31,29 @@ class Query:
     """What the commands so far declare, and assert to be unsafe."""
 
     def __init__(self) -> None:
-        self.variables: Scalars | Interface = Scalars()
-        self.rows = RowPool()
+        self.variables: Scalars | Interfaces = Scalars()
+        self.rows, self.terms = RowPool(), NonlinearTerms()
         self.asserted: list[Formula] = []
-        self._assertions = Assertions(self.variables.key, self.rows)
+        self._assertions = Assertions(self.variables.key, self.rows, self.terms)
         self._started = self._answered = False
+
+    @property
+    def is_version_2(self) -> bool:
+        return isinstance(self.variables, Interfaces)
+
+    @property
+    def is_float32(self) -> bool | None:
+        """None in version 1.0, which has no element types."""
+        return self.variables.is_float32 if isinstance(self.variables, Interfaces) else None
+
+    @cached_property
+    def interfaces(self) -> Interfaces:
+        variables = self.variables
+        return variables if isinstance(variables, Interfaces) else variables.as_interfaces()
+
+    @cached_property
+    def formula(self) -> Formula:
+        return joined(self.asserted, every=True)
 
     def run(self, form: Form) -> None:
         try:
@@ -63,62 +81,25 @@ class Query:
             self._started = True
 
     def _state(self, command: str, form: Form) -> None:
+        takes_networks = not self._started or (self.is_version_2 and not self.asserted)
         if command == "assert":
             if len(form) != 2:
                 raise InputError("assert takes one condition; check the parentheses, or use 'and'")
             self.asserted.append(self._assertions.formula(form[1]))
         elif command in ("declare-const", "declare-fun") and isinstance(self.variables, Scalars):
             self.variables.declare(form)
-        elif command == "declare-network" and not self._started:
-            self.variables = interface_of(form)
-            reader = Binary32Assertions if self.variables.is_float32 else Assertions
-            self._assertions = reader(self.variables.key, self.rows)
+        elif command == "declare-network" and takes_networks:
+            self._declare_network(form)
         elif command in ("declare-network", "declare-const", "declare-fun"):
             raise InputError(
-                "only one declare-network is supported, before the assertions and without "
-                "declare-const; several networks in one query are not"
+                "every declare-network must come before the assertions, and without declare-const"
             )
         else:
             raise InputError(f"the command {quoted(command)} is not supported")
 
-
-def specification_of(query: Query) -> Specification:
-    """Disjuncts that say the same of the inputs become one region with several cases."""
-    variables = query.variables
-    if isinstance(variables, Interface) and variables.initialized:
-        raise InputError("an initialized input is not supported; give its value with assertions")
-    inputs, outputs = variables.sizes()
-    areas = Areas(inputs, query.rows, variables.input_name)
-    merged: dict[object, tuple[Area, list[Case]]] = {}
-    empty: list[str] = []
-    for piece in Expansion().pieces_of(joined(query.asserted, every=True)):
-        area = areas.of(piece)
-        if isinstance(area, str):
-            empty.append(area)
-            continue
-        box = [end.as_integer_ratio() for end in area.lower + area.upper]
-        key = (*box, *sorted(map(id, area.constraints)))
-        merged.setdefault(key, (area, []))[1].extend(piece.cases)
-    if not merged:
-        cause = empty[0] if empty else "a comparison is false whatever its variables are"
-        raise InputError(f"the region is empty, so there is nothing to prove: {cause}")
-    regions = tuple(
-        Region(f"region {number}", area.lower, area.upper, distinct_cases(cases), area.constraints)
-        for number, (area, cases) in enumerate(merged.values(), start=1)
-    )
-    notes = [f"Empty disjuncts left out: {len(empty):,}. In the first, {e}." for e in empty[:1]]
-    float32 = shapes = None
-    if isinstance(variables, Interface):
-        float32, shapes = variables.is_float32, (variables.input.shape, variables.output.shape)
-    if float32:
-        notes.append(_FLOAT32_NOTE)
-    return Specification(
-        inputs,
-        outputs,
-        regions,
-        float32,
-        tuple(notes),
-        disjuncts=True,
-        scores=False,
-        shapes=shapes,
-    )
+    def _declare_network(self, form: Form) -> None:
+        if not isinstance(self.variables, Interfaces):
+            self.variables = Interfaces()
+        self.variables.declare(form)
+        reader = Binary32Assertions if self.variables.is_float32 else Assertions
+        self._assertions = reader(self.variables.key, self.rows, self.terms)

@@ -23,6 +23,8 @@ def topic_of(statement: Statement) -> str:
     """To follow "a claim about"."""
     if statement.loop:
         return f"a closed loop with {counted(len(statement.loop.state), 'state variable')}"
+    if statement.is_query and statement.networks:
+        return "several networks"
     if statement.other:
         return f"a run of the model and a run of {statement.other.name}"
     return "two runs of the model" if statement.is_pair else "one run of the model"
@@ -39,7 +41,7 @@ def sections_of(statement: Statement) -> Iterator[Section]:
         lists.append(("as outputs", [scores_text(statement.scores)]))
     if said := [(heading, lines) for heading, lines in lists if any(lines)]:
         yield Section("The model", said)
-    if statement.networks:
+    if statement.networks and not statement.is_query:
         paths = ((n, p) for n, p in statement.networks.items() if isinstance(p, Path))
         if called := [f"{name} is {path.name}" for name, path in paths]:
             yield Section("Further networks", [("here", called)])
@@ -54,8 +56,9 @@ def sections_of(statement: Statement) -> Iterator[Section]:
 def meaning_of_primes(statement: Statement) -> list[str]:
     if statement.loop:
         return ["A prime (') means the value at the next step."]
+    has_primes = statement.is_pair and not statement.is_query  # which has names for both runs
     second = f", which uses {statement.other.name}" if statement.other else ""
-    return [f"A prime (') means the value in the second run{second}."] * statement.is_pair
+    return [f"A prime (') means the value in the second run{second}."] * has_primes
 
 
 def input_names(graph: ClaimGraph) -> tuple[str, ...]:

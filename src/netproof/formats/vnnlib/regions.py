@@ -1,0 +1,64 @@
+"""From a query's formula to regions with cases."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from netproof.claims.logic.disjuncts import Expansion
+from netproof.claims.logic.formula import AllOf, Formula, RowPool, is_on_inputs
+from netproof.claims.logic.linear import ONE, ZERO
+from netproof.claims.logic.regions import Area, Areas, distinct_cases
+from netproof.formats.vnnlib.nonlinear import conjuncts_of
+from netproof.model.errors import InputError
+from netproof.model.specification import Case, Region, Row
+
+
+class Disjuncts(NamedTuple):
+    regions: tuple[Region, ...]
+    empty: list[str]  # why each of those that were left out has no point
+
+    @property
+    def cause(self) -> str:
+        """Of having no regions."""
+        return self.empty[0] if self.empty else "a comparison is false whatever its variables are"
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.regions:
+            return [f"No assignment meets the assertions, whatever the model: {self.cause}."]
+        count = len(self.empty)
+        return [f"Empty disjuncts left out: {count:,}. In the first, {e}." for e in self.empty[:1]]
+
+
+def disjuncts_of(
+    formula: Formula, inputs: int, rows: RowPool, name: Callable[[int], str]
+) -> Disjuncts:
+    """Disjuncts that say the same of the inputs become one region with several cases."""
+    areas = Areas(inputs, rows, name)
+    merged: dict[object, tuple[Area, list[Case]]] = {}
+    empty: list[str] = []
+    for piece in Expansion().pieces_of(formula):
+        area = areas.of(piece)
+        if isinstance(area, str):
+            empty.append(area)
+            continue
+        box = [end.as_integer_ratio() for end in area.lower + area.upper]
+        key = (*box, *sorted(map(id, area.constraints)))
+        merged.setdefault(key, (area, []))[1].extend(piece.cases)
+    regions = tuple(
+        Region(f"region {number}", area.lower, area.upper, distinct_cases(cases), area.constraints)
+        for number, (area, cases) in enumerate(merged.values(), start=1)
+    )
+    return Disjuncts(regions, empty)
+
+
+def unsatisfiable_region(formula: Formula, inputs: int, rows: RowPool) -> Region:
+    """For a formula with no disjuncts, so that its `unsat` has a certificate like any other: what
+    the formula says of the first inputs, with a case that is false; or a region with no point."""
+    said = AllOf([part for part in conjuncts_of(formula) if is_on_inputs(part, inputs)])
+    false = ((Row((), (), ONE, False),),)
+    with suppress(InputError):  # an input is unbounded
+        for region in disjuncts_of(said, inputs, rows, str).regions:
+            return Region(region.name, region.lower, region.upper, false, region.constraints)
+    origin = (ZERO,) * inputs
+    return Region("region 1", origin, origin, false, (Row((), ((0, ONE),), ONE, False),))
