@@ -54,6 +54,7 @@ class InnerSets(NamedTuple):
     centres: Floats  # [inputs, boxes]
     radii: Floats  # [inputs, 1]; 0 outside the ball
     norm: int | None  # None if the ball is the box
+    is_whole: Numbers  # [inputs, 1]
     groups: list[list[int]]  # of one-hot inputs that may change
     codes: list[int]  # inputs that may be any whole number in the box, and have no gradient
 
@@ -65,7 +66,7 @@ def attack_sets(
     """`attack_boxes` within the sets, by Frank and Wolfe's method (1956): each step goes part of
     the way to the ball's lowest point on the tangent plane. A group takes its lowest category on
     that plane, and codes are drawn at random."""
-    centres, radii, norm, groups, codes = sets
+    centres, radii, norm, is_whole, groups, codes = sets
     slacks, count, random = Slacks(claim), lower.shape[1], np.random.default_rng(0)
     tried = min(_MOST_CASES, len(claim.region.cases))
     low, high, centre = (np.tile(ends, tried) for ends in (lower, upper, centres))
@@ -80,10 +81,29 @@ def attack_sets(
         for group in groups:
             x[group] = np.arange(len(group))[:, None] == g[group].argmin(axis=0)
         x[codes] = np.floor(random.uniform(low[codes], high[codes] + 1))
-        by_case, run = slacks.by_case(x)
+        (by_case, run), point = slacks.by_case(x), x
+        if (is_whole & (radii > 0)).any():
+            point = np.where(radii > 0, centre + whole_steps(x - centre, radii, is_whole, norm), x)
+            by_case = slacks.by_case(point)[0]
         is_lower = by_case.min(axis=0) < least
-        best[:, is_lower], least[is_lower] = x[:, is_lower], by_case[:, is_lower].min(axis=0)
+        best[:, is_lower], least[is_lower] = point[:, is_lower], by_case[:, is_lower].min(axis=0)
     return _best_of_tries(best, least, tried)
+
+
+@np.errstate(all="ignore")
+def whole_steps(steps: Floats, radii: Floats, is_whole: Numbers, norm: int | None) -> Floats:
+    """Steps [inputs, n] within a ball, with the whole ones rounded and the others shrunk to the
+    room that this leaves. So a step that takes all of its radius is reached."""
+    if norm is None:
+        return np.where(is_whole, np.rint(steps), steps)
+
+    def size(some: Floats) -> Floats:
+        return np.asarray((np.abs(np.where(radii > 0, some / radii, 0)) ** norm).sum(axis=0))
+
+    whole, others = steps * is_whole, steps * ~is_whole
+    whole = np.where(size(np.rint(whole)) <= 1, np.rint(whole), np.trunc(whole))
+    share = np.nan_to_num(((1 - size(whole)) / size(others)) ** (1 / norm))
+    return np.asarray(whole + others * np.minimum(share, 1))
 
 
 def _best_of_tries(points: Numbers, slacks: Floats, tried: int) -> tuple[Floats, Floats]:

@@ -243,7 +243,9 @@ def _inner_sets(question: Question, values: Floats, radius: Fraction) -> InnerSe
     movement, free = question.movement, set(question.movement.free)
     groups = [list(group) for group in movement.kinds.groups.values() if group[0] in free]
     codes = sorted(free.difference(*groups))
-    return InnerSets(values.T, question.reaches_above[radius], movement.norm, groups, codes)
+    is_whole = np.isin(np.arange(values.shape[1]), movement.kinds.integers)[:, None]
+    radii = question.reaches_above[radius]
+    return InnerSets(values.T, radii, movement.norm, is_whole, groups, codes)
 
 
 def _on_grid(region: Region, steps: Floats, point: Floats) -> Point:
@@ -253,10 +255,10 @@ def _on_grid(region: Region, steps: Floats, point: Floats) -> Point:
         low if step == 0 else high if step == _GRID else low + (high - low) * step / _GRID
         for low, high, step in ends
     ]
+    for i in (whole := set(region.integers)):
+        x[i] = Fraction(round(point[i]))
     if (ball := region.ball) and ball.size_of(x) > 1:  # a step back keeps the digits few
         for i, centre in zip(ball.inputs, ball.centre, strict=True):
             back = min((region.upper[i] - region.lower[i]) / _GRID, abs(x[i] - centre))
-            x[i] += back if x[i] < centre else -back
-    for i in region.integers:
-        x[i] = Fraction(point[i])
+            x[i] += 0 if i in whole else back if x[i] < centre else -back
     return clamp(region, x) if region.has_sets else tuple(x)  # type: ignore[arg-type]
