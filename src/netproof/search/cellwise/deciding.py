@@ -23,6 +23,9 @@ from netproof.search.cellwise.factors import THIN
 
 MOST_CUTS = 64  # in one cell
 _NOTHING = 2.0**-100
+_FEW_INPUTS = 6
+_LOOSE = 0.25  # the gap between a decision's two planes, beside their rise across the box
+_ROUNDING = 2.0**-14  # of its mass: a gap that no split may narrow
 _MOST_FOLLOWED = 24  # of the latest decisions. The box has been cut by earlier ones many times
 
 
@@ -88,6 +91,55 @@ def earliest(
 
 
 @subroutine
+def favours_inputs(
+    net: Net,
+    rows: FlatRows,
+    cell: Floats,
+    work: Work,
+    unit: int,
+    count: int,
+    scores: Floats,
+    buffer: proof_buffer.ProofBuffer,
+) -> bool:
+    """Whether to split one of a few inputs first: if `count` decisions of the unit's layer are too
+    many, or if the unit is in doubt more by the looseness of its bounds than by their slopes. Both
+    sides of it would then seem possible all over the box. The inputs are scored by those slopes."""
+    inputs, wide = net.layers[0, t.START], 0
+    for i in range(inputs):
+        low, high = cell[i, u.LOWER], cell[i, u.UPPER]
+        wide += high - low > 1e-6 * max(-low, high)
+    if not (0 < wide <= _FEW_INPUTS and cell[-1, u.ERROR] < math.inf):
+        return False
+    gap, rise = cell[unit, u.LOWER] - cell[unit, u.UPPER], 0.0
+    for sign in (1.0, -1.0):
+        gap -= _bound_of(net, rows, cell, work, unit, sign, buffer)
+        for place in range(work.place[inputs]):
+            i, slope = work.live[place], abs(work.g[place * WIDTH])
+            rise += slope * (cell[i, u.UPPER] - cell[i, u.LOWER]) / 2
+            scores[i] += slope / (cell[unit, u.UPPER] - cell[unit, u.LOWER])
+    is_loose = gap - rise > max(_LOOSE * rise, _ROUNDING * cell[unit, u.MASS], _NOTHING)
+    favours: bool = is_loose | ((count > wide + 1) & (rise > _ROUNDING * cell[unit, u.MASS]))
+    return favours
+
+
+@subroutine
+def _bound_of(
+    net: Net,
+    rows: FlatRows,
+    cell: Floats,
+    work: Work,
+    unit: int,
+    sign: float,
+    buffer: proof_buffer.ProofBuffer,
+) -> float:
+    """The least of `sign·z` by back-substitution, less the most that the cell allows."""
+    at = buffer.used[proof_buffer.ENTRIES]  # the next entry serves as scratch space
+    buffer.indices[at], buffer.numbers[at] = unit, sign
+    entries = buffer.indices[at : at + 1], buffer.numbers[at : at + 1]
+    return refutation_bound(net, rows, cell, work, c.EVERY_CASE, *entries)
+
+
+@subroutine
 def follow_decisions(
     net: Net,
     rows: FlatRows,
@@ -104,11 +156,8 @@ def follow_decisions(
         if (cell[unit, u.LOWER] != 0 and cell[unit, u.UPPER] != 0) or followed == _MOST_FOLLOWED:
             continue
         sign, followed = 1.0 if cell[unit, u.UPPER] == 0 else -1.0, followed + 1
-        at = buffer.used[proof_buffer.ENTRIES]
-        buffer.indices[at], buffer.numbers[at] = unit, sign
-        entries = buffer.indices[at : at + 1], buffer.numbers[at : at + 1]
         noise = net.error_allowance * cell[unit, u.MASS]
-        if refutation_bound(net, rows, cell, work, c.EVERY_CASE, *entries) > noise:
+        if _bound_of(net, rows, cell, work, unit, sign, buffer) > noise:
             _record_refutation(buffer, unit, sign)
             return 0.0
         for place in range(work.place[net.layers[0, t.START]]):

@@ -35,7 +35,7 @@ _STACK = 64
 _NEARLY_LINEAR = 0.1  # the cost of a bound, beside what it lacks
 _WORTH_TUNING = 1.3  # the same, from which other planes for products may close a case
 _PLAIN_SPLITS = 6  # before planes are tuned, so that Lean takes a short proof as it is
-_MOST_LAST_CURVES, _FEW_INPUTS = 32, 6
+_MOST_LAST_CURVES = 32
 _NO_GAIN = 1e-50  # a score that no unstable unit has added to
 _PAUSED, _CANDIDATE, _STALLED, _OUT_OF_RANGE = range(4)
 _SHARE, _SPLITS, _SLACK, _BOUND = range(4)
@@ -188,33 +188,6 @@ def _favour_whole_numbers(
     return is_left
 
 
-@subroutine
-def _decision_to_split(
-    net: Net,
-    rows: FlatRows,
-    cell: Floats,
-    is_open: NDArray[np.bool_],
-    insight: bounds.Insight,
-    extras: _Extras,
-    layers: int,
-    may_split_inputs: bool,
-) -> tuple[int, int]:
-    """With its layer; or -1. Many decisions on few inputs are settled sooner by splitting those."""
-    deciding.mark_what_matters(net, rows, cell, is_open, extras.matters)
-    k, best, count = deciding.earliest(net, cell, extras.matters, layers - 1)
-    wide = 0
-    for i in range(net.layers[0, t.START]):
-        wide += cell[i, u.UPPER] - cell[i, u.LOWER] > 1e-6 * max(
-            -cell[i, u.LOWER], cell[i, u.UPPER]
-        )
-    if not (may_split_inputs and 0 < wide <= _FEW_INPUTS and count > wide + 1):
-        return best, k
-    for i in range(net.layers[k, t.START], net.layers[k, t.STOP]):
-        if extras.matters[i] and deciding.is_in_doubt(cell, i):
-            bounds.credit(cell, insight, i, 1.0)
-    return -1, k
-
-
 @kernel
 def explore(
     net: Net,
@@ -292,10 +265,18 @@ def explore(
                 is_stalled &= not _favour_whole_numbers(net, rows, cell, is_open, insight)
         decision, layer = -1, 0
         if extras is not None and len(extras.decisions):
-            may_split_inputs = facts[_SPLITS] < plan.most_splits
-            decision, layer = _decision_to_split(
-                net, rows, cell, is_open, insight, extras, min(sources, bounded), may_split_inputs
+            deciding.mark_what_matters(net, rows, cell, is_open, extras.matters)
+            layer, decision, count = deciding.earliest(
+                net, cell, extras.matters, min(sources, bounded) - 1
             )
+            if (
+                count
+                and facts[_SPLITS] < plan.most_splits
+                and deciding.favours_inputs(
+                    net, rows, cell, work, decision, count, insight.scores, buffer
+                )
+            ):
+                decision, is_stalled = -1, False
         if is_stalled and decision < 0:
             return _STALLED, top + 1, seen + 1
         best, best_score = 0, 0.0
