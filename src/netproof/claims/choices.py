@@ -117,21 +117,22 @@ class Chooser:
             value = number_text(ends[ends[1] < 0])
             raise InputError(f"the position of pick is {value}, but it has terms for 0 to {last}")
         if not ends or ends[0] < 0 or ends[1] > last:
-            self._guard(position, last)
+            position = self._guarded(position, last)
         reached = [_TRUE, *self._thresholds(position, last), {}]
         return self._one_of(list(map(difference, reached, reached[1:])), values)
 
     def _thresholds(self, position: Linear, last: int) -> Iterator[Linear]:
         return (self._is_positive(difference(position, constant(ONE * n))) for n in range(last))
 
-    def _guard(self, position: Linear, last: int) -> None:
-        """Roots that are undefined unless the position is from 0 to the last, so that nothing is
-        proved or replayed otherwise."""
+    def _guarded(self, position: Linear, last: int) -> Linear:
+        """The same value, by way of roots that are undefined unless it is from 0 to the last. So
+        nothing is proved or replayed otherwise."""
         program, place = self._program, self._program.place
         program.place += POSITION_OF_PICK
-        for room in position, difference(constant(ONE * last), position):
-            program.curve("sqrt", total([room, _HALF]))
+        rooms = position, difference(constant(ONE * last), position)
+        roots = [program.curve("sqrt", total([room, _HALF])) for room in rooms]
         program.place = place
+        return total([position, self._is_positive(total([*roots, _TRUE])), negated(_TRUE)])
 
     def _one_of(self, truths: Sequence[Linear], values: Sequence[Linear]) -> Linear:
         """Exactly one of the truths is 1."""

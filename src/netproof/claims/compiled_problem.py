@@ -237,5 +237,5 @@ class CompiledProblem(Problem):
 
 def _end(form: Linear, box: Ends, side: int) -> Fraction:
     """The least value of a form on the box for side 0, and the greatest for side 1."""
-    terms = (c if key is None else c * box[side == (c > 0)][key] for key, c in form.items())
-    return sum(terms, Fraction(0))
+    terms = ((c, (box[0][key], box[1][key])) for key, c in form.items() if key is not None)
+    return linear.interval_sum(terms, form.get(CONSTANT, linear.ZERO))[side]

@@ -184,7 +184,7 @@ class GraphValues(Values):
         super().__init__(graph.models, how)
         self._graph = graph
         self._values: dict[int | None, Interval] = {i: (v, v) for i, v in enumerate(x)}
-        self._values[CONSTANT] = Fraction(1), Fraction(1)
+        self._values[CONSTANT] = linear.ONE, linear.ONE
         self._results: dict[int, Sequence[Interval]] = {}  # of the nodes that run a model
         self._rows: dict[int, tuple[Row, Interval]] = {}  # by `id`, since cases share their rows
 
@@ -211,11 +211,7 @@ class GraphValues(Values):
         return self._rows[id(row)][1]
 
     def _sum(self, form: Linear) -> Interval:
-        low = high = Fraction(0)
-        for key, c in form.items():
-            ends = self._values[key]
-            low, high = low + c * ends[c < 0], high + c * ends[c > 0]
-        return low, high
+        return linear.interval_sum((c, self._values[key]) for key, c in form.items())
 
     def _computed(self, key: int, node: Node) -> Interval:
         if node.kind == OUTPUT:
@@ -225,6 +221,8 @@ class GraphValues(Values):
             return self._values[CONSTANT]
         operands = list(map(self._sum, node.operands))
         if node.kind == PRODUCT:
+            if all(low is high for low, high in operands):
+                return (operands[0][0] * operands[1][0],) * 2
             corners = [a * b for a in {*operands[0]} for b in {*operands[1]}]
             return min(corners), max(corners)
         if node.kind == STATE or (node.kind == ROUNDED and self._how is Evaluation.REAL):
@@ -235,7 +233,8 @@ class GraphValues(Values):
             return Fraction(ends[0]), Fraction(ends[1])
         (low, high), curve, p = operands[0], CURVES[node.kind], node.parameters
         try:
-            return curve.at(low, p) if low == high else curve.enclose(low, high, p)
+            ends = curve.at(low, p) if low is high or low == high else curve.enclose(low, high, p)
+            return (ends[0],) * 2 if ends[0] == ends[1] else ends
         except Undefined:
             raise Undefined(f"{node.place} may be undefined, or too large to write down") from None
 

@@ -71,21 +71,14 @@ class Facts:
         return self._place(key) in self._whole or all(a == b and a % 1 == 0 for a, b in bounds)
 
     def _ends(self, form: Linear) -> Interval | None:
-        low = high = form.get(CONSTANT, ZERO)
-        inputs = []
-        for key in keys_of([form]):
-            if key >= 0:
-                inputs.append((self._place(key), form[key]))
-            elif ends := self._of_nodes[~key].ends:
-                low, high = (
-                    low + form[key] * ends[form[key] < 0],
-                    high + form[key] * ends[form[key] > 0],
-                )
-            else:
-                return None
-        boxes = self._boxes if inputs else [[]]
-        low += min(sum(c * box[i][c < 0] for i, c in inputs) for box in boxes)
-        high += max(sum(c * box[i][c > 0] for i, c in inputs) for box in boxes)
+        keys = keys_of([form])
+        if not all(key >= 0 or self._of_nodes[~key].ends for key in keys):
+            return None
+        known = [(form[key], ends) for key in keys if key < 0 and (ends := self._of_nodes[~key][0])]
+        low, high = linear.interval_sum(known, form.get(CONSTANT, ZERO))
+        if inputs := [(form[key], self._place(key)) for key in keys if key >= 0]:
+            each = [linear.interval_sum((c, box[i]) for c, i in inputs) for box in self._boxes]
+            low, high = low + min(a for a, _ in each), high + max(b for _, b in each)
         numbers = (*low.as_integer_ratio(), *high.as_integer_ratio())
         return (low, high) if max(map(int.bit_length, numbers)) <= _MOST_BITS else None
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from netproof.claims.numbers import within_limits
+from netproof.model.curve import Interval
 from netproof.model.errors import InputError
 
 # Input i is the key i and output i the key ~i, which is negative. No coefficient is zero.
@@ -67,3 +68,18 @@ def reciprocal(term: Linear) -> Linear:
     if not value:
         raise InputError("division by zero")
     return constant(within_limits(1 / value))
+
+
+def interval_sum(terms: Iterable[tuple[Fraction, Interval]], start: Fraction = ZERO) -> Interval:
+    """The range of a sum of multiples. Most are of points, by 1 or -1, and those need less work."""
+    low = high = start
+    for factor, (least, most) in terms:
+        top, bottom = factor.as_integer_ratio()
+        is_point, ends = low is high and least is most, (most, least) if top < 0 else (least, most)
+        if bottom == 1 and abs(top) == 1:
+            low = low + ends[0] if top > 0 else low - ends[0]
+            high = low if is_point else high + ends[1] if top > 0 else high - ends[1]
+        else:
+            low += factor * ends[0]
+            high = low if is_point else high + factor * ends[1]
+    return low, high
