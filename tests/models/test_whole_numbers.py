@@ -158,6 +158,14 @@ def test_a_cast_of_a_large_integer_rounds():
         (T.STRING, lambda g: floats(g, g.x), "between text and numbers"),
         (T.STRING, lambda g: g.Equal(g.x, g.x), "not supported on text"),
         (T.STRING, lambda g: g.x, "it is text"),
+        (T.STRING, lambda g: g.OneHotEncoder(g.x, cats_strings=[b"\xff"], **ML), "UTF-8"),
+        (
+            T.STRING,
+            lambda g: floats(
+                g, g.LabelEncoder(g.x, keys_strings=["m"], values_int64s=[1], default_int64=0, **ML)
+            ),
+            "only one category of x0",
+        ),
         (
             T.STRING,
             lambda g: g.Add(*(g.OneHotEncoder(g.x, cats_strings=[n], **ML) for n in "ab")),

@@ -33,7 +33,8 @@ def above(recorder: Recorder, a: Numeric, b: Numeric) -> Signal:
         and (recorder.real(a) <= 0).all()
         and _before_relu(recorder, b) is not b
     ):
-        return whole_numbers.constant(recorder, np.zeros(shape))
+        with recorder.exactly():  # it still reads the ReLU, which must not be NaN
+            return whole_numbers.bounded(recorder, recorder.scale(b, np.zeros(shape)), 0, 0)
     tables = (x.units if isinstance(x, Signal) else x for x in (a, b))
     key = tuple((table.dtype.char, table.shape, table.tobytes()) for table in tables)
     if key not in (known := recorder.wholes.comparisons):

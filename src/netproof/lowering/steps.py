@@ -101,6 +101,7 @@ class WholeFacts:
     truncations: set[RecordedStep] = field(default_factory=set)  # casts of float inputs
     comparisons: dict[object, Signal] = field(default_factory=dict)  # of floats, by their operands
     looked_up: set[int] = field(default_factory=set)  # the inputs that pick from a table
+    imputed: set[int] = field(default_factory=set)  # the inputs of text that pass an imputer
     # By input:
     values: dict[int, Floats] = field(default_factory=dict)  # all that it may have, if with gaps
     categories: dict[int, tuple[str, ...]] = field(default_factory=dict)

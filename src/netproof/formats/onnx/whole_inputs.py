@@ -31,6 +31,8 @@ def whole_inputs(
             : len(cast) > _MOST_LISTED
         ]
         recorder.notes[_CAST.format(", ".join(names), "those" if names[1:] else "it")] = None
+    for unit in sorted(facts.missing.keys() - facts.imputed):
+        raise InputError(f"a LabelEncoder knows only one category of x{unit}; list them all")
     tensors = [x for x in inputs if isinstance(x, Whole)]
     for x in tensors:
         if x.is_text:

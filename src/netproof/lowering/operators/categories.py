@@ -81,6 +81,8 @@ def _flags(node: OperatorNode, numbers: list[int], names: list[str]) -> tuple[Si
     places = {name: place for place, name in enumerate(names)}
     if len(places) < len(names):
         raise InputError("it names a category twice")
+    if any("\0" in name or "\N{REPLACEMENT CHARACTER}" in name for name in names):
+        raise InputError("a category's name is not plain text in UTF-8")
     present = _categories(node.recorder, x, names)
     return whole.indicators(node.recorder, x, np.arange(len(present))), [places[n] for n in present]
 

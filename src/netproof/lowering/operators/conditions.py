@@ -82,6 +82,7 @@ def _where(node: OperatorNode) -> NodeValue:
     if not isinstance(test := node.operands[0], Predicate):
         return selected(recorder, node.constant(0).astype(np.bool_), a, b)
     dtype = next((x.dtype for x in (a, b) if not isinstance(x, Signal)), np.dtype(np.float32))
+    dtype = dtype if dtype.kind == "f" else integers.type_of(node, 1, 2)
     joined = branches.joined(recorder, test, a, b) if dtype.kind == "f" else None
     return joined or integers.choice(recorder, jumps.truth(recorder, test), a, b, dtype)
 

@@ -36,6 +36,8 @@ def read(operator: Operator, node: OperatorNode) -> NodeValue | list[NodeValue]:
     if name in _MOVES and (name == "Concat" or isinstance(first, Whole)):
         return _moved(operator, node)
     is_text = any(isinstance(x, Whole) and x.is_text for x in node.operands)
+    if name in ("Cast", "Imputer") and len(node.operands) > 1:
+        raise NotInOpsetError(f"{len(node.operands)} operands are more than is supported")
     if name in _OPERATORS and (name in ("Cast", "Where") or not is_text):
         return _OPERATORS[name](node)
     if name in _CASTING and isinstance(first, Whole) and not is_text:
@@ -48,7 +50,7 @@ def read(operator: Operator, node: OperatorNode) -> NodeValue | list[NodeValue]:
     )
 
 
-def _type_of(node: OperatorNode, *places: int) -> np.dtype:
+def type_of(node: OperatorNode, *places: int) -> np.dtype:
     """The one type of these operands."""
     types = [getattr(node.tensor(n), "dtype", np.dtype(np.float32)) for n in places]
     if len({dtype.str[1:].rstrip("0123456789" * (dtype.kind == "U")) for dtype in types}) > 1:
@@ -62,7 +64,7 @@ def _units(recorder: Recorder, x: Numeric) -> Signal:
 
 def _moved(operator: Operator, node: OperatorNode) -> NodeValue | list[NodeValue]:
     places = range(len(node.operands) if node.operation.name == "Concat" else 1)
-    dtype = _type_of(node, *places)
+    dtype = type_of(node, *places)
     for place in places:
         node.operands[place] = Whole(_units(node.recorder, node.tensor(place)).units, dtype=dtype)
     results = operator(node)
@@ -125,7 +127,7 @@ def _binary(
     compute: Callable[[Recorder, Numeric, Numeric], Signal], gives: np.dtype | None = None
 ) -> Operator:
     def operator(node: OperatorNode) -> Whole:
-        dtype = _type_of(node, 0, 1)
+        dtype = type_of(node, 0, 1)
         y = compute(node.recorder, node.tensor(0), node.tensor(1))
         return _typed(node.recorder, y, gives or dtype)
 
@@ -143,7 +145,7 @@ def _not(node: OperatorNode) -> Whole:
 
 def _negative(node: OperatorNode) -> Whole:
     y = whole.scaled(node.recorder, node.signal(0), np.array(-1))
-    return _typed(node.recorder, y, _type_of(node, 0))
+    return _typed(node.recorder, y, type_of(node, 0))
 
 
 def _clip(node: OperatorNode) -> Whole:
@@ -152,18 +154,16 @@ def _clip(node: OperatorNode) -> Whole:
     low = float(node.constant(1).item()) if node.has(1) else least.min()
     high = float(node.constant(2).item()) if node.has(2) else max(low, most.max())
     y = whole.clipped(node.recorder, x, min(low, high), high)  # as ONNX has ends that cross
-    return _typed(node.recorder, y, _type_of(node, 0))
+    return _typed(node.recorder, y, type_of(node, 0))
 
 
 def _reduce_sum(node: OperatorNode) -> Whole:
     y = over_axes(whole.summed, 13)(node)
     assert isinstance(y, Signal)
-    return _typed(node.recorder, y, _type_of(node, 0))
+    return _typed(node.recorder, y, type_of(node, 0))
 
 
 def _cast(node: OperatorNode) -> NodeValue:
-    if not isinstance(node.tensor(0), Whole):
-        raise NotInOpsetError("it has an operand too many")
     to = node.integer("to")
     return _cast_to(node, np.dtype(str) if to == STRING else element_type(to))
 
@@ -172,8 +172,8 @@ def _cast_like(node: OperatorNode) -> NodeValue:
     if node.recorder.has_float64 or node.recorder.constants.widened or node.is_dequantised(1):
         raise InputError("on integers it is not supported beside float64 or codes; use Cast")
     if isinstance(node.tensor(0), Whole):
-        return _cast_to(node, _type_of(node, 1))
-    return cast_to(node, _type_of(node, 1))
+        return _cast_to(node, type_of(node, 1))
+    return cast_to(node, type_of(node, 1))
 
 
 def _cast_to(node: OperatorNode, dtype: np.dtype) -> NodeValue:
@@ -198,12 +198,13 @@ def _cast_to(node: OperatorNode, dtype: np.dtype) -> NodeValue:
 
 
 def _where(node: OperatorNode) -> NodeValue:
-    recorder, dtype = node.recorder, _type_of(node, 1, 2)
+    recorder, dtype = node.recorder, type_of(node, 1, 2)
     flags, a, b = map(node.tensor, range(3))
     recorder.reserve(shape := np.broadcast_shapes(flags.shape, a.shape, b.shape))
     if isinstance(flags, Signal):
         return choice(recorder, flags, a, b, dtype)
     if isinstance(b, Signal) and not flags.any():  # an imputer of text, whose filler is no number
+        recorder.wholes.imputed.update(b.units.ravel().tolist() * (dtype.kind == "U"))
         return Whole(np.broadcast_to(b.units, shape), dtype=dtype)
     return Whole(np.where(flags, *(_units(recorder, x).units for x in (a, b))), dtype=dtype)
 
