@@ -8,7 +8,7 @@ import pytest
 from data.tables import CLASSES, labelled, named_model, read_rows, write_rows
 
 from netproof.analyses.certify import tasks
-from netproof.analyses.certify.checkpoint import RadiusRecord
+from netproof.analyses.certify.records import RadiusRecord
 
 SAMPLES, OUT = Path(__file__).parent / "samples", Path("out.csv")
 X, LABELS = labelled()
