@@ -44,6 +44,7 @@ def test_tied_inputs_give_the_graph_of_the_same_pair_in_toml(is_equal):
     pair = load_problem(f, {"region": [region]} | ({} if is_equal else {"other": g}))
     problem = load_problem({"f": f, "g": g}, claim)
     assert runs_in(problem) == [TWINS] and problem.network.digest == pair.network.digest
+    assert runs_in(problem.apart()) == [RUN, RUN]
     assert problem.specification.digest == pair.specification.digest
 
 
@@ -81,6 +82,14 @@ def test_a_query_that_no_input_meets_is_unsat_with_a_certificate(cli, element, n
     assert cli("check", claim, "c", network).status == 0
     write([declared("f", "", element)], *box("f"), "(> Yf[0] -99)")
     assert cli("check", claim, "c", network).status == 1
+
+
+def test_a_case_that_contradicts_itself_at_a_tie_is_left_out():
+    tie = "(and (> Yf[0] (* Xf[0] Xf[1])) (<= (* 2 Yf[0]) (* 2 Xf[1] Xf[0])))"
+    touching = tie.replace(">", ">=")
+    claim = write([declared("f")], *box("f"), f"(or {tie} {touching})")
+    (region,) = load_problem(Tiny(1).path, claim).specification.regions
+    assert [[row.strict for row in case] for case in region.cases] == [[False, False]]
 
 
 def test_an_output_may_feed_a_network_that_is_declared_before_it(cli):

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-from netproof.claims.logic.disjuncts import Expansion
-from netproof.claims.logic.formula import AllOf, Formula, RowPool, is_on_inputs
+from netproof.claims.logic.disjuncts import Expansion, tighten
+from netproof.claims.logic.formula import AllOf, Formula, InputBound, RowPool, is_on_inputs
 from netproof.claims.logic.linear import ONE, ZERO
 from netproof.claims.logic.regions import Area, Areas, distinct_cases
 from netproof.formats.vnnlib.nonlinear import conjuncts_of
@@ -28,6 +29,25 @@ class Disjuncts(NamedTuple):
             return [f"No assignment meets the assertions, whatever the model: {self.cause}."]
         count = len(self.empty)
         return [f"Empty disjuncts left out: {count:,}. In the first, {e}." for e in self.empty[:1]]
+
+    def without_contradictions(self) -> "Disjuncts":
+        """`y < 0 and y >= 0` is a tie, which no enclosure of a product can refute. Certificates
+        hash the cases of a linear query on one run, so that keeps them."""
+        cut = [replace(r, cases=tuple(filter(_is_possible, r.cases))) for r in self.regions]
+        empty = ["its comparisons contradict each other" for region in cut if not region.cases]
+        return Disjuncts(tuple(region for region in cut if region.cases), self.empty + empty)
+
+
+def _is_possible(case: Case) -> bool:
+    """Unless two of its rows bound multiples of one sum, and leave no value between them."""
+    sums, bounds = dict[object, int](), dict[int, InputBound]()
+    for row in case:
+        factor = row.outputs[0][1]
+        terms = (tuple((i, c / factor) for i, c in side) for side in (row.outputs, row.inputs))
+        number = sums.setdefault(tuple(terms), len(sums))
+        tighten(bounds, InputBound(number, factor > 0, -row.constant / factor, row.strict))
+    ends = ((bounds[~n], bounds[n]) for n in sums.values() if n in bounds and ~n in bounds)
+    return all(a.value < b.value if a.strict or b.strict else a.value <= b.value for a, b in ends)
 
 
 def disjuncts_of(

@@ -49,7 +49,8 @@ class Arrangement:
 
     @cached_property
     def disjuncts(self) -> Disjuncts:
-        return disjuncts_of(self.formula, len(self.free), self.rows, self.input_name)
+        found = disjuncts_of(self.formula, len(self.free), self.rows, self.input_name)
+        return found.without_contradictions()
 
     def input_name(self, key: int) -> str:
         return self.interfaces.name(self.free[key])
