@@ -228,9 +228,9 @@ class GraphValues(Values):
         if node.kind == STATE or (node.kind == ROUNDED and self._how is Evaluation.REAL):
             return operands[0]
         if node.kind == ROUNDED:
-            if not all(map(math.isfinite, ends := list(map(nearest_binary32, operands[0])))):
+            if not all(map(math.isfinite, near := list(map(nearest_binary32, operands[0])))):
                 raise Undefined(f"{node.place} overflows")
-            return Fraction(ends[0]), Fraction(ends[1])
+            return Fraction(near[0]), Fraction(near[1])
         (low, high), curve, p = operands[0], CURVES[node.kind], node.parameters
         try:
             ends = curve.at(low, p) if low is high or low == high else curve.enclose(low, high, p)
