@@ -12,7 +12,7 @@ HOMES = {"mortgage": 0.3, "own": 0.8, "rent": -0.4}
 PURPOSES = {"car": 0.2, "education": 0.4, "holiday": -0.7, "repairs": 0.0}
 
 random = np.random.default_rng(0)
-for name, count in ("train.csv", 4000), ("test.csv", 2000):
+for name, count in ("train.csv", 4000), ("test.csv", 20_000):
     lines = ["income,debt,late,sex,home,purpose,approved"]
     for _ in range(count):
         sex, home, purpose = (random.choice(list(names)) for names in ("fm", HOMES, PURPOSES))

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -16,6 +17,7 @@ FOLDERS = {
     "quantising": "keras",
     "pendulum": "pendulum",
     "classifier": "pumps",
+    "fairness": "loans",
     "xor": None,
 }
 
@@ -46,6 +48,7 @@ def follow(cli, new_process):
             new_process()
             ran = cli(*arguments)
             return ran.status, ran.out
+        program = sys.executable if program == "python" else program
         ran = subprocess.run([program, *arguments], capture_output=True, text=True)
         return ran.returncode, ran.stdout
 
@@ -82,6 +85,7 @@ def test_the_steps_print_what_the_page_shows(follow, page, tmp_path, monkeypatch
         ("quantising", "brakes.toml"),
         ("pendulum", "upright.toml"),
         ("classifier", "train.csv"),
+        ("fairness", "fair.toml"),
     ],
 )
 def test_the_quoted_file_is_the_stored_one(page, file):

@@ -158,9 +158,9 @@ def train(
         require_writable(save_spec)
     if save_spec and job.claim is None:
         raise InputError("--save-spec writes the claim, and there is none here")
-    if save_spec and job.claim and not job.claim.is_plain:
+    if save_spec and job.claim and job.claim.graph:
         raise InputError(
-            "--save-spec writes only linear claims on boxes; give `verify` the claim's own file"
+            "--save-spec writes only linear claims about one run; use the claim's own file"
         )
     claim_text = toml_text(job.claim.rows) if save_spec and job.claim else ""
     with progress("Training") as update:

@@ -17,11 +17,6 @@ class TrainingClaim:
     graph: ClaimGraph | None = None  # with its runs side by side
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it has only linear rows on one run, in boxes."""
-        return not self.graph and not any(region.has_sets for region in self.rows.regions)
-
-    @property
     def has_premises(self) -> bool:
         """Whether it claims nothing of some parts of the first run's boxes."""
         pairs = zip(self.first_run.regions, self.rows.regions, strict=True)

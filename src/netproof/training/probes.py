@@ -18,7 +18,6 @@ from netproof.training.crown_ibp import CrownIbpBound
 from netproof.training.stack import Stack, StackRun
 
 _PROBES, _BATCH = 256, 512
-_MOST_FOR_A_CASE = 64
 _LEAST_STRIDE = 2.0**-9  # of a probe, as a share of its box
 _RESTART = 0.02  # the chance at each step, for a probe that has found nothing
 _GROWTH = 0.005  # of a box at each step, as a share of its region
@@ -40,6 +39,8 @@ class Probes:
     just enough for them to avoid their cases, and their boxes stay small until a proof needs more.
     """
 
+    _most_for_a_case = 64
+
     def __init__(
         self, cases: CaseArrays, room: float, random: np.random.Generator, is_sparing: bool = False
     ) -> None:
@@ -47,7 +48,9 @@ class Probes:
         self._reach, self._weight = (_FIRST_REACH, 0.1) if is_sparing else (1.0, 1.0)
         self._cases, self._random = cases, random
         count = len(cases.regions)
-        self._owners = np.repeat(np.arange(count), np.clip(_PROBES // count, 1, _MOST_FOR_A_CASE))
+        self._owners = np.repeat(
+            np.arange(count), np.clip(_PROBES // count, 1, self._most_for_a_case)
+        )
         centres = (cases.lower + cases.upper)[self._owners] / 2
         self._points, self._is_inside = cases.brought_inside(self._owners, centres)
         self._shares = np.zeros(len(self._owners), centres.dtype)

@@ -74,7 +74,8 @@ def points_around(
     the domain [inputs, 2]. Without a domain, fewer lie in a box three times as wide."""
     lower, upper = boxes(specification)
     low, high = lower.min(axis=0), upper.max(axis=0)
-    width = np.where(high > low, high - low, (high - low).max() or 1.0)
+    if_fixed = np.minimum((high - low).max() or 1.0, np.maximum(np.abs(low), 1))  # units differ
+    width = np.where(high > low, high - low, if_fixed)
     wide, far = (low - width, high + width), count // 16
     if domain is not None:
         wide, far = (domain[:, 0], domain[:, 1]), count // 2

@@ -58,6 +58,8 @@ class _Slack(NamedTuple):
 
 
 class TermProbes(Probes):
+    _most_for_a_case = 128  # since one term, such as abs, can fail in several ways
+
     def __init__(
         self,
         claim: TrainingClaim,
@@ -74,6 +76,7 @@ class TermProbes(Probes):
         sizes = self._sizes(stack, spread, claim.rows.inputs, random)
         cases = cases_of(claim.rows, scale, Scaling.plain(len(sizes)), sizes, dtype)
         super().__init__(cases, room, random, is_sparing)
+        self._rooms = np.full(self._drawn, np.inf)  # of the probes that climb, as last seen
         self._first_change, self._done = claim.first_run.inputs, 0.0
         self._two_sided = _two_sided_changes(claim, self._terms)
         is_loose = trainee.is_given or claim.has_premises or self._two_sided.any()
@@ -141,11 +144,12 @@ class TermProbes(Probes):
         def backpropagate(at_least: Numbers) -> None:
             of_difference = share * np.array([-factors, factors])
             run.backpropagate(at_least[:, None] * (at_outputs - of_difference))
-            bound.backpropagate(share * at_least, turns_off=True)
+            bound.backpropagate(share * at_least, must_move=alike < 0)
 
         # Where the change is small, y' >= y - 0.001 has the slack of equal outputs, and no more.
         alike = self._rows_at(chosen, self._points[chosen], run.outputs[[0, 0]]).max(axis=1)
         rooms = np.where(alike >= 0, np.clip(alike / 2, _NOISE, self._room), self._room)
+        self._rooms[chosen[chosen < self._drawn]] = rooms[chosen < self._drawn]
         self._rounding.step(stack, regions, factors, alike)
         least = slack.values + share * (bound.least - difference) + _NOISE
         return ProbeBound(least, rooms.astype(least.dtype), backpropagate)
@@ -164,7 +168,7 @@ class TermProbes(Probes):
         claim has its least slack at no change, where there is nothing to find or to learn."""
         slack = self._slack(stack, chosen)
         slopes = slack.at_points + self._terms.at_points(slack.run.at_inputs(slack.at_outputs))
-        has_nothing = slack.values > 0
+        has_nothing = slack.values + _NOISE > np.minimum(self._rooms[chosen], self._room) / 2
         slopes[has_nothing & (chosen % 2 == 0), self._first_change :] = 0
         return slack.values, slopes, has_nothing
 

@@ -62,8 +62,9 @@ class GivenClaim:
             require_learnable(claim.rows)
         return claim
 
-    def domain_for(self, inputs: int) -> Box | None:
-        return self._source.domain_for(inputs) if isinstance(self._source, ClaimFile) else None
+    def domain_for(self, model: Model) -> Box | None:
+        source = self._source
+        return source.domain_for(model.inputs, model) if isinstance(source, ClaimFile) else None
 
 
 def _built_in(problem: loading.SpecificationSource) -> Specification | None:

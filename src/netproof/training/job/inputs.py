@@ -90,11 +90,11 @@ class TrainJob:
 
     def points_around(self, stream: int) -> Floats:
         """Drawn where the model may be used, as far as the claim can tell."""
-        assert self.claim and self.given
+        assert self.claim and self.given and self.start
         inputs, box = self.claim.first_run.inputs, None
         if self._domain:
             box = np.array([self._domain] * inputs, np.float64)
-        elif stated := self.given.domain_for(inputs):
+        elif stated := self.given.domain_for(self.start.model):
             box = np.array(stated, np.float64)
         count = max(min(_MOST_POINTS, _MOST_NUMBERS // inputs), 64)
         return points_around(self.claim.first_run, box, count, self.settings.random(stream))
