@@ -1,7 +1,7 @@
 """A counterexample told as runs of the model, with every value by name."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -11,7 +11,7 @@ from netproof.claims.graph import EVENTUALLY, NOT_FINITE, ClaimGraph, State, Vio
 from netproof.claims.logic.linear import Linear
 from netproof.claims.problem import Problem
 from netproof.claims.replay import candidate_of
-from netproof.claims.statement import Kind, StatedRegion, Statement, Symbol
+from netproof.claims.statement import Kind, Loop, StatedRegion, Statement, Symbol
 from netproof.formats.wording.rows import class_name, requirement_text
 from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate
@@ -20,6 +20,7 @@ from netproof.model.verdict import Arithmetic, Counterexample
 
 Value = Fraction | float  # a float only where it is NaN or infinite
 _LONGEST_EXACT, _DIGITS = 256, 20  # bits of a value that is kept as it is; digits of any other
+_MOST_SCORES = 12
 
 
 @dataclass(frozen=True)
@@ -143,13 +144,23 @@ def trace_at(graph: ClaimGraph, point: Counterexample, violated: ViolatedConditi
     known = dict.fromkeys(name for values in run for name in values)
     named = _named_by(violated.text, statement, part) or (outputs if violated.text else [])
     blamed = tuple(name for name in dict.fromkeys(named) if name in known)
-    shown = {*loop.state, *loop.disturbances, *outputs, *blamed} if loop else known
+    shown = {*_of_loop(graph, loop, outputs), *blamed} if loop else known
     if part.label is not None and violated.text == f"class {part.label}":
         wording = class_name(statement.names, part.label)
     first = point.region, point.input[:width], output, point.replayed_by
     columns = tuple(name for name in known if name in shown)
     trace = Trace(*first, violated.text, run, choices, bool(loop), wording, blamed, columns)
     return _with_categories(trace, statement.names)
+
+
+def _of_loop(graph: ClaimGraph, loop: Loop, outputs: list[str]) -> Iterator[str]:
+    """The columns of its table. With choices, the definitions that the plant reads say more than
+    a great many scores do."""
+    yield from (*loop.state, *loop.disturbances)
+    has_choices = graph.network.has_decisions
+    yield from () if has_choices and len(outputs) > _MOST_SCORES else outputs
+    uses = ((word, use) for term in loop.next for word, use in term.uses.items())
+    yield from (word for word, use in uses if has_choices and use.symbol.kind is Kind.DEFINED)
 
 
 def _named_by(condition: str | None, statement: Statement, part: StatedRegion) -> list[str]:

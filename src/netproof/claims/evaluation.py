@@ -233,8 +233,8 @@ class GraphValues(Values):
             return Fraction(near[0]), Fraction(near[1])
         (low, high), curve, p = operands[0], CURVES[node.kind], node.parameters
         try:
-            ends = curve.at(low, p) if low is high or low == high else curve.enclose(low, high, p)
-            return (ends[0],) * 2 if ends[0] == ends[1] else ends
+            least, most = curve.at(low, p) if low == high else curve.enclose(low, high, p)
+            return least, least if least == most else most
         except Undefined:
             raise Undefined(f"{node.place} may be undefined, or too large to write down") from None
 
