@@ -55,6 +55,7 @@ FORMULAS = {
     "divide": Formula(lambda z, a: z / a, singles(-3, 1e-5)),
     "standardise": Formula(lambda z, a, b: z / mp.sqrt(a + b), singles([0.3, 1e-5], [4, 0])),
     "floor": Formula(mp.floor),
+    "step": Formula(lambda z: mp.mpfr(int(z > 0))),
     "quantise": Formula(
         lambda z, step, least, greatest, *_: min(max(mp.rint(z / step), least), greatest) * step,
         [(0.125, -9, 20, 0, 0), (0.375, 0, 255, 0, 0)],

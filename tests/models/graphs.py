@@ -79,7 +79,8 @@ def bits(values):
 
 
 def every_activation(seed=0, leave_out=()):
-    """A network with a layer for each activation, each also reading the input."""
+    """A network with a layer for each activation, each also reading the input. A step would hide
+    the layers before it, so there is none."""
     random = np.random.default_rng(seed)
     parameters = {
         Activation.LEAKY_RELU: [[0.1], [-0.7], [3]],
@@ -88,7 +89,7 @@ def every_activation(seed=0, leave_out=()):
         Activation.STANDARDISE: [[0.6, 1e-5], [2, 1e-5], [0.1, 1e-5]],
     }
     layers = []
-    for activation in (kind for kind in Activation if kind not in leave_out):
+    for activation in (kind for kind in Activation if kind not in (*leave_out, Activation.STEP)):
         sources = (len(layers), 0) if layers else (0,)
         weights = np.float32(random.uniform(-1, 1, (3, 6 if layers else 3)))
         bias = np.float32(random.uniform(-1, 1, 3))

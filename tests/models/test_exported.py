@@ -80,7 +80,7 @@ def test_a_sparse_layer_stays_sparse_when_another_field_is_replaced():
 
 
 def test_every_activation_is_saved_with_its_meaning(tmp_path):
-    network, points = every_activation(leave_out=[Activation.STEP]), POINTS[:, :3]
+    network, points = every_activation(), POINTS[:, :3]
     save_network(network, tmp_path / "saved.onnx")
     onnx.checker.check_model(tmp_path / "saved.onnx", full_check=True)
     loaded, expected = load_model(tmp_path / "saved.onnx"), run_reference(network, points)

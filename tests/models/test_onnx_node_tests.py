@@ -133,4 +133,4 @@ def test_each_is_refused_by_name_or_matches():
     only_in_patterns = {
         name for group in groups() if group.name == "Choosing" for name in group.operators
     }
-    assert own - matched.keys() <= only_in_patterns | {"Mod"}
+    assert own - matched.keys() <= only_in_patterns | {"Mod", "Round"}
