@@ -28,7 +28,7 @@ from pathlib import Path
 
 from suite_results import START_UP, Run, RunLog, draw_cactus, summary
 
-from netproof.formats.instances import locate, read_instances
+from netproof.formats.instances import locate, locate_models, read_instances
 from netproof.model.errors import InputError
 
 NETPROOF = [sys.executable, "-m", "netproof"]
@@ -43,7 +43,7 @@ VERDICT_OF = {"unsat": "holds", "sat": "violated", "timed-out": "timeout"} | {
 class Task:
     onnx: str
     vnnlib: str
-    model: Path
+    model: str  # a path, or a list of networks
     spec: Path
     timeout: float
     expected: dict[str, str]  # a row of expected.csv, where | separates allowed answers
@@ -93,7 +93,9 @@ def read_tasks(folder: Path, first: int, every: int, cap: float) -> list[Task]:
         timeout = min(row.timeout or math.inf, cap)
         if row.error or timeout == math.inf:
             raise InputError(row.error or f"{folder}: an instance has no timeout: give --cap")
-        paths = locate(row.onnx, folder).absolute(), locate(row.vnnlib, folder).absolute()
+        model = locate_models(row.onnx, folder.absolute())
+        listed = [(n, str(p)) for n, p in model.items()] if isinstance(model, dict) else model
+        paths = str(listed), locate(row.vnnlib, folder).absolute()
         answer = expected.get((row.onnx, row.vnnlib), {})
         tasks.append(Task(row.onnx, row.vnnlib, *paths, timeout, answer))
     return tasks
@@ -127,7 +129,7 @@ def run_peer(template: str, task: Task) -> tuple[str, Measured]:
 
 def run_process(arithmetic: str, task: Task) -> tuple[str, Measured]:
     settings = ["--arithmetic", arithmetic, "--timeout", str(task.timeout), "--json"]
-    command = [*NETPROOF, "verify", str(task.model), str(task.spec), *settings]
+    command = [*NETPROOF, "verify", task.model, str(task.spec), *settings]
     cost = measure(command, task.timeout + GRACE_SECONDS)
     return json.loads(cost.output)["verdict"] if cost.output else "error", cost
 

@@ -234,6 +234,17 @@ def test_a_hidden_tensor_must_be_in_the_model_with_its_shape():
             netproof.verify(Tiny(1).path, claim)
 
 
+def test_commands_refuse_what_they_would_get_wrong(cli):
+    model = Tiny(1).path
+    write([declared("f", hidden=2)], *box("f"), "(> Hf[0] 9)")
+    assert "those of Yf, then Hf" in cli("show", "q.vnnlib").out
+    assert "hidden tensors" in cli("export", model, "--spec=q.vnnlib", "--out=net.c").err
+    assert "hidden tensors" in cli("train", "--from", model, "--spec=q.vnnlib", "--out=o.onnx").err
+    write([declared("f")], *box("f"), "(> Xf[0] 9)")
+    assert all("is empty" in cli(c, model, "q.vnnlib").err for c in ("radius", "range", "margin"))
+    assert "about two runs" in cli("show", two(EQUAL, *box("f"), *NEAR), "--toml").err
+
+
 def test_the_other_commands_take_networks(cli):
     Path("sub").mkdir()
     f, g = Tiny(1), Tiny(2)

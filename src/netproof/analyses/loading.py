@@ -137,6 +137,14 @@ def query_in(source: ParsedClaim) -> ReducedQuery | None:
     return source.query if isinstance(source, specifications.ClaimFile) else None
 
 
+def without_hidden(specification: SpecificationSource, job: str) -> ParsedClaim:
+    """For a job that writes the claim's model, which would have them as further outputs."""
+    if (query := query_in(source := parsed(specification))) and query.query.interfaces.uses_hidden:
+        with naming_source(source):
+            raise InputError(f"{job} takes no assertions on hidden tensors; remove them")
+    return source
+
+
 def load_networks(
     model: ModelSources, source: ParsedClaim, tensor: Tensor = None, runtime: str | None = None
 ) -> dict[str, Model]:

@@ -19,7 +19,8 @@ from netproof.model.exact import enclose
 from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Verdict
 from netproof.runtimes.model import Evaluation, Model
-from netproof.search.options import Options
+from netproof.search.inner_points import inner_points
+from netproof.search.options import Deadline, Options
 
 _LIMIT_WITHOUT_DOMAIN = Fraction(10**6)
 _GROWTH = 8  # of the radius from one attempt to the next, until one fails
@@ -67,6 +68,7 @@ def largest_radius(
     claim = problem.specification
     if any(region.ball for region in claim.regions):
         raise InputError("norm: `radius` widens boxes, so it takes no ball; remove the key")
+    inner_points(claim, Deadline(None))  # refuses a query that is `unsat` for having no point
     step = exact(precision)
     if step <= 0 or (limit is not None and exact(limit) < 0):
         raise InputError("the precision must be above 0, and the limit at least 0")

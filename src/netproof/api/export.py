@@ -72,9 +72,10 @@ def export(
     path, problem, verified = Path(out), None, None
     with keeping_copies():
         if specification is not None:
-            problem = loading.load_problem(model, specification, tensor, timeout, runtime)
-        if specification is not None and problem and problem.model.is_integer and not runtime:
-            problem = loading.load_problem(model, specification, tensor, timeout, MICRO)
+            source = loading.without_hidden(specification, "export")
+            problem = loading.load_problem(model, source, tensor, timeout, runtime)
+            if problem.model.is_integer and not runtime:
+                problem = loading.load_problem(model, source, tensor, timeout, MICRO)
         loaded = problem.model if problem else loading.load(model, tensor, runtime)
         name, header = c_name(path), path.with_suffix(".h")
         origins = origin_of(model), origin_of(specification)

@@ -73,7 +73,7 @@ def _show_model(path: Path, tensor: str | None) -> "Model":
 
 
 def _show_claim(path: Path, everything: bool, as_toml: bool, model: "Model | None") -> None:
-    from netproof.analyses.loading import load_linear, read_claim
+    from netproof.analyses.loading import load_linear, parsed, read_claim
     from netproof.claims.numbers import counted
     from netproof.cli.verdicts import print_notes, print_regions, print_sections
     from netproof.formats.toml.draft import Draft
@@ -81,9 +81,9 @@ def _show_claim(path: Path, everything: bool, as_toml: bool, model: "Model | Non
     from netproof.formats.wording.rows import scores_text
     from netproof.formats.wording.statements import meaning_of_primes, sections_of, topic_of
 
-    claim = read_claim(path)
+    claim = read_claim(source := parsed(path))
     if as_toml:
-        say(toml_text(load_linear(claim)).rstrip("\n"))
+        say(toml_text(load_linear(source)).rstrip("\n"))
     elif isinstance(claim, Draft):
         is_needed = model and (claim.alone.lacking or model.whole_inputs or model.one_hot)
         with claim.naming():

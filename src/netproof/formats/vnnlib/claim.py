@@ -108,22 +108,28 @@ def _direct(
     query: Query, network: Interface, disjuncts: Disjuncts, formula: Formula, rows: RowPool
 ) -> Specification:
     """The standard of version 2.0 makes a query with no disjuncts `unsat`. Version 1.0 has none."""
-    inputs = size_of(network.inputs)
+    inputs, outputs = (
+        size_of(network.inputs),
+        network.outputs + query.interfaces.hidden_read(network),
+    )
     if not (disjuncts.regions or query.is_version_2):
         raise InputError(f"the region is empty, so there is nothing to prove: {disjuncts.cause}")
+    x, y = (", then ".join(tensor.name for tensor in side) for side in (network.inputs, outputs))
+    has_several = query.is_version_2 and len(network.inputs + outputs) > 2
+    numbering = [f"The inputs are the elements of {x}. The outputs are those of {y}."] * has_several
     return Specification(
         inputs,
-        size_of(network.outputs + query.interfaces.hidden_read(network)),
+        size_of(outputs),
         disjuncts.regions or (unsatisfiable_region(formula, inputs, rows),),
         query.is_float32,
-        tuple(_notes(query, disjuncts)),
+        (*_notes(query, disjuncts), *numbering),
         disjuncts=True,
         scores=False,
     )
 
 
 def _notes(query: Query, disjuncts: Disjuncts) -> list[str]:
-    interfaces = query.interfaces
-    has_hidden = any(map(interfaces.hidden_read, interfaces.networks.values()))
-    rounded = [_FLOAT32_NOTE, *[_HIDDEN_NOTE] * has_hidden] if query.is_float32 else []
+    rounded = (
+        [_FLOAT32_NOTE, *[_HIDDEN_NOTE] * query.interfaces.uses_hidden] if query.is_float32 else []
+    )
     return [*disjuncts.notes, *rounded]

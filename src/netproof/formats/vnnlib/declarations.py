@@ -165,6 +165,10 @@ class Interfaces:
     def is_float32(self) -> bool:
         return self._owners[0][0][1].element_type == "float32"
 
+    @property
+    def uses_hidden(self) -> bool:
+        return bool(self._with_hidden_used)
+
     def declare(self, form: Form) -> None:
         self.add(_interface(form, *self.sizes()))
 

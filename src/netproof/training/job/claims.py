@@ -34,7 +34,7 @@ class GivenClaim:
             raise InputError(
                 f"{problem}: no such problem; give xor, parity-N, a TOML or a CSV file"
             )
-        self._source = loading.parsed(claim)
+        self._source = loading.without_hidden(claim, "train")
         read = loading.read_claim(self._source)
         stated = read if isinstance(read, Specification) else read.alone
         self.inputs, self.outputs = stated.inputs, stated.outputs
