@@ -37,11 +37,19 @@ class Trace(Counterexample):
     categories: tuple[Mapping[str, str], ...] = ()  # beside `run`, of each group and column of text
 
     @property
+    def failure(self) -> str:
+        """To follow `wording`."""
+        if _is_eventual(self.condition):
+            return f"is true at no step from 0 to {len(self.run) - 1:,}"
+        return "is false" + f" at step {len(self.run) - 1:,}" * self.is_loop
+
+    @property
     def summary(self) -> str:
-        if (wording := self.wording or "").startswith(f"{EVENTUALLY}: "):
-            return f"{wording.partition(' ')[2]} is true at no step from 0 to {len(self.run) - 1:,}"
-        when = f" at step {len(self.run) - 1:,}" * self.is_loop
-        return f"{self.wording} is false{when}"
+        return f"{self.wording} {self.failure}"
+
+
+def _is_eventual(condition: str | None) -> bool:
+    return (condition or "").startswith(f"{EVENTUALLY}: ")
 
 
 def shortened(problem: Problem, candidate: Candidate, arithmetic: Arithmetic) -> Candidate:
@@ -147,6 +155,8 @@ def trace_at(graph: ClaimGraph, point: Counterexample, violated: ViolatedConditi
     shown = {*_of_loop(graph, loop, outputs), *blamed} if loop else known
     if part.label is not None and violated.text == f"class {part.label}":
         wording = class_name(statement.names, part.label)
+    elif _is_eventual(violated.text):
+        wording = part.eventual_text
     first = point.region, point.input[:width], output, point.replayed_by
     columns = tuple(name for name in known if name in shown)
     trace = Trace(*first, violated.text, run, choices, bool(loop), wording, blamed, columns)
@@ -180,8 +190,8 @@ def _named_by(condition: str | None, statement: Statement, part: StatedRegion) -
             return statement.unknowns[symbol.number]
         return "pi" if symbol.kind is Kind.CONSTANT else f"p{symbol.number}"
 
-    is_eventual = (condition or "").startswith(f"{EVENTUALLY}: ")
-    terms = part.eventually if is_eventual else [t for t in part.claims if t.text == condition]
+    stated = [term for term in part.claims if term.text == condition]
+    terms = part.eventually if _is_eventual(condition) else stated
     return [name(use.symbol) for term in terms for use in term.uses.values()]
 
 

@@ -26,6 +26,8 @@ from netproof.claims.statement import (
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.specification import Case, Region
 
+_EMPTY = "it is empty, so there is nothing to prove"
+
 
 class Cases:
     def __init__(
@@ -56,8 +58,11 @@ class Cases:
             )
             if self.part.where and (whole := self._statement.integers):
                 box = list(zip(self._area.lower, self._area.upper, strict=True))
-                with naming("where"):
+                try:
                     box = on_whole_numbers(box, whole, self._statement.names.groups, self._name)
+                except InputError as error:
+                    name = str(error).partition(":")[0]
+                    raise InputError(f"{_EMPTY}: where leaves {name} no value") from None
                 lower, upper = zip(*box, strict=True)
                 self._area = Area(lower, upper, self._area.constraints)
 
@@ -207,11 +212,11 @@ def _area_and_premises(
         (parts if is_on_inputs(each, count) else rest).append(each)
     (piece,) = expansion.pieces_of(AllOf(parts))
     if isinstance(area := Areas(count, rows, name).of(piece), str):
-        raise InputError(f"it is empty, so there is nothing to prove: {area}")
+        raise InputError(f"{_EMPTY}: {area}")
     if not rest:
         return area, ((),)
     if not (ways := cases_of(AllOf(rest), expansion, rows)):
-        raise InputError("it is empty, so there is nothing to prove: where is false")
+        raise InputError(f"{_EMPTY}: where is false")
     distinct = {id(row): row for way in ways for row in way}.items()
     marked = {key: Premise(r.outputs, r.inputs, r.constant, r.strict) for key, r in distinct}
     return area, tuple(tuple([marked[id(row)] for row in way]) for way in ways)

@@ -33,11 +33,11 @@ class Chooser:
 
     def __init__(self, program: Program, facts: Facts) -> None:
         self._program, self._facts = program, facts
-        self.has_steps = False
+        self.is_used = False  # its answers may then be true only within the regions' bounds
 
     def applied(self, operator: str, operands: Sequence[Linear]) -> Linear:
         """The first operand of `if` is the truth of its condition."""
-        first, *rest = operands
+        (first, *rest), self.is_used = operands, True
         match operator:
             case "if":
                 return self._one_of([first, difference(_TRUE, first)], rest)
@@ -75,9 +75,9 @@ class Chooser:
         return negated(largest(self._program, list(map(negated, forms)))), is_strict
 
     def _is_positive(self, form: Linear) -> Linear:
+        self.is_used = True
         if (ends := self._facts.of(form).ends) and (ends[0] > 0 or ends[1] <= 0):
             return constant(Fraction(ends[0] > 0))
-        self.has_steps = True
         return self._program.curve("step", self._facts.clear_of_ties(form, False) or form)
 
     def _all(self, truths: Sequence[Linear]) -> Linear:

@@ -61,6 +61,8 @@ def _linear_regions(statement: Statement, keeps_slack: bool = False) -> tuple[Re
         raise
     if any(cases.has_premise for cases in work.cases) or any(map(is_partial, nodes)):
         return None
+    if work.choices.is_used:  # linear rows must be true to the claim on any bounds, for `radius`
+        return None
     read = _nodes_read(regions)
     if any(nodes[n].kind != OUTPUT for n in read):
         return None
@@ -123,8 +125,8 @@ class _Compilation:
         self.cases = [Cases(p, rows, where_rows, expansion, statement) for p in statement.parts]
         self._further = GraphInputs(statement)
         self._facts = facts = self._further.facts(self.program.nodes)
-        choices, definitions = Chooser(self.program, facts), list(statement.definitions.values())
-        self._shared = SharedByScopes(self.program, facts, choices, definitions, self._call)
+        self.choices, defined = Chooser(self.program, facts), list(statement.definitions.values())
+        self._shared = SharedByScopes(self.program, facts, self.choices, defined, self._call)
 
     def graph(
         self, horizon: int, must_return: bool, runs_apart: bool
@@ -173,6 +175,7 @@ class _Compilation:
             output_keys=keys,
             variables={key: starts[s - 1] + unit for key, (s, unit) in layout.homes.items()},
             states=tuple(self.states()),
+            has_choices=self.choices.is_used,
             violated_conditions=violated_conditions,
             runs=tuple(
                 run._replace(scores=tuple(tuple(places[n] for n in score) for score in run.scores))

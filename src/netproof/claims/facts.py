@@ -48,6 +48,10 @@ class Facts:
             return Fact(ends, ends[0].denominator == 1)
         return Fact(ends, all(c.denominator == 1 and self._is_whole(k) for k, c in form.items()))
 
+    def is_of_integers(self, form: Linear) -> bool:
+        """Whether it reads only inputs that are declared whole, so that no bound plays a part."""
+        return all(key >= 0 and self._place(key) in self._whole for key in keys_of([form]))
+
     def clear_of_ties(self, form: Linear, is_strict: bool) -> Linear | None:
         """If its values lie on a grid: a form that is below 0 just where this one is below 0, or at
         most 0 unless strict, and is always half a step of the grid away from 0."""

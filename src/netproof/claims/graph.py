@@ -54,4 +54,5 @@ class ClaimGraph:
     variables: Mapping[int, int]  # by key, of the nodes that have a unit
     states: tuple[State, ...]
     violated_conditions: tuple[tuple[ViolatedCondition, ...], ...]  # by region and case
+    has_choices: bool  # if so, it computes the claim's terms only within the regions' bounds
     runs: tuple[Run, ...] = ()  # those whose own outputs rows compare, past the model's ending

@@ -58,6 +58,7 @@ def _without_point(problem: "Problem", name: Arithmetic, evidence: Evidence) -> 
         x, ways = evidence.inner_points.get((number, name)), tuple(premises_of(region))
         if region.has_sets and not (x or region.constraints or ways):
             x = region.centre
+        x = x and problem.past_gaps(x)
         if (region.constraints or region.has_sets or ways) and not (x and is_exactly_in(region, x)):
             return region
         if x and ways and not violation(problem, replace(region, cases=ways), x, name):

@@ -126,8 +126,12 @@ class Scope:
     def _untied(self, form: Linear, is_strict: bool, rows: RowPool) -> tuple[Linear, bool]:
         """`n < 3` becomes `n <= 2.5`, which floating point can refute, but which has another slack.
         Certificates hash the rows, so a claim with no whole numbers or choices keeps its own."""
-        may_move = (self._facts.has_integers or self._choices.has_steps) and not rows.keeps_slack
-        if not (may_move and (moved := self._facts.clear_of_ties(form, is_strict))):
+        facts = self._facts
+        reads_nodes = facts.has_integers and min(keys_of([form]), default=0) < 0
+        may_move = self._choices.is_used or reads_nodes or facts.is_of_integers(form)
+        if rows.keeps_slack or not (
+            may_move and (moved := self._facts.clear_of_ties(form, is_strict))
+        ):
             return form, is_strict
         rows.slacks_lost += 1
         return moved, False

@@ -23,7 +23,7 @@ from netproof.model.verdict import Arithmetic, Verdict
 from netproof.report.assumptions import assumed
 from netproof.report.envelopes import Band, Envelope, Limit, Series, limits_of
 from netproof.report.findings import setup_seconds
-from netproof.report.sampling import sample_runs
+from netproof.report.sampling import sample_runs, sample_unrolled
 from netproof.search.options import Deadline, Options
 
 _MOST_REGIONS = 4
@@ -98,7 +98,10 @@ class _Loop:
         state = graph.statement.loop.state
         is_integer = graph.network.programs and Arithmetic.FLOAT32 in self._arithmetics
         drawn_in = Arithmetic.FLOAT32 if is_integer else Arithmetic.REAL
-        samples = sample_runs(self._range_query(part, 1), state, steps, drawn_in, deadline)
+        if graph.has_choices:
+            samples = sample_unrolled(self._range_query(part, steps))
+        else:
+            samples = sample_runs(self._range_query(part, 1), state, steps, drawn_in, deadline)
         limits = limits_of(graph, self._problem.specification, number, steps)
         bounds = {name: np.full((steps + 1, 2), [-np.inf, np.inf]) for name in samples}
         band = self._prove(part, _stages(part, steps, period), bounds, deadline)

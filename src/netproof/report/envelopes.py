@@ -38,7 +38,8 @@ def limits_of(
     graph: ClaimGraph, claim: Specification, region: int, steps: int
 ) -> defaultdict[str, list[Limit]]:
     """By name. Every run that meets the claim keeps to each. "Forever" has them up to `steps`."""
-    is_forever = graph.statement.parts[region].steps is None
+    # With choices, a step's row may rest on what is known of that step alone.
+    is_forever = graph.statement.parts[region].steps is None and not graph.has_choices
     limits = defaultdict[str, list[Limit]](list)
     for case, (step, text) in zip(
         claim.regions[region].cases, graph.violated_conditions[region], strict=True

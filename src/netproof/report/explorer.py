@@ -52,7 +52,7 @@ def explorer_refusal(network: Network, specification: Specification) -> str | No
     if network.programs:
         return "the page cannot run the model's integer arithmetic"
     if any(region.has_sets for region in specification.regions):
-        return "its sliders know only boxes, and not whole numbers, categories or balls"
+        return "the sliders cannot keep to whole numbers, categories or a ball"
     if unknown := unknown_activations(network):
         return f"the page cannot compute {' or '.join(unknown)}"
     sizes = [

@@ -1,11 +1,14 @@
 """Quick, rounded runs of a network, to choose and draw a slice or a loop. They prove nothing."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from netproof.analyses.digits import as_judged, is_after_softmax
 from netproof.analyses.ranges.objectives import RangeQuery
+from netproof.checker.claim import claim_on
 from netproof.claims.problem import Problem
 from netproof.model.binary32 import run_reference
 from netproof.model.forward import row_values, run_outputs
@@ -13,6 +16,7 @@ from netproof.model.maps import Floats, Sparse
 from netproof.model.network import Network
 from netproof.model.specification import Point, Region, Row, Specification, hull_of
 from netproof.model.verdict import Arithmetic
+from netproof.search.into_sets import into_sets
 from netproof.search.options import Deadline
 from netproof.search.probes import rows_at_samples
 
@@ -53,7 +57,9 @@ def liveliest_inputs(network: Network, specification: Specification, point: Poin
         return list(range(network.inputs))
     lower, upper = hull_of(specification.boxes)
     most = min(max(affordable_runs(network) // _SAMPLES_PER_INPUT, 2), _MOST_CANDIDATES)
-    widest = sorted(range(network.inputs), key=lambda i: lower[i] - upper[i])[:most]
+    grouped = {i for group in specification.regions[0].one_hot for i in group}
+    numbers = [i for i in range(network.inputs) if i not in grouped] or range(network.inputs)
+    widest = sorted(numbers, key=lambda i: lower[i] - upper[i])[:most]
     lines = np.tile(np.array(point, dtype=np.float64), (len(widest), _SAMPLES_PER_INPUT, 1))
     with np.errstate(all="ignore"):
         for line, i in zip(lines, widest, strict=True):
@@ -70,6 +76,9 @@ def sample_slack(
     """The least slack at each of the inputs in the region's box; NaN where a constraint fails. It
     is negative wherever the claim fails, so just below 0 where a strict condition ties."""
     arithmetic = arithmetic if problem.decidable([arithmetic]) else Arithmetic.REAL
+    if region.integers:  # each whole number stands for the points that are nearest to it
+        whole = claim_on(problem.network, replace(region, ball=None), [Arithmetic.REAL])
+        inputs = into_sets(whole, inputs.T).T
     scores = sample_outputs(problem.network, inputs, arithmetic)
     region = as_judged(problem, region.with_slacks())
 
@@ -90,6 +99,9 @@ def sample_slack(
         slack = np.where(fails, np.minimum(slack, _TIE), np.maximum(slack, 0))
     for row in region.constraints:
         slack[value(row, scores) >= 0] = np.nan
+    if ball := region.ball:
+        offsets = inputs[:, ball.inputs] - np.array(ball.centre, float)
+        slack[np.linalg.norm(offsets / np.array(ball.radii, float), ball.norm, axis=1) > 1] = np.nan
     return slack
 
 
@@ -99,6 +111,15 @@ def tying_softmax(problem: Problem, arithmetic: Arithmetic) -> Network | None:
         return None
     is_rounded = ending.quantiser or arithmetic is Arithmetic.FLOAT32
     return problem.model.softmax_of_scores.network if is_rounded else None
+
+
+def sample_unrolled(query: RangeQuery) -> dict[str, Floats]:
+    """[steps, runs] for each of a loop's values, from the graph of all its steps."""
+    objective, seen = query.objectives[0], defaultdict[str, list[Floats]](list)
+    values = rows_at_samples(query.problem.network, objective.region, objective.rows)
+    for (name, _), row in sorted(zip(query.labels, values, strict=True), key=lambda one: one[0][1]):
+        seen[name].append(row[:_MOST_RUNS])
+    return {name: np.array(rows) for name, rows in seen.items()}
 
 
 @np.errstate(all="ignore")
@@ -119,6 +140,7 @@ def sample_runs(
     low, high = (
         np.array(x[len(state) :], float) for x in (objective.region.lower, objective.region.upper)
     )
+    whole = [i for i in objective.region.integers if i >= len(state)]
     seen: dict[str, list[Floats]] = {name: [] for name, _ in labels}
     until = Deadline(max(deadline.left / 4, _LEAST_SECONDS))
     for step in range(steps + 1):
@@ -127,6 +149,7 @@ def sample_runs(
         shares = random.random((len(now), len(low)))
         shares[0:1], shares[1:2] = 0, 1  # steady disturbances push a run the furthest
         inputs = np.hstack([now, low + shares * (high - low)])
+        inputs[:, whole] = np.rint(inputs[:, whole])
         outputs = sample_outputs(graph, inputs, arithmetic)
         for name, values in seen.items():
             values.append(row_values(rows[name, 0], inputs.T, outputs.T))

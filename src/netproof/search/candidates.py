@@ -61,19 +61,22 @@ def clamp(region: Region, values: Sequence[float]) -> Point:
 
 
 def _drawn_in(region: Region, ball: Ball, x: list[Fraction]) -> Point:
-    """Along the line to the centre, by binary32 numbers. Whole numbers round towards the centre."""
+    """Along the line to the centre, by binary32 numbers. Whole numbers stay if they leave any room,
+    and otherwise round towards the centre."""
     if (size := ball.size_of(x)) <= 1:
         return tuple(x)
     centre, whole, moved = region.centre, set(region.integers), list(x)
+    taken = ball.size_of([x[i] if i in whole else c for i, c in enumerate(centre)])
+    stay, taken = (whole, taken) if taken <= 1 else (set(), Fraction(0))
     for room in 2.0**-22, 2.0**-16, 2.0**-10, 2.0**-4, 0.5, 1.0:
-        share = Fraction((1 - room) * float(1 / size) ** (1 / ball.norm))
-        for i in ball.inputs:
+        share = Fraction((1 - room) * float((1 - taken) / (size - taken)) ** (1 / ball.norm))
+        for i in (i for i in ball.inputs if i not in stay):
             step = share * (x[i] - centre[i])
-            value = centre[i] + int(step) if i in whole else _single(centre[i] + step)
+            value = _single(centre[i] + step) if step and i not in whole else centre[i] + int(step)
             moved[i] = min(max(value, region.lower[i]), region.upper[i])
         if ball.size_of(moved) <= 1:
-            return tuple(moved)
-    return tuple(centre[i] if i in ball.inputs else value for i, value in enumerate(x))
+            break
+    return tuple(moved)
 
 
 def _single(value: Fraction) -> Fraction:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netproof.checker.claim import Claim
-from netproof.model.maps import Numbers
+from netproof.model.maps import Floats, Numbers
 
 _INSIDE = 1 - 2.0**-20  # of a ball, so that binary32 keeps a point in it
 
@@ -17,15 +17,31 @@ def into_sets(claim: Claim, x: Numbers) -> Numbers:
     for group in sets.groups:
         chosen = np.where(high[group] >= 1, x[group] + low[group], -1).argmax(axis=0)
         x[group] = np.arange(len(group))[:, None] == chosen
-    x[sets.is_whole] = np.rint(x[sets.is_whole])
     if len(axes := sets.axes):
-        u = (x[axes] - sets.centre) / sets.radii
-        is_whole = sets.is_whole[axes, None]
-        steps = u * np.minimum(_INSIDE / np.linalg.norm(u, sets.norm, axis=0), 1) * sets.radii
-        is_outside = np.linalg.norm(u, sets.norm, axis=0) > 1
-        moved = sets.centre + np.where(is_whole, np.trunc(steps), steps)
-        x[axes] = np.where(is_outside, np.clip(moved, low[axes], high[axes]), x[axes])
+        steps = x[axes] - sets.centre
+        sizes = np.linalg.norm(steps / sets.radii, sets.norm, axis=0)
+        is_whole, steps = sets.is_whole[axes, None], steps * np.minimum(1 / sizes, 1)
+        steps = whole_steps(np.nan_to_num(steps), sets.radii, is_whole, sets.norm)
+        moved = sets.centre + np.where(is_whole, steps, steps * _INSIDE)
+        x[axes] = np.clip(moved, low[axes], high[axes])
+    x[sets.is_whole] = np.rint(x[sets.is_whole])
     return x
+
+
+@np.errstate(all="ignore")
+def whole_steps(steps: Floats, radii: Floats, is_whole: Numbers, norm: int | None) -> Floats:
+    """Steps [inputs, n] within a ball, with the whole ones rounded and the others shrunk to the
+    room that this leaves. So a step that takes all of its radius is reached."""
+    if norm is None:
+        return np.where(is_whole, np.rint(steps), steps)
+
+    def size(some: Floats) -> Floats:
+        return np.asarray((np.abs(np.where(radii > 0, some / radii, 0)) ** norm).sum(axis=0))
+
+    whole, others = steps * is_whole, steps * ~is_whole
+    whole = np.where(size(np.rint(whole)) <= 1, np.rint(whole), np.trunc(whole))
+    share = np.nan_to_num(((1 - size(whole)) / size(others)) ** (1 / norm))
+    return np.asarray(whole + others * np.minimum(share, 1))
 
 
 @np.errstate(all="ignore")
@@ -40,11 +56,11 @@ def descend_in_sets(claim: Claim, x: Numbers, moved: Numbers, g: Numbers, rates:
     if len(axes := sets.axes):
         a = g[axes] * sets.radii
         room = (np.where(a > 0, low[axes], high[axes]) - sets.centre) / sets.radii
-        target = sets.centre + sets.radii * _least_in_ball(a, room, sets.norm)
+        target = sets.centre + sets.radii * least_in_ball(a, room, sets.norm)
         moved[axes] = np.clip(x[axes] + rates * (target - x[axes]), low[axes], high[axes])
 
 
-def _least_in_ball(a: Numbers, room: Numbers, norm: int) -> Numbers:
+def least_in_ball(a: Numbers, room: Numbers, norm: int) -> Numbers:
     """About the u of the unit ball at which a·u is least, if each axis can go as far as `room`."""
     if norm == 1:
         order = np.argsort(-np.abs(a), axis=0, kind="stable")

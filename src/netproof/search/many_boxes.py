@@ -15,6 +15,7 @@ from netproof.search.cellwise.bounds import Widening, tighten_unstable_units
 from netproof.search.cellwise.proof_buffer import new_buffer
 from netproof.search.gradients import Slacks
 from netproof.search.input_quantisers import stopping_places
+from netproof.search.into_sets import least_in_ball, whole_steps
 
 _STEPS = 12
 _MOST_CASES = 3  # of each box, the nearest at its centre
@@ -75,7 +76,7 @@ def attack_sets(
     for step in range(_STEPS):
         g = np.nan_to_num(slacks.gradient(run, cases)[0])
         room = np.where(radii > 0, (np.where(g > 0, low, high) - centre) / radii, 0)
-        target = centre + radii * np.sign(room) * _shares(np.abs(g * radii), np.abs(room), norm)
+        target = centre + radii * (least_in_ball(g * radii, room, norm) if norm else room)
         x = np.clip(x + (target - x) * 2 / (step + 2), low, high)
         for group in groups:
             x[group] = np.arange(len(group))[:, None] == g[group].argmin(axis=0)
@@ -87,34 +88,6 @@ def attack_sets(
         is_lower = by_case.min(axis=0) < least
         best[:, is_lower], least[is_lower] = point[:, is_lower], by_case[:, is_lower].min(axis=0)
     return _best_of_tries(best, least, tried)
-
-
-def _shares(pull: Floats, room: Floats, norm: int | None) -> Floats:
-    """How much of its radius each input uses. In L1 the strongest pulls go first, each as far as
-    its room."""
-    if norm != 1:
-        pull = pull * (room > 0)
-        return np.nan_to_num(pull / np.linalg.norm(pull, axis=0)) if norm else room
-    order, shares = np.argsort(-pull, axis=0), np.zeros_like(pull)
-    own = np.take_along_axis(room, order, axis=0)
-    np.put_along_axis(shares, order, np.clip(1 - (own.cumsum(axis=0) - own), 0, own), axis=0)
-    return shares
-
-
-@np.errstate(all="ignore")
-def whole_steps(steps: Floats, radii: Floats, is_whole: Numbers, norm: int | None) -> Floats:
-    """Steps [inputs, n] within a ball, with the whole ones rounded and the others shrunk to the
-    room that this leaves. So a step that takes all of its radius is reached."""
-    if norm is None:
-        return np.where(is_whole, np.rint(steps), steps)
-
-    def size(some: Floats) -> Floats:
-        return np.asarray((np.abs(np.where(radii > 0, some / radii, 0)) ** norm).sum(axis=0))
-
-    whole, others = steps * is_whole, steps * ~is_whole
-    whole = np.where(size(np.rint(whole)) <= 1, np.rint(whole), np.trunc(whole))
-    share = np.nan_to_num(((1 - size(whole)) / size(others)) ** (1 / norm))
-    return np.asarray(whole + others * np.minimum(share, 1))
 
 
 def _best_of_tries(points: Numbers, slacks: Floats, tried: int) -> tuple[Floats, Floats]:

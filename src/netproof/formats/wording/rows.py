@@ -69,12 +69,12 @@ def scores_text(scores: bool) -> str:
 
 
 def input_texts(region: Region, names: Names = NUMBERED) -> Iterator[str]:
-    """Each input's range, then any ball, then each constraint."""
+    """Any ball, then each input's range, then each constraint."""
     box = list(zip(region.lower, region.upper, strict=True))
     titles = {group: title for title, group in names.groups}
     groups = tuple((titles.get(g) or "the input that is 1", g) for g in region.one_hot)
-    yield from box_texts(box, names.input, region.integers, replace(names, groups=groups))
     yield from [ball_text(region.ball, names.input)] if region.ball else ()
+    yield from box_texts(box, names.input, region.integers, replace(names, groups=groups))
     yield from (row_text(row, names) for row in region.constraints)
 
 
@@ -116,7 +116,9 @@ def ball_text(ball: Ball, name: Callable[[int], str]) -> str:
             centre
         )
         scale = f"({text})" if "/" in (text := number_text(radius)) else text
-        return f"(({offset})/{scale})^2" if ball.norm == 2 else f"abs({offset})/{scale}"
+        if ball.norm == 1:
+            return f"abs({offset})/{scale}"
+        return f"(({offset})/{scale})^2" if centre else f"({offset}/{scale})^2"
 
     sizes = list(map(size, ball.inputs[:_MOST_AXES], ball.centre, ball.radii))
     hidden = len(ball.inputs) - len(sizes)
