@@ -212,3 +212,16 @@ def test_what_logic_alone_makes_true_holds_in_binary32(condition, verdict):
 def test_stored_certificates_still_check(name, reference):
     files = SAMPLES / "controller.onnx", SAMPLES / f"{name}.toml", SAMPLES / f"{name}.cert"
     assert len(netproof.check(*files, reference=reference).arithmetics) == 2
+
+
+@pytest.mark.parametrize(
+    ("term", "verdict"),
+    [
+        ("if(clip(2*a, -1, 1) >= 1, 0, a)", "holds"),  # the clip is exactly 1 from a = 0.5 on
+        ("-a*sign(max(a, 0)) + if(max(a, 0) > 0, 0, a)", "holds"),
+        ("if(if(a > 0, 0, b - 2) == 0, -a, a)", "holds"),
+        ("if(clip(2*a, -1, 1) > 1, 0, a)", "violated"),
+    ],
+)
+def test_a_decision_that_is_exactly_at_its_tie_goes_the_one_way(term, verdict):
+    assert netproof.verify(SUM, about_sum(f"{term} + y0/100 <= 0.6"), timeout=20).verdict == verdict

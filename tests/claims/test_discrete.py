@@ -276,3 +276,12 @@ def test_widening_a_fixed_input_does_not_keep_what_was_true_only_of_its_value():
     region["conditions"] = ["if(x0 > 0.1, -1, y0 + 1) > 0"]
     with pytest.raises(netproof.InputError, match="is not linear"):
         netproof.radius(SUM, {"region": [region]})
+
+
+def test_a_query_is_about_fractions_even_if_the_model_declares_a_group(tmp_path):
+    model, query = replace(SUM, one_hot={"g": (0, 1)}), tmp_path / "q.vnnlib"
+    declared = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "Y_0"))
+    bounds = "".join(f"(assert (>= X_{i} 0))(assert (<= X_{i} 1))" for i in (0, 1))
+    query.write_text(f"{declared}{bounds}(assert (<= Y_0 0.5))")
+    assert netproof.verify(model, query).verdict == "violated"
+    assert netproof.verify(model, {"region": [{"bounds": [0, 1], "conditions": ["y0 > 0.5"]}]})

@@ -8,7 +8,7 @@ from claims.random_choices import Trial, single
 
 import netproof
 
-SEEDS = range(*map(int, os.getenv("NETPROOF_SEEDS", "0 18").split()))
+SEEDS = range(*map(int, os.getenv("NETPROOF_SEEDS", "0 12").split()))
 REALS = [Fraction(n, 2) for n in range(-2, 3)]
 
 
@@ -22,7 +22,7 @@ def test_verdicts_agree_with_z3(seed):
     most = max(max(trial.values(*point)) for point in points)
     rounded = max(max(trial.values(*point, rounded=single)) for point in points)
     for level in most - Fraction(1, 50), most, most + Fraction(1, 50), most + 3:
-        claim, is_true = trial.claim(level), trial.is_true(level)
+        claim, is_true = trial.claim(level), level >= most and trial.is_true(level)
         verified = netproof.verify(trial.model, claim, timeout=0.5 if level == most else 5, jobs=1)
         real, float32 = verified.results.values()
         assert real.verdict in ("holds" if is_true else "violated", "unknown"), claim

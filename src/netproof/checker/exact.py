@@ -13,7 +13,8 @@ from netproof.checker.cell import Cell
 from netproof.checker.claim import Claim
 from netproof.checker.sectors import chord_slopes
 from netproof.model.curve import Interval, Undefined
-from netproof.model.network import Layer
+from netproof.model.maps import Integers
+from netproof.model.network import Layer, Network
 from netproof.model.specification import Row
 
 _MOST_BITS = 2**18  # in the common denominator of a step's entries
@@ -122,6 +123,11 @@ def _range_reads(
     return [(j, [weight]) for j, weight in _reads(claim, layer, unit)]
 
 
+def _factors(network: Network, layer: Layer, unit: int) -> Integers:
+    """[2, terms]: the variables whose products a unit sums."""
+    return network.columns(layer)[layer.map.layout[0][:, unit]]
+
+
 def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) -> bool:
     """Whether row r of a case fails on the bounds that exact IBP gives from source `first` on.
     Unlike the Lagrangian bound, this uses the fact that rounding is monotone."""
@@ -129,15 +135,20 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
     needed, units = {i for i, _ in claim.terms(row)}, []
     for source in reversed(range(max(first, 1), len(network.widths))):
         start, layer = network.starts[source], network.layers[source - 1]
-        for i in [i for i in needed if start <= i < start + layer.units]:
-            if not layer.is_product:  # which keeps the range that the cell has
+        for i in needed.intersection(range(start, start + layer.units)):
+            if not layer.is_product:
                 units.append((i, layer, i - start, _range_reads(claim, cell, layer, i - start)))
                 needed.update(j for j, _ in units[-1][3])
+            elif layer.is_exact:  # any other product keeps the range that the cell has
+                units.append((i, layer, i - start, []))
+                needed.update(_factors(network, layer, i - start).ravel().tolist())
     if not _is_finite(cell, list(needed)):
         return False
     ranges = {i: (Fraction(cell.post_lower[i]), Fraction(cell.post_upper[i])) for i in needed}
     ranges |= {i: input_interval(claim, cell, i) for i in needed if i < network.inputs}
-    for i, layer, unit, reads in reversed(units):
+    for i, layer, unit, own in reversed(units):
+        pairs = _factors(network, layer, unit).T.tolist() if layer.is_product else []
+        reads = own + [(a, list(ranges[b])) for a, b in pairs]
         moved = Fraction(cell.error[i] * layer.curve.has_ties)  # see `curves/quantise.py`
         low, high = Fraction(cell.lower[i]) - moved, Fraction(cell.upper[i]) + moved
         if not (claim.is_rounded and layer.extra_roundings):

@@ -51,8 +51,7 @@ def compile_problem(
     """The settings are those of `compiler.compiled`."""
     graph, rows = compiled(statement, models, horizon, must_return, keeps_slack, runs_apart)
     orders = Orders(graph.runs) if graph.runs else None
-    has_choice = statement.own_models > 1 or statement.is_query
-    has_twins = has_choice and any(node.kind == TWINS for node in graph.nodes)
+    has_twins = any(node.kind == TWINS for node in graph.nodes)
     return CompiledProblem(
         rows,
         graph.models,

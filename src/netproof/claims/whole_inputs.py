@@ -45,7 +45,9 @@ def with_model_names(names: Names, model: Model) -> Names:
 
 
 def on_model_inputs(claim: Specification, model: Model) -> Specification:
-    """Only the points that the model can take. A disjunct that has none is left out."""
+    """Only the points that the model can take. A disjunct that has none is left out. A query is
+    about every real number within its bounds, so the groups of a model's floats play no part."""
+    model = replace(model, one_hot={}) if claim.disjuncts and model.one_hot else model
     if not (model.whole_inputs or model.one_hot):
         return claim
     names, regions = with_model_names(claim.naming, model), list[Region]()

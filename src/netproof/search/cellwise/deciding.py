@@ -9,8 +9,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from netproof.checker.cell import Cell
+from netproof.checker.exact import refutes_by_range
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
+from netproof.checker.fast.claim import FlatClaim
 from netproof.checker.fast.rule import Work
 from netproof.checker.fast.steps import narrow, refutation_bound
 from netproof.checker.fast.tables import FlatRows, Net
@@ -20,10 +23,13 @@ from netproof.model import certificate as c
 from netproof.model.maps import Floats, Integers
 from netproof.search.cellwise import proof_buffer, shrinking
 from netproof.search.cellwise.factors import THIN
+from netproof.search.cellwise.goals import CellGoal
 
 MOST_CUTS = 64  # in one cell
 _NOTHING = 2.0**-100
+_TIMES_ZERO = 2.0**-30  # about what is left of a value that is multiplied by a rounded 0
 _FEW_INPUTS = 6
+_TIE, _EXACT_LAYERS, _MOST_ROWS = 2.0**-20, 40, 3
 _LOOSE = 0.25  # the gap between a decision's two planes, beside their rise across the box
 _ROUNDING = 2.0**-14  # of its mass: a gap that no split may narrow
 _MOST_FOLLOWED = 24  # of the latest decisions. The box has been cut by earlier ones many times
@@ -117,7 +123,7 @@ def favours_inputs(
             i, slope = work.live[place], abs(work.g[place * WIDTH])
             rise += slope * (cell[i, u.UPPER] - cell[i, u.LOWER]) / 2
             scores[i] += slope / (cell[unit, u.UPPER] - cell[unit, u.LOWER])
-    is_loose = gap - rise > max(_LOOSE * rise, _ROUNDING * cell[unit, u.MASS], _NOTHING)
+    is_loose = gap - rise > max(_LOOSE * rise, _ROUNDING * cell[unit, u.MASS], _TIMES_ZERO)
     favours: bool = is_loose | ((count > wide + 1) & (rise > _ROUNDING * cell[unit, u.MASS]))
     return favours
 
@@ -180,3 +186,29 @@ def follow_decisions(
 def _record_refutation(buffer: proof_buffer.ProofBuffer, unit: int, sign: float) -> None:
     proof_buffer.record_step(buffer, c.REFUTE, c.EVERY_CASE)
     proof_buffer.record_entry(buffer, unit, sign)
+
+
+@subroutine
+def next_tie(cell: Floats, decisions: Integers, last: float) -> int:
+    """A decision after the last that was split as above 0, and can only just be; or -1."""
+    for i in decisions:
+        is_thin = cell[i, u.UPPER] <= _TIE * cell[i, u.MASS] + _TIMES_ZERO
+        if i > last and cell[i, u.LOWER] == 0 and is_thin and cell[-1, u.ERROR] < math.inf:
+            return int(i)
+    return -1
+
+
+def refute_at_tie(claim: FlatClaim, goal: CellGoal) -> tuple[list[c.Proof], NDArray[np.bool_]]:
+    """A value that is exactly 0, as where a clip is saturated, is not above 0, but only rationals
+    can tell. Returns the steps, and the cases that are still open."""
+    cell, variables, is_open = Cell(*goal.cell.T), len(goal.cell), goal.is_open.copy()
+    first = max(int(np.searchsorted(claim.starts, goal.last_tie, "right")) - _EXACT_LAYERS, 1)
+    steps = []
+    for case in np.flatnonzero(is_open).tolist():
+        rows = range(len(claim.rows(case)))[::-1][:_MOST_ROWS]
+        r = next((r for r in rows if refutes_by_range(claim, cell, case, r, first)), None)
+        if r is None:
+            break
+        steps.append(c.one_step(variables, c.REFUTE_BY_RANGE, case, [variables + r], first))
+        is_open[case] = False
+    return steps, is_open

@@ -37,6 +37,7 @@ class CellGoal(NamedTuple):
     splits: float = 0
     slack: float = math.inf  # at a point of its parent
     bound: float = -math.inf  # on its parent
+    last_tie: float = -1  # the last decision that was tried in rationals
     tentative: tuple[KinkSplit, ...] = ()  # how far a dive in it had come
 
 

@@ -24,7 +24,15 @@ from netproof.model import certificate as c
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers, Sparse
 from netproof.model.network import Network
-from netproof.search.cellwise import attack, bounds, deciding, proof_buffer, shrinking, stepping
+from netproof.search.cellwise import (
+    attack,
+    bounds,
+    deciding,
+    on_sets,
+    proof_buffer,
+    shrinking,
+    stepping,
+)
 from netproof.search.cellwise.factors import factor_roles
 from netproof.search.cellwise.goals import CellGoal, SplitMethod, input_box
 from netproof.search.cellwise.planes import pick_point, refute_by_planes
@@ -37,14 +45,14 @@ _WORTH_TUNING = 1.3  # the same, from which other planes for products may close 
 _PLAIN_SPLITS = 6  # before planes are tuned, so that Lean takes a short proof as it is
 _MOST_LAST_CURVES = 32
 _NO_GAIN = 1e-50  # a score that no unstable unit has added to
-_PAUSED, _CANDIDATE, _STALLED, _OUT_OF_RANGE = range(4)
-_SHARE, _SPLITS, _SLACK, _BOUND = range(4)
+_PAUSED, _CANDIDATE, _STALLED, _TIED, _OUT_OF_RANGE = range(5)
+_SHARE, _SPLITS, _SLACK, _BOUND, _LAST_TIE = range(5)
 
 
 class _Stack(NamedTuple):
     cells: Floats
     is_open: NDArray[np.bool_]  # [_STACK, cases]
-    facts: Floats  # [_STACK, 4]: as in `CellGoal`
+    facts: Floats  # [_STACK, 5]: as in `CellGoal`
     lowest: Floats  # [inputs + 1]: the point of least slack seen, then that slack
     settled: Integers  # [_STACK]: the first layers that nothing has changed since the last TIGHTEN
 
@@ -170,24 +178,6 @@ def _bound_cases(
     return slots, cost
 
 
-@subroutine
-def _favour_whole_numbers(
-    net: Net, rows: FlatRows, cell: Floats, is_open: NDArray[np.bool_], insight: bounds.Insight
-) -> bool:
-    """On a cell that is nearly linear, several rows may be met only between whole numbers. Returns
-    whether any is left to split. Those that the rows read go first."""
-    is_left = False
-    for i in range(net.layers[0, t.START]):
-        if shrinking.is_whole(net, i) and cell[i, u.LOWER] < cell[i, u.UPPER] < 2.0**52:
-            is_left, insight.scores[i] = True, (insight.scores[i] + 1e-20) * 1e30
-    for case in range(len(is_open)):
-        first, stop = rows.case_starts[case], rows.case_starts[case + 1]
-        for i in rows.variables[rows.row_starts[first] : rows.row_starts[stop] * is_open[case]]:
-            if shrinking.is_whole(net, i):
-                insight.scores[i] += 1e60
-    return is_left
-
-
 @kernel
 def explore(
     net: Net,
@@ -220,7 +210,7 @@ def explore(
         ):
             top -= 1
             continue
-        if len(net.sets) and shrinking.refute_outside_ball(net, cell, buffer):
+        if len(net.sets) and on_sets.refute_outside_ball(net, cell, buffer):
             top -= 1
             continue
         if extras is not None and len(extras.decisions):
@@ -262,9 +252,15 @@ def explore(
                     continue
             is_stalled = facts[_SPLITS] >= plan.most_splits or cost < plan.least_cost
             if cost < _NEARLY_LINEAR and facts[_SPLITS] < plan.most_splits and len(net.sets):
-                is_stalled &= not _favour_whole_numbers(net, rows, cell, is_open, insight)
+                is_stalled &= not on_sets.favour_whole_numbers(
+                    net, rows, cell, is_open, insight.scores
+                )
         decision, layer = -1, 0
         if extras is not None and len(extras.decisions):
+            tie = deciding.next_tie(cell, extras.decisions, facts[_LAST_TIE])
+            if tie >= 0:
+                facts[_LAST_TIE] = tie
+                return _TIED, top + 1, seen + 1
             deciding.mark_what_matters(net, rows, cell, is_open, extras.matters)
             layer, decision, count = deciding.earliest(
                 net, cell, extras.matters, min(sources, bounded) - 1
@@ -286,7 +282,7 @@ def explore(
                 best, best_score = i, score
 
         middle = (cell[best, u.LOWER] + cell[best, u.UPPER]) / 2
-        if shrinking.is_whole(net, best) and cell[best, u.LOWER] < cell[best, u.UPPER]:
+        if on_sets.is_whole(net, best) and cell[best, u.LOWER] < cell[best, u.UPPER]:
             middle = np.floor(middle) + 0.5
         if decision >= 0:
             best, middle, facts[_SPLITS] = decision, 0.0, facts[_SPLITS] - 1
@@ -336,7 +332,7 @@ class InputSplitter:
         self._stack = _Stack(
             np.empty((depth, variables, u.COLUMNS)),
             np.empty((depth, cases), np.bool_),
-            np.empty((depth, 4)),
+            np.empty((depth, 5)),
             np.empty(inputs + 1),
             np.empty(depth, np.int64),
         )
@@ -358,7 +354,7 @@ class InputSplitter:
     def advance(self, goal: CellGoal, pause: float, deadline: float = math.inf) -> GoalProgress:
         claim, stack = self._claim, self._stack
         stack.cells[0], stack.is_open[0] = goal.cell, goal.is_open
-        stack.facts[0] = goal.share, goal.splits, goal.slack, goal.bound
+        stack.facts[0] = goal.share, goal.splits, goal.slack, goal.bound, goal.last_tie
         stack.lowest[:], stack.settled[0] = math.inf, 0
         splits_inputs = goal.method is SplitMethod.INPUTS
         most_splits = min(24 * claim.network.inputs, 400) if splits_inputs else 0
@@ -399,8 +395,13 @@ class InputSplitter:
             goals[0] = goals[0]._replace(method=SplitMethod.UNITS)
         point, slack = stack.lowest[:-1].copy(), float(stack.lowest[-1])
         steps = proof_buffer.take_proof(self._buffer)
+        if reason == _TIED:
+            closing, left_open = deciding.refute_at_tie(claim, goals[0])
+            steps, is_closed = c.join([steps, *closing]), not left_open.any()
+            goals[:1] = [] if is_closed else [goals[0]._replace(is_open=left_open)]
         rebounds = int(np.bitwise_count(steps.hints & 0b10101010).sum())
         work = 5e-5 + seen * cell_work + rebounds * rebound_work
+        work += 2e-5 * len(claim.net.units) * (reason == _TIED)
         stalls = int(reason == _STALLED and splits_inputs)
         progress = GoalProgress(steps, goals, seen, work, None, slack, stalls=stalls)
         progress.point = point if slack < math.inf else None

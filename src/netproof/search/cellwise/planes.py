@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from netproof.checker.fast import rule, sets
+from netproof.checker.fast import rule
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
 from netproof.checker.fast.rule import Work
@@ -14,6 +12,7 @@ from netproof.jit.lanes import WIDTH
 from netproof.model.maps import Floats, Integers
 from netproof.search.cellwise import attack
 from netproof.search.cellwise.bounds import Insight, try_mixtures
+from netproof.search.cellwise.on_sets import move_onto_sets
 from netproof.search.cellwise.proof_buffer import ProofBuffer, record_entry
 from netproof.search.cellwise.shrinking import record_refutation
 
@@ -29,32 +28,7 @@ def pick_point(net: Net, cell: Floats, work: Work, run: attack.PointRun, lane: i
         if lane >= 0:
             run.h[i] = low if work.g[work.place[i] * WIDTH + lane] > 0 else high
     if len(net.sets):
-        _move_onto_sets(net.sets, cell, work, run.h, lane)
-
-
-@subroutine
-def _move_onto_sets(table: Floats, cell: Floats, work: Work, x: Floats, lane: int) -> None:
-    """To where the lane's bound is least on them, or for -1 to a point near x."""
-    norm, used, (g, box, lanes) = table[-1, sets.NORM], 0.0, work.sets
-    for i in range(len(table) - 1):
-        centre, radius = table[i, sets.CENTRE], table[i, sets.RADIUS]
-        if radius and lane >= 0:
-            low, high = sets.ends_in_ball(table, box, i)
-            weight = lanes[sets.WEIGHT, lane]
-            x[i] = centre + radius * sets.least_point(norm, g[i, lane] * radius, weight, low, high)
-        used += abs((x[i] - centre) / radius) ** norm if radius else 0.0
-    for i in range(len(table) - 1):
-        if table[i, sets.RADIUS] and used > 1:
-            x[i] -= (x[i] - table[i, sets.CENTRE]) * (1 - (1 - 2.0**-20) / used ** (1 / norm))
-        x[i] = np.rint(x[i]) if table[i, sets.IS_WHOLE] else x[i]
-    for first in range(len(table) - 1):
-        least, best = math.inf, first
-        j = int(table[first, sets.NEXT]) if table[first, sets.IS_FIRST] else -1
-        while j >= 0:
-            own, x[j] = g[j, lane] if lane >= 0 else 0.0, 0.0
-            least, best = (own, j) if cell[j, u.UPPER] >= 1 and own < least else (least, best)
-            j = sets.following(table, j, first)
-        x[best] = 1.0 if table[first, sets.IS_FIRST] else x[best]
+        move_onto_sets(net.sets, cell, work, run.h, lane)
 
 
 @subroutine

@@ -18,6 +18,7 @@ from netproof.jit.compiled import inlined, subroutine
 from netproof.jit.lanes import WIDTH
 from netproof.model import certificate as c
 from netproof.model.maps import Floats, Integers
+from netproof.search.cellwise.on_sets import is_whole
 from netproof.search.cellwise.proof_buffer import ProofBuffer, record_entry, record_step
 
 MOST_CASES = 8
@@ -90,32 +91,11 @@ def note_cuts(
 
 
 @inlined
-def is_whole(net: Net, i: int) -> bool:
-    whole: bool = i < len(net.sets) - 1 and net.sets[i, sets.IS_WHOLE] != 0
-    return whole
-
-
-@inlined
 def share_left(net: Net, cell: Floats, i: int, width: float) -> float:
     """Of an input that was this wide. A whole number counts by its values, and any cut of those is
     as good as a split."""
     now: float = cell[i, u.UPPER] - cell[i, u.LOWER]
     return min((now + 1) / (width + 1), 0.39) if is_whole(net, i) and now < width else now / width
-
-
-@subroutine
-def refute_outside_ball(net: Net, cell: Floats, buffer: ProofBuffer) -> bool:
-    """Close a cell whose nearest point is outside the ball. The gain alone shows that."""
-    used, norm = 0.0, net.sets[-1, sets.NORM]
-    for i in range(len(net.sets) - 1):
-        if net.sets[i, sets.RADIUS]:
-            low, high = sets.ends_in_ball(net.sets, cell, i)
-            used += abs(min(max(0.0, low), high)) ** norm
-    is_outside = used > net.sets[-1, sets.REACH] * (1 + 8 * net.error_allowance)
-    is_refuted: bool = is_outside & (cell[-1, u.ERROR] < math.inf)
-    if is_refuted:
-        record_step(buffer, c.REFUTE, c.EVERY_CASE)
-    return is_refuted
 
 
 @subroutine
