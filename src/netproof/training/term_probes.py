@@ -28,6 +28,7 @@ from netproof.training.terms import ClaimTerms
 
 _SMALL_SHARE = 0.1
 _GROWING = 0.4  # the part of the first round in which the share grows from 0
+_MORE_CAUTION, _MOST_CAUTION = 1.5, 8.0
 _NOISE = 1e-6  # of a slack, in binary32
 _VAST = 1e12
 _SAMPLES = 256  # at which the terms' sizes are measured
@@ -81,18 +82,20 @@ class TermProbes(Probes):
         self._two_sided = _two_sided_changes(claim, self._terms)
         is_loose = trainee.is_given or claim.has_premises or self._two_sided.any()
         self._share = _SMALL_SHARE if is_loose else 1.0
+        self._caution = 1.0  # how much looser than ours the verifier's bound is taken to be
         self._hulls = self._hulls_of(*(scale.scaled(e).astype(dtype) for e in boxes(claim.rows)))
         self._rounding = RoundingPenalty(trainee, self._hulls)
 
     def ask_for_more(self, needs_bound: bool = False) -> None:
         super().ask_for_more(needs_bound)
+        if needs_bound and self._share == 1:
+            self._caution = min(self._caution * _MORE_CAUTION, _MOST_CAUTION)
         self._share = min(self._share * (3.2 if needs_bound else 2), 1.0)
 
     def ask_for_less_rounding(self) -> bool:
         if self._terms.runs != 2:
             return super().ask_for_less_rounding()
-        has_share = self._share < 1
-        self.ask_for_more(needs_bound=True)
+        has_share, self._share = self._share < 1, 1.0
         return self._rounding.has_room and (self._rounding.ask_for_more() or has_share)
 
     def finds_fault(self, stack: Stack) -> bool:
@@ -141,17 +144,19 @@ class TermProbes(Probes):
         bound = DifferenceBound(stack, self._hulls, regions, self._changes(chosen), factors, run)
         difference = (factors * (run.outputs[1] - run.outputs[0])).sum(axis=1)
 
+        caution = np.where(bound.least < 0, self._caution, 1).astype(factors.dtype)
+
         def backpropagate(at_least: Numbers) -> None:
             of_difference = share * np.array([-factors, factors])
             run.backpropagate(at_least[:, None] * (at_outputs - of_difference))
-            bound.backpropagate(share * at_least, must_move=alike < 0)
+            bound.backpropagate(share * caution * at_least, must_move=alike < 0)
 
         # Where the change is small, y' >= y - 0.001 has the slack of equal outputs, and no more.
         alike = self._rows_at(chosen, self._points[chosen], run.outputs[[0, 0]]).max(axis=1)
         rooms = np.where(alike >= 0, np.clip(alike / 2, _NOISE, self._room), self._room)
         self._rooms[chosen[chosen < self._drawn]] = rooms[chosen < self._drawn]
         self._rounding.step(stack, regions, factors, alike)
-        least = slack.values + share * (bound.least - difference) + _NOISE
+        least = slack.values + share * (caution * bound.least - difference) + _NOISE
         return ProbeBound(least, rooms.astype(least.dtype), backpropagate)
 
     def _changes(self, chosen: Integers) -> Boxes:
