@@ -4,6 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from claims.classifiers import classifier, on
 from claims.plants import CONTROLLER, cart
 from problems import as_model
 from proofs.subjects import chain, random_network
@@ -225,3 +226,14 @@ def test_stored_certificates_still_check(name, reference):
 )
 def test_a_decision_that_is_exactly_at_its_tie_goes_the_one_way(term, verdict):
     assert netproof.verify(SUM, about_sum(f"{term} + y0/100 <= 0.6"), timeout=20).verdict == verdict
+
+
+@pytest.mark.parametrize("ending", ["softmax", "log", "first", "last", "uint8"])
+def test_logic_alone_holds_past_an_ending_that_may_tie(ending):
+    model = classifier(ending, 3)
+    for condition in "y0 >= y2 or y2 >= y0", "y0 >= y1 or y1 >= y2 or y2 >= y0":
+        certificate = (
+            found := netproof.verify(model, claim := on([-99, 99], condition))
+        ).certificate
+        assert found and netproof.check(model, claim, certificate)
+    assert not netproof.verify(model, on([-99, 99], "y0 >= y1 or y1 >= y2 or y0 >= y2"))

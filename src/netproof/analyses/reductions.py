@@ -92,7 +92,7 @@ def search_pair(
 ) -> Searched:
     """Twins bound a small difference far better than two models side by side do, but a cell of
     theirs costs some twenty times as much. So each form gets a trial, and the one that has come
-    further goes on."""
+    further goes on. If neither has, two runs of one model stay twins."""
 
     def left_by(found: Searched) -> list[Gap]:
         decided = {*found.proved, *found.candidates}
@@ -103,7 +103,9 @@ def search_pair(
         return tried[0]
     apart = problem.apart() or problem
     tried.append(settle(apart, wanted, None, _TRIAL))
-    for form in [apart] * (_progress(left_by(tried[1])) >= progress) + [problem]:
+    lead = _progress(left_by(tried[1])) - progress
+    is_one_model = problem.graph and problem.graph.statement.own_models == 1
+    for form in [apart] * (lead > 0 if is_one_model else lead >= 0) + [problem]:
         if left_by(tried[-1]) and deadline.left and not tried[-1].interrupted:
             tried.append(settle(form, wanted, None, math.inf))
     return min(reversed(tried), key=lambda found: len(left_by(found)))

@@ -125,6 +125,8 @@ class Problem:
         if (orders := self.orders) is None:
             yield self, frozenset(Arithmetic)
             return
+        if (possible := orders.without_cycles(self.specification)) is not self.specification:
+            yield from replace(self, specification=possible).reductions(wanted)
         rounded = self.on_scores([_FLOAT32]) if _FLOAT32 in wanted else None
         if rounded:
             yield rounded, frozenset(Arithmetic)

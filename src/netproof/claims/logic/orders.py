@@ -19,6 +19,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import filterfalse
 from typing import NamedTuple
 
 from netproof.claims.logic.classes import ClassRow, class_claim
@@ -114,6 +115,27 @@ class Orders:
                 return None
             regions.append(replace(region, cases=cases))
         return replace(claim, regions=tuple(regions))
+
+    def without_cycles(self, claim: Specification) -> Specification:
+        """Without the cases that put an output below itself, which no values meet. It is the same
+        object if there are none."""
+        if not any(map(self._is_cycle, claim.cases)):
+            return claim
+        kept = (tuple(filterfalse(self._is_cycle, region.cases)) for region in claim.regions)
+        regions = (replace(r, cases=cases) for r, cases in zip(claim.regions, kept, strict=True))
+        return replace(claim, regions=tuple(regions))
+
+    def _is_cycle(self, case: Case) -> bool:
+        links = [(pair, row.strict) for row in case if case[1:] and (pair := self.pair(row))]
+        for (run, start, first), _ in filter(lambda link: link[1], links):
+            reached, waiting = {first}, [first]
+            while waiting:
+                at = run, waiting.pop()
+                new = {pair.below for pair, _ in links if pair[:2] == at} - reached
+                reached, waiting = reached | new, waiting + list(new)
+            if start in reached:
+                return True
+        return False
 
     def with_ties_won(self, claim: Specification) -> Specification:
         """Where only an argmax is given, a `class` is also met by a tie that it wins."""
