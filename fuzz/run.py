@@ -72,7 +72,8 @@ def read_claim(data: bytes) -> None:
 
 def read_term(data: bytes) -> None:
     region = {"bounds": [-1, 1], "change": [0, 1], "conditions": [text_of(data)]}
-    compile_claim(read_dictionary({"define": {"e": "x0^2 + y0"}, "region": [region]}))
+    claim = {"define": {"e": "x0^2 + y0"}, "region": [region]}
+    compile_claim(read_dictionary(claim | ({"integers": ["x0"]} if len(data) % 2 else {})))
 
 
 def read_query(data: bytes) -> None:

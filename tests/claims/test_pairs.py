@@ -239,6 +239,6 @@ def test_a_proof_side_by_side_is_kept_though_it_comes_with_a_gap():
     real, late = Arithmetic.REAL, {Arithmetic.REAL: Gap(TIME_RAN_OUT, 0.5)}
     proof = Certificate("", "", (Part(frozenset([real]), ()),), Fraction(0))
     answers = [Searched(gaps=late), Searched(gaps=late), Searched(proof, gaps={real: Gap("apart")})]
-    problem = SimpleNamespace(apart=lambda: "apart")
+    problem = SimpleNamespace(apart=lambda: "apart", graph=None)
     found = reductions.search_pair(problem, [real], lambda *_: answers.pop(0), Deadline(None))
     assert found.certificate is proof
