@@ -27,7 +27,7 @@ class RoundingPenalty:
         roundings = sum(stage.weights.shape[1] + 1 for stage in stack.stages)
         sizes = np.abs(hulls.centre + inputs.origin / inputs.span) + hulls.spread
         self._noise = (2 * roundings * _UNIT_ROUNDOFF * sizes).astype(stack.weights.dtype)
-        self._hulls, self._weight, self.has_room = hulls, _LEAST_WEIGHT, True
+        self._hulls, self._weight = hulls, _LEAST_WEIGHT
         self._ceilings = [_LEAST_WEIGHT] * trainee.is_given + list(_CEILINGS)
 
     def ask_for_more(self) -> bool:
@@ -38,9 +38,7 @@ class RoundingPenalty:
 
     def step(self, stack: Stack, regions: Integers, factors: Numbers, rooms: Numbers) -> None:
         """Add to the stack's gradient, for the pair with least room for `factors·(y' - y)`."""
-        sizes = np.abs(factors).sum(axis=1)
-        self.has_room = not ((rooms == 0) & (sizes > 0)).any()
-        needs = sizes / np.where(rooms > 0, rooms, np.inf)
+        needs = np.abs(factors).sum(axis=1) / np.where(rooms > 0, rooms, np.inf)
         if not needs.any():
             return
         tightest = needs.argmax(keepdims=True)

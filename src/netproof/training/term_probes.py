@@ -30,6 +30,7 @@ _SMALL_SHARE = 0.1
 _GROWING = 0.4  # the part of the first round in which the share grows from 0
 _MORE_CAUTION, _MOST_CAUTION = 1.5, 8.0
 _NOISE = 1e-6  # of a slack, in binary32
+_FOR_ROUNDING = 0.8  # the share of a small slack that is left to binary32
 _VAST = 1e12
 _SAMPLES = 256  # at which the terms' sizes are measured
 _SHARP = 1e-3  # of its deviation: the size of a term that no output enters, so that it is a wall
@@ -77,11 +78,12 @@ class TermProbes(Probes):
         sizes = self._sizes(stack, spread, claim.rows.inputs, random)
         cases = cases_of(claim.rows, scale, Scaling.plain(len(sizes)), sizes, dtype)
         super().__init__(cases, room, random, is_sparing)
-        self._rooms = np.full(self._drawn, np.inf)  # of the probes that climb, as last seen
+        self._enough = np.full(self._drawn, room / 2)  # the slack at which a probe is idle
         self._first_change, self._done = claim.first_run.inputs, 0.0
         self._two_sided = _two_sided_changes(claim, self._terms)
         is_loose = trainee.is_given or claim.has_premises or self._two_sided.any()
         self._share = _SMALL_SHARE if is_loose else 1.0
+        self._can_round = True  # whether the claim leaves any room for binary32
         self._caution = 1.0  # how much looser than ours the verifier's bound is taken to be
         self._hulls = self._hulls_of(*(scale.scaled(e).astype(dtype) for e in boxes(claim.rows)))
         self._rounding = RoundingPenalty(trainee, self._hulls)
@@ -96,7 +98,7 @@ class TermProbes(Probes):
         if self._terms.runs != 2:
             return super().ask_for_less_rounding()
         has_share, self._share = self._share < 1, 1.0
-        return self._rounding.has_room and (self._rounding.ask_for_more() or has_share)
+        return self._can_round and (self._rounding.ask_for_more() or has_share)
 
     def finds_fault(self, stack: Stack) -> bool:
         return bool((self.slacks(stack) < -_NOISE).any())
@@ -144,20 +146,39 @@ class TermProbes(Probes):
         bound = DifferenceBound(stack, self._hulls, regions, self._changes(chosen), factors, run)
         difference = (factors * (run.outputs[1] - run.outputs[0])).sum(axis=1)
 
+        alike = self._rows_at(chosen, self._points[chosen], run.outputs[[0, 0]]).max(axis=1)
         caution = np.where(bound.least < 0, self._caution, 1).astype(factors.dtype)
 
         def backpropagate(at_least: Numbers) -> None:
             of_difference = share * np.array([-factors, factors])
             run.backpropagate(at_least[:, None] * (at_outputs - of_difference))
-            bound.backpropagate(share * caution * at_least, must_move=alike < 0)
+            bound.backpropagate(
+                share * caution * at_least, must_move=(alike < 0) | ((alike == 0) & self._can_round)
+            )
 
-        # Where the change is small, y' >= y - 0.001 has the slack of equal outputs, and no more.
-        alike = self._rows_at(chosen, self._points[chosen], run.outputs[[0, 0]]).max(axis=1)
-        rooms = np.where(alike >= 0, np.clip(alike / 2, _NOISE, self._room), self._room)
-        self._rooms[chosen[chosen < self._drawn]] = rooms[chosen < self._drawn]
-        self._rounding.step(stack, regions, factors, alike)
-        least = slack.values + share * (caution * bound.least - difference) + _NOISE
-        return ProbeBound(least, rooms.astype(least.dtype), backpropagate)
+        reserve, rooms = self._rooms(chosen, alike, np.diff(run.values[0], axis=0)[0])
+        self._rounding.step(stack, regions, factors, _FOR_ROUNDING * alike)
+        least = slack.values + share * (caution * bound.least - difference) + _NOISE - reserve
+        return ProbeBound(least, rooms, backpropagate)
+
+    def _rooms(self, chosen: Integers, alike: Numbers, changes: Numbers) -> tuple[Numbers, Numbers]:
+        """The part of each slack that is kept for rounding, and the room to ask for beyond it.
+
+        Where the change is small, `y' >= y - 0.001` can have only the slack `alike` of equal
+        outputs. If that is 0, the room is in proportion to the change, unless the change can be
+        nothing: then no network is proved in binary32, and units had best all rise on their own.
+        """
+        sizes = np.minimum(np.abs(changes).max(axis=1), 1)
+        self._can_round &= not ((alike == 0) & (sizes < _NOISE)).any()
+        reserve = np.where((alike > 0) & (alike < self._first_room), _FOR_ROUNDING * alike, 0)
+        rooms = np.select(
+            [alike > 0, alike == 0],
+            [(alike - reserve) / 2, self._room * sizes * self._can_round],
+            np.inf,
+        )
+        rooms, climbs = np.clip(rooms, _NOISE, self._room), chosen < self._drawn
+        self._enough[chosen[climbs]] = (reserve + rooms / 2)[climbs]
+        return reserve.astype(changes.dtype), rooms.astype(changes.dtype)
 
     def _changes(self, chosen: Integers) -> Boxes:
         """Between the runs' inputs: each probe's own, or all that are two-sided."""
@@ -173,7 +194,7 @@ class TermProbes(Probes):
         claim has its least slack at no change, where there is nothing to find or to learn."""
         slack = self._slack(stack, chosen)
         slopes = slack.at_points + self._terms.at_points(slack.run.at_inputs(slack.at_outputs))
-        has_nothing = slack.values + _NOISE > np.minimum(self._rooms[chosen], self._room) / 2
+        has_nothing = slack.values + _NOISE > self._enough[chosen]
         slopes[has_nothing & (chosen % 2 == 0), self._first_change :] = 0
         return slack.values, slopes, has_nothing
 
