@@ -138,23 +138,19 @@ class TermProbes(Probes):
             return ProbeBound(
                 slack.values, self._room, lambda at: run.backpropagate(at[:, None] * at_outputs)
             )
-        factors, share = (
-            (at_outputs[1] - at_outputs[0]) / 2,
-            self._share * min(self._done / _GROWING, 1),
-        )
+        factors = (at_outputs[1] - at_outputs[0]) / 2  # of y' - y in the slack
+        share = self._share * min(self._done / _GROWING, 1)
         regions = self._cases.regions[self._owners[chosen]]
         bound = DifferenceBound(stack, self._hulls, regions, self._changes(chosen), factors, run)
         difference = (factors * (run.outputs[1] - run.outputs[0])).sum(axis=1)
-
         alike = self._rows_at(chosen, self._points[chosen], run.outputs[[0, 0]]).max(axis=1)
         caution = np.where(bound.least < 0, self._caution, 1).astype(factors.dtype)
 
         def backpropagate(at_least: Numbers) -> None:
             of_difference = share * np.array([-factors, factors])
             run.backpropagate(at_least[:, None] * (at_outputs - of_difference))
-            bound.backpropagate(
-                share * caution * at_least, must_move=(alike < 0) | ((alike == 0) & self._can_round)
-            )
+            must_move = (alike < 0) | ((alike == 0) & self._can_round)
+            bound.backpropagate(share * caution * at_least, must_move)
 
         reserve, rooms = self._rooms(chosen, alike, np.diff(run.values[0], axis=0)[0])
         self._rounding.step(stack, regions, factors, _FOR_ROUNDING * alike)
@@ -183,10 +179,10 @@ class TermProbes(Probes):
     def _changes(self, chosen: Integers) -> Boxes:
         """Between the runs' inputs: each probe's own, or all that are two-sided."""
         owners, points = self._owners[chosen], self._points[chosen]
-        is_whole = self._two_sided[self._cases.regions[owners]]
+        is_free = self._two_sided[self._cases.regions[owners]]
         lower, upper = self._cases.lower[owners], self._cases.upper[owners]
-        first, second = self._terms.entering(np.where(is_whole, (lower + upper) / 2, points))
-        spreads = self._terms.entering_spread(is_whole * (upper - lower) / 2)
+        first, second = self._terms.entering(np.where(is_free, (lower + upper) / 2, points))
+        spreads = self._terms.entering_spread(is_free * (upper - lower) / 2)
         return Boxes(second - first, spreads[1] - spreads[0])
 
     def _descent(self, stack: Stack, chosen: Integers) -> tuple[Numbers, Numbers, Numbers]:
