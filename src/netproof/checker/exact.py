@@ -13,6 +13,7 @@ from netproof.checker.cell import Cell
 from netproof.checker.claim import Claim
 from netproof.checker.sectors import chord_slopes
 from netproof.model.curve import Interval, Undefined
+from netproof.model.exact import shortened
 from netproof.model.maps import Integers
 from netproof.model.network import Layer, Network
 from netproof.model.specification import Row
@@ -131,8 +132,27 @@ def _factors(network: Network, layer: Layer, unit: int) -> Integers:
 def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) -> bool:
     """Whether row r of a case fails on the bounds that exact IBP gives from source `first` on.
     Unlike the Lagrangian bound, this uses the fact that rounding is monotone."""
-    network, row = claim.network, claim.rows(case)[r]
-    needed, units = {i for i, _ in claim.terms(row)}, []
+    row = claim.rows(case)[r]
+    try:
+        ranges = exact_ranges(claim, cell, {i for i, _ in claim.terms(row)}, first)
+    except NoExecution:
+        return True
+    if ranges is None:
+        return False
+    terms = (min(c * end for end in ranges[i]) for i, c in claim.terms(row))
+    least = sum(terms, claim.constant(row))
+    return least > 0 or (least == 0 and row.strict)
+
+
+class NoExecution(Exception):
+    """A unit was split to a side of a tie that its exact argument cannot reach."""
+
+
+def exact_ranges(
+    claim: Claim, cell: Cell, variables: set[int], first: int
+) -> dict[int, Interval] | None:
+    """Of these variables and all that they need, unless the cell's bounds are not finite."""
+    network, needed, units = claim.network, set(variables), []
     for source in reversed(range(max(first, 1), len(network.widths))):
         start, layer = network.starts[source], network.layers[source - 1]
         for i in needed.intersection(range(start, start + layer.units)):
@@ -143,7 +163,7 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
                 units.append((i, layer, i - start, []))
                 needed.update(_factors(network, layer, i - start).ravel().tolist())
     if not _is_finite(cell, list(needed)):
-        return False
+        return None
     ranges = {i: (Fraction(cell.post_lower[i]), Fraction(cell.post_upper[i])) for i in needed}
     ranges |= {i: input_interval(claim, cell, i) for i in needed if i < network.inputs}
     for i, layer, unit, own in reversed(units):
@@ -158,15 +178,14 @@ def refutes_by_range(claim: Claim, cell: Cell, case: int, r: int, first: int) ->
             high = min(high, -_least_sum([-max(ends) for ends in products], is_rounded))
         if not _curve_rounds(claim, layer):
             with suppress(Undefined):  # only where intervals have crossed
-                ranges[i] = layer.curve.enclose(low, high, layer.parameters[unit].tolist())
+                ends = layer.curve.enclose(low, high, layer.parameters[unit].tolist())
+                ranges[i] = ends if network.is_piecewise_linear else shortened(ends)
         if layer.curve.has_ties:  # only the cell knows which side of a tie a split has kept
             ends = Fraction(cell.post_lower[i]), Fraction(cell.post_upper[i])
             ranges[i] = max(ranges[i][0], ends[0]), min(ranges[i][1], ends[1])
             if ranges[i][0] > ranges[i][1]:
-                return True
-    terms = (min(c * end for end in ranges[i]) for i, c in claim.terms(row))
-    least = sum(terms, claim.constant(row))
-    return least > 0 or (least == 0 and row.strict)
+                raise NoExecution
+    return ranges
 
 
 def _least_sum(terms: list[Fraction], is_rounded: bool) -> Fraction:

@@ -5,12 +5,13 @@ that matters is split itself. Each side then keeps only the part of the box that
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netproof.checker.cell import Cell
-from netproof.checker.exact import refutes_by_range
+from netproof.checker.exact import NoExecution, exact_ranges, refutes_by_range
 from netproof.checker.fast import tables as t
 from netproof.checker.fast import units as u
 from netproof.checker.fast.claim import FlatClaim
@@ -203,7 +204,10 @@ def refute_at_tie(claim: FlatClaim, goal: CellGoal) -> tuple[list[c.Proof], NDAr
     can tell. Returns the steps, and the cases that are still open."""
     cell, variables, is_open = Cell(*goal.cell.T), len(goal.cell), goal.is_open.copy()
     first = max(int(np.searchsorted(claim.starts, goal.last_tie, "right")) - _EXACT_LAYERS, 1)
-    steps = []
+    steps = list[c.Proof]()
+    with suppress(NoExecution):  # a row's range would take all later layers to say as much
+        exact_ranges(claim, cell, {int(goal.last_tie)}, first)
+        return steps, is_open
     for case in np.flatnonzero(is_open).tolist():
         rows = range(len(claim.rows(case)))[::-1][:_MOST_ROWS]
         r = next((r for r in rows if refutes_by_range(claim, cell, case, r, first)), None)

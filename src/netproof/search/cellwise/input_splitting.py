@@ -361,6 +361,7 @@ class InputSplitter:
         # The kernel does not count its work, so guess how many cells fit before the pause.
         depth = min((self._window or math.inf) / len(claim.net.layers), 1)
         rebound_work, cell_work = 8e-11 * claim.size * depth, 0.02 / self._most_cells
+        cell_work += 4e-6 * len(claim.net.layers) * claim.network.has_decisions  # thin layers
         unstable = np.count_nonzero((goal.cell[:, u.LOWER] < 0) & (goal.cell[:, u.UPPER] > 0))
         affordable = int(max(pause, 0) / (cell_work + unstable * rebound_work / 2))
         most_cells = min(affordable, self._most_cells) + 1
