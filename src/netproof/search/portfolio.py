@@ -20,6 +20,7 @@ from netproof.model.certificate import Proof
 from netproof.model.network import Network
 from netproof.search.attack import Attack
 from netproof.search.candidates import wide_inputs
+from netproof.search.cellwise.compared import compared_inputs
 from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits
 from netproof.search.codes import CodeRuns, is_quick, work_of_all
 from netproof.search.frontier import Frontier
@@ -95,10 +96,11 @@ def members_for(claim: Claim, safety_margin: float, for_lean: bool) -> list[Memb
 
 
 def _wide_count(claim: Claim) -> float:
-    """One split settles a flag, so that counts for little."""
-    wide = wide_inputs(claim.box)
-    flags = np.count_nonzero(claim.sets.is_whole[wide] & (np.ptp(claim.box[wide], axis=1) <= 1))
-    return float(len(wide) - 0.75 * flags)
+    """One split settles a flag, so that counts for little, and a group as one input at most."""
+    is_flag = np.logical_and(claim.sets.is_whole, np.ptp(claim.box.clip(-1e300, 1e300), 1) <= 1)
+    counts, wide = np.zeros(len(is_flag)), wide_inputs(claim.box)
+    counts[wide] = np.where(is_flag[wide], 0.25, 1)
+    return float(counts.sum() - sum(max(counts[g].sum() - 1, 0) for g in claim.sets.groups))
 
 
 def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member]:
@@ -135,6 +137,9 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
         if wide <= _FEW_INPUTS:
             return [Member(by_inputs, 8), Member(by_alpha_beta, 1, _MOST_PATIENCE / 2)]
         return [Member(by_inputs, 4 if network.has_decisions else 0.5), Member(by_alpha_beta, 4)]
+    if claim.region.integers:  # a linear programme knows nothing of whole numbers or groups
+        is_first = wide <= _SOME_INPUTS or compared_inputs(claim).any()
+        return [Member(by_inputs, 8 if is_first else 1), Member(by_alpha_beta, 2, _PATIENCE)]
     if wide <= _FEW_INPUTS:
         if (is_smooth or is_dense) and not for_lean:
             return [Member(by_inputs, 8), Member(by_alpha_beta, 1, _MOST_PATIENCE / 2)]

@@ -33,6 +33,7 @@ from netproof.search.cellwise import (
     shrinking,
     stepping,
 )
+from netproof.search.cellwise.compared import compared_inputs
 from netproof.search.cellwise.factors import factor_roles
 from netproof.search.cellwise.goals import CellGoal, SplitMethod, input_box
 from netproof.search.cellwise.planes import pick_point, refute_by_planes
@@ -67,6 +68,7 @@ class _Plan(NamedTuple):
     first_curve: int
     curves_end: int
     first_readers: Integers  # [inputs]: layers, counting from 0
+    goes_first: NDArray[np.bool_]  # [inputs]
 
 
 class _Extras(NamedTuple):
@@ -278,6 +280,7 @@ def explore(
         best, best_score = 0, 0.0
         for i in range(inputs):
             score = insight.scores[i] * (cell[i, u.UPPER] - cell[i, u.LOWER])
+            score *= 1e120 if plan.goes_first[i] else 1.0
             if score > best_score:
                 best, best_score = i, score
 
@@ -327,6 +330,7 @@ class InputSplitter:
         self._net, operands = _without_idle_factors(claim)
         self._operands = operands[: variables // 2 * tunes_planes]  # a refutation has few entries
         self._claim, self._window, self._blown = claim, window, blown
+        self._goes_first = compared_inputs(claim)
         self._most_cells = max(2**24 // (claim.size + 20 * len(rows.constants) + 4000), 1)
         depth = min(_STACK, self._most_cells + 3)
         self._stack = _Stack(
@@ -377,6 +381,7 @@ class InputSplitter:
             by_range,
             *self._last_curves,
             _first_readers(claim.network),
+            self._goes_first,
         )
         network, extras = claim.network, None
         if network.is_quantised or network.has_decisions or len(self._operands):
