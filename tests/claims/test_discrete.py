@@ -12,11 +12,14 @@ from proofs.subjects import chain, random_network
 
 import netproof
 from netproof.analyses.loading import load_problem
+from netproof.checker.claim import claims
 from netproof.formats.models import save_network
 from netproof.formats.toml.draft import read_toml
 from netproof.formats.toml.writer import toml_text
 from netproof.model.network import Activation
+from netproof.model.verdict import Arithmetic
 from netproof.runtimes.model import WholeInput
+from netproof.search.cellwise.compared import compared_inputs
 
 # score = income + late + 2·own + 4·rent
 SCORE = as_model(chain(([[1, 1, 0, 2, 4]], [0])))
@@ -285,3 +288,29 @@ def test_a_query_is_about_fractions_even_if_the_model_declares_a_group(tmp_path)
     query.write_text(f"{declared}{bounds}(assert (<= Y_0 0.5))")
     assert netproof.verify(model, query).verdict == "violated"
     assert netproof.verify(model, {"region": [{"bounds": [0, 1], "conditions": ["y0 > 0.5"]}]})
+
+
+def test_an_input_that_is_fixed_at_a_whole_value_is_not_whole_once_it_is_widened():
+    region = {"point": [0, 0], "conditions": ["y0 <= 0.05 or abs(x1) < 0.1"]}
+    found = netproof.radius(SUM, {"integers": ["x0"], "region": [region]})
+    assert 0.09 < found.proved < Fraction(1, 10)
+
+
+def test_a_batch_does_not_keep_a_result_once_a_later_branch_has_changed(cli, tmp_path):
+    save_network(as_model(chain(([[1]], [0]))).network, tmp_path / "m.onnx")
+    (tmp_path / "list.csv").write_text("m.onnx,c.toml,20\n")
+    for later, verdict in ("s - 2", "holds"), ("s + 20", "violated"):
+        (tmp_path / "c.toml").write_text(
+            f'version = 2\n[loop]\nstate = ["s"]\nnext = ["if(s <= 1, s + 2, {later})"]\n'
+            '[[region]]\nbounds = [0.25, 0.5]\nsteps = "forever"\nconditions = ["y0 <= 10"]\n'
+        )
+        cli("batch", tmp_path / "list.csv", "--out", tmp_path / "out.csv")
+        assert f",{verdict}," in (tmp_path / "out.csv").read_text()
+
+
+def test_a_compared_category_is_split_before_the_other_inputs():
+    claim = loan("abs(score' - score) <= 9", change={"home": "any"})
+    model = as_model(chain((np.eye(5), np.zeros(5)), ([[1, 1, 0, 2, 4]], [0])))
+    problem = load_problem(model, claim)
+    first = next(claims(problem.network, problem.specification, frozenset(Arithmetic), 0))
+    assert np.flatnonzero(compared_inputs(first)).tolist() == [2, 3, 4, 5, 6, 7]

@@ -379,3 +379,21 @@ def test_labels_are_those_after_every_lookup():
         return g.ArrayFeatureExtractor(np.int64([7, 3]), first, **ML)
 
     assert labels_of(netproof.load(classifier(ending))).classes == ("7", "3")
+
+
+@pytest.mark.parametrize("more", [[], ["p0' >= 0"]])
+def test_a_call_gets_the_probability_and_not_the_score(tmp_path, more):
+    (path := tmp_path / "same.onnx").write_bytes(classifier(lambda g, x: x, 1).SerializeToString())
+    keys = {"networks": {"V": str(path)}}
+    for name, change in [("y0", {})] * (not more) + [("y0'", {"change": [0, 0.01]})]:
+        claim = on([[3, 3.1], [2, 2.1]], *more, f"V({name}) >= 1.5", keys=keys, **change)
+        with pytest.raises(netproof.InputError, match="needs more than the order"):
+            netproof.verify(classifier("softmax"), claim)
+        assert verdicts(netproof.verify(classifier("softmax"), claim | OWN)) == VIOLATED
+        assert verdicts(netproof.verify(classifier("softmax"), claim | SCORES)) == HOLDS
+
+
+def test_a_tautology_is_broken_where_the_scores_overflow():
+    model = classifier(lambda g, x: g.Softmax(g.Mul(x, np.float32(1e30))))
+    found = netproof.verify(model, on([1e9, 1e10], "y0 >= y1 or y1 >= y0"), timeout=5)
+    assert verdicts(found)[1] != "holds"

@@ -152,7 +152,13 @@ class _Bisection:
             x = self._inhabitants.points.get((number, arithmetic)) or inner.get(
                 number, region.centre
             )
-            if region.cases and x and (slack := self._slack(region, x)) is not None:
+            x = x and problem.past_gaps(x)
+            if (
+                region.cases
+                and x
+                and region.contains(x)
+                and (slack := self._slack(region, x)) is not None
+            ):
                 self.known = Margin(None, slack, x, number)
                 return
         cause = self._inhabitants.missing.get(arithmetic, "no point was found to meet `where`")
@@ -240,16 +246,14 @@ class _Bisection:
         try:
             return slack_at(self._problem, region, x, self._arithmetic)
         except Undefined as error:
-            if self._problem.graph:
+            if self._problem.graph or not isinstance(error, NotFinite):
                 raise InputError(f"there is no margin: in {region.name}, {error}") from None
-            if not isinstance(error, NotFinite):
-                raise InputError(f"there is no margin: in region {region.name}, {error}") from None
         rounded = list(map(nearest_binary32, x))
         fault = first_fault(self._problem.network, rounded) or "an output overflows"
-        raise InputError(f"there is no float32 margin: in region {region.name}, {fault}")
+        raise InputError(f"there is no float32 margin: in {region.name}, {fault}")
 
     def _consider(self, number: int, x: Point) -> None:
-        region = self._specification.regions[number]
+        region, x = self._specification.regions[number], self._problem.past_gaps(x)
         slack = self._slack(region, x) if region.contains(x) else None
         if slack is not None and slack < self.known.upper:
             self.known = Margin(self.known.lower, slack, x, number)

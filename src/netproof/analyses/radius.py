@@ -1,6 +1,6 @@
 """The widest band around a claim's regions, or the largest ball around a point, that is proved."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import ceil, floor
@@ -18,7 +18,7 @@ from netproof.model.errors import InputError, naming
 from netproof.model.exact import enclose
 from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Verdict
-from netproof.runtimes.model import Evaluation, Model
+from netproof.runtimes.model import Evaluation, Model, WholeInput
 from netproof.search.inner_points import inner_points
 from netproof.search.options import Deadline, Options
 
@@ -73,6 +73,7 @@ def largest_radius(
     if step <= 0 or (limit is not None and exact(limit) < 0):
         raise InputError("the precision must be above 0, and the limit at least 0")
     widest = _reach(claim, bounds, step) if limit is None else exact(limit)
+    widest = min([widest, *_rooms(claim, bounds, problem.model)])
     arithmetics = arithmetics_for(arithmetic, claim, problem.models)
     attempts: dict[Fraction, Verified] = {}
     expected = 2 * ceil(widest / step + 1).bit_length()
@@ -157,6 +158,25 @@ def _reach(claim: Specification, domain: Box | None, step: Fraction) -> Fraction
     return ceil(max(max(own[0] - edge[0], edge[1] - own[1]) for own, edge in sides) / step) * step
 
 
+def _rooms(claim: Specification, domain: Box | None, model: Model) -> Iterator[Fraction]:
+    """How far each whole input can move before the model goes on where it is not read."""
+    for i, taken in model.whole_inputs.items():
+        if taken.is_cast and not taken.values:
+            raise InputError(
+                f"the model cuts any fraction off {claim.naming.input(i)}, so a radius would say "
+                "nothing of it; `certify` leaves such an input alone"
+            )
+        for region in () if _stays(taken) else claim.regions:
+            if taken.goes_on[0] and not (domain and domain[i][0] >= taken.least):
+                yield region.lower[i] - taken.least
+            if taken.goes_on[1] and not (domain and domain[i][1] <= taken.most):
+                yield taken.most - region.upper[i]
+
+
+def _stays(taken: WholeInput) -> bool:
+    return bool(taken.categories or taken.values)
+
+
 def _depth(claim: Specification) -> Fraction:
     """A narrowing that leaves only points. A region with constraints could vanish, so none then."""
     if any(region.constraints for region in claim.regions):
@@ -186,9 +206,9 @@ def _by_whole_steps(box: Box, region: Region, model: Model) -> Box:
     for i in region.integers:
         (low, high), taken = box[i], model.whole_inputs.get(i)
         if taken:
-            low, high = max(low, Fraction(taken.least)), min(high, Fraction(taken.most))
+            low, high = taken.stopped(low, high)
         box[i] = Fraction(min(ceil(low), floor(high))), Fraction(floor(high))
-        if i in stay or (taken and taken.categories):
+        if i in stay or (taken and _stays(taken)):
             box[i] = region.lower[i], region.upper[i]
     return box
 

@@ -22,7 +22,7 @@ from netproof.claims.scopes import Scope, SharedByScopes
 from netproof.claims.spelled_sets import with_spelled_sets
 from netproof.claims.statement import Kind, Loop, Statement, Symbol
 from netproof.claims.twins import are_alike
-from netproof.claims.whole_inputs import require_taken
+from netproof.claims.whole_inputs import require_categories, require_taken
 from netproof.model.clock import notice_time
 from netproof.model.errors import InputError, caused_by, naming, quoted
 from netproof.model.network import Network
@@ -159,7 +159,7 @@ class _Compilation:
         )
         layout.lay_out(keys)
         violated_conditions = tuple(tuple(cases.violated_conditions) for cases in self.cases)
-        if use := self._endings.use_of_values(regions, violated_conditions, layout.homes):
+        if use := self._endings.use_of_values(regions, violated_conditions, layout.computed):
             valued = [with_own_values(model, use, statement.scores) for model in models]
             return _Compilation(statement, valued, *self._settings).graph(
                 horizon, must_return, runs_apart
@@ -232,7 +232,11 @@ class _Compilation:
         for i, taken in self._models[model].whole_inputs.items() if self._models else ():
             is_own = model < self._statement.own_models
             with naming(f"{key}: {self._statement.names.input(i) if is_own else f'input {i}'}"):
-                require_taken(taken, *self._facts.of(inputs[i]))
+                ends, is_whole = self._facts.of(inputs[i])
+                require_taken(taken, ends, is_whole)
+                place = self._further.own_input(inputs[i])
+                source = None if place is None else self._models[0].whole_inputs.get(place)
+                require_categories(taken, ends, source)
 
     def loop(self, loop: Loop, lengths: Sequence[int], must_return: bool) -> list[Region]:
         state: list[Linear] = [{i: ONE} for i in range(len(loop.state))]

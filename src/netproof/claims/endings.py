@@ -49,6 +49,7 @@ class Endings:
         self._program, self._models, self._scores = program, models, scores
         self._runs: list[Run] = []
         self._of_probabilities: set[int] = set()  # nodes that may read the scores
+        self._probabilities: set[int] = set()  # those of them that are the results
 
     def note_run(self, model: int, moment: int, outputs: list[Linear]) -> list[Linear]:
         if self._models and (ending := self._models[model].cut_ending) and not self._scores:
@@ -66,6 +67,7 @@ class Endings:
         else:
             value = probability(program, outputs, number)
         self._of_probabilities.update(range(first, len(program.nodes)))
+        self._probabilities.update(~key for key in keys_of([value]))
         return value
 
     def compared(self, read: Collection[int]) -> list[Run]:
@@ -84,10 +86,13 @@ class Endings:
         if not self._runs:
             return None
         orders = Orders(self._runs)
-        for number, node in enumerate(self._program.nodes):
+        # A term shares the nodes that it has in common with a probability.
+        nodes, on_the_way = self._program.nodes, self._of_probabilities - self._probabilities
+        scores = {*orders.scores, *(n for n in on_the_way if nodes[n].kind != OUTPUT)}
+        for number, node in enumerate(nodes):
             is_free = node.kind == OUTPUT or number in self._of_probabilities
             reads = (~key for key in keys_of(node.stored))
-            if not is_free and ~number in computed and not orders.scores.isdisjoint(reads):
+            if not is_free and ~number in computed and not scores.isdisjoint(reads):
                 return node.place
         for region, own in zip(regions, violated_conditions, strict=True):
             for case, violated in zip(region.cases, own, strict=True):

@@ -37,6 +37,14 @@ class GraphInputs:
             return {}
         return {self._keys[i]: ONE, i: -ONE} if i in self._anew else {self._keys[i]: ONE}
 
+    def own_input(self, form: Linear) -> int | None:
+        """The model's input that the form is, in either run, if it is nothing more."""
+        places = {key: i for i, key in self._keys.items() if i in self._anew}
+        key = next(iter(form)) if list(form.values()) == [ONE] else None
+        if key is None or self._statement.loop:
+            return None
+        return key if 0 <= key < self._own else places.get(key)
+
     def facts(self, nodes: Sequence[Node]) -> Facts:
         loop = self._statement.loop
         further = [self.of_loop(1, 0) if loop else self.of_runs(p) for p in self._statement.parts]

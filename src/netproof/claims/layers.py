@@ -62,6 +62,11 @@ class Layout:
         self._results: dict[int, list[Place]] = {}  # of runs
         self._maps: dict[object, Sparse] = {}  # steps share them
 
+    @property
+    def computed(self) -> set[int]:
+        """The keys of all the nodes that are laid out."""
+        return {*self.homes, *self._results}
+
     def lay_out(self, outputs: Sequence[int]) -> None:
         last_read = self._last_reads(outputs)
         steps = defaultdict(list)

@@ -1,7 +1,7 @@
 """The values of terms and the truth of conditions, in one run or at one step."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from netproof.claims.choices import Chooser
@@ -91,11 +91,9 @@ class Scope:
         """The formula that says the condition is true, or that it is false."""
         words = self._words(condition)
 
-        def below_zero(form: Linear, is_strict: bool) -> Formula:
-            return _below_zero(self._program, rows, *self._untied(form, is_strict, rows))
-
+        opened = partial(_below_zero, self._program, partial(self.below_zero, rows=rows))
         with naming(self._program.place):
-            return self._formula(condition.tree, true, words, below_zero)
+            return self._formula(condition.tree, true, words, opened)
 
     def failure(self, conditions: Sequence[Term], rows: RowPool) -> Formula:
         """One comparison that says that not all of the conditions are true."""
@@ -134,6 +132,7 @@ class Scope:
         ):
             return form, is_strict
         rows.slacks_lost += 1
+        self._choices.is_used |= not facts.is_of_integers(form)  # the bounds may have played a part
         return moved, False
 
     def _formula(
@@ -248,7 +247,9 @@ def _compared(
     return joined(both, every=not is_strict)
 
 
-def _below_zero(program: Program, rows: RowPool, form: Linear, is_strict: bool) -> Formula:
+def _below_zero(
+    program: Program, row: Callable[[Linear, bool], Formula], form: Linear, is_strict: bool
+) -> Formula:
     """A sum with `c·max(a, b)` in it is below zero if it is with `c·a` and with `c·b` in its place;
     or with either, if c is negative. Rows are exact, so they are better than a unit."""
     left = _MOST_WAYS
@@ -258,7 +259,7 @@ def _below_zero(program: Program, rows: RowPool, form: Linear, is_strict: bool) 
         nonlocal left
         hinges = [k for k in keys_of([form]) if k < 0 and program.nodes[~k].kind in ("abs", "relu")]
         if not hinges:
-            return rows.below_zero(form, is_strict), 1
+            return row(form, is_strict), 1
         if (left := left - 1) <= 0:
             raise _TooMany
         node, factor = program.nodes[~min(hinges)], form[min(hinges)]
@@ -273,7 +274,7 @@ def _below_zero(program: Program, rows: RowPool, form: Linear, is_strict: bool) 
     try:
         return opened(form)[0]
     except _TooMany:
-        return rows.below_zero(form, is_strict)
+        return row(form, is_strict)
 
 
 class _TooMany(Exception):

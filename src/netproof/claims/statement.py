@@ -140,10 +140,20 @@ class Statement:
         return any(part.steps is None for part in self.parts)
 
     @property
-    def uses_probabilities(self) -> bool:
+    def terms(self) -> list[Term]:
+        """All but the definitions."""
         terms = [t for part in self.parts for t in (*part.where, *part.claims)]
-        terms += self.loop.next if self.loop else ()
-        return any(Kind.PROBABILITY in term.kinds for term in terms)
+        return terms + ([*self.loop.next, *self.loop.observe] if self.loop else [])
+
+    @property
+    def trees(self) -> list[object]:
+        """What every term says, and what its words stand for."""
+        terms = *self.terms, *self.definitions.values()
+        return [list(self.networks), *((t.key, t.tree, sorted(t.uses.items())) for t in terms)]
+
+    @property
+    def uses_probabilities(self) -> bool:
+        return any(Kind.PROBABILITY in term.kinds for term in self.terms)
 
     @property
     def subject(self) -> str:

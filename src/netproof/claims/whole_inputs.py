@@ -10,6 +10,11 @@ from netproof.model.errors import InputError, caused_by, naming, quoted
 from netproof.model.specification import Names, Region, Specification
 from netproof.runtimes.model import Model, WholeInput
 
+IS_TRUNCATED = (
+    "the model takes it as a float, and cuts off any fraction; to make the claim about whole "
+    "numbers only, list it under `integers` in a TOML claim of version 2"
+)
+
 
 def require_taken(taken: WholeInput, ends: Interval | None, is_whole: bool) -> None:
     wanted = f"the model takes only whole numbers from {taken.least:,} to {taken.most:,} there"
@@ -17,6 +22,18 @@ def require_taken(taken: WholeInput, ends: Interval | None, is_whole: bool) -> N
         raise InputError(f"{wanted}; make the term of argmax, if, whole constants and integers")
     if ends[0] < taken.least or ends[1] > taken.most:
         raise InputError(f"{wanted}, but it can be {number_text(ends[ends[0] >= taken.least])}")
+
+
+def require_categories(taken: WholeInput, ends: Interval | None, source: WholeInput | None) -> None:
+    """Of a term that a model is given. `source` is how the claim's own model takes the input that
+    the term is, if it is one."""
+    if source and source.categories and taken.categories not in ((), source.categories):
+        raise InputError("the two models list its categories differently")
+    if taken.values and ends:
+        (low, high), listed = ends, source and source.values
+        known = sum(low <= value <= high for value in taken.values)
+        if not (set(listed).issubset(taken.values) if listed else known == high - low + 1):
+            raise InputError(f"it must be {taken.wording}, but may be a number between those")
 
 
 def stated_for(taken: WholeInput, ends: Interval) -> Interval:
@@ -67,8 +84,15 @@ def _narrowed(region: Region, names: Names, model: Model) -> Region:
     groups = tuple(dict.fromkeys([*region.one_hot, *(group for _, group in names.groups)]))
     integers = tuple(sorted({*region.integers, *model.whole_inputs}.union(*groups)))
     box = list(zip(region.lower, region.upper, strict=True))
+    read = set(region.ball.inputs if region.ball else ())
+    if any(taken.is_cast for taken in model.whole_inputs.values()):
+        read |= {
+            i for rows in (region.constraints, *region.cases) for r in rows for i, _ in r.inputs
+        }
     for i, taken in model.whole_inputs.items():
         with naming(names.input(i)):
+            if taken.is_cast and i in read and i not in region.integers and box[i][0] < box[i][1]:
+                raise InputError(IS_TRUNCATED)
             box[i] = stated_for(taken, box[i])
     lower, upper = zip(*on_whole_numbers(box, integers, names.groups, names.input), strict=True)
     for i, taken in model.whole_inputs.items():

@@ -260,7 +260,9 @@ def _fact(value: object) -> object:
             graph.runs,
             [p.label for p in parts],
         )
-        return [graph.network.digest, [*own_facts, *map(_fact, graph.models), *rest]]
+        # The first step's graph lacks the branches that only later steps take.
+        terms = [graph.statement.trees] * (graph.has_choices and graph.statement.is_forever)
+        return [graph.network.digest, [*own_facts, *map(_fact, graph.models), *rest, *terms]]
     if isinstance(value, Problem):
         return _fact(value.model)
     if isinstance(value, Model):

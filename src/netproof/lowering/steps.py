@@ -103,6 +103,7 @@ class WholeFacts:
     looked_up: set[int] = field(default_factory=set)  # the inputs that pick from a table
     imputed: set[int] = field(default_factory=set)  # the inputs of text that pass an imputer
     # By input:
+    table_ends: dict[int, set[float]] = field(default_factory=dict)  # where it would leave a table
     values: dict[int, Floats] = field(default_factory=dict)  # all that it may have, if with gaps
     categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
     missing: dict[int, set[str]] = field(default_factory=dict)  # texts that an imputer replaces

@@ -56,7 +56,9 @@ def bounded(recorder: Recorder, x: Signal, least: Array | float, most: Array | f
     return x
 
 
-def narrow(recorder: Recorder, x: Signal, least: float, most: float) -> None:
+def narrow(
+    recorder: Recorder, x: Signal, least: float, most: float, is_table: bool = False
+) -> None:
     """Make sure of these bounds, by narrowing the input of which `x` is a multiple or a shift."""
     units = x.units.ravel()
     waiting = [(units, np.full(units.shape, float(least)), np.full(units.shape, float(most)))]
@@ -67,6 +69,10 @@ def narrow(recorder: Recorder, x: Signal, least: float, most: float) -> None:
         for step, own in recorder.steps_of(units):
             rows = units[own] - step.first
             if step.kind is Primitive.INPUT:
+                for unit, *both in (
+                    zip(units[own].tolist(), low[own], high[own], strict=True) if is_table else ()
+                ):
+                    recorder.wholes.table_ends.setdefault(unit, set()).update(both)
                 continue
             if step.kind not in (Primitive.SCALE, Primitive.SHIFT) or not step.factors[rows].all():
                 raise InputError(
@@ -159,7 +165,7 @@ def indicators(recorder: Recorder, x: Signal, keys: Array) -> Signal:
     rising, places = np.unique(_modest(keys), return_inverse=True)
     if not 0 < len(rising) == len(keys):
         raise InputError("its categories must be one or more, and all different")
-    narrow(recorder, x, rising[0], rising[-1])
+    narrow(recorder, x, rising[0], rising[-1], is_table=True)
     recorder.wholes.looked_up.update(_inputs_behind(recorder, x.units.ravel()))
     if rising[-1] - rising[0] >= len(rising):
         _allow_only(recorder, x.units.ravel(), rising)

@@ -49,6 +49,16 @@ class WholeInput(NamedTuple):
     values: tuple[int, ...] = ()
     is_category: bool = False  # it picks from a table, so its neighbours need not be like it
     is_cast: bool = False  # from a float, so that the model cuts off any fraction
+    # Whether the model goes on below the least, and above the most, where it is not read. Any other
+    # end is that of a type or a table.
+    goes_on: tuple[bool, bool] = (False, False)
+
+    def stopped(self, low: Fraction, high: Fraction) -> tuple[Fraction, Fraction]:
+        """A move may stop at the end of a type or a table, but not where only the reading does."""
+        return (
+            low if self.goes_on[0] else max(low, Fraction(self.least)),
+            high if self.goes_on[1] else min(high, Fraction(self.most)),
+        )
 
     def takes(self, value: Fraction | int) -> bool:
         is_listed = not self.values or value in self.values

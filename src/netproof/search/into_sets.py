@@ -29,6 +29,16 @@ def into_sets(claim: Claim, x: Numbers) -> Numbers:
 
 
 @np.errstate(all="ignore")
+def is_in_ball(claim: Claim, x: Numbers) -> Numbers:
+    """For each of the points [inputs, n], up to rounding. No whole point may be near enough."""
+    sets = claim.sets
+    if not sets.is_whole[sets.axes].any():
+        return np.ones(x.shape[1], np.bool_)
+    sizes = np.linalg.norm((x[sets.axes] - sets.centre) / sets.radii, sets.norm, axis=0)
+    return np.asarray(sizes <= 1 + 2.0**-40)
+
+
+@np.errstate(all="ignore")
 def whole_steps(steps: Floats, radii: Floats, is_whole: Numbers, norm: int | None) -> Floats:
     """Steps [inputs, n] within a ball, with the whole ones rounded and the others shrunk to the
     room that this leaves. So a step that takes all of its radius is reached."""

@@ -28,6 +28,7 @@ class ColumnKinds:
     integers: tuple[int, ...] = ()  # rising; with every category and every member of a group
     groups: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # one-hot
     known: Mapping[int, WholeInput] = field(default_factory=dict)  # those that the model limits
+    truncated: frozenset[int] = frozenset()  # floats that it cuts, which are not said to be whole
 
     @cached_property
     def categorical(self) -> dict[int, str]:
@@ -136,8 +137,10 @@ def kinds_of(
             if set(group) not in map(set, groups.values()):
                 _require_new(name, group, ColumnKinds(plain.columns, (), groups, known))
                 groups[name] = group
-    whole = {plain.place(x, "of whole numbers") for x in integers}.union(known, *groups.values())
-    return ColumnKinds(plain.columns, tuple(sorted(whole)), groups, known)
+    listed = {plain.place(x, "of whole numbers") for x in integers}
+    truncated = frozenset(i for i, whole in known.items() if whole.is_cast) - listed
+    whole = tuple(sorted(listed.union(known, *groups.values())))
+    return ColumnKinds(plain.columns, whole, groups, known, truncated)
 
 
 def _named_after(name: str, columns: Sequence[str]) -> tuple[int, ...]:

@@ -22,7 +22,6 @@ RadiusSetting = Number | Iterable[Number] | Mapping[Any, Number]  # the last by 
 ANY = "any"  # in place of a radius: every category
 
 _MOST_RADII = 100
-_EXACT = 2**24 - 1  # beyond it, whole numbers are not all binary32 numbers
 _MOST_NAMED = 12
 _NORMS = {"1": 1, "2": 2, "inf": None, "infinity": None, "∞": None}
 
@@ -123,6 +122,11 @@ def _numeric(name: Column, kinds: ColumnKinds) -> int:
             f"{quoted(owner)} has categories, between which there is no distance; leave it out, "
             f"or let it change with --radius {owner}=any"
         )
+    if place in kinds.truncated:
+        raise InputError(
+            f"the model cuts any fraction off {quoted(kinds.columns[place])}; to move it by whole "
+            "steps, list it in --integers"
+        )
     return place
 
 
@@ -194,14 +198,14 @@ class Movement:
         return found
 
     def require_readable(self, least: Point, greatest: Point, radius: Fraction) -> None:
-        """A move may stop at the end of a type or a table, but not where only our reading does."""
         for i, reach in self.reaches(radius):
             low, high = least[i] - reach, greatest[i] + reach
             if self.domain:
                 low, high = max(low, self.domain[0]), min(high, self.domain[1])
-            if (whole := self.kinds.known.get(i)) and (
-                low < whole.least <= -_EXACT or high > whole.most >= _EXACT
-            ):
+            if not (whole := self.kinds.known.get(i)):
+                continue
+            low, high = whole.stopped(low, high)
+            if low <= whole.least - 1 or high >= whole.most + 1:
                 raise InputError(
                     f"column {quoted(self.kinds.columns[i])} could move out of the range from "
                     f"{whole.least} to {whole.most}, in which the model is read; give a smaller "

@@ -24,7 +24,7 @@ from netproof.runtimes.model import Evaluation
 from netproof.search.attack import RowAttack
 from netproof.search.candidates import scatter
 from netproof.search.inner_points import point_within
-from netproof.search.into_sets import into_sets
+from netproof.search.into_sets import into_sets, is_in_ball
 from netproof.search.options import Deadline
 
 _LANES, _STEPS = 64, 40
@@ -91,7 +91,7 @@ class Incumbents:
         if claim.is_rounded:
             outputs = run_reference(claim.network, points.astype(np.float32))
             runs.append(rows.values(points, outputs.astype(np.float64)))
-        values = np.minimum.reduce(runs)
+        values = np.where(is_in_ball(claim, points.T), np.minimum.reduce(runs), np.inf)
         lowest = values.argmin(axis=1)
         for place in np.flatnonzero(values.min(axis=1) < self.least):
             self.least[place] = values[place, lowest[place]]

@@ -1,6 +1,7 @@
 """Inputs that are integers, truth values or text, and the values at which a reading is right."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -42,17 +43,25 @@ def whole_inputs(
     units = np.sort(np.concatenate([cast, *(x.units.ravel() for x in tensors)]))
     ends = whole_numbers.bounds(recorder, Signal(units)).astype(np.int64).T.tolist()
     are_cast, found = set(cast.tolist()), {}
+    of_types = {unit: _ends_of(x.dtype) for x in tensors for unit in x.units.ravel().tolist()}
     for unit, (least, most) in zip(units.tolist(), ends, strict=True):
+        true_ends = {*of_types.get(unit, ()), *facts.table_ends.get(unit, ())}
+        goes_on = least not in true_ends, most not in true_ends
         values = tuple(int(v) for v in facts.values.get(unit, ()) if least <= v <= most)
         if unit in facts.values and not values:
             raise InputError(f"the encoders of x{unit} have no category in common")
         if categories := facts.categories.get(unit, ()):
-            least, most = 0, len(categories) - 1
+            least, most, goes_on = 0, len(categories) - 1, (False, False)
         least, most = (values[0], values[-1]) if values else (least, most)
         found[unit] = WholeInput(
-            least, most, categories, values, unit in facts.looked_up, unit in are_cast
+            least, most, categories, values, unit in facts.looked_up, unit in are_cast, goes_on
         )
     return found
+
+
+@cache
+def _ends_of(dtype: np.dtype) -> tuple[int, int]:
+    return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (0, 1)
 
 
 def whole_coding(x: Whole, wholes: dict[int, WholeInput]) -> WholeCoding:

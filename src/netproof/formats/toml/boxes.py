@@ -1,7 +1,7 @@
 """What a TOML claim says of each input: bounds, a point with a ball, and a second run's change."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fractions import Fraction
@@ -11,7 +11,7 @@ from netproof.claims.logic.boxes import Box, check_inside, on_whole_numbers, who
 from netproof.claims.numbers import number_text, parse_number
 from netproof.claims.statement import Kind
 from netproof.claims.vocabulary import NeedsModel, Vocabulary
-from netproof.claims.whole_inputs import stated_for
+from netproof.claims.whole_inputs import IS_TRUNCATED, stated_for
 from netproof.formats.toml import values
 from netproof.formats.toml.values import Table
 from netproof.formats.vnnlib.declarations import MAX_VARIABLES
@@ -34,6 +34,7 @@ class BoxReader:
     count: int | None
     integers: tuple[int, ...]
     taken: Mapping[int, WholeInput]  # by the model
+    truncated: Collection[int]  # floats that the model cuts to an index
     domain: Box | None = None
     _groups: dict[str, tuple[int, ...]] = field(init=False)
 
@@ -65,8 +66,7 @@ class BoxReader:
             wide = widened(box, radii, self.domain)
         for i, taken in self.taken.items():
             if taken.least <= box[i][0] <= taken.most:
-                least, most = self._taken_range(i)
-                wide[i] = max(wide[i][0], least), min(wide[i][1], most)
+                wide[i] = taken.stopped(*wide[i])
         return self._whole(wide), _ball(table, box, radii)
 
     def _ball_within_bounds(self, table: Table) -> tuple[Box, Ball | None]:
@@ -106,6 +106,8 @@ class BoxReader:
             with naming(self._name(i)):
                 if i in self._unbounded and any(change[i]):
                     raise InputError('it is a category, so it has no steps; give it "any"')
+                if i in self.truncated and any(change[i]):
+                    raise InputError(IS_TRUNCATED)
                 change[i] = whole_part(change[i])
         for i, (low, high) in anew.items():
             change[i] = low - box[i][1], high - box[i][0]
@@ -122,7 +124,7 @@ class BoxReader:
         if places[0] in self._unbounded:
             return {i: self._unbounded[i] for i in places}
         (i,), (low, high) = places, box[places[0]]
-        if low == high and i in self.taken:
+        if low == high and i in self.taken and not any(self.taken[i].goes_on):
             low, high = self._taken_range(i)
         if low == high or (high - low > _MOST_OF_A_TABLE and (low, high) != box[i]):
             raise NeedsModel('the region gives it one value, so say what "any" means with a domain')
@@ -133,6 +135,7 @@ class BoxReader:
         if not isinstance(value, dict | list):
             radius = values.number(value)
             stay = {*self._unbounded, *(i for i, taken in self.taken.items() if taken.is_category)}
+            stay -= {*self.truncated} - {*self._unbounded}
             radii = [Fraction(0) if i in stay else radius for i in range(count)]
         else:
             self._require_numbers(value if isinstance(value, dict) else (), "leave {} out")
@@ -144,6 +147,8 @@ class BoxReader:
                 )
             if radius and i in self._unbounded:
                 raise InputError(f"{self._name(i)} is a category, so it has no distances")
+            if radius and i in self.truncated:
+                raise InputError(f"{self._name(i)}: {IS_TRUNCATED}")
         return radii
 
     def _require_numbers(self, names: Iterable[str], cure: str) -> None:
@@ -183,7 +188,7 @@ class BoxReader:
         exempt: Mapping[int, Interval] | None = None,
     ) -> Box:
         """From a list, a table by name, or one pair for all that are not `exempt`, which by
-        default are the categories."""
+        default are the groups and the categories with names."""
         if isinstance(value, dict):
             found = self._by_name(value, entry)
             box = []
@@ -194,7 +199,8 @@ class BoxReader:
                 box.append(ends)
             return box
         if entry is not _point and is_one_pair(value):
-            ends, own = entry(value), self._unbounded if exempt is None else exempt
+            named = {i: self._unbounded[i] for i in (*self._grouped, *self._categories)}
+            ends, own = entry(value), named if exempt is None else exempt
             return [own.get(i, ends) for i in range(self.count or 1)]
         listed = values.entries(
             value, self.count or 1, "state variables" if self.state else "inputs"

@@ -1,10 +1,11 @@
 """The keys `integers` and `[one_hot]`, joined with what the model says of its inputs."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
-from netproof.claims.statement import Kind, Symbol
+from netproof.claims.statement import Kind, Statement, Symbol
 from netproof.claims.vocabulary import Vocabulary
-from netproof.claims.whole_inputs import with_model_names
+from netproof.claims.whole_inputs import IS_TRUNCATED, with_model_names
 from netproof.formats.toml import values
 from netproof.formats.toml.boxes import as_name
 from netproof.formats.toml.values import Table
@@ -42,6 +43,21 @@ def read_discrete(
         names = replace(names, groups=tuple((as_name(title), g) for title, g in names.groups))
         whole |= {Symbol(Kind.INPUT, i) for i in model.whole_inputs}
     return names, sorted(whole | {Symbol(Kind.INPUT, i) for _, g in names.groups for i in g})
+
+
+def truncated_inputs(document: Table, words: Vocabulary, model: Model | None) -> set[int]:
+    """The floats that the model cuts to an index, and that the claim does not say are whole."""
+    cast = {i for i, taken in model.whole_inputs.items() if taken.is_cast} if model else set()
+    listed = _symbols(document.get("integers", []), words, (Kind.INPUT,)) if cast else []
+    return cast - {i for _, i in listed}
+
+
+def require_unread(statement: Statement, truncated: Collection[int]) -> None:
+    """A claim about whole values covers the fractions between them only if no term sees those."""
+    for term in (*statement.terms, *statement.definitions.values()) if truncated else ():
+        for word, ((kind, i), _) in term.uses.items():
+            if kind is Kind.INPUT and i in truncated:
+                raise InputError(f"{term.key}: {quoted(term.text)}: {word}: {IS_TRUNCATED}")
 
 
 def _symbols(value: object, words: Vocabulary, kinds: tuple[Kind, ...]) -> list[Symbol]:

@@ -21,7 +21,7 @@ from netproof.claims.statement import (
 from netproof.claims.vocabulary import NeedsModel, Vocabulary
 from netproof.formats.toml import values
 from netproof.formats.toml.boxes import BoxReader, is_one_pair, ordered
-from netproof.formats.toml.discrete import read_discrete
+from netproof.formats.toml.discrete import read_discrete, require_unread, truncated_inputs
 from netproof.formats.toml.values import Table
 from netproof.formats.vnnlib.declarations import MAX_VARIABLES
 from netproof.model.clock import notice_time
@@ -141,7 +141,8 @@ class _Reader:
         count, taken = len(self._state) or self.inputs, model.whole_inputs if model else {}
         if integers and not count:
             raise NeedsModel("there is no model to take the sizes from; state inputs and outputs")
-        self._boxes = boxes = BoxReader(words, self.names, self._state, count, integers, taken)
+        cut = truncated_inputs(document, words, model)
+        self._boxes = boxes = BoxReader(words, self.names, self._state, count, integers, taken, cut)
         with naming("domain"):
             boxes.domain = boxes.bounds(document["domain"]) if "domain" in document else None
         self._margin, parts = _margin_of(document), []
@@ -151,7 +152,7 @@ class _Reader:
                 parts.append(part := self._part(name, table, stated.other is not None))
                 if needs_claim:
                     _require_claim(part, bool(stated.other or part.change))
-        return replace(
+        statement = replace(
             stated,
             inputs=self.inputs,
             names=self.names,
@@ -161,6 +162,8 @@ class _Reader:
             domain=boxes.domain,
             integers=integers,
         )
+        require_unread(statement, cut)
+        return statement
 
     def _count_observed(self, loop: Table) -> None:
         key = "observe" if "observe" in loop else "state"

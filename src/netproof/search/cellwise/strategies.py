@@ -90,6 +90,7 @@ class _Cellwise(Strategy[CellGoal]):
     ) -> float:
         nearest, box = min(done, key=lambda progress: progress.slack), self.claim.box
         is_needed = nearest.slack <= 0 or any(progress.goals for progress in done)
+        is_needed &= bool(self.claim.region.cases)
         if nearest.point is None or not is_needed or any(progress.findings for progress in done):
             return 0.0
         starts, random, work = nearest.point[None], np.random.default_rng(task.seed), 0.0
