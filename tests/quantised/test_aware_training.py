@@ -1,11 +1,14 @@
 """Fewer than 8 bits, and the float weights and biases that quantisation-aware training exports."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from models.graphs import Graph, session
 from onnx import TensorProto, helper
 
 import netproof
+from netproof.formats.certificates import save_certificate
 from netproof.formats.onnx.reader import earlier_reading
 from netproof.model.evidence import Granted
 from netproof.model.verdict import Arithmetic
@@ -128,3 +131,14 @@ def test_a_certificate_from_before_the_budget_for_biases_is_still_accepted():
     assert earlier.digest == "f59cdaed30d2dbca150767f655ffb738d6af3f585ed856a4ec225285e561063f"
     proof = netproof.verify(earlier, claim, arithmetic="real").certificate
     assert netproof.check(proto, claim, proof).arithmetics == (Arithmetic.REAL,)
+
+
+def test_lean_is_given_the_reading_that_such_a_certificate_is_about(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "")  # the project is written, and Lean is not run
+    Path("m.onnx").write_bytes(trained(0.02).SerializeToString())
+    Path("c.toml").write_text('version = 2\n[[region]]\nbounds = [0, 1]\nconditions = ["y0 <= 1"]')
+    earlier = earlier_reading(netproof.load("m.onnx"))
+    save_certificate(netproof.verify(earlier, "c.toml", arithmetic="real").certificate, Path("c"))
+    ran = cli("lean", "m.onnx", "c.toml", "--certificate=c", "--out=proof")
+    assert ran.status == 3 and Path("proof/Claim.lean").exists(), ran

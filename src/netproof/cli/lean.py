@@ -48,6 +48,7 @@ def lean(
     and 3 if Lean checked nothing because the verdict is unknown, the proof is too big or Lean is
     not installed.
     """
+    from netproof.analyses.earlier import as_certified
     from netproof.analyses.loading import load_certificate, load_problem
     from netproof.analyses.settings import arithmetics_for, search_options
     from netproof.analyses.verify import verify
@@ -62,6 +63,7 @@ def lean(
     require_room(out)
     if certificate is not None:
         proof = load_certificate(certificate)
+        problem = as_certified(problem, spec, proof)
     else:
         problem = problem.as_spelled()
         require_known_curves(problem.network, problem.specification)
