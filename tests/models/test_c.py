@@ -11,7 +11,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from models.graphs import Graph, bits, every_activation
+from models.wholes import ML, graph
 
+import netproof
 from netproof.exporting.c.program import run_compiled
 from netproof.exporting.c.source import to_c
 from netproof.model.binary32 import run_reference
@@ -222,3 +224,16 @@ def test_a_missing_or_failing_compiler_is_named(compiler):
         run_compiled(network, np.float32([[0, 0]]), "no-such-cc -O2")
     with pytest.raises(InputError, match="needs IEEE arithmetic"):
         run_compiled(network, np.float32([[0, 0]]), f"{compiler} -ffast-math")
+
+
+def test_membership_leaves_out_the_gaps_between_categories(compiler, tmp_path):
+    g, terms = graph([1, 2]), [-12, 36, 60]
+    model = g.model(g.OneHotEncoder(g.x, cats_int64s=terms, **ML))
+    claim = {"region": [{"bounds": [[-12, 36], [-12, 60]], "conditions": ["y0 <= 2"]}]}
+    netproof.export(model, source := tmp_path / "net.c", claim)
+    command = [compiler, *STRICT, "-shared", "-fPIC", source, "-o", tmp_path / "net.out"]
+    subprocess.run(command, check=True)
+    inside = ctypes.CDLL(str(tmp_path / "net.out")).net_in_proved_region
+    marks = [*range(-14, 63), 36.5, np.nan]
+    found = [(a, b) for a in marks for b in marks if inside((ctypes.c_float * 2)(a, b))]
+    assert found == [(a, b) for a in terms[:2] for b in terms]

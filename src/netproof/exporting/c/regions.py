@@ -1,6 +1,6 @@
 """The C function that tells whether an input lies in a proved region. In doubt it says no."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -13,7 +13,10 @@ _LARGEST = Fraction(float(np.finfo(np.float32).max))
 _ALL_WHOLE = double_literal(2.0**23)  # every binary32 number from here on is
 
 
-def membership_function(declaration: str, specification: Specification) -> str:
+def membership_function(
+    declaration: str, specification: Specification, listed: Mapping[int, Sequence[int]]
+) -> str:
+    """`listed` has all the values of each input whose categories have gaps."""
     boxes = np.array([_inner_box(region) for region in specification.regions])
     tables, cases = Tables("region_"), []
     for number, region in enumerate(specification.regions):
@@ -23,12 +26,13 @@ def membership_function(declaration: str, specification: Specification) -> str:
             lines = "".join(f"            {line}\n" for line in (*tests, "break;"))
             cases.append(f"        case {number}:\n{lines}")
     constraints = f"        switch (region) {{\n{''.join(cases)}        }}\n" if cases else ""
+    gaps = "".join(_listed_test(i, values, tables) for i, values in listed.items())
     return f"""\
 /* The least and the greatest binary32 number of each input, in each region. */
 {table("least", boxes[:, 0])}{table("greatest", boxes[:, 1])}{"".join(tables.definitions)}
 {declaration}
 {{
-    for (long region = 0; region < {len(boxes)}; region++) {{
+{gaps}    for (long region = 0; region < {len(boxes)}; region++) {{
         int inside = 1;
         for (long i = 0; i < {specification.inputs}; i++)
             inside = inside && least[region][i] <= input[i] && input[i] <= greatest[region][i];
@@ -38,6 +42,17 @@ def membership_function(declaration: str, specification: Specification) -> str:
     return 0;
 }}
 """
+
+
+def _listed_test(index: int, values: Sequence[int], tables: Tables) -> str:
+    """A statement that returns 0 unless the input is one of the values. One that binary32 lacks
+    is left out, since no float is that."""
+    singles = [float(value) for value in values if nearest_binary32(Fraction(value)) == value]
+    name = tables.stored("categories", np.array(singles or [np.inf], np.float64))
+    return (
+        f"    for (long i = 0; input[{index}] != {name}[i]; i++)\n"
+        f"        if (i + 1 >= {len(singles)}) return 0;  /* not one of its categories */\n"
+    )
 
 
 def _inner_box(region: Region) -> tuple[list[float], list[float]]:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,8 +53,10 @@ def to_c(
     remarks: Sequence[str] = (),
     proved: Specification | None = None,
     names: Names = NUMBERED,
+    listed: Mapping[int, Sequence[int]] | None = None,
 ) -> Files:
-    """The text for `path` and for its header. `remarks` are the lines of a comment in both."""
+    """The text for `path` and for its header. `remarks` are the lines of a comment in both, and
+    `listed` has the values of each input whose categories have gaps."""
     require_binary32_weights(network)
     name = c_name(path)
     functions = _functions(name, network)
@@ -68,7 +70,7 @@ def to_c(
         membership = f"int {name}_in_proved_region(const float *input)"
         declarations += ["", "/* 1 if the claim is proved at this input, else 0. */"]
         declarations += [f"{membership};"]
-        definitions.append(membership_function(membership, proved))
+        definitions.append(membership_function(membership, proved, listed or {}))
     body = "\n".join(definitions)
     calls = {title: names for steps in functions.ends for title, names in steps.calls.items()}
     remarks = [*remarks, *_about_library(calls)]
