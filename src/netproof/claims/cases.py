@@ -12,7 +12,7 @@ from netproof.claims.logic.boxes import on_whole_numbers
 from netproof.claims.logic.classes import ClassRow, class_cases
 from netproof.claims.logic.disjuncts import Expansion
 from netproof.claims.logic.formula import AllOf, Formula, InputBound, RowPool, is_on_inputs, joined
-from netproof.claims.logic.regions import Area, Areas, cases_of
+from netproof.claims.logic.regions import NEVER, Area, Areas, below_box, cases_of
 from netproof.claims.scopes import Scope, version1_formula
 from netproof.claims.statement import (
     CLAIMS_NOTHING,
@@ -23,10 +23,15 @@ from netproof.claims.statement import (
     Symbol,
     Term,
 )
-from netproof.model.errors import InputError, naming, quoted
+from netproof.model.errors import InputError, caused_by, naming, quoted
 from netproof.model.specification import Case, Region
 
 _EMPTY = "it is empty, so there is nothing to prove"
+
+
+class _EmptyRegion(InputError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{_EMPTY}: {cause}")
 
 
 class Cases:
@@ -52,6 +57,24 @@ class Cases:
         return self._premises != ((),)
 
     def start(self, scope: Scope) -> None:
+        try:
+            self._start(scope)
+        except InputError as error:
+            if not (self._may_be_empty and caused_by(error, _EmptyRegion)):
+                raise
+            lower, upper = zip(*self.part.box, strict=True)
+            self._area, self._premises = Area(lower, upper, (below_box(lower),)), ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._premises
+
+    @property
+    def _may_be_empty(self) -> bool:
+        """A disjunct of VNN-LIB 2.0 that nothing meets is simply false."""
+        return self._statement.float32_query is not None
+
+    def _start(self, scope: Scope) -> None:
         with _naming(self.part):
             self._area, self._premises = _area_and_premises(
                 self.part, scope.formula, self._where_rows, self._expansion, self._name
@@ -62,13 +85,13 @@ class Cases:
                     box = on_whole_numbers(box, whole, self._statement.names.groups, self._name)
                 except InputError as error:
                     name = str(error).partition(":")[0]
-                    raise InputError(f"{_EMPTY}: where leaves {name} no value") from None
+                    raise _EmptyRegion(f"where leaves {name} no value") from None
                 lower, upper = zip(*box, strict=True)
                 self._area = Area(lower, upper, self._area.constraints)
 
     def require(self, conditions: Iterable[Term], scope: Scope, step: int) -> None:
         with self._stating():
-            for condition in conditions:
+            for condition in () if self.is_empty else conditions:
                 self._add(scope.formula(condition, False, self._rows), step, condition.text)
 
     def require_class(self, scope: Scope, step: int) -> None:
@@ -115,6 +138,8 @@ class Cases:
             self._add(joined(ways, every=False), step, None)
 
     def region(self, further: FurtherInputs) -> Region:
+        if not self._cases and self._may_be_empty:
+            self._cases, self.violated_conditions = [NEVER], [ViolatedCondition(0, "true")]
         if not self._cases:
             with _naming(self.part):
                 raise InputError(CLAIMS_NOTHING)
@@ -212,11 +237,11 @@ def _area_and_premises(
         (parts if is_on_inputs(each, count) else rest).append(each)
     (piece,) = expansion.pieces_of(AllOf(parts))
     if isinstance(area := Areas(count, rows, name).of(piece), str):
-        raise InputError(f"{_EMPTY}: {area}")
+        raise _EmptyRegion(area)
     if not rest:
         return area, ((),)
     if not (ways := cases_of(AllOf(rest), expansion, rows)):
-        raise InputError(f"{_EMPTY}: where is false")
+        raise _EmptyRegion("where is false")
     distinct = {id(row): row for way in ways for row in way}.items()
     marked = {key: Premise(r.outputs, r.inputs, r.constant, r.strict) for key, r in distinct}
     return area, tuple(tuple([marked[id(row)] for row in way]) for way in ways)

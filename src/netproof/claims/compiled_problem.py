@@ -15,7 +15,7 @@ import numpy as np
 
 from netproof.claims.compiler import compiled
 from netproof.claims.endings import with_own_values
-from netproof.claims.evaluation import GraphValues, values_at
+from netproof.claims.evaluation import GraphValues, evaluation_named, values_at
 from netproof.claims.graph import ClaimGraph, premises_of
 from netproof.claims.logic import linear
 from netproof.claims.logic.linear import CONSTANT, Linear
@@ -23,6 +23,7 @@ from netproof.claims.logic.orders import Orders
 from netproof.claims.objections import FIRST_RUNS
 from netproof.claims.problem import Problem
 from netproof.claims.program import RUN, TWINS, keys_of
+from netproof.claims.replay import Violation
 from netproof.claims.statement import Statement, Term
 from netproof.claims.syntax import parse
 from netproof.model.binary32 import Singles, has_binary32_weights
@@ -176,6 +177,17 @@ class CompiledProblem(Problem):
                 moved = Fraction(nearest_binary32(rounded[i] + x[key := max(keys)]))
                 rounded[key] = moved - rounded[i]
         return tuple(rounded)
+
+    def violation(self, candidate: Candidate, arithmetic: Arithmetic) -> Violation | None:
+        found = super().violation(candidate, arithmetic)
+        if found and found.case is not None and self.graph.needed:
+            values = self.values(found.example.input, evaluation_named(found.example.replayed_by))
+            try:
+                for form in self.graph.needed:
+                    values.value(form)
+            except InputError:  # it overflows, or a model does not take its inputs
+                return None
+        return found
 
     def replay(self, candidate: Candidate, arithmetic: Arithmetic) -> Counterexample | None:
         if self.is_forever and candidate.unrolling[0] not in HORIZONS:

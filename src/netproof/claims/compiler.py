@@ -147,6 +147,8 @@ class _Compilation:
                 and are_alike(first.network, second.network)
             )
             regions = self.runs(has_twins, other)
+        has_points = not all(cases.is_empty for cases in self.cases)
+        needed = tuple(map(self._scopes[0].of, statement.needed if has_points else ()))
         if statement.infers_sets:
             regions = [with_spelled_sets(region, nodes) for region in regions]
         runs = self._endings.compared(read := _nodes_read(regions))
@@ -181,6 +183,7 @@ class _Compilation:
                 run._replace(scores=tuple(tuple(places[n] for n in score) for score in run.scores))
                 for run in runs
             ),
+            needed=needed,
         )
         on_outputs = _renumbered(
             [c.with_class_marked(r) for c, r in zip(self.cases, regions, strict=True)], places

@@ -56,3 +56,4 @@ class ClaimGraph:
     violated_conditions: tuple[tuple[ViolatedCondition, ...], ...]  # by region and case
     has_choices: bool  # if so, it computes the claim's terms only within the regions' bounds
     runs: tuple[Run, ...] = ()  # those whose own outputs rows compare, past the model's ending
+    needed: tuple[Linear, ...] = ()  # as in `Statement`

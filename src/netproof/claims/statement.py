@@ -113,6 +113,7 @@ class Statement:
     is_query: bool = False
     float32_query: bool | None = None  # these two are as in `Specification`
     notes: tuple[str, ...] = ()
+    needed: tuple[Term, ...] = ()  # values that a counterexample must have, read by a row or not
 
     def name_in_box(self, place: int) -> str:
         if self.loop:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from netproof.claims.logic.boxes import NoWholeNumber, on_whole_numbers
+from netproof.claims.logic.regions import NEVER, below_box
 from netproof.claims.numbers import number_text
 from netproof.model.curve import Interval
 from netproof.model.errors import InputError, caused_by, naming, quoted
@@ -74,10 +75,20 @@ def on_model_inputs(claim: Specification, model: Model) -> Specification:
                 regions.append(_narrowed(region, names, model))
             except InputError as error:
                 is_last = not regions and number == len(claim.regions)
-                if is_last or not (claim.disjuncts and caused_by(error, NoWholeNumber)):
+                is_required = is_last and claim.float32_query is None
+                if is_required or not (claim.disjuncts and caused_by(error, NoWholeNumber)):
                     raise
+    if claim.regions and not regions:
+        regions = [_narrowed(_without_points(model), names, model)]
     has_names = claim.names or names.groups or names.categories
     return replace(claim, regions=tuple(regions), names=names if has_names else None)
+
+
+def _without_points(model: Model) -> Region:
+    """A VNN-LIB 2.0 query that no input meets is `unsat`, with a certificate like any other."""
+    whole = model.whole_inputs
+    x = tuple(Fraction(whole[i].least if i in whole else 0) for i in range(model.inputs))
+    return Region("region 1", x, x, (NEVER,), (below_box(x),))
 
 
 def _narrowed(region: Region, names: Names, model: Model) -> Region:

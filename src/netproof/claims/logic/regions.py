@@ -119,6 +119,14 @@ class Area(NamedTuple):
     constraints: tuple[Row, ...]
 
 
+NEVER: Case = (Row((), (), Fraction(1), False),)
+
+
+def below_box(lower: Point) -> Row:
+    """A constraint that no point of a box with these lower bounds meets."""
+    return Row((), ((0, Fraction(1)),), 1 - lower[0], False)
+
+
 class Areas:
     """Turns pieces into areas. `name` gives an input's name for messages."""
 

@@ -32,6 +32,13 @@ def with_hidden_outputs(model: Model, names: Sequence[str]) -> Model:
             graph.node.add(op_type="Identity", input=[name], output=[f"{prefix}{number}"])
         graph.output.add(name=f"{prefix}{number}" if is_given else name)
     whole = read_onnx(exposed.SerializeToString(), None, plan=Plan(cuts_softmax=False))
+    codings = own.ends.outputs if (own := file_of(whole)) else ()
+    for name, coding in zip(reversed(names), reversed(codings), strict=False):
+        if coding:
+            raise InputError(
+                f"the hidden tensor {quoted(name)} holds {coding.zero.dtype} codes, not real "
+                "values; name the output of a DequantizeLinear that reads it"
+            )
     return replace(whole, side_files=model.side_files)
 
 

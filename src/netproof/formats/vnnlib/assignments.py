@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import islice
 
 from netproof.claims.logic.formula import AllOf, AnyOf, Formula
-from netproof.claims.logic.linear import CONSTANT, ZERO, Linear
+from netproof.claims.logic.linear import CONSTANT, ONE, ZERO, Linear
 from netproof.claims.program import keys_of
 from netproof.formats.vnnlib.claim import ReducedQuery
 from netproof.formats.vnnlib.declarations import DeclaredTensor, Interface
@@ -50,6 +50,8 @@ class QueryAssignment:
 
     def meets_assertions(self, tolerance: Fraction = ZERO) -> bool:
         """The tolerance is for those that are about inputs alone."""
+        for key in self._query.terms.must_be_finite:
+            self._value({key: ONE})  # raises if it overflows
         is_read = reads_outputs(self._query.terms)
         for assertion in self._query.asserted:
             keys = keys_of(map(form_of, comparisons_in(assertion))) if tolerance else []

@@ -56,7 +56,8 @@ class Binary32Assertions(Assertions):
         return super().application(operator, operands, true)
 
     def comparison(self, relation: str, left: Form | str, right: Form | str) -> Formula:
-        """Only `!=` is true of NaN, which `a - a` hides once it has cancelled."""
+        """`a - a` hides a NaN once it has cancelled. Any comparison but `!=` is false of that, so
+        a proof stands, and a counterexample must show that `a` is finite."""
         before, formula = self._nested, super().comparison(relation, left, right)
         if relation == "!=" and self._nested > before:
             raise InputError("in float32, a side of this != may be NaN; write (or (< a b) (> a b))")
@@ -95,20 +96,26 @@ class Binary32Assertions(Assertions):
         for value, offset in (a, b.constant), (b, a.constant):
             if offset is not None:
                 return value.then(ONE, offset).rounded() if offset else value
-        self._nested += bool(a.steps and b.steps)
-        return _Value(linear.total([self._spelled(a), self._spelled(b)])).rounded()
+        return _Value(linear.total(self._operands(a, b, bool(a.steps and b.steps)))).rounded()
 
     def _product(self, a: _Value, b: _Value) -> _Value:
         value, factor = (a, b.constant) if a.constant is None else (b, a.constant)
         if factor is None:
-            self._nested += bool(a.steps or b.steps)
-            return _Value(self._terms.times(self._spelled(a), self._spelled(b))).rounded()
+            factors = self._operands(a, b, bool(a.steps or b.steps))
+            return _Value(self._terms.times(*factors)).rounded()
         if not factor and value.steps:
             raise InputError(
                 "in float32, zero times a rounded result may be NaN; remove the product"
             )
         scaled = value.then(factor, ZERO)
         return scaled if abs(factor) == 1 else scaled.rounded()
+
+    def _operands(self, a: _Value, b: _Value, may_give_nan: bool) -> tuple[Linear, Linear]:
+        forms = self._spelled(a), self._spelled(b)
+        if may_give_nan:
+            self._nested += 1
+            self._terms.require_finite(forms)
+        return forms
 
     def _spelled(self, value: _Value) -> Linear:
         """With a nonlinear term for each rounding."""

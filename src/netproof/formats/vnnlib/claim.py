@@ -89,7 +89,8 @@ def reduced(query: Query, path: Path | None = None) -> ReducedQuery:
     read = (
         ~i for region in regions for case in region.cases for row in case for i, _ in row.outputs
     )
-    if not regions or not (found.runs[1:] or any(map(is_nonlinear, read))):
+    has_terms = found.terms.must_be_finite or any(map(is_nonlinear, read))
+    if not regions or not (found.runs[1:] or has_terms):
         claim = _direct(query, first, found.disjuncts, found.formula, found.rows)
         return ReducedQuery(query, claim, found.ties, [first], first.input_keys)
     in_pair = [key for run in found.runs for key in run.network.input_keys]

@@ -1,7 +1,7 @@
 """Products and roundings in assertions. Each has a key of its own, so comparisons stay linear."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Generic, TypeVar
 
@@ -57,6 +57,8 @@ class NonlinearTerms:
     def __init__(self) -> None:
         self._operands: list[Operands] = []
         self._keys: dict[object, int] = {}
+        # Roundings whose overflow may make a NaN. That stays so if they cancel, as in `a - a`.
+        self.must_be_finite: dict[int, None] = {}
 
     def __bool__(self) -> bool:
         return bool(self._operands)
@@ -73,6 +75,9 @@ class NonlinearTerms:
     def rounded(self, form: Linear) -> Linear:
         value = linear.constant_value(form)
         return self._term(form) if value is None else rounded_constant(value)
+
+    def require_finite(self, forms: Iterable[Linear]) -> None:
+        self.must_be_finite |= dict.fromkeys(filter(is_nonlinear, keys_of(forms)))
 
     def _term(self, *operands: Linear) -> Linear:
         identity = len(operands), frozenset(frozenset(form.items()) for form in operands)
@@ -126,6 +131,7 @@ class Substitution:
     def __init__(self, terms: NonlinearTerms, of_variable: Callable[[int], Linear]) -> None:
         self.terms, self.rows = NonlinearTerms(), RowPool()  # those of the results
         self._forms = TermFold(terms, of_variable, self._of_term)
+        self._must_be_finite = terms.must_be_finite
 
     def __call__(self, form: Linear) -> Linear:
         return linear.total(
@@ -133,8 +139,14 @@ class Substitution:
         )
 
     def formula(self, formula: Formula) -> Formula:
+        """For all that is asserted."""
+        result = self._formula(formula)
+        self.terms.require_finite([self._forms[key] for key in self._must_be_finite])
+        return result
+
+    def _formula(self, formula: Formula) -> Formula:
         if isinstance(formula, AllOf | AnyOf):
-            return joined(map(self.formula, formula.parts), isinstance(formula, AllOf))
+            return joined(map(self._formula, formula.parts), isinstance(formula, AllOf))
         return self.rows.below_zero(self(form_of(formula)), formula.strict)
 
     def _of_term(self, operands: Operands) -> Linear:

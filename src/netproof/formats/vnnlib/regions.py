@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from netproof.claims.logic.disjuncts import Expansion, tighten
 from netproof.claims.logic.formula import AllOf, Formula, InputBound, RowPool, is_on_inputs
-from netproof.claims.logic.linear import ONE, ZERO
-from netproof.claims.logic.regions import Area, Areas, distinct_cases
+from netproof.claims.logic.linear import ZERO
+from netproof.claims.logic.regions import NEVER, Area, Areas, below_box, distinct_cases
 from netproof.formats.vnnlib.nonlinear import conjuncts_of
 from netproof.model.errors import InputError
-from netproof.model.specification import Case, Region, Row
+from netproof.model.specification import Case, Region
 
 
 class Disjuncts(NamedTuple):
@@ -76,9 +76,8 @@ def unsatisfiable_region(formula: Formula, inputs: int, rows: RowPool) -> Region
     """For a formula with no disjuncts, so that its `unsat` has a certificate like any other: what
     the formula says of the first inputs, with a case that is false; or a region with no point."""
     said = AllOf([part for part in conjuncts_of(formula) if is_on_inputs(part, inputs)])
-    false = ((Row((), (), ONE, False),),)
     with suppress(InputError):  # an input is unbounded
         for region in disjuncts_of(said, inputs, rows, str).regions:
-            return Region(region.name, region.lower, region.upper, false, region.constraints)
+            return Region(region.name, region.lower, region.upper, (NEVER,), region.constraints)
     origin = (ZERO,) * inputs
-    return Region("region 1", origin, origin, false, (Row((), ((0, ONE),), ONE, False),))
+    return Region("region 1", origin, origin, (NEVER,), (below_box(origin),))

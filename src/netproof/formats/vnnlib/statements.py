@@ -21,6 +21,7 @@ from netproof.model.specification import Names, Region, Row
 
 _LONGEST_IN_PLACE = 80  # characters of a nonlinear term; a longer one becomes a definition
 _KEY = "the query"
+FALSE = Term(_KEY, "false", ["<", "0", "0"], {}, frozenset(), False)
 
 
 class _Written(NamedTuple):
@@ -71,11 +72,13 @@ class StatementWriter:
         self._reads_outputs = reads_outputs(found.terms)
         self._called = {source: name for name, source in called_networks(found).items()}
         self._arguments: dict[int, list[_Written]] = {}  # by run
+        self._read: dict[int, int] = {}  # by run, the key of an output that has been written
         self._comparisons: dict[tuple[int, bool], _Written] = {}  # by the `id` of a row
 
     def statement(self, is_float32: bool | None, notes: Iterable[str]) -> Statement:
         found, count = self._found, self._count
         parts = tuple(map(self._part, found.disjuncts.regions))
+        needed = self._needed()
         outputs = tuple(found.output_name(0, place) for place in range(found.outputs(0)))
         names = list(map(found.input_name, range(len(found.free))))
         first, last = found.runs[0].network, found.runs[-1].network
@@ -95,7 +98,15 @@ class StatementWriter:
             is_query=True,
             float32_query=is_float32,
             notes=tuple(notes),
+            needed=needed,
         )
+
+    def _needed(self) -> tuple[Term, ...]:
+        """An assignment runs every network, whichever outputs its disjunct reads."""
+        found = self._found
+        outputs = [self._read.get(run, ~(run * STRIDE)) for run in range(len(found.runs))]
+        keys = (*outputs, *found.terms.must_be_finite)
+        return tuple(self._term(self._values[key]) for key in keys)
 
     def _part(self, region: Region) -> StatedRegion:
         """What every case says of the inputs alone goes under `where`."""
@@ -183,6 +194,7 @@ class StatementWriter:
     def _of_variable(self, key: int) -> _Written:
         found = self._found
         if key < 0:
+            self._read.setdefault(~key // STRIDE, key)
             return self._output(*divmod(~key, STRIDE))
         if key < self._count:
             return _word(found.input_name(key), Kind.INPUT, key)

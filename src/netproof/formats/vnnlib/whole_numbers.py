@@ -7,6 +7,7 @@ from netproof.claims.logic.boxes import NoWholeNumber, whole_part
 from netproof.claims.statement import StatedRegion, Statement
 from netproof.claims.whole_inputs import stated_for
 from netproof.formats.vnnlib.runs import Arrangement
+from netproof.formats.vnnlib.statements import FALSE
 from netproof.model.errors import InputError, naming
 from netproof.runtimes.model import Model, WholeInput
 
@@ -19,14 +20,16 @@ def on_whole_inputs(statement: Statement, found: Arrangement, models: Sequence[M
             if found.is_pair and any(each.whole_inputs.get(i) != taken for each in models):
                 continue
             place = places.get(run.network.first_input + i)
-            is_own = not number or not (found.is_pair or taken.values)
+            is_own = not (number and found.is_pair)
             if place is not None and is_own and not taken.is_cast:
                 whole[place] = taken
     if not whole:
         return statement
     parts = tuple(filter(None, (_narrowed(part, whole, statement) for part in statement.parts)))
-    if not parts:
+    if not parts and statement.float32_query is None:
         raise InputError("its bounds leave no whole number for an input that a model takes as one")
+    if not parts:
+        return replace(statement, parts=(replace(statement.parts[0], where=(FALSE,)),))
     return replace(statement, parts=parts, integers=tuple(sorted(whole)))
 
 
