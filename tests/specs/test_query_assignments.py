@@ -51,10 +51,10 @@ def test_a_network_whose_outputs_are_unused_gets_no_fraction(element):
 @both_types
 @pytest.mark.parametrize("read", ["(>= Yf[0] 0)", "(or (>= Yf[0] 0) (> Yg[0] 99))"])
 def test_a_network_whose_outputs_are_unused_gets_no_value_in_a_gap(cli, element, read):
-    models, bounds = {"f": plain(), "g": with_gaps()}, (*box("f"), *box("g", 12, 60))
-    claim = two(element, *bounds, "(== (+ Xg[0] Xg[1]) 50)", read)
-    assert netproof.verify(models, claim, timeout=0.5).verdict != "violated"
-    claim = two(element, *bounds, "(>= (+ Xg[0] Xg[1]) 120)", read)
+    models = {"f": plain(), "g": with_gaps()}
+    with pytest.raises(InputError, match="one of 12, 36, 60"):
+        netproof.verify(models, two(element, *box("f"), *box("g", 12, 60), read))
+    claim = two(element, *box("f"), *box("g", 37, 60), read)
     ran = cli("verify", claim, *(f"--network={name}={path}" for name, path in models.items()))
     assert assignment_in(ran.out)["Xg"] == [60, 60]
 
@@ -84,6 +84,15 @@ def test_terms_that_cancel_give_a_counterexample_only_where_they_are_finite(asse
         return netproof.verify(plain(), claim, timeout=1).verdict
 
     assert verdict(1, 2) == "violated" and verdict("1e20", "2e20") != "violated"
+
+
+def test_terms_that_cancel_are_of_the_outputs_and_not_of_the_scores():
+    g = Graph([1, 2])
+    model = saved("m.onnx", g, g.LogSoftmax(g.x))
+    bounds = "(== Xf[0] 0)", "(== Xf[1] 1e20)"  # so that Yf[0] is -1e20
+    nan = "(== (- (* Yf[0] Yf[0]) (* Yf[0] Yf[0])) 0)"
+    claim = write([declared("f", "", "float32")], *bounds, nan)
+    assert netproof.verify(model, claim, timeout=1).verdict != "violated"
 
 
 def test_terms_that_cancel_still_give_a_proof():

@@ -161,7 +161,8 @@ class _Compilation:
         )
         layout.lay_out(keys)
         violated_conditions = tuple(tuple(cases.violated_conditions) for cases in self.cases)
-        if use := self._endings.use_of_values(regions, violated_conditions, layout.computed):
+        computed = set(range(-len(nodes), 0)) if needed else layout.computed
+        if use := self._endings.use_of_values(regions, violated_conditions, computed):
             valued = [with_own_values(model, use, statement.scores) for model in models]
             return _Compilation(statement, valued, *self._settings).graph(
                 horizon, must_return, runs_apart
