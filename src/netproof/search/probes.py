@@ -190,8 +190,10 @@ def _candidates(graph: Network, region: Region) -> Sequence[Floats]:
     scale = 10 ** places.clip(-15, 15)
     decimals = (np.rint(points * scale) / scale).clip(low, high)
     kinds = np.take_along_axis(marks, choices, axis=0), decimals, points
-    claim = claim_on(graph, region, [Arithmetic.REAL])
-    return [into_sets(claim, kind.T).T for kind in kinds]
+    # A move into a ball spoils short decimals, so they are tried as they are too.
+    regions = [region, replace(region, ball=None)] if region.ball else [region]
+    claims = [claim_on(graph, each, [Arithmetic.REAL]) for each in regions]
+    return [np.vstack([into_sets(claim, kind.T).T for claim in claims]) for kind in kinds]
 
 
 def _decimal(region: Region, point: Floats) -> Point:
