@@ -57,6 +57,37 @@ def test_a_batch_whose_rows_mix_is_read_whole():
     assert netproof.load(module, example=torch.randn(3, 3)).inputs == 9
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda m, x: x - x.mean(0),
+        lambda m, x: x + 1e-7 * x.sum(0),
+        lambda m, x: x + (x.sum(0) - 1e4).relu(),
+        lambda m, x: (x * len(x)).clamp(min=1e4),
+        lambda m, x: x.softmax(0),
+    ],
+)
+def test_rows_that_mix_are_read_whole_whatever_the_example(function):
+    assert netproof.load(Custom(function), example=torch.zeros(3, 3)).inputs == 9
+
+
+def test_attention_is_cut_to_a_row_only_along_its_batch():
+    layers = [nn.TransformerEncoderLayer(2, 1, 2, batch_first=x).eval() for x in (False, True)]
+    assert [netproof.load(m, example=torch.zeros(3, 2, 2)).inputs for m in layers] == [12, 4]
+
+
+def test_quantised_weights_are_read():
+    def function(m, x):
+        return x @ torch.fake_quantize_per_tensor_affine(m.linear.weight, 0.01, 0, -128, 127).T
+
+    module = Custom(function)
+    most = module(torch.eye(3))[:, 0].relu().sum().item()
+    model = netproof.load(module, example=X)
+    for gap, verdict in (0.001, "holds"), (-0.001, "violated"):
+        claim = {"region": [{"bounds": [0, 1], "conditions": [f"y0 <= {most + gap}"]}]}
+        assert netproof.verify(model, claim, arithmetic="real").verdict == verdict
+
+
 def test_float64_has_no_float32_verdict():
     claim = {"region": [{"bounds": [0, 1], "conditions": ["y0 <= 9"]}]}
     found = netproof.verify(nn.Linear(3, 1).double(), claim, example=[[0, 0, 0]])

@@ -8,11 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.preprocessing import (
+    Binarizer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    StandardScaler,
+)
+from sklearn.svm import SVR, LinearSVC
 
 import netproof
 from netproof import InputError
@@ -149,10 +157,82 @@ def test_an_export_that_differs_is_refused():
             netproof.load(fitted, example=example)
 
 
+def between(low, high, condition):
+    return {"region": [{"bounds": [low, high], "conditions": [condition]}]}
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([MinMaxScaler(), Binarizer(threshold=0.5)], "the MinMaxScaler before it"),
+        ([make_column_transformer((StandardScaler(), [0])), Binarizer()], "StandardScaler before"),
+        ([MinMaxScaler(), make_column_transformer((OneHotEncoder(), [0]))], "moves the jump"),
+        ([Binarizer(threshold=1_700_000_100)], "such as 1700000128"),
+        ([Binarizer(threshold=0.1)], "moves the jump"),
+        ([SimpleImputer(missing_values=1.5)], "missing value 1.5"),
+        ([MaxAbsScaler(clip=True)], "clip=True"),
+        ([make_column_transformer((MaxAbsScaler(clip=True), [0]))], "clip=True"),
+        ([Normalizer("max")], "norm='max'"),
+        ([SimpleImputer(add_indicator=True)], "add_indicator=True"),
+    ],
+)
+def test_what_the_exporter_would_change_is_refused(steps, words):
+    scores = pd.DataFrame({"score": range(101)})
+    fitted = make_pipeline(*steps, LinearRegression()).fit(scores, scores.score >= 70)
+    with pytest.raises(InputError, match=words):
+        netproof.load(fitted, example=scores)
+
+
+def test_jumps_and_clips_that_are_exported_exactly_get_their_verdicts():
+    x = np.arange(101.0)[:, None]
+    jump = make_pipeline(Binarizer(threshold=70), LinearRegression()).fit(x, 100 * (x > 70))
+    clip = make_pipeline(MinMaxScaler(clip=True), LinearRegression()).fit(x, x)
+    for fitted, claim, verdict in [
+        (jump, between(0, 70, "y0 <= 10"), "holds"),
+        (jump, between(0, 70.001, "y0 <= 10"), "violated"),
+        (clip, between(2e5, 3e5, "y0 <= 101"), "holds"),
+        (clip, between(2e5, 3e5, "y0 >= 101"), "violated"),
+    ]:
+        for example in x, [[0]]:  # at 0 the output is rounding noise alone
+            assert netproof.verify(fitted, claim, example=example).verdict == verdict
+
+
+def test_the_export_is_compared_far_from_the_example_and_in_the_regions():
+    far, narrow = (LinearRegression().fit([[0], [1]], [0, 1]) for _ in range(2))
+    far.predict = lambda x: x[:, 0].clip(-1e7, None)
+    narrow.predict = lambda x: np.where(abs(x[:, 0] - 555) < 0.01, 0, x[:, 0])
+    with pytest.raises(InputError, match=r"gives -1e\+07 where its export gives"):
+        netproof.load(far, example=[[0]])
+    assert netproof.verify(narrow, between(500, 550, "y0 >= 1"), example=[[0]])
+    with pytest.raises(InputError, match=r"gives 0 where its export gives 555, at \[555\]"):
+        netproof.verify(narrow, between(500, 555, "y0 >= 1"), example=[[0]])
+
+
+def test_a_cell_must_be_its_category_exactly(tmp_path):
+    rows = pd.DataFrame({"c": ["1", "a", "a ", "", "b"]})
+    fitted = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge(1e-6)).fit(rows, range(5))
+    model, path = netproof.load(fitted, example=rows), tmp_path / "rows.csv"
+
+    def correct(data, labels):
+        return netproof.certify(model, data, labels, {"c": "any"}, tolerance=0.1).correct
+
+    assert correct(rows, range(5)) == 5
+    for cell in " a", "b ", "01", "1.0", "true", 1:
+        with pytest.raises(InputError, match=f"row 2, column 'c': there is no category '?{cell}"):
+            correct(pd.DataFrame({"c": ["1", cell]}), [0, 0])
+    path.write_text("y,c\n4, b\n0, 1\n")
+    assert correct(path, "y") == 2
+    for cell, words in ("01", "no category '01'"), ("a", "could be"):
+        path.write_text(f"y,c\n0,{cell}\n")
+        with pytest.raises(InputError, match=words):
+            correct(path, "y")
+
+
 @pytest.mark.parametrize(
     ("fitted", "example", "words"),
     [
         (Ridge(), [[0]], "not fitted"),
+        (SVR().fit([[0], [1]], [0, 1]), [[0]], "SVR is not among"),
         (Ridge().fit([[0], [1]], [0, 1]), None, "example="),
         (Ridge().fit([[0], [1]], [0, 1]), [[0, 1]], "takes 1 column"),
         (Ridge().fit([[0], [1]], [0, 1]), np.zeros((0, 1)), "one or more rows"),

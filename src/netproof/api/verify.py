@@ -16,7 +16,7 @@ from netproof.analyses.loading import (
 )
 from netproof.analyses.settings import Assumed, Number, Progress, arithmetics_for, search_options
 from netproof.analyses.verify import Verified
-from netproof.formats.objects.reader import read_if_object
+from netproof.formats.objects.reader import read_with_check
 from netproof.runtimes.model import UNCHECKED
 
 
@@ -60,8 +60,9 @@ def verify(
         InputError: a file or setting cannot be used.
     """
     options = search_options(timeout, jobs, function_error, executor, progress, assume)
-    model = read_if_object(model, example, tensor)
+    model, require_same_in = read_with_check(model, example, tensor)
     problem = load_problem(model, specification, tensor, timeout, runtime)
+    require_same_in(problem.specification.regions)
     arithmetics = arithmetics_for(arithmetic, problem.specification, problem.models)
     require_inputs_spared([certificate], model, problem, specification)
     verified = analysis.verify(problem, arithmetics, options)

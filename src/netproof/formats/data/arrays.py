@@ -125,7 +125,7 @@ class DataArrays:
         if block.dtype.kind != "O" and not encoding.text:
             return np.asarray(block)
         cells = list(map(_text, block.ravel()))
-        encoding.positions(cells, lambda row: f"row {start + row + 1}")
+        encoding.positions(cells, lambda row: f"row {start + row + 1}", list(block.ravel()))
         numbers = np.empty(len(cells))
         for place, cell in enumerate(cells):
             try:

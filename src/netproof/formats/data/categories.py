@@ -55,18 +55,24 @@ class TextColumn:
             )
         return place
 
+    def position_of_value(self, cell: object) -> int:
+        """For a cell of an array or a data frame, which a model that takes text gets as it is."""
+        if self.is_unread:
+            return 0
+        if isinstance(cell, str) and cell in self.categories:
+            return self.categories.index(cell)
+        shown = quoted(cell) if isinstance(cell, str) else f"{cell}, which is not text"
+        raise InputError(f"there is no category {shown}; there are {listed(self.categories)}")
+
     @cached_property
     def _index(self) -> NameIndex:
-        """A model that is given the text itself tells "F" from "f"."""
+        """A model that is given the text itself tells "F" from "f", and "01" from "1". A file's
+        cells come without the spaces around them."""
         names = [name.strip() for name in self.categories]
-        return NameIndex(names, label_key if self.one_hot else _number_or_text)
+        return NameIndex(names, label_key if self.one_hot else str)
 
 
 TextColumns = Mapping[str, TextColumn]  # by the name of the table's column
-
-
-def _number_or_text(cell: str) -> Fraction | str:
-    return key if isinstance(key := label_key(cell), Fraction) else cell
 
 
 def source_columns(inputs: Sequence[str], text: TextColumns, names: NameIndex) -> list[str]:
@@ -109,16 +115,25 @@ class Encoding:
         self.columns = tuple(name for name, _, _ in inputs)
         self._from, self._at = np.array([each[1:] for each in inputs], np.int64).reshape(-1, 2).T
 
-    def positions(self, cells: list[str], place_of: Callable[[int], str]) -> None:
-        """In the cells of the sources, row after row, put each category's position for its name."""
+    def positions(
+        self, cells: list[str], place_of: Callable[[int], str], values: Sequence[object] = ()
+    ) -> None:
+        """In the cells of the sources, row after row, put each category's position for its name.
+        `values` are the objects that the cells were written from, if they are not from a file."""
         width = len(self.sources)
         for place, column in self.text.items():
-            own, known = cells[place::width], dict[str, str]()
-            for row, cell in enumerate(own):
-                if cell not in known:
+            known, positions = dict[tuple[str, str | None], str](), []
+            own = () if column.one_hot else values[place::width]
+            for row, cell in enumerate(cells[place::width]):
+                text = value if own and isinstance(value := own[row], str) else None
+                if (key := (cell, text)) not in known:
                     with naming(f"{place_of(row)}, column {quoted(self.sources[place])}"):
-                        known[cell] = str(column.position(cell))
-            cells[place::width] = [known[cell] for cell in own]
+                        if own and (cell or text is not None):
+                            known[key] = str(column.position_of_value(own[row]))
+                        else:
+                            known[key] = str(column.position(cell))
+                positions.append(known[key])
+            cells[place::width] = positions
 
     def spread(self, values: Floats, texts: list[str]) -> tuple[Floats, list[str]]:
         """From the sources [rows, sources], with positions for categories, to the inputs."""

@@ -11,17 +11,21 @@ from typing import Any
 
 import numpy as np
 
+from netproof.formats.models import model_from
 from netproof.formats.objects.export import MOST_ROWS, ObjectExport, failing_as, library
+from netproof.formats.onnx.free_batch import gives_each_row, rows_to_read
+from netproof.formats.onnx.reader import read_onnx
+from netproof.formats.onnx.walk import Plan
 from netproof.model.errors import InputError, quoted
 from netproof.model.maps import Floats
 from netproof.runtimes.model import Model
 
 _NOTE = "The verdicts are about the module's ONNX export, which gave its outputs at trial points."
+_SCALES = 0.1, 1.0, 10.0  # of random rows
 
 
-def export_module(given: Any, example: Any) -> ObjectExport:
+def export_module(given: Any, example: Any, tensor: str | int | None) -> ObjectExport:
     """Only copies of the module are run."""
-    torch = import_module("torch")
     library("onnxscript", "exporting a torch.nn.Module")
     with failing_as("the module cannot be copied"):
         module = _copy(given)
@@ -30,14 +34,21 @@ def export_module(given: Any, example: Any) -> ObjectExport:
     with failing_as("the module fails on the example"):
         _require_steady(module, batch)
     rows = _rows_of(module, batch)
-    with _quiet(), failing_as("PyTorch cannot export the module"):
-        captured = _capture(_copy(module).eval(), rows[0])
-        if any(part.training for part in module.modules()):
-            _require_same_in_training(module, rows[0], captured)
-        program = torch.onnx.export(captured, dynamo=True, verbose=False)
-        content = program.model_proto.SerializeToString()
+    content = _exported(module, rows[0])
+    if len(rows) > 1 and not _graph_keeps_rows_apart(module, batch, content, tensor):
+        rows, content = [batch], _exported(module, batch)
     values = np.array([np.concatenate(list(map(_flat, row))) for row in rows])
     return ObjectExport(content, values, partial(_run, module, rows[0]), notes=(_NOTE,))
+
+
+def _exported(module: Any, arguments: tuple[Any, ...]) -> bytes:
+    torch = import_module("torch")
+    with _quiet(), failing_as("PyTorch cannot export the module"):
+        captured = _capture(_copy(module).eval(), arguments)
+        if any(part.training for part in module.modules()):
+            _require_same_in_training(module, arguments, captured)
+        program = torch.onnx.export(captured, dynamo=True, verbose=False)
+        return bytes(program.model_proto.SerializeToString())
 
 
 def _copy(module: Any) -> Any:
@@ -83,18 +94,69 @@ def _require_steady(module: Any, arguments: Sequence[Any]) -> None:
 
 
 def _rows_of(module: Any, batch: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-    """Batches of one, if the example is a batch whose rows the module keeps apart."""
+    """Batches of one, if the example is a batch whose rows the module seems to keep apart."""
     sizes = {len(x) if x.dim() else 0 for x in batch}
-    if len(sizes) == 1 and (size := sizes.pop()) > 1 and any(x.dim() > 1 for x in batch):
-        rows = [tuple(x[k : k + 1].clone() for x in batch) for k in range(min(size, MOST_ROWS))]
-        trial = _copy(module).eval()
-        with suppress(Exception):
-            together = [y.reshape(size, -1)[: len(rows)] for y in _call(trial, batch)]
-            apart = zip(*(_call(trial, row) for row in rows), strict=True)
-            pairs = zip(together, map(np.array, apart), strict=True)
-            if all(a.shape == b.shape and np.allclose(a, b, 1e-3, 1e-5) for a, b in pairs):
-                return rows
-    return [batch]
+    if len(sizes) > 1 or (size := sizes.pop()) < 2 or all(x.dim() < 2 for x in batch):
+        return [batch]
+    trial, places = _copy(module).eval(), np.linspace(0, size - 1, min(size, MOST_ROWS), dtype=int)
+    for arguments in (batch, *_random_batches(batch)):
+        try:
+            together = _call(trial, arguments)
+        except Exception:  # it may refuse random values, as the indices of a table
+            continue
+        if not _gives_rows_alone(trial, arguments, together, places.tolist()):
+            return [batch]
+    return [_row(batch, k) for k in places.tolist()]
+
+
+def _row(batch: Sequence[Any], k: int) -> tuple[Any, ...]:
+    return tuple(x[k : k + 1].clone() for x in batch)
+
+
+def _random_batches(batch: Sequence[Any]) -> Iterator[list[Any]]:
+    """Equal rows, as in an example of zeros, hide any mixing. Integers become 0 or 1, which nearly
+    any table or mask takes."""
+    torch, random = import_module("torch"), np.random.default_rng(0)
+
+    def like(x: Any, scale: float) -> Any:
+        shape = tuple(x.shape)
+        if x.is_floating_point():
+            return torch.tensor(random.normal(0, scale, shape)).to(x.dtype)
+        return torch.tensor(random.integers(2, size=shape)).to(x.dtype)
+
+    return ([like(x, scale) for x in batch] for scale in _SCALES)
+
+
+def _gives_rows_alone(
+    module: Any, batch: Sequence[Any], together: Sequence[Floats], places: list[int]
+) -> bool:
+    with suppress(Exception):
+        apart = zip(*(_call(module, _row(batch, k)) for k in places), strict=True)
+        for whole, alone in zip(together, map(np.array, apart), strict=True):
+            own = whole.reshape(len(batch[0]), -1)[places]
+            slack = 1e-4 * np.abs(own[np.isfinite(own)]).max(initial=0.1)
+            if own.shape != alone.shape or not np.allclose(own, alone, 1e-3, slack, True):
+                return False
+        return True
+    return False
+
+
+def _graph_keeps_rows_apart(
+    module: Any, batch: tuple[Any, ...], of_one: bytes, tensor: str | int | None
+) -> bool:
+    """Rows may mix only slightly, or only at values that no trial had. So the export of several
+    rows must be the same function of each row as the export of one."""
+    one = model_from(of_one, tensor)
+    count = min(rows_to_read(one), len(batch[0]))
+    position = one.tensor  # the two exports may name their outputs differently
+    with suppress(InputError, ValueError):
+        of_many = _exported(module, tuple(x[:count].clone() for x in batch))
+        many = model_from(of_many, position)
+        if one.head != many.head or many.inputs == one.inputs:
+            whole = Plan(cuts_softmax=False)
+            one, many = (read_onnx(each, None, position, whole) for each in (of_one, of_many))
+        return gives_each_row(one, many, 1 if many.inputs == one.inputs else count)
+    return False
 
 
 def _capture(module: Any, arguments: tuple[Any, ...]) -> Any:

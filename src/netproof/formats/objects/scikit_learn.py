@@ -11,6 +11,7 @@ import numpy as np
 
 from netproof.formats.data.names import listed
 from netproof.formats.objects.export import MOST_ROWS, ObjectExport, failing_as, library
+from netproof.formats.objects.faithful import require_faithful
 from netproof.formats.onnx.labels import COLUMNS_KEY
 from netproof.lowering.operation import BOOL, FLOAT, INT64, STRING
 from netproof.model.errors import InputError, quoted
@@ -38,6 +39,7 @@ def export_estimator(given: Any, example: Any) -> ObjectExport:
     with failing_as("the estimator cannot be used"):
         estimator = copy.deepcopy(given)
         import_module("sklearn.utils.validation").check_is_fitted(estimator)
+        require_faithful(estimator)
     with failing_as("the example is no table"):
         columns = _columns_of(estimator, example)
     with failing_as("skl2onnx cannot export the estimator"):

@@ -37,10 +37,7 @@ def has_free_batch(info: Message) -> bool:
 def for_any_batch(one: Model, file: Message, read: Callable[[bytes], Model]) -> Model:
     """The reading with one row of the graph `file`, with what a runtime does only to more rows.
     `read` reads a model whole."""
-    model, rows = (
-        ModelProto.FromString(_file(one).content),
-        min(max(_MOST_VARIABLES // one.network.starts[-1], 2), _MOST_ROWS),
-    )
+    model, rows = ModelProto.FromString(_file(one).content), rows_to_read(one)
     stored = {tensor.name for tensor in model.graph.initializer}
     for info in model.graph.input:
         if info.name not in stored and has_free_batch(info):
@@ -55,7 +52,7 @@ def for_any_batch(one: Model, file: Message, read: Callable[[bytes], Model]) -> 
         raise InputError(_MIXES_ROWS.format(f"it cannot be read with {rows} rows")) from error
     if not (
         _grows_in_proportion(one, many, rows, model.graph)
-        and all(_gives_each_row(one, many, rows, prime) for prime in _PRIMES)
+        and gives_each_row(one, many, rows)
         and _has_head_by_row(many, rows, file, model.graph)
     ):
         raise InputError(_MIXES_ROWS.format(_MIXING))
@@ -64,6 +61,15 @@ def for_any_batch(one: Model, file: Message, read: Callable[[bytes], Model]) -> 
         float32_refusal=one.float32_refusal or many.float32_refusal,
         assumptions=one.assumptions | many.assumptions,
     )
+
+
+def rows_to_read(one: Model) -> int:
+    return min(max(_MOST_VARIABLES // one.network.starts[-1], 2), _MOST_ROWS)
+
+
+def gives_each_row(one: Model, many: Model, rows: int) -> bool:
+    """Whether a reading with several rows gives for each what the reading with one row does."""
+    return all(_gives_each_row(one, many, rows, prime) for prime in _PRIMES)
 
 
 def _file(model: Model) -> OnnxFile:
