@@ -195,7 +195,7 @@ def test_a_loop_may_not_give_a_fraction_to_a_whole_input():
 
 def test_a_counterexample_is_never_in_a_gap_between_categories():
     model = coded(least=10, most=30, values=(10, 20, 30))
-    region = {"bounds": [[0, 0], [11, 29]], "conditions": ["y0 < 15"]}
+    region = {"bounds": [[0, 0], [10, 30]], "conditions": ["y0 < 15 or y0 > 25"]}
     assert (
         netproof.verify(model, {"region": [region]}, arithmetic="real").counterexample.input[1]
         == 20

@@ -97,7 +97,10 @@ def test_other_ways_to_move_a_float_that_is_cut(tmp_path):
 
 
 def test_one_pair_of_bounds_is_for_categories_that_are_numbers_too():
-    assert netproof.verify(GAPS, on([1, 3], "y0 <= 2.5"))
+    found = netproof.verify(GAPS, on([1, 3], "y0 <= 2.5"))
+    assert found and "x0 is one of 1, 3, 4" in " ".join(found.notes)
+    with pytest.raises(netproof.InputError, match="give it those as bounds"):
+        netproof.verify(GAPS, on([1, 2], "y0 >= 0.5"))  # the encoder takes 2, and gives 0
 
 
 def test_a_term_may_not_fall_between_categories(tmp_path):

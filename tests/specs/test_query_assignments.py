@@ -54,16 +54,17 @@ def test_a_network_whose_outputs_are_unused_gets_no_value_in_a_gap(cli, element,
     models = {"f": plain(), "g": with_gaps()}
     with pytest.raises(InputError, match="one of 12, 36, 60"):
         netproof.verify(models, two(element, *box("f"), *box("g", 12, 60), read))
-    claim = two(element, *box("f"), *box("g", 37, 60), read)
+    claim = two(element, *box("f"), *box("g", 59.5, 60), read)
     ran = cli("verify", claim, *(f"--network={name}={path}" for name, path in models.items()))
     assert assignment_in(ran.out)["Xg"] == [60, 60]
 
 
 def test_the_only_network_must_take_inputs_of_which_alone_a_query_speaks():
     claim = write([declared("f")], *box("f", 12, 60), "(== (* Xf[0] Xf[1]) 576)")  # 24 · 24
-    assert netproof.verify(with_gaps(), claim, timeout=0.5).verdict != "violated"
+    with pytest.raises(InputError, match="a disjunct of its own"):
+        netproof.verify(with_gaps(), claim)
     claim = write([declared("f")], *box("f", 70, 80), "(> (* Xf[0] Xf[1]) 0)")
-    with pytest.raises(InputError, match="from 12 to 60"):
+    with pytest.raises(InputError, match="one of 12, 36, 60"):
         netproof.verify(with_gaps(), claim)
 
 

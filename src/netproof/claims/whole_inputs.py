@@ -1,5 +1,6 @@
 """Fitting a claim to a model that takes whole numbers or declares one-hot groups."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -31,21 +32,25 @@ def require_categories(taken: WholeInput, ends: Interval | None, source: WholeIn
     if source and source.categories and taken.categories not in ((), source.categories):
         raise InputError("the two models list its categories differently")
     if taken.values and ends:
-        (low, high), listed = ends, source and source.values
-        known = sum(low <= value <= high for value in taken.values)
-        if not (set(listed).issubset(taken.values) if listed else known == high - low + 1):
+        listed = source and source.values
+        if set(listed) - set(taken.values) if listed else _has_gap(taken, *ends):
             raise InputError(f"it must be {taken.wording}, but may be a number between those")
 
 
-def stated_for(taken: WholeInput, ends: Interval) -> Interval:
-    """Bounds that a claim states for the input, moved inward past any gaps between its values."""
+def require_stated(taken: WholeInput, ends: Interval, is_query: bool = False) -> None:
+    """An encoder may take numbers that it does not list, and those are not read. So bounds go from
+    one category to another, and a query, which knows no categories, may span no gap."""
     if taken.is_cast and (ends[0] % 1 or ends[1] % 1):
         raise InputError("the model truncates it to an index, so give it whole numbers as bounds")
-    if not (taken.values and taken.least <= ends[0] and ends[1] <= taken.most):
-        return ends
-    if not (inside := [value for value in taken.values if ends[0] <= value <= ends[1]]):
-        raise NoWholeNumber(f"the model takes only {taken.wording} there")
-    return Fraction(inside[0]), Fraction(inside[-1])
+    if taken.values and (low := math.ceil(ends[0])) <= (high := math.floor(ends[1])):
+        if not (taken.takes(low) and taken.takes(high)):
+            raise InputError(f"it is {taken.wording}, so give it those as bounds")
+        if is_query and _has_gap(taken, low, high):
+            raise InputError(f"it is {taken.wording}, so give each of those a disjunct of its own")
+
+
+def _has_gap(taken: WholeInput, low: Fraction | int, high: Fraction | int) -> bool:
+    return sum(low <= value <= high for value in taken.values) <= high - low
 
 
 def with_model_names(names: Names, model: Model) -> Names:
@@ -72,7 +77,7 @@ def on_model_inputs(claim: Specification, model: Model) -> Specification:
     for number, region in enumerate(claim.regions, start=1):
         with naming(region.name):
             try:
-                regions.append(_narrowed(region, names, model))
+                regions.append(_narrowed(region, names, model, claim.disjuncts))
             except InputError as error:
                 is_last = not regions and number == len(claim.regions)
                 is_required = is_last and claim.float32_query is None
@@ -91,7 +96,7 @@ def _without_points(model: Model) -> Region:
     return Region("region 1", x, x, (NEVER,), (below_box(x),))
 
 
-def _narrowed(region: Region, names: Names, model: Model) -> Region:
+def _narrowed(region: Region, names: Names, model: Model, is_query: bool = False) -> Region:
     groups = tuple(dict.fromkeys([*region.one_hot, *(group for _, group in names.groups)]))
     integers = tuple(sorted({*region.integers, *model.whole_inputs}.union(*groups)))
     box = list(zip(region.lower, region.upper, strict=True))
@@ -104,7 +109,7 @@ def _narrowed(region: Region, names: Names, model: Model) -> Region:
         with naming(names.input(i)):
             if taken.is_cast and i in read and i not in region.integers and box[i][0] < box[i][1]:
                 raise InputError(IS_TRUNCATED)
-            box[i] = stated_for(taken, box[i])
+            require_stated(taken, box[i], is_query)
     lower, upper = zip(*on_whole_numbers(box, integers, names.groups, names.input), strict=True)
     for i, taken in model.whole_inputs.items():
         with naming(names.input(i)):

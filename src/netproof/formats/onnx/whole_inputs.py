@@ -56,6 +56,9 @@ def whole_inputs(
         found[unit] = WholeInput(
             least, most, categories, values, unit in facts.looked_up, unit in are_cast, goes_on
         )
+    if gaps := [f"x{unit} is {one.wording}" for unit, one in found.items() if one.values]:
+        listed = "; ".join(gaps[:_MOST_LISTED]) + "; and so on" * (len(gaps) > _MOST_LISTED)
+        recorder.notes[f"This is only about the categories that the model lists: {listed}."] = None
     return found
 
 

@@ -11,7 +11,7 @@ from netproof.claims.logic.boxes import Box, check_inside, on_whole_numbers, who
 from netproof.claims.numbers import number_text, parse_number
 from netproof.claims.statement import Kind
 from netproof.claims.vocabulary import NeedsModel, Vocabulary
-from netproof.claims.whole_inputs import IS_TRUNCATED, stated_for
+from netproof.claims.whole_inputs import IS_TRUNCATED, require_stated
 from netproof.formats.toml import values
 from netproof.formats.toml.values import Table
 from netproof.formats.vnnlib.declarations import MAX_VARIABLES
@@ -89,7 +89,7 @@ class BoxReader:
     def _as_taken(self, box: Box) -> Box:
         for i, taken in self.taken.items():
             with naming(self._name(i)):
-                box[i] = stated_for(taken, box[i])
+                require_stated(taken, box[i])
         return box
 
     def change(self, value: object, box: Box) -> tuple[Box, dict[int, Interval]]:

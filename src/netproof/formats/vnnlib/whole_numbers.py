@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from netproof.claims.logic.boxes import NoWholeNumber, whole_part
 from netproof.claims.statement import StatedRegion, Statement
-from netproof.claims.whole_inputs import stated_for
+from netproof.claims.whole_inputs import require_stated
 from netproof.formats.vnnlib.runs import Arrangement
 from netproof.formats.vnnlib.statements import FALSE
 from netproof.model.errors import InputError, naming
@@ -40,9 +40,11 @@ def _narrowed(
     for i, taken in whole.items():
         with naming(statement.name_in_box(i)):
             try:
-                box[i] = whole_part(stated_for(taken, box[i]))
+                for ends in box[i], anew.get(i, box[i]):
+                    require_stated(taken, ends, is_query=True)
+                box[i] = whole_part(box[i])
                 change[i : i + 1] = map(whole_part, change[i : i + 1])
-                anew |= {i: whole_part(stated_for(taken, anew[i]))} if i in anew else {}
+                anew |= {i: whole_part(anew[i])} if i in anew else {}
             except NoWholeNumber:
                 return None
     return replace(part, box=box, change=change or None, anew=anew)
