@@ -132,3 +132,66 @@ def test_margins_and_ranges_show_only_points_of_the_region():
     found = netproof.ranges(g.model(floats(g, g.x)), on([0, 1], "y0 <= 5", **ball), timeout=2)
     assert not any(x is not None and np.isfinite(float(x)) for x in found.least_seen)
     assert verdicts(netproof.verify(GAPS, on([1, 4], "y0 >= x0 - 0.5"))) == ["violated"] * 2
+
+
+INDEX = model_of(T.INT64, lambda g: g.Gather(LEVELS, g.x))
+COUNT = model_of(T.INT64, lambda g: g.Add(g.Gather(LEVELS, g.Clip(g.x, 0, 3)), floats(g, g.x)))
+
+
+def test_one_radius_moves_all_but_the_categories():
+    with pytest.raises(netproof.InputError, match="none would move"):
+        netproof.verify(INDEX, around(1, 2, "y0 <= 1.5"))
+    for model, claim in (
+        (INDEX, around(1, 2, "y0 <= 1.5", keys=WHOLE)),
+        (CUT, around(1, 2, "y0 <= 1.5", keys=WHOLE)),
+        (COUNT, around(10, 5, "y0 <= 14")),
+    ):
+        assert verdicts(netproof.verify(model, claim)) == ["violated"] * 2
+
+
+def test_a_claim_that_reads_no_output_still_keeps_to_the_table():
+    with pytest.raises(netproof.InputError, match="from 0 to 3"):
+        netproof.verify(INDEX, on([0, 500], "x0^2 <= 100"))
+
+
+def test_any_category_is_every_category():
+    def with_a_cast(g):
+        flags = g.OneHotEncoder(g.x, cats_int64s=[10, 50, 200], **ML)
+        return g.Add(flags, floats(g, g.Cast(g.x, to=T.INT8)))
+
+    with pytest.raises(netproof.InputError, match="too large for its other uses"):
+        netproof.load(model_of(T.INT64, with_a_cast))
+    table = np.arange(200, dtype=np.float32)
+    doubled = model_of(
+        T.UINT8,
+        lambda g: g.Add(
+            g.Gather(table, g.Cast(g.x, to=T.INT64)), floats(g, g.Add(g.x, np.uint8(99)))
+        ),
+    )
+    with pytest.raises(netproof.InputError, match="only a category can be 'any'"):
+        netproof.certify(doubled, [[1]], [1], radius={0: "any"}, tolerance=1e3)
+
+
+def test_no_point_that_is_shown_is_in_a_gap(tmp_path):
+    for keys in {}, calling(tmp_path, SAME):
+        claim = on([1, 3], "(x0 - 1)*(x0 - 3) >= -0.5", keys=keys)
+        assert netproof.verify(GAPS, claim, timeout=1).verdict != "violated"
+    seen = netproof.ranges(GAPS, on([1, 3], "x0*(4 - x0) + 0*y0 <= 9"), timeout=1).greatest_seen
+    assert max(seen) <= 3
+
+
+def test_another_model_would_see_the_fraction_that_is_cut(tmp_path):
+    other = {"other": calling(tmp_path, SAME)["networks"]["V"]}
+    claim = on([0, 3], "abs(y0' - y0) <= 0.1", keys=other)
+    with pytest.raises(netproof.InputError, match="cuts off any fraction"):
+        netproof.verify(CUT, claim)
+    assert netproof.verify(CUT, claim | WHOLE)
+
+
+def test_a_call_may_not_give_named_inputs_in_another_order(tmp_path):
+    g = graph([1, 1], T.FLOAT, z=(T.FLOAT, [1, 1]))
+    model = g.model(g.Sub(g.x, "z"))
+    keys = calling(tmp_path, model) | {"inputs": ["x", "z"]}
+    assert netproof.verify(model, on([[2, 2], [1, 1]], "V(x, z) >= 0.5", keys=keys))
+    with pytest.raises(netproof.InputError, match="keep their order"):
+        netproof.verify(model, on([[2, 2], [1, 1]], "V(z, x) <= 0", keys=keys))

@@ -65,7 +65,7 @@ def test_the_range_is_that_in_which_the_reading_is_right(name, ranges):
     g, y = whole_case(name)
     wholes = g.read(y).whole_inputs
     assert [(whole.least, whole.most) for whole in wholes.values()] == ranges
-    assert wholes[0].is_category == (name not in ("cast", "image"))
+    assert wholes[0].is_category == (name not in ("cast", "image", "clamped"))
     assert wholes[0].values == (-2, 3, 7) * (name == "gaps")
 
 

@@ -13,11 +13,12 @@ from netproof.claims.endings import require_scores
 from netproof.claims.graph import GraphRows
 from netproof.claims.problem import Problem
 from netproof.claims.statement import Statement
+from netproof.claims.syntax import calls_in
 from netproof.formats import specifications
 from netproof.formats.files import require_distinct
 from netproof.formats.models import fitted_to, load_model, model_from, with_tensor
 from netproof.formats.objects.reader import LibraryModel, read_if_object
-from netproof.formats.onnx.labels import labels_of, require_same_order
+from netproof.formats.onnx.labels import labels_of, output_names, require_same_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.toml.draft import Draft, not_linear, read_dictionary
 from netproof.formats.vnnlib.claim import QueryDraft, ReducedQuery
@@ -25,7 +26,7 @@ from netproof.formats.vnnlib.networks import QueryModels, require_names
 from netproof.model import clock
 from netproof.model.certificate import Certificate
 from netproof.model.clock import time_limit
-from netproof.model.errors import InputError, naming
+from netproof.model.errors import InputError, naming, quoted
 from netproof.model.specification import Specification
 from netproof.runtimes.model import Model
 from netproof.runtimes.tflite.runtime import on_runtime
@@ -281,6 +282,12 @@ def models_for(draft: Draft, model: Model, runtime: str | None = None) -> tuple[
             require_scores(each, stated.scores)
             require_same_order(observed or stated.names.inputs, stated.names.outputs, each)
         called = [_called(name, source, stated.scores) for name, source in stated.networks.items()]
+        by_name = dict(zip(stated.networks, called, strict=True))
+        for term in (*stated.terms, *stated.definitions.values()) if called else ():
+            for name, operands in calls_in(term.tree):
+                with naming(f"{term.key}: {quoted(term.text)}"):
+                    words = [each.rstrip("'") if isinstance(each, str) else "" for each in operands]
+                    require_same_order(words, (), by_name[name])
     return on_runtime((*models, *called), runtime)
 
 
@@ -306,5 +313,5 @@ def _other(statement: Statement, model: Model) -> list[Model]:
             if len({(one.categories, one.values) if one else ((), ()) for one in taken}) > 1:
                 raise InputError(f"the two models list the categories of input {i} differently")
         own = labels_of(model)
-        require_same_order(own.columns or own.inputs or (), own.classes or (), other)
+        require_same_order(own.columns or own.inputs or (), output_names(model), other)
     return [other]

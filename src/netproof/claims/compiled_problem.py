@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -229,13 +230,16 @@ class CompiledProblem(Problem):
             for run in runs
         )
 
-    def _places_of_inputs(self) -> Iterator[tuple[int, int]]:
-        is_plain = self.model.whole_inputs and not self.graph.statement.networks
-        for run in self._inputs_of_runs() if is_plain else ():
-            for i, form in enumerate(run):
-                (key, factor), *others = form.items() or [(CONSTANT, 0)]
-                if key is not None and key >= 0 and factor == 1 and not others:
-                    yield key, i
+    @cached_property
+    def listed_values(self) -> dict[int, tuple[int, ...]]:
+        """In either run, a category is an input of the graph. A loop has none with gaps."""
+        taken = {} if self.is_loop else self.model.whole_inputs
+        return {
+            keys[0]: one.values
+            for i, one in taken.items()
+            for run in (self.graph.states if one.values else ())
+            if len(keys := keys_of([run[self.names.input(i)]])) == 1
+        }
 
     def _inputs_of_runs(self) -> Iterator[list[Linear]]:
         for node in self.graph.nodes:

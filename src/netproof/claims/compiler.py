@@ -202,7 +202,7 @@ class _Compilation:
 
         def scope(run: int) -> Scope:
             def outputs(_: Scope) -> list[Linear]:
-                self._require_whole(model, points[run], "change" if run else "bounds")
+                require()
                 y = twins()[run] if has_twins else program.run(model, points[run], self._outputs)
                 return self._endings.note_run(model, run, y)
 
@@ -211,6 +211,11 @@ class _Compilation:
                 return {count + symbol.number: ONE} if is_unknown else points[run][symbol.number]
 
             model = other * run
+            require = partial(
+                self._require_whole, model, points[run], "change" if run else "bounds"
+            )
+            if not self._statement.is_query:  # of which an empty one needs no run at all
+                require()
             probability = partial(self._endings.probability, model)
             return Scope(self._shared, given, outputs, probability)
 

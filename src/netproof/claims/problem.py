@@ -6,6 +6,7 @@ It says what a certificate has to prove, and how to confirm a point. Every comma
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 from netproof.claims import objections
@@ -213,14 +214,14 @@ class Problem:
     def past_gaps(self, x: Point) -> Point:
         """With each category that is in a gap between the model's values moved to the one below."""
         moved = list(x)
-        for place, i in self._places_of_inputs():
-            if (taken := self.model.whole_inputs.get(i)) and taken.values:
-                moved[place] = Fraction(max((v for v in taken.values if v <= x[place]), default=0))
+        for place, values in self.listed_values.items():
+            moved[place] = Fraction(max((v for v in values if v <= x[place]), default=0))
         return tuple(moved)
 
-    def _places_of_inputs(self) -> Iterator[tuple[int, int]]:
-        """Each input of the network that is one of the model's whole inputs, and which."""
-        return ((i, i) for i in self.model.whole_inputs)
+    @cached_property
+    def listed_values(self) -> dict[int, tuple[int, ...]]:
+        """Of each input of the network that is a category with gaps."""
+        return {i: taken.values for i, taken in self.model.whole_inputs.items() if taken.values}
 
     def violation(self, candidate: Candidate, arithmetic: Arithmetic) -> Violation | None:
         """A float32 query is about binary32 inputs, so there the point is rounded first."""

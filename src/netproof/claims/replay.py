@@ -55,6 +55,8 @@ def violation(
     is_rounded = arithmetic is Arithmetic.FLOAT32
     if (is_rounded and problem.float32_refusal) or not is_exactly_in(region, x):
         return None
+    if any(x[place] not in values for place, values in problem.listed_values.items()):
+        return None
     if orders := problem.orders:
         found = _through_endings(problem, orders, region, x, is_rounded)
         if found or not is_rounded:

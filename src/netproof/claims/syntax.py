@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 from netproof.model.errors import InputError, quoted
 
@@ -38,6 +38,15 @@ def parse(text: str) -> Tree:
 
 def is_number(word: str) -> bool:
     return word[0] in "0123456789."
+
+
+def calls_in(tree: Tree) -> Iterator[tuple[str, Sequence[Tree]]]:
+    """The name of each network that it calls, with the operands."""
+    for part in (waiting := [tree]):  # the list grows
+        if not isinstance(part, str):
+            waiting += part[1:]
+            if call := call_of(str(part[0])):
+                yield call[0], part[1:]
 
 
 def call_of(operator: str) -> tuple[str, int | None] | None:

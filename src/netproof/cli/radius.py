@@ -108,7 +108,7 @@ def _print_radius(found: "Radius") -> None:
         if found.proved < 0:
             say("It is negative: the claim is proved only on regions that much narrower.")
         if found.at_limit:
-            say("That fills the domain or reaches the limit, so nothing wider was tried.")
+            say("That reaches the limit, or fills the domain or an input's range.")
     undecided = [r for r, attempt in found.attempts.items() if attempt.verdict == "unknown"]
     if undecided:
         reasons = (result.reason for result in found.attempts[min(undecided)].results.values())

@@ -198,6 +198,9 @@ class Movement:
         return found
 
     def require_readable(self, least: Point, greatest: Point, radius: Fraction) -> None:
+        for i in self.free:
+            if i in self.kinds.known and any(self.kinds.known[i].goes_on):
+                raise InputError(f"not every value of {quoted(self.kinds.columns[i])} is read")
         for i, reach in self.reaches(radius):
             low, high = least[i] - reach, greatest[i] + reach
             if self.domain:

@@ -87,6 +87,8 @@ class Incumbents:
     def look(self, region: int, points: Floats) -> None:
         claim, rows = self._claims[region], self._rows[region]
         points = into_sets(claim, points.T).T
+        for i, listed in self._problem.listed_values.items():
+            points[:, i] = np.take(listed, np.searchsorted(listed, points[:, i], "right") - 1)
         runs = [rows.values(points)] if Arithmetic.REAL in claim.arithmetics else []
         if claim.is_rounded:
             outputs = run_reference(claim.network, points.astype(np.float32))

@@ -47,10 +47,16 @@ def require_same_order(inputs: Sequence[str], outputs: Sequence[str], model: Mod
     if not (inputs or outputs):
         return
     labels = labels_of(model)
-    is_one_each = len(model.tensors) == model.outputs and model.tensor is None and not model.head
-    classes = labels.classes if len(labels.classes or ()) == model.outputs else None
     require_same_places(inputs, labels.columns or labels.inputs, "the model's inputs")
-    require_same_places(outputs, classes or model.tensors * is_one_each, "the model's outputs")
+    require_same_places(outputs, output_names(model), "the model's outputs")
+
+
+def output_names(model: Model) -> tuple[str, ...]:
+    """Its classes, or else its tensors if each is one number."""
+    if len(classes := labels_of(model).classes or ()) == model.outputs:
+        return classes
+    is_one_each = len(model.tensors) == model.outputs and model.tensor is None and not model.head
+    return model.tensors * is_one_each
 
 
 def _names(stated: dict[str, str], key: str) -> tuple[str, ...] | None:

@@ -50,12 +50,17 @@ def whole_inputs(
         values = tuple(int(v) for v in facts.values.get(unit, ()) if least <= v <= most)
         if unit in facts.values and not values:
             raise InputError(f"the encoders of x{unit} have no category in common")
+        if values and any(goes_on):
+            raise InputError(f"x{unit} has categories that are too large for its other uses")
         if categories := facts.categories.get(unit, ()):
             least, most, goes_on = 0, len(categories) - 1, (False, False)
         least, most = (values[0], values[-1]) if values else (least, most)
-        found[unit] = WholeInput(
-            least, most, categories, values, unit in facts.looked_up, unit in are_cast, goes_on
+        # A number that is clamped on its way to a table, such as a count, is no category.
+        is_index, is_cast = unit in facts.table_ends and not any(goes_on), unit in are_cast
+        is_category = bool(
+            unit in facts.looked_up and (is_index or is_cast or categories or values)
         )
+        found[unit] = WholeInput(least, most, categories, values, is_category, is_cast, goes_on)
     if gaps := [f"x{unit} is {one.wording}" for unit, one in found.items() if one.values]:
         listed = "; ".join(gaps[:_MOST_LISTED]) + "; and so on" * (len(gaps) > _MOST_LISTED)
         recorder.notes[f"This is only about the categories that the model lists: {listed}."] = None

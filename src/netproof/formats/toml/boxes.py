@@ -1,7 +1,7 @@
 """What a TOML claim says of each input: bounds, a point with a ball, and a second run's change."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fractions import Fraction
@@ -34,11 +34,12 @@ class BoxReader:
     count: int | None
     integers: tuple[int, ...]
     taken: Mapping[int, WholeInput]  # by the model
-    truncated: Collection[int]  # floats that the model cuts to an index
+    unlisted: Mapping[int, WholeInput]  # those of them that are not listed under `integers`
     domain: Box | None = None
     _groups: dict[str, tuple[int, ...]] = field(init=False)
 
     def __post_init__(self) -> None:
+        self.truncated = {i for i, taken in self.unlisted.items() if taken.is_cast}
         self._groups = dict(() if self.state else self.names.groups)
         self._grouped = {i for group in self._groups.values() for i in group}
         self._categories = dict(() if self.state else self.names.categories)
@@ -134,8 +135,13 @@ class BoxReader:
         """One for all inputs leaves categories as they are."""
         if not isinstance(value, dict | list):
             radius = values.number(value)
-            stay = {*self._unbounded, *(i for i, taken in self.taken.items() if taken.is_category)}
-            stay -= {*self.truncated} - {*self._unbounded}
+            indices = {i for i, taken in self.unlisted.items() if taken.is_category}
+            stay = {*self._unbounded, *(indices - self.truncated)}
+            if radius and len(stay) == count:
+                raise InputError(
+                    "every input is a category, so none would move; to move an index by steps, "
+                    "list it under `integers`"
+                )
             radii = [Fraction(0) if i in stay else radius for i in range(count)]
         else:
             self._require_numbers(value if isinstance(value, dict) else (), "leave {} out")
@@ -201,6 +207,8 @@ class BoxReader:
         if entry is not _point and is_one_pair(value):
             named = {i: self._unbounded[i] for i in (*self._grouped, *self._categories)}
             ends, own = entry(value), named if exempt is None else exempt
+            if exempt is None and len(own) == self.count and ends != _FLAG:
+                raise InputError("every input is a category, so give them by name, or none at all")
             return [own.get(i, ends) for i in range(self.count or 1)]
         listed = values.entries(
             value, self.count or 1, "state variables" if self.state else "inputs"

@@ -11,7 +11,7 @@ from netproof.formats.toml.boxes import as_name
 from netproof.formats.toml.values import Table
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.specification import Names
-from netproof.runtimes.model import Model
+from netproof.runtimes.model import Model, WholeInput
 
 
 def read_discrete(
@@ -45,15 +45,20 @@ def read_discrete(
     return names, sorted(whole | {Symbol(Kind.INPUT, i) for _, g in names.groups for i in g})
 
 
-def truncated_inputs(document: Table, words: Vocabulary, model: Model | None) -> set[int]:
-    """The floats that the model cuts to an index, and that the claim does not say are whole."""
-    cast = {i for i, taken in model.whole_inputs.items() if taken.is_cast} if model else set()
-    listed = _symbols(document.get("integers", []), words, (Kind.INPUT,)) if cast else []
-    return cast - {i for _, i in listed}
+def unlisted_inputs(
+    document: Table, words: Vocabulary, model: Model | None
+) -> dict[int, WholeInput]:
+    """The model's whole inputs that the claim does not list under `integers`."""
+    if not (model and model.whole_inputs):
+        return {}
+    listed = {i for _, i in _symbols(document.get("integers", []), words, (Kind.INPUT,))}
+    return {i: taken for i, taken in model.whole_inputs.items() if i not in listed}
 
 
 def require_unread(statement: Statement, truncated: Collection[int]) -> None:
-    """A claim about whole values covers the fractions between them only if no term sees those."""
+    """A claim about whole values covers the fractions between them only if nothing sees those."""
+    for i in truncated if statement.other else ():
+        raise InputError(f"other: {statement.names.input(i)}: {IS_TRUNCATED}")
     for term in (*statement.terms, *statement.definitions.values()) if truncated else ():
         for word, ((kind, i), _) in term.uses.items():
             if kind is Kind.INPUT and i in truncated:

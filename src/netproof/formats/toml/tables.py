@@ -21,7 +21,7 @@ from netproof.claims.statement import (
 from netproof.claims.vocabulary import NeedsModel, Vocabulary
 from netproof.formats.toml import values
 from netproof.formats.toml.boxes import BoxReader, is_one_pair, ordered
-from netproof.formats.toml.discrete import read_discrete, require_unread, truncated_inputs
+from netproof.formats.toml.discrete import read_discrete, require_unread, unlisted_inputs
 from netproof.formats.toml.values import Table
 from netproof.formats.vnnlib.declarations import MAX_VARIABLES
 from netproof.model.clock import notice_time
@@ -141,8 +141,8 @@ class _Reader:
         count, taken = len(self._state) or self.inputs, model.whole_inputs if model else {}
         if integers and not count:
             raise NeedsModel("there is no model to take the sizes from; state inputs and outputs")
-        cut = truncated_inputs(document, words, model)
-        self._boxes = boxes = BoxReader(words, self.names, self._state, count, integers, taken, cut)
+        wholes = integers, taken, unlisted_inputs(document, words, model)
+        self._boxes = boxes = BoxReader(words, self.names, self._state, count, *wholes)
         with naming("domain"):
             boxes.domain = boxes.bounds(document["domain"]) if "domain" in document else None
         self._margin, parts = _margin_of(document), []
@@ -162,7 +162,7 @@ class _Reader:
             domain=boxes.domain,
             integers=integers,
         )
-        require_unread(statement, cut)
+        require_unread(statement, boxes.truncated)
         return statement
 
     def _count_observed(self, loop: Table) -> None:
