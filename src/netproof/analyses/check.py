@@ -87,5 +87,5 @@ def _hint(problem: Problem, proof: Certificate) -> str:
     """An integer model's digest includes the rules of the runtimes that are covered."""
     if not problem.has_integer_model:
         return ""
-    is_own = problem.reduction_for(proof)[0].network.digest == proof.network_digest
+    is_own = problem.has_network_of(proof)
     return "" if is_own else "; --runtime must be the one that it was made with, or absent if none"

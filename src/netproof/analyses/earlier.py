@@ -10,12 +10,8 @@ def as_certified(
     problem: Problem, specification: SpecificationSource, proof: Certificate
 ) -> Problem:
     """The problem on the earlier reading of its model, if the certificate is about that."""
-    if not problem.network.is_quantised or _is_about(problem, proof):
+    if not problem.network.is_quantised or problem.has_network_of(proof):
         return problem
     model = earlier_reading(problem.model)
     earlier = load_problem(model, specification) if model else problem
-    return earlier if _is_about(earlier, proof) else problem
-
-
-def _is_about(problem: Problem, proof: Certificate) -> bool:
-    return problem.reduction_for(proof)[0].network.digest == proof.network_digest
+    return earlier if earlier.has_network_of(proof) else problem

@@ -1,6 +1,6 @@
 """Every job takes its model, specification and certificate as paths or as loaded objects."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from os import PathLike
@@ -15,10 +15,11 @@ from netproof.claims.problem import Problem
 from netproof.claims.statement import Statement
 from netproof.claims.syntax import calls_in
 from netproof.formats import specifications
+from netproof.formats.data.names import require_same_places
 from netproof.formats.files import require_distinct
 from netproof.formats.models import fitted_to, load_model, model_from, with_tensor
 from netproof.formats.objects.reader import LibraryModel, read_if_object
-from netproof.formats.onnx.labels import labels_of, output_names, require_same_order
+from netproof.formats.onnx.labels import labels_of, require_same_order
 from netproof.formats.onnx.outputs import choice_hint
 from netproof.formats.toml.draft import Draft, not_linear, read_dictionary
 from netproof.formats.vnnlib.claim import QueryDraft, ReducedQuery
@@ -282,12 +283,8 @@ def models_for(draft: Draft, model: Model, runtime: str | None = None) -> tuple[
             require_scores(each, stated.scores)
             require_same_order(observed or stated.names.inputs, stated.names.outputs, each)
         called = [_called(name, source, stated.scores) for name, source in stated.networks.items()]
-        by_name = dict(zip(stated.networks, called, strict=True))
-        for term in (*stated.terms, *stated.definitions.values()) if called else ():
-            for name, operands in calls_in(term.tree):
-                with naming(f"{term.key}: {quoted(term.text)}"):
-                    words = [each.rstrip("'") if isinstance(each, str) else "" for each in operands]
-                    require_same_order(words, (), by_name[name])
+        if called:
+            _require_calls_in_order(stated, called)
     return on_runtime((*models, *called), runtime)
 
 
@@ -295,6 +292,17 @@ def _called(name: str, source: Path | Model, scores: bool | None) -> Model:
     with naming(f"networks.{name}"):
         require_scores(model := load(source), scores)
         return model
+
+
+def _require_calls_in_order(statement: Statement, called: Sequence[Model]) -> None:
+    """An operand that has the name of one of the network's inputs must be in that one's place."""
+    labels = dict(zip(statement.networks, map(labels_of, called), strict=True))
+    for term in *statement.terms, *statement.definitions.values():
+        for name, operands in calls_in(term.tree):
+            words = [each.rstrip("'") if isinstance(each, str) else "" for each in operands]
+            known = labels[name].columns or labels[name].inputs
+            with naming(f"{term.key}: {quoted(term.text)}"):
+                require_same_places(words, known, "the model's inputs")
 
 
 def _other(statement: Statement, model: Model) -> list[Model]:
@@ -313,5 +321,5 @@ def _other(statement: Statement, model: Model) -> list[Model]:
             if len({(one.categories, one.values) if one else ((), ()) for one in taken}) > 1:
                 raise InputError(f"the two models list the categories of input {i} differently")
         own = labels_of(model)
-        require_same_order(own.columns or own.inputs or (), output_names(model), other)
+        require_same_order(own.columns or own.inputs or (), own.of_outputs(model), other)
     return [other]

@@ -18,7 +18,7 @@ from netproof.model.errors import InputError, naming
 from netproof.model.exact import enclose
 from netproof.model.specification import Point, Region, Specification
 from netproof.model.verdict import Verdict
-from netproof.runtimes.model import Evaluation, Model, WholeInput
+from netproof.runtimes.model import Evaluation, Model
 from netproof.search.inner_points import inner_points
 from netproof.search.options import Deadline, Options
 
@@ -166,15 +166,11 @@ def _rooms(claim: Specification, domain: Box | None, model: Model) -> Iterator[F
                 f"the model cuts any fraction off {claim.naming.input(i)}, so a radius would say "
                 "nothing of it; `certify` leaves such an input alone"
             )
-        for region in () if _stays(taken) else claim.regions:
+        for region in () if taken.is_listed else claim.regions:
             if taken.goes_on[0] and not (domain and domain[i][0] >= taken.least):
                 yield region.lower[i] - taken.least
             if taken.goes_on[1] and not (domain and domain[i][1] <= taken.most):
                 yield taken.most - region.upper[i]
-
-
-def _stays(taken: WholeInput) -> bool:
-    return bool(taken.categories or taken.values)
 
 
 def _depth(claim: Specification) -> Fraction:
@@ -208,7 +204,7 @@ def _by_whole_steps(box: Box, region: Region, model: Model) -> Box:
         if taken:
             low, high = taken.stopped(low, high)
         box[i] = Fraction(min(ceil(low), floor(high))), Fraction(floor(high))
-        if i in stay or (taken and _stays(taken)):
+        if i in stay or (taken and taken.is_listed):
             box[i] = region.lower[i], region.upper[i]
     return box
 

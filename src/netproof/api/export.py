@@ -94,9 +94,8 @@ def export(
     exported = Exported((path, header), name, verified, loaded.network.is_quantised)
     regions = problem.specification if problem and exported.has_regions else None
     remarks = list(remarks_on(loaded, verified, *origins))
-    listed = {i: taken.values for i, taken in loaded.whole_inputs.items() if taken.values}
     names = problem.names if problem else NUMBERED
-    files = to_c(loaded.network, path, remarks, regions, names, listed)
+    files = to_c(loaded.network, path, remarks, regions, names, loaded.listed_values)
     write_atomically(path, files.source.encode())
     write_atomically(header, files.header.encode())
     return exported

@@ -233,11 +233,11 @@ class CompiledProblem(Problem):
     @cached_property
     def listed_values(self) -> dict[int, tuple[int, ...]]:
         """In either run, a category is an input of the graph. A loop has none with gaps."""
-        taken = {} if self.is_loop else self.model.whole_inputs
+        listed = {} if self.is_loop else self.model.listed_values
         return {
-            keys[0]: one.values
-            for i, one in taken.items()
-            for run in (self.graph.states if one.values else ())
+            keys[0]: values
+            for i, values in listed.items()
+            for run in self.graph.states
             if len(keys := keys_of([run[self.names.input(i)]])) == 1
         }
 

@@ -211,8 +211,8 @@ class _Compilation:
                 return {count + symbol.number: ONE} if is_unknown else points[run][symbol.number]
 
             model = other * run
-            require = partial(
-                self._require_whole, model, points[run], "change" if run else "bounds"
+            require = cache(
+                partial(self._require_whole, model, points[run], "change" if run else "bounds")
             )
             if not self._statement.is_query:  # of which an empty one needs no run at all
                 require()

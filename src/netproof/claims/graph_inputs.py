@@ -12,7 +12,7 @@ from typing import NamedTuple
 from netproof.claims.facts import Facts
 from netproof.claims.logic.boxes import Box
 from netproof.claims.logic.linear import ONE, ZERO, Linear
-from netproof.claims.program import Node
+from netproof.claims.program import Node, only_key
 from netproof.claims.statement import StatedRegion, Statement
 from netproof.model.specification import Row
 
@@ -31,6 +31,7 @@ class GraphInputs:
         self._anew = {i for part in parts for i in part.anew}
         moved = {i for part in parts for i, ends in enumerate(part.change or ()) if any(ends)}
         self._keys = {i: key for key, i in enumerate(sorted(moved | self._anew), self._own)}
+        self._taken_anew = {self._keys[i]: i for i in self._anew}
 
     def change_of(self, i: int) -> Linear:
         if i not in self._keys:
@@ -39,11 +40,9 @@ class GraphInputs:
 
     def own_input(self, form: Linear) -> int | None:
         """The model's input that the form is, in either run, if it is nothing more."""
-        places = {key: i for i, key in self._keys.items() if i in self._anew}
-        key = next(iter(form)) if list(form.values()) == [ONE] else None
-        if key is None or self._statement.loop:
+        if (key := only_key(form)) is None or self._statement.loop:
             return None
-        return key if 0 <= key < self._own else places.get(key)
+        return key if 0 <= key < self._own else self._taken_anew.get(key)
 
     def facts(self, nodes: Sequence[Node]) -> Facts:
         loop = self._statement.loop

@@ -6,7 +6,6 @@ It says what a certificate has to prove, and how to confirm a point. Every comma
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, Self
 
 from netproof.claims import objections
@@ -169,6 +168,9 @@ class Problem:
         why = _ON_SCORES.format(self.orders.runs[0].ending.name) if self.orders else ""
         return reduced, {name: why for name in Arithmetic if name not in implies}
 
+    def has_network_of(self, certificate: Certificate) -> bool:
+        return self.reduction_for(certificate)[0].network.digest == certificate.network_digest
+
     def apart(self) -> "Problem | None":
         """The same claim with its two models side by side, if this has them as twins."""
         return None
@@ -218,10 +220,10 @@ class Problem:
             moved[place] = Fraction(max((v for v in values if v <= x[place]), default=0))
         return tuple(moved)
 
-    @cached_property
+    @property
     def listed_values(self) -> dict[int, tuple[int, ...]]:
         """Of each input of the network that is a category with gaps."""
-        return {i: taken.values for i, taken in self.model.whole_inputs.items() if taken.values}
+        return self.model.listed_values
 
     def violation(self, candidate: Candidate, arithmetic: Arithmetic) -> Violation | None:
         """A float32 query is about binary32 inputs, so there the point is rounded first."""

@@ -59,7 +59,7 @@ def _odd_part(number: int) -> int:
     return number // (number & -number or 1)
 
 
-def _only_key(form: Linear) -> int | None:
+def only_key(form: Linear) -> int | None:
     """The key, if the form is just that one value."""
     return next(iter(form)) if list(form.values()) == [ONE] else None
 
@@ -130,10 +130,10 @@ class Program:
 
     def _singles(self, forms: Sequence[Linear]) -> tuple[Linear, ...]:
         """Each is computed whole, so that it is rounded only once on entering the model."""
-        return tuple(self.curve("identity", f) if _only_key(f) is None else f for f in forms)
+        return tuple(self.curve("identity", f) if only_key(f) is None else f for f in forms)
 
     def _factor(self, form: Linear) -> Linear:
-        node = self.node_of(_only_key(form))
+        node = self.node_of(only_key(form))
         return form if node and node.kind in (STATE, "factor") else self.curve("factor", form)
 
     def _node(

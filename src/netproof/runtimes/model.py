@@ -60,9 +60,14 @@ class WholeInput(NamedTuple):
             high if self.goes_on[1] else min(high, Fraction(self.most)),
         )
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether it has only the categories of a list, by name or by number."""
+        return bool(self.categories or self.values)
+
     def takes(self, value: Fraction | int) -> bool:
-        is_listed = not self.values or value in self.values
-        return value.denominator == 1 and self.least <= value <= self.most and is_listed
+        is_in_gap = bool(self.values) and value not in self.values
+        return value.denominator == 1 and self.least <= value <= self.most and not is_in_gap
 
     @property
     def wording(self) -> str:
@@ -72,6 +77,12 @@ class WholeInput(NamedTuple):
         if listed:
             return f"one of {', '.join(listed[:_MOST_LISTED])}" + f" and {more} more" * (more > 0)
         return f"a whole number from {self.least} to {self.most}"
+
+
+def move_past_gaps(points: Numbers, listed: Mapping[int, tuple[int, ...]]) -> None:
+    """In place, each input of the points [n, inputs] that is in a gap goes to the value below."""
+    for i, values in listed.items():
+        points[:, i] = np.take(values, np.searchsorted(values, points[:, i], "right") - 1)
 
 
 class Runtime(ABC):
@@ -168,6 +179,11 @@ class Model:
         ends = [(whole.least, whole.most) for whole in self.whole_inputs.values()]
         return list(self.whole_inputs), np.array(ends, np.float64).reshape(-1, 2).T
 
+    @cached_property
+    def listed_values(self) -> dict[int, tuple[int, ...]]:
+        """Of each input whose categories have gaps."""
+        return {i: whole.values for i, whole in self.whole_inputs.items() if whole.values}
+
     def nearest_taken(self, points: Points) -> Points:
         """The points [n, inputs], moved to where each whole input has a value that it takes. A
         number in a gap moves down, where the network gives the same."""
@@ -175,10 +191,7 @@ class Model:
             return points
         (places, ends), moved = self._whole_ranges, points.copy()
         moved[:, places] = np.rint(np.nan_to_num(moved[:, places])).clip(*ends)
-        for i, whole in self.whole_inputs.items():
-            if whole.values:
-                values = np.array(whole.values)
-                moved[:, i] = values[np.searchsorted(values, moved[:, i], "right") - 1]
+        move_past_gaps(moved, self.listed_values)
         return moved
 
     def run(self, inputs: Singles, how: Evaluation) -> Singles:

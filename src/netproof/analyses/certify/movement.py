@@ -116,7 +116,7 @@ def _numeric(name: Column, kinds: ColumnKinds) -> int:
     """Categories that are numbered without gaps may move by steps, if the user names them."""
     place = kinds.places(name, "to move")[0]
     whole = kinds.known.get(place)
-    is_numbered = whole and whole.is_category and not (whole.categories or whole.values)
+    is_numbered = whole and whole.is_category and not whole.is_listed
     if (owner := kinds.categorical.get(place)) and (owner in kinds.groups or not is_numbered):
         raise InputError(
             f"{quoted(owner)} has categories, between which there is no distance; leave it out, "

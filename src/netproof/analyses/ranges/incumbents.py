@@ -20,7 +20,7 @@ from netproof.model.evidence import Candidate
 from netproof.model.maps import Floats
 from netproof.model.specification import Point
 from netproof.model.verdict import Arithmetic
-from netproof.runtimes.model import Evaluation
+from netproof.runtimes.model import Evaluation, move_past_gaps
 from netproof.search.attack import RowAttack
 from netproof.search.candidates import scatter
 from netproof.search.inner_points import point_within
@@ -87,8 +87,7 @@ class Incumbents:
     def look(self, region: int, points: Floats) -> None:
         claim, rows = self._claims[region], self._rows[region]
         points = into_sets(claim, points.T).T
-        for i, listed in self._problem.listed_values.items():
-            points[:, i] = np.take(listed, np.searchsorted(listed, points[:, i], "right") - 1)
+        move_past_gaps(points, self._problem.listed_values)
         runs = [rows.values(points)] if Arithmetic.REAL in claim.arithmetics else []
         if claim.is_rounded:
             outputs = run_reference(claim.network, points.astype(np.float32))

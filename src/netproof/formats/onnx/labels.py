@@ -24,6 +24,15 @@ class Labels(NamedTuple):
     classes: tuple[str, ...] | None = None
     inputs: tuple[str, ...] | None = None  # the graph's own, if each is one number
 
+    def of_outputs(self, model: Model) -> tuple[str, ...]:
+        """The classes, or else the model's tensors if each is one number."""
+        if self.classes and len(self.classes) == model.outputs:
+            return self.classes
+        is_one_each = (
+            len(model.tensors) == model.outputs and model.tensor is None and not model.head
+        )
+        return model.tensors * is_one_each
+
 
 def labels_of(loaded: Model) -> Labels:
     if isinstance(runtime := loaded.runtime, TfLiteRuntime):
@@ -48,15 +57,7 @@ def require_same_order(inputs: Sequence[str], outputs: Sequence[str], model: Mod
         return
     labels = labels_of(model)
     require_same_places(inputs, labels.columns or labels.inputs, "the model's inputs")
-    require_same_places(outputs, output_names(model), "the model's outputs")
-
-
-def output_names(model: Model) -> tuple[str, ...]:
-    """Its classes, or else its tensors if each is one number."""
-    if len(classes := labels_of(model).classes or ()) == model.outputs:
-        return classes
-    is_one_each = len(model.tensors) == model.outputs and model.tensor is None and not model.head
-    return model.tensors * is_one_each
+    require_same_places(outputs, labels.of_outputs(model), "the model's outputs")
 
 
 def _names(stated: dict[str, str], key: str) -> tuple[str, ...] | None:

@@ -44,11 +44,11 @@ class BoxReader:
         self._grouped = {i for group in self._groups.values() for i in group}
         self._categories = dict(() if self.state else self.names.categories)
         self._unbounded = dict.fromkeys(self._grouped, _FLAG)  # the inputs that need no bounds
-        named = (i for i, taken in self.taken.items() if taken.categories or taken.values)
+        named = (i for i, taken in self.taken.items() if taken.is_listed)
         self._unbounded |= {i: self._taken_range(i) for i in named}
 
     def bounds(self, value: object) -> Box:
-        return self._whole(self._as_taken(self._box(value, values.interval, self._unbounded.get)))
+        return self._as_taken(self._box(value, values.interval, self._unbounded.get))
 
     def region(self, table: Table) -> tuple[Box, Ball | None]:
         if {"bounds", "point", "radius", "norm"} <= table.keys():
@@ -85,13 +85,13 @@ class BoxReader:
             return self._whole(box), _ball(table, centre, radii)
 
     def _point(self, value: object) -> Box:
-        return self._whole(self._as_taken(self._box(value, _point)))
+        return self._as_taken(self._box(value, _point))
 
     def _as_taken(self, box: Box) -> Box:
         for i, taken in self.taken.items():
             with naming(self._name(i)):
                 require_stated(taken, box[i])
-        return box
+        return self._whole(box)
 
     def change(self, value: object, box: Box) -> tuple[Box, dict[int, Interval]]:
         """Bounds on the change of each input, and on the new value of those that take "any"."""
