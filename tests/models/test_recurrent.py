@@ -23,7 +23,7 @@ from netproof.model.forward import outputs_of
 from netproof.model.verdict import Arithmetic
 from netproof.runtimes.model import FLOAT64_REFUSAL, Evaluation
 from netproof.search.cellwise import bounds
-from netproof.search.portfolio import windows_for
+from netproof.search.cellwise.windows import windows_for
 
 BOTH_WAYS = {"direction": "bidirectional"}
 SHARED = {

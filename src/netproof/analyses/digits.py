@@ -79,7 +79,7 @@ def short_point(
 ) -> Point:
     """A point of a region, in the fewest digits at which the slack is still at most that given."""
     region = problem.specification.regions[number].with_slacks()
-    if region.measured is not None:  # its rows do not give the slack
+    if region.measured is not None or problem.continuous:  # its rows do not give the slack
         return point
     cases = tuple(
         tuple(

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from netproof.claims.compiled_problem import compile_problem
+from netproof.claims.compiled_problem import CompiledProblem, compile_problem
 from netproof.claims.compiler import linear_specification
 from netproof.claims.endings import require_scores
 from netproof.claims.graph import GraphRows
@@ -253,12 +253,20 @@ def bound(draft: Draft, models: tuple[Model, ...], timeout: float | None = None)
             else:
                 from netproof.search.probes import require_sense
 
-                problem = compiled = compile_problem(statement, models)
+                problem = compiled = _compiled(statement, models)
                 require_sense(compiled.graph, compiled.specification)
     except TimeoutError:
         nothing = Problem.of(model, Specification(model.inputs, model.outputs, ()))
         problem = replace(nothing, models=models)
     return replace(problem, seconds_spent=clock.now() - began)
+
+
+def _compiled(statement: Statement, models: Sequence[Model]) -> CompiledProblem:
+    if not statement.is_continuous:
+        return compile_problem(statement, models)
+    from netproof.claims.continuous.problem import continuous_problem
+
+    return continuous_problem(statement, models)
 
 
 def models_for(draft: Draft, model: Model, runtime: str | None = None) -> tuple[Model, ...]:

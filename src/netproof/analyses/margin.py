@@ -65,6 +65,10 @@ def margin(
     if arithmetic is Arithmetic.FLOAT32 and problem.float32_refusal:
         name = ArithmeticWords.of(problem.models).name(arithmetic)
         raise InputError(f"there is no {name} margin: {problem.float32_refusal}")
+    if loop := problem.continuous:
+        from netproof.analyses.continuous.margin import continuous_margin
+
+        return continuous_margin(loop, judge, arithmetic, options, enough)
     if not (cases := list(problem.specification.cases)) or not all(map(_measured, cases)):
         raise InputError("a margin needs a condition on the outputs in every unsafe case")
     try:

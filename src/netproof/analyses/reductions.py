@@ -133,7 +133,7 @@ def search_forever(
             if problem.replay(own := candidate._replace(unrolling=(horizon, True)), name):
                 broken[name] = own
             else:
-                gaps[name] = _no_return(problem, escape := escape or candidate.x, horizon)
+                gaps[name] = no_return(problem, escape := escape or candidate.x, horizon)
         left = [a for a in problem.decidable(wanted) if a not in broken and a not in best.proved]
         if not left or not deadline.left or found.interrupted:
             break
@@ -159,7 +159,7 @@ def _inductions(problem: Problem, deadline: Deadline) -> Iterator[tuple[int, Pro
             yield horizon, step
 
 
-def _no_return(problem: Problem, escape: Point, horizon: int) -> Gap:
+def no_return(problem: Problem, escape: Point, horizon: int) -> Gap:
     loop = problem.graph and problem.graph.statement.loop
     start = zip(loop.state if loop else (), escape, strict=False)
     return Gap(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from netproof.analyses.digits import as_judged, rounded, short_counterexample
+from netproof.analyses.digits import as_judged, exact_text, rounded, short_counterexample
 from netproof.claims.evaluation import GraphValues, evaluation_named, values_at
 from netproof.claims.graph import EVENTUALLY, NOT_FINITE, ClaimGraph, State, ViolatedCondition
 from netproof.claims.logic.linear import Linear
@@ -35,13 +35,24 @@ class Trace(Counterexample):
     blamed: tuple[str, ...]  # the values that the condition names
     columns: tuple[str, ...]  # those of `run` and of `categories` that a table shows
     categories: tuple[Mapping[str, str], ...] = ()  # beside `run`, of each group and column of text
+    times: tuple[Fraction, ...] = ()  # beside `run`, in continuous time
+
+    @property
+    def moment(self) -> str:
+        """The last of a loop's run, such as "step 3" or "time 0.25"."""
+        return f"time {exact_text(self.times[-1])}" if self.times else f"step {len(self.run) - 1:,}"
 
     @property
     def failure(self) -> str:
         """To follow `wording`."""
         if _is_eventual(self.condition):
-            return f"is true at no step from 0 to {len(self.run) - 1:,}"
-        return "is false" + f" at step {len(self.run) - 1:,}" * self.is_loop
+            until = (
+                f"sample up to {self.moment}"
+                if self.times
+                else f"step from 0 to {len(self.run) - 1:,}"
+            )
+            return f"is true at no {until}"
+        return "is false" + f" at {self.moment}" * self.is_loop
 
     @property
     def summary(self) -> str:
@@ -66,6 +77,10 @@ def shortened(problem: Problem, candidate: Candidate, arithmetic: Arithmetic) ->
 
 def trace_of(problem: Problem, candidate: Candidate, arithmetic: Arithmetic) -> Trace:
     """Of a counterexample to a compiled claim. Past an ending, it has the model's own outputs."""
+    if loop := problem.continuous:
+        from netproof.analyses.continuous.traces import continuous_trace
+
+        return continuous_trace(loop, candidate, arithmetic)
     own = problem.unrolled(*candidate.unrolling)
     graph, found = own.graph, own.violation(candidate, arithmetic)
     assert graph is not None and found is not None
@@ -148,15 +163,12 @@ def trace_at(graph: ClaimGraph, point: Counterexample, violated: ViolatedConditi
         choices = tuple(runs.value(state[name])[0] for state in graph.states for name in names)
     outputs = list(map(statement.names.output, range(graph.models[0].outputs)))
     output = tuple(run[0][name] for name in outputs if name in run[0])
-    part, wording = statement.parts[point.region], violated.text
+    part = statement.parts[point.region]
     known = dict.fromkeys(name for values in run for name in values)
-    named = _named_by(violated.text, statement, part) or (outputs if violated.text else [])
+    named = [*named_by(violated.text, statement, part)] or (outputs if violated.text else [])
     blamed = tuple(name for name in dict.fromkeys(named) if name in known)
     shown = {*_of_loop(graph, loop, outputs), *blamed} if loop else known
-    if part.label is not None and violated.text == f"class {part.label}":
-        wording = class_name(statement.names, part.label)
-    elif _is_eventual(violated.text):
-        wording = part.eventual_text
+    wording = wording_of(violated.text, statement, part)
     first = point.region, point.input[:width], output, point.replayed_by
     columns = tuple(name for name in known if name in shown)
     trace = Trace(*first, violated.text, run, choices, bool(loop), wording, blamed, columns)
@@ -173,7 +185,13 @@ def _of_loop(graph: ClaimGraph, loop: Loop, outputs: list[str]) -> Iterator[str]
     yield from (word for word, use in uses if has_choices and use.symbol.kind is Kind.DEFINED)
 
 
-def _named_by(condition: str | None, statement: Statement, part: StatedRegion) -> list[str]:
+def wording_of(condition: str | None, statement: Statement, part: StatedRegion) -> str | None:
+    if part.label is not None and condition == f"class {part.label}":
+        return class_name(statement.names, part.label)
+    return part.eventual_text if _is_eventual(condition) else condition
+
+
+def named_by(condition: str | None, statement: Statement, part: StatedRegion) -> dict[str, Symbol]:
     """The values that a condition uses, by their names in a run, whatever it calls them."""
     loop, defined = statement.loop, list(statement.definitions)
 
@@ -192,7 +210,7 @@ def _named_by(condition: str | None, statement: Statement, part: StatedRegion) -
 
     stated = [term for term in part.claims if term.text == condition]
     terms = part.eventually if _is_eventual(condition) else stated
-    return [name(use.symbol) for term in terms for use in term.uses.values()]
+    return {name(use.symbol): use.symbol for term in terms for use in term.uses.values()}
 
 
 def _values(runs: GraphValues, state: State) -> dict[str, Value]:

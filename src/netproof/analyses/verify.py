@@ -87,10 +87,10 @@ class Verified:
 
 def verify(problem: Problem, wanted: Collection[Arithmetic], options: Options) -> Verified:
     judge, regions = Judge(problem, options.granted, options.jobs), problem.specification.regions
-    searches = _Searches(problem, judge, options.less(problem.seconds_spent))
+    searches = Searches(problem, judge, options.less(problem.seconds_spent))
     found = searches.evidence(wanted)
     needs_points = problem.graph and not problem.specification.disjuncts
-    if found.proved and needs_points and any(map(premises_of, regions)):
+    if found.proved and needs_points and not problem.continuous and any(map(premises_of, regions)):
         known = inhabitants(problem, sorted(found.proved, reverse=True), searches.options_left)
         if not found.candidates:
             known.require_none_empty()
@@ -122,7 +122,7 @@ def verify(problem: Problem, wanted: Collection[Arithmetic], options: Options) -
     )
 
 
-class _Searches:
+class Searches:
     """Searches that share one timeout, and that one Ctrl-C ends."""
 
     def __init__(self, problem: Problem, judge: Judge, options: Options) -> None:
@@ -136,13 +136,18 @@ class _Searches:
         return replace(self._options, timeout=left if left < math.inf else None)
 
     def evidence(self, wanted: Collection[Arithmetic]) -> Searched:
-        if self._problem.is_forever:
-            return search_forever(self._problem, wanted, self._settle, self._deadline)
-        if self._problem.may_run_apart:
-            return search_pair(self._problem, wanted, self._settle, self._deadline)
-        return self._settle(self._problem, wanted)
+        if loop := self._problem.continuous:
+            from netproof.analyses.continuous.verdicts import search_continuous
 
-    def _settle(
+            self.done.append(search_continuous(loop, self._judge, wanted, self.options_left))
+            return self.done[-1]
+        if self._problem.is_forever:
+            return search_forever(self._problem, wanted, self.settle, self._deadline)
+        if self._problem.may_run_apart:
+            return search_pair(self._problem, wanted, self.settle, self._deadline)
+        return self.settle(self._problem, wanted)
+
+    def settle(
         self,
         problem: Problem,
         wanted: Collection[Arithmetic],
@@ -155,7 +160,7 @@ class _Searches:
         if problem.orders:
             return search_past_ending(problem, wanted, prove, hunt)
         found = prove(problem, wanted)
-        if not problem.graph:
+        if not problem.graph or problem.continuous:
             return found
         short = {name: shortened(problem, one, name) for name, one in found.candidates.items()}
         return replace(found, candidates=short)

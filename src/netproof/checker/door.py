@@ -2,7 +2,8 @@
 
 A claim holds in an arithmetic if a certificate checks against a reduction that implies the claim
 there, and the problem has no objection: each region has a point, each assumption is granted, and
-the runtime agrees with our reading of the model. It is violated if a point replays.
+the runtime agrees with our reading of the model. It is violated if a point replays. In continuous
+time, it is violated if the claim that one run breaks it holds.
 """
 
 import math
@@ -16,10 +17,18 @@ from netproof.checker.budget import Budget, rounding_budget
 from netproof.checker.certificates import accepts_boxes, check, interval_bounds
 from netproof.checker.claim import Rejected
 from netproof.model.certificate import Certificate, Part
-from netproof.model.evidence import Decidable, Evidence, Gap, Granted, Objections, Reasons
+from netproof.model.evidence import (
+    Candidate,
+    Decidable,
+    Evidence,
+    Gap,
+    Granted,
+    Objections,
+    Reasons,
+)
 from netproof.model.maps import Floats, Numbers
 from netproof.model.specification import Point, Specification
-from netproof.model.verdict import Arithmetic, Result, Verdict
+from netproof.model.verdict import Arithmetic, Counterexample, Result, Verdict
 
 Wanted = frozenset[Arithmetic]
 Results = dict[Arithmetic, Result]
@@ -56,7 +65,7 @@ class Judge:
         results: Results = {}
         for name in (name for name in Arithmetic if name in wanted):
             candidate = evidence.candidates.get(name)
-            if example := candidate and self.problem.replay(candidate, name):
+            if example := candidate and self.replayed(candidate, name):
                 if name in proved and name not in withheld:
                     raise AssertionError(f"a counterexample contradicts a {name} certificate")
                 results[name] = _Violated(counterexample=example)
@@ -65,6 +74,18 @@ class Judge:
             else:
                 results[name] = Result(**evidence.gaps.get(name, _UNCONFIRMED)._asdict())
         return results
+
+    def replayed(self, candidate: Candidate, arithmetic: Arithmetic) -> Counterexample | None:
+        if not (found := self.problem.breach_of(candidate, arithmetic)):
+            return self.problem.replay(candidate, arithmetic)
+        results = self.of(found[0]).verdicts([arithmetic], Evidence(candidate.proof))
+        return found[1] if results[arithmetic] else None
+
+    def of(self, problem: Decidable) -> "Judge":
+        """For another problem. No part that one of them has accepted is checked again."""
+        other = replace(self, problem=problem)
+        other._accepted = self._accepted
+        return other
 
     def confirms(self, evidence: Evidence, wanted: Collection[Arithmetic]) -> bool:
         """Whether its certificate checks. Before the objections, that is no verdict."""
@@ -99,8 +120,7 @@ class Judge:
 
     def about(self, specification: Specification) -> "Judge":
         """For other rows, such as bounds. On the same boxes it has the same objections."""
-        other = replace(self, problem=self.problem.literal(specification))
-        other._accepted = self._accepted
+        other = self.of(self.problem.literal(specification))
         boxes = {(id(r.lower), id(r.upper)) for r in self.problem.specification.regions}
         if all((id(r.lower), id(r.upper)) in boxes for r in specification.regions):
             other._objections.update(self._objections)

@@ -1,17 +1,18 @@
 """One region of a statement, as a box and the ways in which its claim can fail."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
-from netproof.claims.graph import EVENTUALLY, Premise, ViolatedCondition
+from netproof.claims.graph import ENCLOSED, EVENTUALLY, Premise, ViolatedCondition
 from netproof.claims.graph_inputs import FurtherInputs
 from netproof.claims.logic import linear
-from netproof.claims.logic.boxes import on_whole_numbers
+from netproof.claims.logic.boxes import Box, on_whole_numbers
 from netproof.claims.logic.classes import ClassRow, class_cases
 from netproof.claims.logic.disjuncts import Expansion
 from netproof.claims.logic.formula import AllOf, Formula, InputBound, RowPool, is_on_inputs, joined
+from netproof.claims.logic.linear import Linear
 from netproof.claims.logic.regions import NEVER, Area, Areas, below_box, cases_of
 from netproof.claims.scopes import Scope, version1_formula
 from netproof.claims.statement import (
@@ -89,10 +90,18 @@ class Cases:
                 lower, upper = zip(*box, strict=True)
                 self._area = Area(lower, upper, self._area.constraints)
 
-    def require(self, conditions: Iterable[Term], scope: Scope, step: int) -> None:
+    def require(
+        self, conditions: Iterable[Term], scope: Scope, step: int, substep: int | None = None
+    ) -> None:
         with self._stating():
-            for condition in () if self.is_empty else conditions:
-                self._add(scope.formula(condition, False, self._rows), step, condition.text)
+            for term in () if self.is_empty else conditions:
+                self._add(scope.formula(term, False, self._rows), step, term.text, substep)
+
+    def require_within(self, values: Sequence[Linear], box: Box, step: int) -> None:
+        for value, ends in zip(values, box, strict=True):
+            low, high = map(linear.constant, ends)
+            for beyond in linear.difference(value, low), linear.difference(high, value):
+                self._add(self._rows.below_zero(beyond, strict=True), step, ENCLOSED)
 
     def require_class(self, scope: Scope, step: int) -> None:
         """It leads every other output by at least the margin; without one, by more than nothing."""
@@ -164,11 +173,13 @@ class Cases:
             )
         return replace(region, cases=tuple(cases), label=None)
 
-    def _add(self, broken: Formula, step: int, text: str | None) -> None:
+    def _add(
+        self, broken: Formula, step: int, text: str | None, substep: int | None = None
+    ) -> None:
         cases = cases_of(broken, self._expansion, self._rows)
         self._expansion.count(len(cases) * (len(self._premises) - 1))
         self._cases += [premise + case for case in cases for premise in self._premises]
-        self.violated_conditions += [ViolatedCondition(int(step), text)] * (
+        self.violated_conditions += [ViolatedCondition(int(step), text, substep)] * (
             len(cases) * len(self._premises)
         )
 

@@ -59,15 +59,18 @@ class Chooser:
             return self._is_positive(negated(_form_of(formula)))
         return difference(_TRUE, self._is_positive(_form_of(formula)))
 
-    def as_comparison(self, formula: Formula) -> tuple[Linear, bool]:
-        """One value that is at most 0, or below 0 if strict, just where the formula is true."""
+    def as_comparison(self, formula: Formula, keeps_slack: bool) -> tuple[Linear, bool]:
+        """One value that is at most 0, or below 0 if strict, just where the formula is true. If it
+        `keeps_slack`, it may be 0 where the formula is false."""
         if not isinstance(formula, AllOf | AnyOf):
             assert isinstance(formula, Row)
             return _form_of(formula), formula.strict
-        parts = [self.as_comparison(part) for part in formula.parts]
+        parts = [self.as_comparison(part, keeps_slack) for part in formula.parts]
         is_strict = all(own for _, own in parts)
         forms = [
-            form if own == is_strict else difference(_HALF, self._is_positive(negated(form)))
+            form
+            if own == is_strict or keeps_slack
+            else difference(_HALF, self._is_positive(negated(form)))
             for form, own in parts
         ]
         if isinstance(formula, AllOf):

@@ -16,7 +16,7 @@ import numpy as np
 
 from netproof.claims.compiler import compiled
 from netproof.claims.endings import with_own_values
-from netproof.claims.evaluation import GraphValues, evaluation_named, values_at
+from netproof.claims.evaluation import GraphValues, Values, evaluation_named, values_at
 from netproof.claims.graph import ClaimGraph, premises_of
 from netproof.claims.logic import linear
 from netproof.claims.logic.linear import CONSTANT, Linear
@@ -25,8 +25,7 @@ from netproof.claims.objections import FIRST_RUNS
 from netproof.claims.problem import Problem
 from netproof.claims.program import RUN, TWINS, keys_of
 from netproof.claims.replay import Violation
-from netproof.claims.statement import Statement, Term
-from netproof.claims.syntax import parse
+from netproof.claims.statement import NEVER, Statement
 from netproof.model.binary32 import Singles, has_binary32_weights
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
@@ -38,7 +37,6 @@ from netproof.runtimes.model import Evaluation, Model
 
 # The values of k. Certificates are checked against these, so none may ever be taken away.
 HORIZONS = (1, 4, 16, 64, 256, 1024)
-_NEVER = Term("", "0 > 1", parse("0 > 1"), {}, frozenset(), False)
 _WITHOUT_ENDING = "it leaves out the rounding and the ties of the final {}; run `verify` again"
 
 
@@ -163,11 +161,11 @@ class CompiledProblem(Problem):
         if not self.is_loop:
             return super().start_of(region)
         statement = self.graph.statement
-        part = statement.parts[region].only((_NEVER,))
+        part = statement.parts[region].only((NEVER,))
         start = compile_problem(replace(statement, parts=(replace(part, steps=0),)), self.models)
         return start, start.specification.regions[0]
 
-    def values(self, x: Point, how: Evaluation, is_exact: bool = False) -> GraphValues:
+    def values(self, x: Point, how: Evaluation, is_exact: bool = False) -> Values:
         return values_at(self.graph, x, how)
 
     def _on_binary32(self, x: Point) -> Point:
@@ -182,7 +180,9 @@ class CompiledProblem(Problem):
     def violation(self, candidate: Candidate, arithmetic: Arithmetic) -> Violation | None:
         found = super().violation(candidate, arithmetic)
         if found and found.case is not None and self.graph.needed:
-            values = self.values(found.example.input, evaluation_named(found.example.replayed_by))
+            values = values_at(
+                self.graph, found.example.input, evaluation_named(found.example.replayed_by)
+            )
             try:
                 for form in self.graph.needed:
                     values.value(form)

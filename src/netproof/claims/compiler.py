@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import accumulate
 
 from netproof.claims.cases import Cases, version1_regions
 from netproof.claims.choices import Chooser
 from netproof.claims.endings import Endings, with_own_values
+from netproof.claims.facts import Facts
 from netproof.claims.graph import ClaimGraph, GraphRows, State
-from netproof.claims.graph_inputs import GraphInputs
-from netproof.claims.layers import Layout, is_partial, require_modest
+from netproof.claims.graph_inputs import FurtherInputs, GraphInputs
+from netproof.claims.layers import Layout, is_partial, require_room
 from netproof.claims.logic import linear
 from netproof.claims.logic.disjuncts import Expansion
 from netproof.claims.logic.formula import RowPool
@@ -25,7 +25,6 @@ from netproof.claims.twins import are_alike
 from netproof.claims.whole_inputs import require_categories, require_taken
 from netproof.model.clock import notice_time
 from netproof.model.errors import InputError, caused_by, naming, quoted
-from netproof.model.network import Network
 from netproof.model.specification import Region, Row, Specification
 from netproof.runtimes.model import Model
 
@@ -52,7 +51,7 @@ def linear_specification(statement: Statement, needs_claim: bool = True) -> Spec
 
 
 def _linear_regions(statement: Statement, keeps_slack: bool = False) -> tuple[Region, ...] | None:
-    work = _Compilation(statement, (), keeps_slack)
+    work = Compilation(statement, (), keeps_slack)
     try:
         regions, nodes = work.runs(has_twins=False), work.program.nodes
     except InputError as error:
@@ -76,12 +75,14 @@ def compiled(
     must_return: bool = True,
     keeps_slack: bool = False,
     runs_apart: bool = False,
+    kind: Callable[..., "Compilation"] | None = None,
 ) -> tuple[ClaimGraph, Specification]:
     """A region that is claimed forever gets `horizon` steps. If it `must_return` to itself with
     the last of them, then by induction the compiled claim implies the stated one.
 
     If the claim needs the values of a final softmax, the graph's models compute it. With
-    `runs_apart`, two runs are not written as twins even if their models are alike.
+    `runs_apart`, two runs are not written as twins even if their models are alike. A loop in
+    continuous time needs a `kind` of compilation of its own.
     """
     own = statement.own_models
     called = zip(models[own:], statement.networks, strict=True)
@@ -90,14 +91,14 @@ def compiled(
         if Kind.OUTPUT in term.kinds:
             use = f"{term.key}: {quoted(term.text)}"
             models = [with_own_values(model, use, statement.scores) for model in models]
-    shape = horizon, must_return, runs_apart
+    shape = horizon, must_return, runs_apart, (kind := kind or Compilation)
     try:
-        return _Compilation(statement, models, keeps_slack).graph(*shape)
+        return kind(statement, models, keeps_slack).graph(*shape)
     except InputError as error:
         if not caused_by(error, TooManyBits):
             raise
     # Certificates hash the graph, so only a claim that has no other gets the further nodes.
-    return _Compilation(statement, models, keeps_slack, shortens=True).graph(*shape)
+    return kind(statement, models, keeps_slack, True).graph(*shape)
 
 
 def _called(model: Model, name: str, scores: bool | None) -> Model:
@@ -105,7 +106,7 @@ def _called(model: Model, name: str, scores: bool | None) -> Model:
         return with_own_values(model, "a term that calls it", scores)
 
 
-class _Compilation:
+class Compilation:
     def __init__(
         self,
         statement: Statement,
@@ -119,23 +120,27 @@ class _Compilation:
         self._inputs, self._outputs = sized.inputs or 0, sized.outputs or 0
         self._scopes: list[Scope] = []
         self._disturbed = 0  # the number of steps whose disturbances are inputs of the graph
+        self._disturbed_inputs: dict[int, tuple[int, int, int]] = {}
         self.program, where_rows, expansion = Program(shortens), RowPool(), Expansion()
         self._endings = Endings(self.program, models, statement.scores)
         rows = RowPool(keeps_slack=True) if keeps_slack else where_rows
         self.cases = [Cases(p, rows, where_rows, expansion, statement) for p in statement.parts]
         self._further = GraphInputs(statement)
-        self._facts = facts = self._further.facts(self.program.nodes)
+        self._facts = facts = self._new_facts()
         self.choices, defined = Chooser(self.program, facts), list(statement.definitions.values())
         self._shared = SharedByScopes(self.program, facts, self.choices, defined, self._call)
 
+    def _new_facts(self) -> Facts:
+        return self._further.facts(self.program.nodes)
+
     def graph(
-        self, horizon: int, must_return: bool, runs_apart: bool
+        self, horizon: int, must_return: bool, runs_apart: bool, kind: Callable[..., "Compilation"]
     ) -> tuple[ClaimGraph, Specification]:
         statement, models, nodes = self._statement, self._models, self.program.nodes
         if statement.loop:
             lengths = [horizon if part.steps is None else part.steps for part in statement.parts]
             for model in models:
-                require_modest(max(lengths), model.network)
+                require_room(max(lengths), model.network)
             regions = self.loop(statement.loop, lengths, must_return)
         else:
             # Twins share the first run's scores, which would hide an ending that only one has.
@@ -154,29 +159,22 @@ class _Compilation:
         runs = self._endings.compared(read := _nodes_read(regions))
         read = sorted({*read, *(n for run in runs for score in run.scores for n in score)})
         keys, inputs = tuple(~n for n in read) or (0,), len(regions[0].lower)
-        ended = {int(node.parameters[0]) for node in nodes if node.kind == ENDING}
-        endings = {number: models[number].softmax_of_scores for number in sorted(ended)}
-        layout = Layout(
-            nodes, inputs, [m.network for m in models], {n: e.network for n, e in endings.items()}
-        )
-        layout.lay_out(keys)
+        network = (layout := self._layout(inputs)).lay_out([{key: ONE} for key in keys])
         violated_conditions = tuple(tuple(cases.violated_conditions) for cases in self.cases)
         computed = set(range(-len(nodes), 0)) if needed else layout.computed
         if use := self._endings.use_of_values(regions, violated_conditions, computed):
             valued = [with_own_values(model, use, statement.scores) for model in models]
-            return _Compilation(statement, valued, *self._settings).graph(
-                horizon, must_return, runs_apart
-            )
-        starts = tuple(accumulate((layer.units for layer in layout.layers), initial=inputs))
+            again = kind(statement, valued, *self._settings)
+            return again.graph(horizon, must_return, runs_apart, kind)
         places = {n: number for number, n in enumerate(read)}
         graph = ClaimGraph(
-            network=Network(inputs, tuple(layout.layers), rounds_inputs=False),
+            network=network,
             statement=statement,
             models=tuple(models),
-            endings=endings,
+            endings=self._ended(),
             nodes=tuple(nodes),
             output_keys=keys,
-            variables={key: starts[s - 1] + unit for key, (s, unit) in layout.homes.items()},
+            variables={key: network.starts[s] + unit for key, (s, unit) in layout.homes.items()},
             states=tuple(self.states()),
             has_choices=self.choices.is_used,
             violated_conditions=violated_conditions,
@@ -185,12 +183,22 @@ class _Compilation:
                 for run in runs
             ),
             needed=needed,
+            disturbed=self._disturbed_inputs,
         )
         on_outputs = _renumbered(
             [c.with_class_marked(r) for c, r in zip(self.cases, regions, strict=True)], places
         )
         of_query = statement.float32_query, statement.notes, statement.is_query
         return graph, GraphRows(inputs, len(keys), on_outputs, *of_query)
+
+    def _ended(self) -> dict[int, Model]:
+        ended = {int(node.parameters[0]) for node in self.program.nodes if node.kind == ENDING}
+        return {number: self._models[number].softmax_of_scores for number in sorted(ended)}
+
+    def _layout(self, inputs: int) -> Layout:
+        program, endings = self.program, {n: e.network for n, e in self._ended().items()}
+        models = [model.network for model in self._models]
+        return Layout(program.nodes, inputs, models, endings, program.plants)
 
     def runs(self, has_twins: bool, other: int = 0) -> list[Region]:
         """One run, or two. `other` is the number of the second run's model."""
@@ -250,16 +258,26 @@ class _Compilation:
     def loop(self, loop: Loop, lengths: Sequence[int], must_return: bool) -> list[Region]:
         state: list[Linear] = [{i: ONE} for i in range(len(loop.state))]
         for step in range(max(lengths) + 1):
-            now = self._step(loop, step, state)
+            self._step(loop, step, state)
             for cases, length in zip(self.cases, lengths, strict=True):
                 if step <= length:
                     self._require(cases, step, step == length, must_return)
             if step < max(lengths):
-                state = self.program.end_step([now.of(term) for term in loop.next])
-        return [
-            cases.region(self._further.of_loop(self._disturbed, last))
-            for cases, last in zip(self.cases, lengths, strict=True)
-        ]
+                state = self._advanced(loop, step, lengths)
+        return [c.region(self._further_inputs(n, lengths[n])) for n, c in enumerate(self.cases)]
+
+    def _advanced(self, loop: Loop, step: int, lengths: Sequence[int]) -> list[Linear]:
+        """The state at the next step."""
+        assert loop.period is None
+        return self.program.end_step([self._scopes[step].of(term) for term in loop.next])
+
+    def _further_inputs(self, region: int, last: int) -> FurtherInputs:
+        return self._further.of_loop(self._disturbed, last)
+
+    def _disturbance(self, loop: Loop, step: int, number: int) -> Linear:
+        self._disturbed = max(self._disturbed, step + 1)
+        key = len(loop.state) + step * len(loop.disturbances) + number
+        return self.program.curve("identity", {key: ONE})  # so that one map reads the inputs
 
     def _require(self, cases: Cases, step: int, is_last: bool, must_return: bool) -> None:
         """A condition with a prime is about the step that led here."""
@@ -280,9 +298,7 @@ class _Compilation:
         def given(scope: Scope, symbol: Symbol) -> Linear:
             if symbol.kind is Kind.INPUT:
                 return scope.of(loop.observe[symbol.number])
-            self._disturbed = max(self._disturbed, step + 1)
-            key = len(state) + step * len(loop.disturbances) + symbol.number
-            return self.program.curve("identity", {key: ONE})  # so that one map reads the inputs
+            return self._disturbance(loop, step, symbol.number)
 
         def outputs(scope: Scope) -> list[Linear]:
             observed = [scope.value(Symbol(Kind.INPUT, i)) for i in range(self._inputs)]

@@ -1,7 +1,7 @@
 """The network that a claim is compiled into, with what is needed to tell its runs by name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from netproof.claims.logic.linear import Linear
@@ -13,6 +13,7 @@ from netproof.model.specification import Case, Region, Row, Specification
 from netproof.runtimes.model import Model
 
 NOT_FINITE = "every output of the model is finite"  # the condition that every claim has
+ENCLOSED = "the run is in the boxes of the discretisation"  # and that of each in continuous time
 EVENTUALLY = "eventually"  # begins the text of a condition that had to be true at some step
 
 
@@ -38,6 +39,7 @@ class ViolatedCondition(NamedTuple):
 
     step: int  # the last that it is about; 1 for a pair
     text: str | None  # the condition that is false; None if a run has not come back to its region
+    substep: int | None = None  # in continuous time, of the period that begins at `step`
 
 
 State = Mapping[str, Linear]  # the named values of one step or one run, as in `Program`
@@ -57,3 +59,5 @@ class ClaimGraph:
     has_choices: bool  # if so, it computes the claim's terms only within the regions' bounds
     runs: tuple[Run, ...] = ()  # those whose own outputs rows compare, past the model's ending
     needed: tuple[Linear, ...] = ()  # as in `Statement`
+    # In continuous time, by input: the period, the sub-step and the disturbance that it stands for.
+    disturbed: Mapping[int, tuple[int, int, int]] = field(default_factory=dict)

@@ -17,6 +17,7 @@ from netproof.claims.logic.linear import CONSTANT, ONE, Linear
 from netproof.claims.program import (
     ENDING,
     OUTPUT,
+    PLANT,
     PRODUCT,
     ROUNDED,
     RUN,
@@ -34,6 +35,7 @@ from netproof.model.network import Layer, Network
 from netproof.model.products import Products
 
 MAX_LAYERS, MAX_UNITS = 250_000, 20_000_000
+PERIOD, SUBSTEP = "the start of a period", "a later sub-step"  # name the layers that enter a plant
 
 
 class Place(NamedTuple):
@@ -53,8 +55,9 @@ class Layout:
         inputs: int,
         models: Sequence[Network],
         endings: Mapping[int, Network],
+        plants: Sequence[Network] = (),
     ) -> None:
-        self._endings = endings
+        self._endings, self._plants = endings, plants
         self._nodes, self._inputs, self._models = nodes, inputs, models
         self.layers: list[Layer] = []
         self.homes: dict[int, Place] = {}  # by key, where each node is computed
@@ -67,8 +70,9 @@ class Layout:
         """The keys of all the nodes that are laid out."""
         return {*self.homes, *self._results}
 
-    def lay_out(self, outputs: Sequence[int]) -> None:
-        last_read = self._last_reads(outputs)
+    def lay_out(self, outputs: Sequence[Linear]) -> Network:
+        """The outputs' coefficients must be binary64 numbers."""
+        last_read = self._last_reads(keys_of(outputs))
         steps = defaultdict(list)
         for key in sorted(last_read, reverse=True):
             steps[self._nodes[~key].step].append(key)
@@ -87,7 +91,8 @@ class Layout:
                 self._carried = {key: Place(cut_layer, n) for n, key in enumerate(state + live)}
                 live = state + live
         self._carried = {}
-        self._sums([{key: ONE} for key in outputs], "identity")
+        self._sums(outputs, "identity")
+        return Network(self._inputs, tuple(self.layers), rounds_inputs=False)
 
     def _last_reads(self, outputs: Sequence[int]) -> dict[int, int]:
         """For each node that is needed, the last step that reads it. One that may be undefined is
@@ -117,7 +122,7 @@ class Layout:
     def _compute(self, keys: list[int]) -> None:
         nodes = [self._nodes[~key] for key in keys]
         kind, forms = nodes[0].kind, [form for node in nodes for form in node.stored]
-        if kind in (RUN, TWINS, ENDING):
+        if kind in (RUN, TWINS, ENDING, PLANT):
             for key, node in zip(keys, nodes, strict=True):
                 sources = self._twins(node) if kind == TWINS else self._run(node)
                 self._results[key] = [Place(s, n) for s in sources for n in range(self._width(s))]
@@ -135,9 +140,13 @@ class Layout:
             self.homes |= {key: Place(source, unit) for unit, key in enumerate(keys)}
 
     def _run(self, node: Node) -> list[int]:
-        sources = [self._entry(node.stored)]
-        networks = self._models if node.kind == RUN else self._endings
-        for layer in networks[int(node.parameters[0])].layers:
+        if node.kind == PLANT:
+            network = self._plants[int(node.parameters[0])]
+            sources = [self._sums(node.stored, "identity", node=node.place)]
+        else:
+            network = (self._models if node.kind == RUN else self._endings)[int(node.parameters[0])]
+            sources = [self._entry(node.stored)]
+        for layer in network.layers:
             reads = tuple(sources[source] for source in layer.sources)
             sources.append(self._add(replace(layer, sources=reads)))
         return sources[-1:]
@@ -213,9 +222,9 @@ class Layout:
         return len(self.layers)
 
 
-def require_modest(steps: int, model: Network) -> None:
+def require_room(steps: int, model: Network, what: str = "runs of this model") -> None:
     if steps * len(model.layers) > MAX_LAYERS or steps * model.starts[-1] > MAX_UNITS:
         raise InputError(
-            f"steps: {steps:,} runs of this model are past the limit of {MAX_LAYERS:,} layers or "
+            f"steps: {steps:,} {what} are past the limit of {MAX_LAYERS:,} layers or "
             f"{MAX_UNITS:,} units"
         )

@@ -4,10 +4,12 @@ It says what a certificate has to prove, and how to confirm a point. Every comma
 """
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from netproof.checker.claim import Rejected
 from netproof.claims import objections
 from netproof.claims.endings import with_own_values
 from netproof.claims.evaluation import ModelValues, Values
@@ -17,6 +19,7 @@ from netproof.claims.replay import Violation, violation
 from netproof.claims.whole_inputs import on_model_inputs
 from netproof.model.binary32 import Singles
 from netproof.model.certificate import Certificate
+from netproof.model.discretisation import Discretisation
 from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate, Evidence, Granted, Objections, Reasons
 from netproof.model.maps import Floats
@@ -25,6 +28,9 @@ from netproof.model.rounding import nearest_binary32
 from netproof.model.specification import Ends, Names, Point, Region, Specification
 from netproof.model.verdict import Arithmetic, Assumption, Counterexample
 from netproof.runtimes.model import Evaluation, Model
+
+if TYPE_CHECKING:
+    from netproof.claims.continuous.problem import ContinuousProblem
 
 _REAL, _FLOAT32 = Arithmetic.REAL, Arithmetic.FLOAT32
 _ON_SCORES = (
@@ -46,6 +52,7 @@ class Problem:
     is_forever: bool = False  # the rows are then the first attempt at an induction
     seconds_spent: float = 0.0  # of a timeout, on compiling it
     may_run_apart: bool = False  # its two models are written as twins, and need not be
+    discretisation: Discretisation | None = None  # that the graph is built from
     _known: dict[object, Any] = field(default_factory=dict, init=False)  # its reductions so far
 
     @staticmethod
@@ -78,6 +85,11 @@ class Problem:
     @property
     def is_loop(self) -> bool:
         return False
+
+    @property
+    def continuous(self) -> "ContinuousProblem | None":
+        """Itself, if it is a loop in continuous time."""
+        return None
 
     @property
     def float32_refusal(self) -> str | None:
@@ -169,7 +181,9 @@ class Problem:
         return reduced, {name: why for name in Arithmetic if name not in implies}
 
     def has_network_of(self, certificate: Certificate) -> bool:
-        return self.reduction_for(certificate)[0].network.digest == certificate.network_digest
+        with suppress(Rejected):
+            return self.reduction_for(certificate)[0].network.digest == certificate.network_digest
+        return True  # it fails for another reason
 
     def apart(self) -> "Problem | None":
         """The same claim with its two models side by side, if this has them as twins."""
@@ -227,7 +241,7 @@ class Problem:
 
     def violation(self, candidate: Candidate, arithmetic: Arithmetic) -> Violation | None:
         """A float32 query is about binary32 inputs, so there the point is rounded first."""
-        claim, (number, x, on_runtime, _) = self.specification, candidate
+        claim, (number, x, on_runtime) = self.specification, candidate[:3]
         if not 0 <= number < len(claim.regions):
             return None
         if arithmetic is _FLOAT32 and claim.float32_query:
@@ -245,6 +259,12 @@ class Problem:
     def replay(self, candidate: Candidate, arithmetic: Arithmetic) -> Counterexample | None:
         found = self.violation(candidate, arithmetic)
         return found.example if found else None
+
+    def breach_of(
+        self, candidate: Candidate, arithmetic: Arithmetic
+    ) -> tuple[Self, Counterexample] | None:
+        """Where no run can be replayed: the claim that the candidate's run is a counterexample."""
+        return None
 
     # What may keep a proof from counting.
 

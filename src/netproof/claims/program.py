@@ -14,6 +14,7 @@ from netproof.claims.logic.linear import ONE, Linear
 from netproof.claims.numbers import TooManyBits
 from netproof.model.clock import notice_time
 from netproof.model.errors import InputError
+from netproof.model.network import Network
 
 MAX_NODES = 1_000_000
 MAX_BITS = 512  # above and below the line, of a coefficient that a layer has to hold
@@ -30,6 +31,7 @@ TWINS = (
     "twins"  # model 0 and the parameter's: its operands are the first's inputs, then each change
 )
 ENDING = "ending"  # the final softmax of the model whose number is the parameter, at its operands
+PLANT = "plant"  # the exact network in `Program.plants` whose number is the parameter
 OUTPUT = "output"  # of the run that is its operand. Twins give y, then y' - y
 
 
@@ -68,6 +70,7 @@ class Program:
     def __init__(self, shortens: bool = False) -> None:
         self._shortens = shortens
         self.nodes: list[Node] = []
+        self.plants: list[Network] = []
         self.step = 0  # of a loop, in which new nodes are computed
         self.place = ""
         self._known: dict[object, int] = {}
@@ -95,6 +98,12 @@ class Program:
 
     def end(self, model: int, scores: Sequence[Linear]) -> list[Linear]:
         return self._outputs(self._node(ENDING, self._singles(scores), (model,)), len(scores))
+
+    def plant(self, network: Network, inputs: Sequence[Linear]) -> list[Linear]:
+        if network not in self.plants:
+            self.plants.append(network)
+        node = self._node(PLANT, tuple(inputs), (self.plants.index(network),))
+        return self._outputs(node, network.outputs)
 
     def shortened(self, form: Linear, is_part: bool = False) -> Linear:
         """If the program `shortens`, a value whose numbers have grown long gets a node, so that
@@ -146,12 +155,12 @@ class Program:
         if identity not in self._known:
             if len(self.nodes) >= MAX_NODES:
                 raise InputError(f"the claim needs more than the limit of {MAX_NODES:,} values")
-            stored = tuple(map(self._stored, operands))
+            stored = tuple(map(self.stored, operands))
             self._known[identity] = ~len(self.nodes)
             self.nodes.append(Node(kind, operands, stored, parameters, self.step, self.place))
         return {self._known[identity]: ONE}
 
-    def _stored(self, form: Linear) -> Linear:
+    def stored(self, form: Linear) -> Linear:
         """The same value with binary64 coefficients. So x/20 + y is (x + 20·y) / 20, and a
         numerator that is too long is a sum of several."""
         common, bits = _bits(form)
@@ -164,7 +173,7 @@ class Program:
             return form
         if (odd := _odd_part(common)) == 1:
             head: Linear = {key: Fraction(float(c)) for key, c in form.items()}
-            rest = self._stored(linear.difference(form, head))
+            rest = self.stored(linear.difference(form, head))
             return linear.total([self.curve("identity", head), rest])
         pieces = [odd, math.gcd(odd, 5**22), *(_odd_part(c.denominator) for c in form.values())]
         piece = next((piece for piece in pieces if 1 < piece < 2**53), odd)

@@ -46,6 +46,7 @@ class Scope:
         probability: Callable[[list[Linear], int], Linear],
     ) -> None:
         self._program, self._facts, self._choices, self._definitions, self._call = shared
+        self._shared = shared
         self._given, self._run, self._probability = given, run, probability
         self.values: dict[Symbol, Linear] = {}
         self.later = self  # what a prime refers to
@@ -55,6 +56,19 @@ class Scope:
         outputs = self._run(self)
         self.values |= {Symbol(Kind.OUTPUT, n): output for n, output in enumerate(outputs)}
         return outputs
+
+    def holding(self, state: Sequence[Linear], disturbance: Callable[[int], Linear]) -> "Scope":
+        """A later instant of the same period, at which the model has not run again."""
+
+        def given(_: Scope, symbol: Symbol) -> Linear:
+            return self.value(symbol) if symbol.kind is Kind.INPUT else disturbance(symbol.number)
+
+        def probability(_: list[Linear], number: int) -> Linear:
+            return self.value(Symbol(Kind.PROBABILITY, number))
+
+        later = Scope(self._shared, given, lambda _: self.outputs, probability)
+        later.values |= {Symbol(Kind.STATE, i): form for i, form in enumerate(state)}
+        return later
 
     def value(self, symbol: Symbol) -> Linear:
         if symbol not in self.values:
@@ -87,6 +101,10 @@ class Scope:
         with naming(self._program.place):
             return self._program.shortened(self._worked_out(term.tree, words))
 
+    def factor_of(self, term: Term) -> Linear:
+        """Its value, as a unit that the search narrows."""
+        return self._program.curve("factor", self.of(term))
+
     def formula(self, condition: Term, true: bool, rows: RowPool) -> Formula:
         """The formula that says the condition is true, or that it is false."""
         words = self._words(condition)
@@ -97,14 +115,23 @@ class Scope:
 
     def failure(self, conditions: Sequence[Term], rows: RowPool) -> Formula:
         """One comparison that says that not all of the conditions are true."""
+        form, is_strict = self._comparison(conditions, rows.keeps_slack)
+        with naming(self._program.place):
+            return self.below_zero(form, is_strict, rows)
+
+    def slack(self, *conditions: Term) -> Linear:
+        """A value that is above 0 where they are all true, and below 0 where one is false."""
+        return self._comparison(conditions, keeps_slack=True)[0]
+
+    def _comparison(self, conditions: Sequence[Term], keeps_slack: bool) -> tuple[Linear, bool]:
+        """Where strict comparisons meet others, it keeps either their slack or their ties."""
         parts = []
         for condition in conditions:
             words = self._words(condition)
             with naming(self._program.place):
                 parts.append(self._formula(condition.tree, False, words, _as_written))
         with naming(self._program.place):
-            whole = self._choices.as_comparison(joined(parts, every=False))
-            return self.below_zero(*whole, rows)
+            return self._choices.as_comparison(joined(parts, every=False), keeps_slack)
 
     def below_zero(self, form: Linear, is_strict: bool, rows: RowPool) -> Formula:
         return rows.below_zero(*self._untied(form, is_strict, rows))

@@ -49,14 +49,18 @@ class Term:
     has_prime: bool  # likewise
 
 
+NEVER = Term("", "0 > 1", [">", "0", "1"], {}, frozenset(), False)
+
+
 @dataclass(frozen=True)
 class Loop:
     state: tuple[str, ...]
-    next: tuple[Term, ...]
+    next: tuple[Term, ...]  # with a `period`, the derivative
     observe: tuple[Term, ...]
     disturbances: tuple[str, ...]
     disturbance_box: Box
     whole_disturbances: tuple[int, ...] = ()
+    period: Fraction | None = None  # in continuous time, between runs of the model
 
 
 @dataclass(frozen=True)
@@ -139,6 +143,10 @@ class Statement:
     @property
     def is_forever(self) -> bool:
         return any(part.steps is None for part in self.parts)
+
+    @property
+    def is_continuous(self) -> bool:
+        return bool(self.loop and self.loop.period)
 
     @property
     def terms(self) -> list[Term]:

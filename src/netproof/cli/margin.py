@@ -89,7 +89,7 @@ def print_slack(slack: "LeastSlack") -> None:
     say(f"  least found in {slack.specification.regions[slack.region].name}")
     names = slack.specification.naming
     if graph := slack.problem.graph:
-        say(f"  at {point_text(_as_printed(slack), Names(input_names(graph)))}")
+        say(f"  at {point_text(_as_printed(slack), Names(input_names(graph)[: len(slack.point)]))}")
     else:
         say(f"  at input {point_text(_as_printed(slack), names)}")
     if slack.rounding_errors is not None:

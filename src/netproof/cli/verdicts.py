@@ -141,7 +141,8 @@ def _by_name(example: Counterexample, claim: Specification) -> dict[str, object]
         run = [{name: str(value) for name, value in step.items()} for step in example.run]
         for step, categories in zip(run, example.categories, strict=False):
             step |= categories
-        return {"condition": example.condition, "run": run}
+        times = {"times": list(map(str, example.times))} if example.times else {}
+        return {"condition": example.condition, "run": run, **times}
     if not claim.has_names:
         return {}
     values = {claim.naming.input(i): x for i, x in enumerate(example.input)}

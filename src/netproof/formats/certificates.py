@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from netproof.claims.numbers import parse_number
-from netproof.formats.certificate import frames, version1
+from netproof.formats.certificate import discretisation, frames, version1
 from netproof.formats.certificate.pools import MAX_PROOFS, damaged, too_large
 from netproof.formats.files import write_atomically
 from netproof.formats.reading import MEBIBYTE, read_pieces
@@ -20,7 +20,7 @@ from netproof.model.certificate import LEMMA, LOWERING, RUN_CODES, Certificate, 
 from netproof.model.errors import InputError, naming, quoted
 from netproof.model.verdict import Arithmetic, Assumption
 
-VERSION = 4
+VERSION = 5
 MAX_BYTES = 8192 * MEBIBYTE
 
 _MAGIC = b"netproof certificate "
@@ -64,12 +64,16 @@ def _content(certificate: Certificate) -> Iterator[bytes]:
     if certificate.lowering != 1:
         header["lowering"] = certificate.lowering
     yield _MAGIC + f"{_oldest_version(certificate)}\n{json.dumps(header)}\n".encode()
+    if certificate.discretisation:
+        yield discretisation.section_of(certificate.discretisation)
     for part in certificate.parts:
         for proof in part.proofs:
             yield from frames.frames_of(proof)
 
 
 def _oldest_version(certificate: Certificate) -> int:
+    if certificate.discretisation:
+        return 5
     if certificate.has_step(RUN_CODES):
         return 4
     return 3 if certificate.has_anchors or certificate.has_step(LEMMA) else 2
@@ -110,13 +114,17 @@ def _read(spool: Spool, name: object) -> Certificate:
     if (count := sum(count for _, count in parts)) > MAX_PROOFS:
         raise too_large()
     proofs: Iterator[Steps]
+    chosen, start = None, front.end()
+    if int(front[1]) == 5:
+        chosen, start = discretisation.read_section(spool, start)
     if int(front[1]) > 1:
-        proofs = iter(list(frames.read_proofs(spool, front.end(), count, name)))
+        proofs = iter(list(frames.read_proofs(spool, start, count, name)))
     else:
         sizes = header.get("sections")
         proofs = iter(list(version1.read_proofs(spool, front.end(), sizes, count, name)))
     filled = tuple(Part(arithmetics, tuple(islice(proofs, count))) for arithmetics, count in parts)
-    return Certificate(network, specification, filled, assumed, _assumptions(header), lowering)
+    stated = assumed, _assumptions(header), lowering, chosen
+    return Certificate(network, specification, filled, *stated)
 
 
 def _assumptions(header: dict[str, object]) -> frozenset[Assumption]:

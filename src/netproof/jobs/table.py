@@ -262,6 +262,11 @@ def _fact(value: object) -> object:
         )
         # The first step's graph lacks the branches that only later steps take.
         terms = [graph.statement.trees] * (graph.has_choices and graph.statement.is_forever)
+        if (loop := graph.statement.loop) and loop.period:  # its graph is only an outline
+            terms = [
+                graph.statement.trees,
+                [str((loop.period, loop.disturbance_box, [(p.box, p.margin) for p in parts]))],
+            ]
         return [graph.network.digest, [*own_facts, *map(_fact, graph.models), *rest, *terms]]
     if isinstance(value, Problem):
         return _fact(value.model)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from netproof.model.discretisation import Discretisation
 from netproof.model.verdict import Arithmetic, Assumption
 
 TIGHTEN, SPLIT_BELOW_FIRST, SPLIT_ABOVE_FIRST, REFUTE, REFUTE_EXACTLY, FOCUS = range(6)
@@ -20,6 +21,8 @@ EVERY_CASE = -1  # the target of a refutation that shows the cell to be empty
 # the earlier ones stay, for the certificates that name them.
 LOWERING = 1
 STEEP, REBOUND = 1, 2  # a hint's bits: an unstable ReLU's lower slope is 1; bound it by CROWN
+# The target of TIGHTEN is a window, plus this times any other window for units that are no factors.
+WINDOW_LIMIT = 2**18
 MAX_DEPTH = 2000
 MAX_LEMMAS, MAX_LEMMA_TERMS = 2**14, 2**10  # in force in one cell, and in one row
 MAX_LANES = 128  # bounds in one step
@@ -181,6 +184,7 @@ class Certificate:
     function_error: Fraction  # assumed of the functions that runtimes approximate
     assumptions: frozenset[Assumption] = frozenset()  # of the integer kernels
     lowering: int = LOWERING
+    discretisation: Discretisation | None = None  # of a loop in continuous time
 
     def pieces(self) -> Iterator[Proof]:
         return (piece for part in self.parts for proof in part.proofs for piece in proof.pieces())

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple, Protocol, Self
 
 from netproof.model.certificate import Certificate
+from netproof.model.discretisation import Breach
 from netproof.model.maps import Floats
 from netproof.model.network import Network
 from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
@@ -29,6 +30,9 @@ class Candidate(NamedTuple):
     x: Point
     on_runtime: bool = False  # whether it is said to fail there, and not in the reference order
     unrolling: tuple[int, bool] = (1, True)  # of a loop forever: its steps, and if it must return
+    # In continuous time no run is exact, so there is a proof that this one breaks the claim.
+    breach: Breach | None = None
+    proof: Certificate | None = None
 
 
 class Gap(NamedTuple):
@@ -78,6 +82,9 @@ class Decidable(Protocol):
     def on_scores(self, arithmetics: Collection[Arithmetic]) -> Self: ...
     def reduction_for(self, certificate: Certificate) -> tuple[Self, Reasons]: ...
     def replay(self, candidate: Candidate, arithmetic: Arithmetic) -> Counterexample | None: ...
+    def breach_of(
+        self, candidate: Candidate, arithmetic: Arithmetic
+    ) -> tuple[Self, Counterexample] | None: ...
     def objections(
         self, arithmetics: Collection[Arithmetic], granted: Granted, evidence: Evidence
     ) -> Objections: ...

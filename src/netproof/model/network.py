@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netproof.model.certificate import WINDOW_LIMIT
 from netproof.model.curve import Curve
 from netproof.model.curves import CURVES
 from netproof.model.errors import InputError
@@ -243,7 +244,10 @@ class Network:
         return tuple(cut_layers[::-1])
 
     def cut_layer_before(self, source: int, window: int) -> int:
-        """The last that is at least `window` layers before a hidden layer; or 0, the inputs."""
+        """The last that is at least `window` layers before a hidden layer; or 0, the inputs.
+        The window is as the target of TIGHTEN has it."""
+        inner, window = divmod(window, WINDOW_LIMIT)
+        window = inner if inner and not self.layers[source - 1].curve.is_factor else window
         place = bisect_right(self.cut_layers, source - window)
         return (
             self.cut_layers[place - 1] if place and window > 0 and source < len(self.layers) else 0

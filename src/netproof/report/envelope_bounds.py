@@ -46,7 +46,7 @@ def envelopes_of(verified: Verified, options: Options, deadline: Deadline) -> li
     for place, number in enumerate(numbers):
         share = Deadline(loop.deadline.left / (len(numbers) - place))
         envelopes.append(loop.envelope(number, traces.get(number), share))
-    return envelopes
+    return list(filter(None, envelopes))
 
 
 class _Loop:
@@ -66,7 +66,8 @@ class _Loop:
             verified.proved if self._holds else verified.problem.decidable(verified.results)
         )
         self._period = None
-        if self._holds and graph.statement.is_forever and verified.certificate is not None:
+        is_induction = graph.statement.is_forever and not graph.statement.is_continuous
+        if self._holds and is_induction and verified.certificate is not None:
             self._period = self._period_of(verified.certificate)
 
     def _period_of(self, proof: Certificate) -> int | None:
@@ -89,7 +90,12 @@ class _Loop:
     def _range_query(self, part: StatedRegion, steps: int) -> RangeQuery:
         return range_query(self._statement, replace(part, steps=steps), self._graph.models)
 
-    def envelope(self, number: int, trace: Trace | None, deadline: Deadline) -> Envelope:
+    def envelope(self, number: int, trace: Trace | None, deadline: Deadline) -> Envelope | None:
+        if problem := self._problem.continuous:
+            from netproof.report.tubes import tube_of
+
+            arithmetics = self._arithmetics or [Arithmetic.REAL]
+            return tube_of(problem, arithmetics, number, trace, self._options, deadline)
         graph, part = self._graph, self._graph.statement.parts[number]
         steps, period = part.steps, None
         if steps is None:

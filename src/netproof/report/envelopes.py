@@ -17,15 +17,11 @@ from netproof.model.maps import Floats
 from netproof.model.specification import Row, Specification
 from netproof.model.verdict import Arithmetic
 from netproof.report.assumptions import AssumedFact
-from netproof.report.phrases import figure
+from netproof.report.frames import BOTTOM, FARTHEST, Frame, drawable, span_of, stretches, ticks_of
 
 MOST_SERIES = 12
-WIDTH, HEIGHT = 320, 200
-_RIGHT, _TOP, _BOTTOM = WIDTH - 20, 14, HEIGHT - 36
-_PIXELS_PER_DIGIT = 8
 _MOST_SAMPLED_STEPS = 300
 _REACH = 4  # in widths of the runs and limits; a bound that is further out would flatten them
-_FARTHEST = 1e300
 
 
 class Limit(NamedTuple):
@@ -41,14 +37,16 @@ def limits_of(
     # With choices, a step's row may rest on what is known of that step alone.
     is_forever = graph.statement.parts[region].steps is None and not graph.has_choices
     limits = defaultdict[str, list[Limit]](list)
-    for case, (step, text) in zip(
+    for case, (step, text, _) in zip(
         claim.regions[region].cases, graph.violated_conditions[region], strict=True
     ):
         rows = [row for row in case if not isinstance(row, Premise)]
         if text is not None and len(rows) == 1:
             for name, value, is_upper in _thresholds(graph, rows[0], graph.states[step]):
-                last = steps if is_forever else step
-                limits[name] += [Limit(n, value, is_upper) for n in range(step, last + 1)]
+                first, last = step, steps if is_forever else step
+                if graph.statement.is_continuous:  # its outline has the first and the last step
+                    first, last = step and steps, steps
+                limits[name] += [Limit(n, value, is_upper) for n in range(first, last + 1)]
     return limits
 
 
@@ -68,6 +66,16 @@ class Series(NamedTuple):
     bounds: Floats  # [steps, 2]; NaN where none was proved
     samples: Floats  # [steps, runs]; it ends early if the time did
     limits: Sequence[Limit]
+    run: Floats | None = None  # of the counterexample, if that is finer than its trace
+
+
+class Timeline(NamedTuple):
+    """In continuous time, the instants of a series' rows, in periods."""
+
+    period: float
+    bounds: Floats
+    samples: Floats
+    run: Floats
 
 
 class Band(NamedTuple):
@@ -86,6 +94,16 @@ class Envelope(NamedTuple):
     series: Sequence[Series]
     band: Band
     trace: Trace | None
+    timeline: Timeline | None = None
+    plane: "Plane | None" = None
+
+
+class Plane(NamedTuple):
+    """Two states against each other. It is drawn as a panel is, with sets for its limits."""
+
+    panel: "Panel"
+    across: str  # the name of the other state
+    is_slice: bool  # whether the sets depend on further values
 
 
 class Panel(NamedTuple):
@@ -103,6 +121,7 @@ class Panel(NamedTuple):
     beyond: str  # where they are broken
     run: str
     cross: str | None  # at the failing step, if the run has this value there
+    goal: str = ""
 
 
 def panels_of(envelope: Envelope, state: Sequence[str]) -> list[Panel]:
@@ -116,17 +135,22 @@ def panels_of(envelope: Envelope, state: Sequence[str]) -> list[Panel]:
 
 def _panel(envelope: Envelope, one: Series, is_blamed: bool) -> Panel:
     states = envelope.trace.run if envelope.trace else ()
-    run = _drawable([_double(state.get(one.name, math.nan)) for state in states])
-    samples, bounds = _drawable(one.samples), _drawable(one.bounds)
+    run = drawable(
+        [_double(state.get(one.name, math.nan)) for state in states] if one.run is None else one.run
+    )
+    every = np.arange(max(envelope.steps, len(run)) + 1.0)
+    period, at_bounds, at_samples, at_run = envelope.timeline or Timeline(1, every, every, every)
+    samples, bounds = drawable(one.samples), drawable(one.bounds)
     seen = np.concatenate([samples.ravel(), run, [limit.value for limit in one.limits]])
-    low, high = _span(seen if np.isfinite(seen).any() else bounds[:1])
+    low, high = span_of(seen if np.isfinite(seen).any() else bounds[:1])
     reach = _REACH * (high - low)
     bounds[~((bounds[:, 0] >= low - reach) & (bounds[:, 1] <= high + reach))] = np.nan
-    low, high = _span(np.concatenate([seen, bounds.ravel()]))
-    ticks = _ticks(low, high)
-    frame = _Frame(envelope.steps, low, high, max(len(text) for _, text in ticks))
+    low, high = span_of(np.concatenate([seen, bounds.ravel()]))
+    ticks = ticks_of(low, high)
+    frame = Frame((0, max(envelope.steps, 1)), (low, high), ticks)
     stride = len(samples) // _MOST_SAMPLED_STEPS + 1
-    steps = [(x, text) for x, text in _ticks(0, max(envelope.steps, 1)) if x.is_integer()]
+    times = ticks_of(0, max(envelope.steps, 1) * period)
+    steps = [(x / period, text) for x, text in times if envelope.timeline or x.is_integer()]
     limits = list(_limit_lines(frame, one.limits))
     return Panel(
         name=one.name,
@@ -134,44 +158,19 @@ def _panel(envelope: Envelope, one: Series, is_blamed: bool) -> Panel:
         left=frame.left,
         across=[(frame.x(x), text) for x, text in steps],
         up=[(frame.y(y), text) for y, text in ticks],
-        band="".join(frame.area(stretch, bounds) for stretch in _stretches(bounds[:, 0])),
+        band="".join(
+            frame.area(at_bounds[stretch], bounds[stretch]) for stretch in stretches(bounds[:, 0])
+        ),
         lacks_bounds=bool(np.isnan(bounds).any()),
-        samples="".join(frame.line(values, stride) for values in samples.T),
+        samples="".join(frame.line(at_samples, values, stride) for values in samples.T),
         limits="".join(f"M{left} {y}H{right}" for left, right, y, _ in limits),
         beyond="".join(f"M{left} {y}H{right}V{edge}H{left}Z" for left, right, y, edge in limits),
-        run=frame.line(run),
-        cross=frame.point(len(run) - 1, run[-1]) if np.isfinite(run[-1:]).any() else None,
+        run=frame.line(at_run, run),
+        cross=frame.point(at_run[len(run) - 1], run[-1]) if np.isfinite(run[-1:]).any() else None,
     )
 
 
-class _Frame:
-    def __init__(self, steps: int, low: float, high: float, label_length: int) -> None:
-        self._steps, self._low, self._high = max(steps, 1), low, high
-        self.left = 12 + _PIXELS_PER_DIGIT * label_length
-
-    def x(self, step: float) -> float:
-        return round(self.left + 6 + (_RIGHT - self.left - 6) * step / self._steps, 2)
-
-    def y(self, value: float) -> float:
-        share = (value - self._low) / (self._high - self._low)
-        return round(_BOTTOM - 8 - (_BOTTOM - 8 - _TOP) * share, 2)
-
-    def point(self, step: float, value: float) -> str:
-        return f"{self.x(float(step))} {self.y(float(value))}"
-
-    def line(self, values: Floats, stride: int = 1) -> str:
-        return "".join(
-            "M" + " ".join(self.point(n, values[n]) for n in [*steps[:-1:stride], steps[-1]])
-            for steps in _stretches(values)
-        )
-
-    def area(self, steps: list[int], bounds: Floats) -> str:
-        edge = [self.point(n, bounds[n, 0]) for n in steps]
-        edge += [self.point(n, bounds[n, 1]) for n in reversed(steps)]
-        return f"M{' '.join(edge)}Z"
-
-
-def _limit_lines(frame: _Frame, limits: Sequence[Limit]) -> Iterator[tuple[float, ...]]:
+def _limit_lines(frame: Frame, limits: Sequence[Limit]) -> Iterator[tuple[float, ...]]:
     """The two ends of each line, its height, and the edge of the drawing on its far side. It
     reaches a little past its steps, so that one at a single step is seen."""
     in_order = sorted({((value, is_upper), step) for step, value, is_upper in limits})
@@ -179,38 +178,8 @@ def _limit_lines(frame: _Frame, limits: Sequence[Limit]) -> Iterator[tuple[float
     for ((value, is_upper), _), group in lines:
         first, *rest = (frame.x(step) for _, (_, step) in group)
         ends = round(first - 6, 2), round(max([first, *rest]) + 6, 2)
-        yield *ends, frame.y(value), 4 if is_upper else _BOTTOM
+        yield *ends, frame.y(value), 4 if is_upper else BOTTOM
 
 
 def _double(value: Fraction | float) -> float:
-    return float(value) if -_FARTHEST < value < _FARTHEST else math.nan
-
-
-def _drawable(values: Floats | list[float]) -> Floats:
-    return np.where(np.abs(values) < _FARTHEST, values, np.nan)
-
-
-def _stretches(values: Floats) -> list[list[int]]:
-    """The runs of steps that have a value."""
-    steps = np.flatnonzero(np.isfinite(values))
-    parts = np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1)
-    return [part.tolist() for part in parts if len(part)]
-
-
-def _span(values: Floats) -> tuple[float, float]:
-    """From the least to the greatest, and wider if those are all but equal."""
-    finite = values[np.isfinite(values)]
-    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
-    size = max(abs(low), abs(high))
-    if high - low > max(1e-9 * size, 1 / _FARTHEST):
-        return low, high
-    room = size / 10 if size > 1e-290 else 1
-    return low - room, high + room
-
-
-def _ticks(low: float, high: float) -> list[tuple[float, str]]:
-    """Two to six round numbers between the two."""
-    power = Fraction(10) ** math.floor(math.log10((high - low) / 5))
-    step = next(k * power for k in (1, 2, 5, 10, 20) if 5.5 * k * power >= high - low)
-    counts = range(math.ceil(Fraction(low) / step), math.floor(Fraction(high) / step) + 1)
-    return [(float(n * step), figure(n * step, 12)) for n in counts]
+    return float(value) if -FARTHEST < value < FARTHEST else math.nan

@@ -33,8 +33,9 @@ def table_of(trace: Trace) -> TextTable:
 
     runs = range(len(trace.run))
     if trace.is_loop:
-        rows = [[str(n), *(text(n, name) for name in names)] for n in runs]
-        return ["step", *names], rows
+        moments = list(map(exact_text, trace.times)) or list(map(str, runs))
+        rows = [[moments[n], *(text(n, name) for name in names)] for n in runs]
+        return ["time" if trace.times else "step", *names], rows
     header = ["", "first run", "second run"] if trace.run[1:] else ["", "value"]
     return header, [[name, *(text(n, name) for n in runs)] for name in names]
 

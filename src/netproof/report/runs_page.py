@@ -11,8 +11,9 @@ from netproof.claims.graph import ClaimGraph, ViolatedCondition
 from netproof.formats.wording.statements import meaning_of_primes, sections_of, topic_of
 from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic, Counterexample
-from netproof.report.envelopes import HEIGHT, WIDTH, Envelope, panels_of
+from netproof.report.envelopes import Envelope, panels_of
 from netproof.report.findings import ReportFindings
+from netproof.report.frames import HEIGHT, WIDTH
 from netproof.report.images import Image, images
 from netproof.report.pages import write_page
 from netproof.report.runs import TextTable, abridged, in_blocks, table_of

@@ -45,7 +45,7 @@ def middle_of(claim: Claim, i: int, low: float, high: float) -> float:
     return float(np.floor(middle) + 0.5 if claim.sets.is_whole[i] and low < high else middle)
 
 
-def clamp(region: Region, values: Sequence[float]) -> Point:
+def clamp(region: Region, values: Sequence[float | Fraction]) -> Point:
     """The nearest point of the box, moved onto whole numbers and towards the ball's centre."""
     ends = zip(values, region.lower, region.upper, strict=True)
     x = [min(max(Fraction(value), low), high) for value, low, high in ends]

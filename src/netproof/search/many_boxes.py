@@ -116,7 +116,7 @@ def careful_hints(claim: Claim, lower: Floats, upper: Floats) -> Numbers:
     chooses them: CROWN bounds every unstable unit again."""
     net, inputs = FlatClaim.of(claim).net, claim.network.inputs
     work, variables = new_work(net), len(net.units)
-    reach = Widening(np.zeros(0, np.int64), np.zeros((variables, 0)))
+    reach = Widening(np.zeros(0, np.int64), np.zeros((variables, 0)), np.zeros(variables, np.bool_))
     blank = np.zeros((variables, u.COLUMNS))
     blank[inputs:, [u.LOWER, u.UPPER, u.ERROR]] = -np.inf, np.inf, np.inf
     buffer = new_buffer(variables, lower.shape[1], 0, lower.shape[1])

@@ -15,13 +15,14 @@ import numpy as np
 from netproof.checker.cell import first_cell
 from netproof.checker.claim import Claim
 from netproof.checker.fast.claim import FlatClaim
-from netproof.checker.fast.tables import fits_tables, flat_size, knows
+from netproof.checker.fast.tables import flat_size, knows
 from netproof.model.certificate import Proof
 from netproof.model.network import Network
 from netproof.search.attack import Attack
 from netproof.search.candidates import wide_inputs
 from netproof.search.cellwise.compared import compared_inputs
 from netproof.search.cellwise.strategies import CellwiseInputs, CellwiseUnits
+from netproof.search.cellwise.windows import cell_products, windows_for
 from netproof.search.codes import CodeRuns, is_quick, work_of_all
 from netproof.search.frontier import Frontier
 from netproof.search.grid_attack import GridAttack
@@ -33,9 +34,7 @@ _SOME_INPUTS = 32  # and up to here, at all on a large network
 _FEW_WEIGHTS = 20_000  # that are not zero. Up to here, a linear programme repays its cost
 _MANY_UNITS = 1000  # past this, it does not, however few the weights
 _PATIENCE, _MOST_PATIENCE = 0.1, 2.0  # work, after which other members join the first
-_WINDOWS = 96, 384, 1536, 6144  # in layers. The first is for loops that can afford no other
-_MOST_CELL_PRODUCTS = 4e11  # if every unit were unstable
-_PRODUCT_WORK = 2e-11  # for each of those
+_PRODUCT_WORK = 2e-11  # for each of `cell_products`
 
 
 @dataclass
@@ -57,28 +56,6 @@ def suits_cellwise(network: Network, wide: float = np.inf) -> bool:
         and size * (variables - network.inputs) <= 3e10
         and variables * network.inputs <= 2**22
     )
-
-
-def windows_for(network: Network) -> list[int]:
-    """How many layers back the bounds of a long loop should reach, with 0 for all the way. A stable
-    loop forgets its past, so a window loses little, and keeps the cost linear in the steps."""
-    layers = len(network.layers)
-    # A plain RNN has no factors, but half of its layers repeat a map.
-    is_loop = network.has_factors or 3 * len({id(a.map) for a in network.layers}) < 2 * layers
-    if layers < _WINDOWS[0] or not (is_loop and network.cut_layers and fits_tables(network)):
-        return []
-    work = _cell_products(network, 0)
-    windows = [w for w in _WINDOWS if 2 * w <= layers and work * w / layers <= _MOST_CELL_PRODUCTS]
-    # Cut layers this far apart, as in stacked recurrent layers, leave a window nothing to save.
-    if 2 * np.diff([0, *network.cut_layers]).max() > layers:
-        windows = []
-    windows = windows[1:] or windows * (work > _MOST_CELL_PRODUCTS)
-    return windows + [0] * (work <= _MOST_CELL_PRODUCTS)
-
-
-def _cell_products(network: Network, window: int) -> float:
-    """About what one cell takes, if every unit is unstable."""
-    return flat_size(network) * network.starts[-1] * (window / len(network.layers) or 1)
 
 
 def members_for(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member]:
@@ -114,7 +91,7 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
             by_window = partial(CellwiseInputs, flat, tunes_planes=tunes_planes)
             # A wider window waits until the others have had the work of its own first cell.
             members = [Member(partial(by_window, windows[0]), 8)] + [
-                Member(partial(by_window, w), 1, _PRODUCT_WORK * _cell_products(network, w))
+                Member(partial(by_window, w), 1, _PRODUCT_WORK * cell_products(network, w))
                 for w in windows[1:]
             ]
             return [*members, Member(by_alpha_beta, 0.5, _MOST_PATIENCE)]

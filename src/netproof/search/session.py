@@ -90,7 +90,7 @@ def certificate_of(problem: Problem, parts: Collection[Part], options: Options) 
     is_rounded = any(_FLOAT32 in part.arithmetics for part in parts)
     about = problem.network.digest, problem.specification.digest
     assumed = options.function_error, problem.assumptions if is_rounded else frozenset()
-    return Certificate(*about, tuple(parts), *assumed)
+    return Certificate(*about, tuple(parts), *assumed, discretisation=problem.discretisation)
 
 
 def replay_in(problem: Problem) -> Replay:

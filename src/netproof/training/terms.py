@@ -48,7 +48,7 @@ class ClaimTerms:
         networks = [model.network for model in graph.models]
         endings = {number: model.network for number, model in graph.endings.items()}
         layout = Layout(nodes, count + len(runs) * width, networks, endings)
-        layout.lay_out(graph.output_keys)
+        layout.lay_out([{key: ONE} for key in graph.output_keys])
         self._network = Network(count + len(runs) * width, tuple(layout.layers))
         forms = [form for key in layout.homes for form in nodes[~key].stored]
         self.inputs_read = np.isin(np.arange(count), keys_of(forms))  # by the terms themselves

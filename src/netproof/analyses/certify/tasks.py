@@ -261,4 +261,4 @@ def _on_grid(region: Region, steps: Floats, point: Floats) -> Point:
         for i, centre in zip(ball.inputs, ball.centre, strict=True):
             back = min((region.upper[i] - region.lower[i]) / _GRID, abs(x[i] - centre))
             x[i] += 0 if i in whole else back if x[i] < centre else -back
-    return clamp(region, x) if region.has_sets else tuple(x)  # type: ignore[arg-type]
+    return clamp(region, x) if region.has_sets else tuple(x)

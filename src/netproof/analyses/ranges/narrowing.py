@@ -19,8 +19,8 @@ from netproof.model import clock
 from netproof.model.errors import NoAnswer
 from netproof.model.evidence import Candidate
 from netproof.model.verdict import Arithmetic
+from netproof.search.cellwise.windows import windows_for
 from netproof.search.options import Deadline, Options
-from netproof.search.portfolio import windows_for
 from netproof.search.prover import TIME_RAN_OUT
 from netproof.search.session import is_interrupt
 

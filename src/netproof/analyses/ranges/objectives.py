@@ -80,7 +80,7 @@ def range_query(
     )
     rows = {
         (str(text), step): case[-1]
-        for (step, text), case in zip(violated_conditions, region.cases, strict=True)
+        for (step, text, _), case in zip(violated_conditions, region.cases, strict=True)
     }
     objectives = [
         Objective(region, tuple(rows.values()), way) for way in premises_of(region) or [()]

@@ -15,6 +15,7 @@ from netproof.checker.door import Judge
 from netproof.claims.compiler import linear_specification
 from netproof.claims.endings import with_own_values
 from netproof.claims.problem import Problem
+from netproof.claims.statement import Statement
 from netproof.formats.specifications import problem_of, without_collection
 from netproof.formats.toml.draft import Draft
 from netproof.formats.wording.arithmetics import ArithmeticWords, seen_notes
@@ -76,6 +77,9 @@ def output_ranges(
     try:
         with time_limit(options.timeout):
             queries = _queries(claim, models, deadline)
+        if isinstance(claim, Draft) and claim.alone.is_continuous:
+            with claim.naming():
+                found.add_continuous(claim.statement(*models), models, wanted, options)
         for number, own in enumerate(queries):
             if number:
                 latest.notice()
@@ -149,6 +153,24 @@ class _Found:
         self.finished = not self.is_whole or (self.finished and outcome.is_finished)
         self.interrupted |= outcome.interrupted
 
+    def add_continuous(
+        self,
+        statement: Statement,
+        models: Sequence[Model],
+        wanted: tuple[Arithmetic, ...],
+        options: Options,
+    ) -> None:
+        from netproof.analyses.continuous.ranges import continuous_bounds
+
+        found = continuous_bounds(statement, models, wanted, options, _OVER_STEPS)
+        self.rows = {name: [row] for name, row in zip(found.names, found.extents(), strict=True)}
+        self.first, self.remarks = found.problem, dict.fromkeys(found.notes)
+        self.finished, self.interrupted, self.obstacle = (
+            found.is_finished,
+            found.interrupted,
+            found.obstacle,
+        )
+
     def hulls(self) -> Iterator[Extent]:
         for rows in self.rows.values():
             yield _hull(rows + [Extent(None, None, None, None)] * (not self.is_whole))
@@ -185,8 +207,10 @@ def _names(claim: Specification | Draft, models: Sequence[Model]) -> Iterator[st
 def _queries(
     claim: Specification | Draft, models: Sequence[Model], deadline: Deadline
 ) -> list[RangeQuery]:
-    """One for all the regions of a linear claim, and otherwise one for each."""
+    """One for all regions of a linear claim, none in continuous time, and else one for each."""
     model = models[0]
+    if isinstance(claim, Draft) and claim.alone.is_continuous:
+        return []
     if isinstance(claim, Specification):
         claim = Problem.of(model, claim).specification
         inner = inner_points(claim, Deadline(deadline.left + _GRACE))

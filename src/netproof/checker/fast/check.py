@@ -3,6 +3,7 @@ shape, cuts it into slices that threads can check apart, and hands exact steps t
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +48,9 @@ def _slices(claim: FlatClaim, proof: c.Steps, deadline: float) -> Iterator[parti
         joined = c.join([path, piece]) if len(path.steps) else piece
         tree, depth, is_whole = lay_out(claim, joined)
         _require_short_paths(tree)
-        for start in range(len(path.steps), len(tree.steps), size):
-            steps = range(start, min(start + size, len(tree.steps)))
+        dear = np.flatnonzero(piece.steps[:, 0] != c.REFUTE_BY_RANGE) + len(path.steps)
+        cuts = len(path.steps), *dear[size::size].tolist(), len(tree.steps)
+        for steps in starmap(range, pairwise(cuts)):
             place = _Place(tree, joined.exact, first, depth, passed - len(path.steps))
             yield partial(_check_slice, claim, place, steps, deadline)
         path, passed = _path_through(tree), passed + len(piece.steps)

@@ -19,6 +19,7 @@ from netproof.checker.fast.tables import FlatRows, Net
 from netproof.jit.compiled import inlined, subroutine
 from netproof.jit.lanes import WIDTH, Lanes, by_sign, load, magnitude, multiply_add, splat, store
 from netproof.model import clock
+from netproof.model.certificate import WINDOW_LIMIT
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers
 
@@ -269,6 +270,8 @@ def bound_group(net: Net, cell: Floats, work: Work, k: int, count: int, window: 
     """Intermediate bounds by CROWN for the first `count` units of `work.group`, all in layer k:
     lower bounds on z in the even lanes of `work.totals`, and on -z in the odd ones."""
     start, stop = net.layers[k, t.START], net.layers[k, t.STOP]
+    inner, window = divmod(window, WINDOW_LIMIT)
+    window = inner if inner and net.units[start, t.ROLE] != t.FACTOR else window
     has_cut_layer = 0 < window <= k and k + 1 < len(net.layers)
     cut_layer = net.layers[k - window, t.CUT_LAYER] if has_cut_layer else 0
     clear(work, 0, net.layers[0, t.START])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from netproof.analyses.check import check
+from netproof.checker.claim import Rejected
 from netproof.checker.door import Judge
 from netproof.claims.problem import Problem
 from netproof.exporting.lean import statement
@@ -14,6 +15,7 @@ from netproof.exporting.lean.models import is_plain, require_known_curves
 from netproof.exporting.lean.outcome import (
     GRAPH_THEOREMS,
     INDUCTION_IS_OUTSIDE,
+    REDUCTION_IS_OUTSIDE,
     THEOREMS,
     LeanProof,
     NotChecked,
@@ -59,7 +61,10 @@ def ask_lean(
     progress: Callable[[str], None] | None,
 ) -> LeanProof:
     """`outcome` says where and how. The other settings are those of `netproof.write_lean_proof`."""
-    proved, tell = problem.reduction_for(certificate)[0], progress or (lambda _: None)
+    try:
+        proved, tell = problem.reduction_for(certificate)[0], progress or (lambda _: None)
+    except Rejected as rejection:
+        raise InputError(f"the certificate is rejected: {rejection}") from None
     uses_sets = any(region.has_sets for region in proved.specification.regions)
     require_known_curves(proved.network, problem.as_spelled().specification)
     if uses_sets:  # they were inferred from `where`, whose rows say as much
@@ -75,8 +80,10 @@ def ask_lean(
     if len(arithmetics := checked.arithmetics) < len(Evidence(certificate).proved):
         raise InputError(f"{checked.remarks[-1]} Give Lean one for real arithmetic alone.")
     theorems = tuple((THEOREMS if is_plain(network) else GRAPH_THEOREMS)[a] for a in arithmetics)
-    if problem.is_forever:
-        theorems = tuple(Theorem(t.name, f"{t.meaning} {INDUCTION_IS_OUTSIDE}") for t in theorems)
+    outside = [INDUCTION_IS_OUTSIDE] * problem.is_forever + [REDUCTION_IS_OUTSIDE] * bool(
+        problem.continuous
+    )
+    theorems = tuple(Theorem(t.name, " ".join([t.meaning, *outside])) for t in theorems)
     try:
         if uses_sets:
             tell(

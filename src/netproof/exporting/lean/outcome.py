@@ -36,6 +36,10 @@ INDUCTION_IS_OUTSIDE = (
     'For "forever", they are those of some steps and of the return to the region. The induction '
     "from there is not in Lean."
 )
+REDUCTION_IS_OUTSIDE = (
+    "In continuous time, they are those of the Taylor steps and their boxes. That those steps "
+    "enclose the solutions is checked by netproof, and is not in Lean."
+)
 TRY_COMPILED = "Add --compiled, which takes proofs of any size and trusts Lean's compiler too."
 NEEDS_SLACK = (
     "That says nothing against the claim. Lean works out its own bounds, which can be a little "

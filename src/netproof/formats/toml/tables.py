@@ -30,6 +30,7 @@ from netproof.model.specification import Names
 from netproof.runtimes.model import Model
 
 MAX_STEPS = 10_000
+_SHORTEST_PERIOD, _LONGEST_PERIOD = Fraction(1, 10**12), 10**12
 _FILE_KEYS = (
     *("version", "inputs", "outputs", "tensor", "scores", "other", "domain", "margin"),
     *("integers", "one_hot", "networks", "define", "loop", "region"),
@@ -42,7 +43,7 @@ _NEWER_KEYS = (  # than version 1
     *("tensor", "other", "integers", "one_hot", "networks", "define", "loop"),
     *("norm", "change", "steps", "finally", "eventually"),
 )
-_LOOP_KEYS = ("state", "next", "observe", "disturbance")
+_LOOP_KEYS = ("state", "next", "derivative", "period", "observe", "disturbance")
 _FROM_THE_MODEL = {Kind.INPUT, Kind.OUTPUT, Kind.PROBABILITY}
 
 Value = TypeVar("Value")
@@ -181,15 +182,17 @@ class _Reader:
         integers = tuple(symbol.number for symbol in whole if symbol.kind is Kind.DISTURBANCE)
         with naming("loop.disturbance"):
             ends = on_whole_numbers(ends, integers, (), disturbances.__getitem__)
-        with naming("loop.next"):
-            stated = table.get("next", [])
+        period = _period(table, [disturbances[number] for number in integers])
+        key = "derivative" if period else "next"
+        with naming(f"loop.{key}"):
+            stated = table.get(key, [])
             if isinstance(stated, dict):
                 values.refuse_unknown_keys(stated, self._state, ())
                 stated = [stated[name] for name in self._state if name in stated]
             if len(texts := values.terms(stated)) != len(self._state):
                 variables = counted(len(self._state), "state variable")
                 raise InputError(f"expected a term for each of the {variables}, not {len(texts)}")
-        following = tuple(self._words.term("loop.next", text) for text in texts)
+        following = tuple(self._words.term(f"loop.{key}", text) for text in texts)
         with naming("loop.observe"):
             if not (texts := values.terms(table.get("observe", list(self._state)))):
                 raise InputError("expected a term for each of the model's inputs")
@@ -204,7 +207,7 @@ class _Reader:
                     f"inputs: '{name}' names a state variable, but the model gets "
                     f"{quoted(term.text)} there; rename one of them"
                 )
-        return Loop(self._state, following, observe, disturbances, ends, integers)
+        return Loop(self._state, following, observe, disturbances, ends, integers, period)
 
     def _part(self, name: str, table: Table, has_other: bool) -> StatedRegion:
         _check_keys(table, _REGION_KEYS, _FILE_KEYS + _LOOP_KEYS, self._version)
@@ -263,6 +266,26 @@ class _Reader:
         except InputError:
             wanted = f'a whole number from 1 to the limit of {MAX_STEPS:,}, or "forever"'
             raise InputError(f"steps: expected {wanted}") from None
+
+
+def _period(loop: Table, whole_disturbances: Sequence[str]) -> Fraction | None:
+    if "derivative" in loop and "next" in loop:
+        raise InputError("loop: give next for steps or derivative for continuous time, not both")
+    with naming("loop.period"):
+        if "derivative" not in loop:
+            if "period" in loop:
+                raise InputError("it goes with derivative; with next, write it into the terms")
+            return None
+        if "period" not in loop:
+            raise InputError("it is missing; give the time between two runs of the model")
+        if not _SHORTEST_PERIOD <= (period := values.number(loop["period"])) <= _LONGEST_PERIOD:
+            raise InputError("expected a time from 1e-12 to 1e12")
+    for name in whole_disturbances:
+        raise InputError(
+            f"integers: in continuous time a disturbance takes every value in its bounds; remove "
+            f"{quoted(name)}"
+        )
+    return period
 
 
 def _size(

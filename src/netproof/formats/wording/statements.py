@@ -22,7 +22,8 @@ class Section(NamedTuple):
 def topic_of(statement: Statement) -> str:
     """To follow "a claim about"."""
     if statement.loop:
-        return f"a closed loop with {counted(len(statement.loop.state), 'state variable')}"
+        kind = "a closed loop" + " in continuous time" * statement.is_continuous
+        return f"{kind} with {counted(len(statement.loop.state), 'state variable')}"
     if statement.is_query and statement.networks:
         return "several networks"
     if statement.other:
@@ -35,6 +36,8 @@ def sections_of(statement: Statement) -> Iterator[Section]:
     lists = [("takes", [", ".join(names.inputs)]), ("gives", [", ".join(names.outputs)])]
     if loop:
         lists[0] = "takes", [", ".join(_plain(term) for term in loop.observe)]
+    if loop and loop.period:
+        lists.append(("runs", [f"every {number_text(loop.period)}, and its outputs are held"]))
     if statement.tensor is not None:
         lists.append(("in its output", [str(statement.tensor)]))
     if statement.scores is not None:
@@ -48,12 +51,17 @@ def sections_of(statement: Statement) -> Iterator[Section]:
     if defined := [f"{name} = {_plain(term)}" for name, term in statement.definitions.items()]:
         yield Section("Definitions", [("let", defined)])
     if loop:
-        yield Section("At each step", list(_loop_lists(loop)))
+        yield Section(
+            "At every instant" if loop.period else "At each step", list(_loop_lists(loop))
+        )
     for part in statement.parts:
         yield Section(part.name, [entry for entry in _part_lists(statement, part) if entry[1]])
 
 
 def meaning_of_primes(statement: Statement) -> list[str]:
+    if statement.is_continuous:
+        has_primes = any(term.has_prime for term in statement.terms)
+        return ["A prime (') means the value at the next sample."] * has_primes
     if statement.loop:
         return ["A prime (') means the value at the next step."]
     has_primes = statement.is_pair and not statement.is_query  # which has names for both runs
@@ -81,7 +89,10 @@ def _loop_lists(loop: Loop) -> Iterator[tuple[str, list[str]]]:
         name, whole = loop.disturbances.__getitem__, loop.whole_disturbances
         yield "for any", list(box_texts(loop.disturbance_box, name, whole))
     pairs = zip(loop.state, loop.next, strict=True)
-    yield "next", [f"{name}' = {_plain(term)}" for name, term in pairs]
+    if loop.period:
+        yield "the plant is", [f"d{name}/dt = {_plain(term)}" for name, term in pairs]
+    else:
+        yield "next", [f"{name}' = {_plain(term)}" for name, term in pairs]
 
 
 def _part_lists(statement: Statement, part: StatedRegion) -> Iterator[tuple[str, list[str]]]:
@@ -97,6 +108,11 @@ def _part_lists(statement: Statement, part: StatedRegion) -> Iterator[tuple[str,
         yield "always", claimed
     elif part.steps is None:
         yield "forever", claimed
+    elif period := statement.loop.period:
+        end = number_text(part.steps * period)
+        yield f"from time 0 to {end}", claimed
+        yield f"at time {end}", _texts(part.at_last)
+        yield "at some sample", _texts(part.eventually)
     else:
         yield f"at steps 0 to {part.steps:,}", claimed
         yield f"at step {part.steps:,}", _texts(part.at_last)

@@ -24,7 +24,7 @@ from netproof.jit.lanes import WIDTH
 from netproof.model import certificate as c
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Integers
-from netproof.search.cellwise.factors import THIN
+from netproof.search.cellwise.factors import THIN, relays
 from netproof.search.cellwise.proof_buffer import HINTS, ProofBuffer, record_entry, record_step
 from netproof.search.cellwise.stepping import has_jump
 from netproof.search.gradients import Slacks
@@ -42,6 +42,7 @@ class Widening(NamedTuple):
 
     inputs: Integers
     sizes: Floats  # [variables, inputs]
+    is_relay: NDArray[np.bool_]  # [variables]: see `relays`. Those have no sizes
 
 
 class Insight(NamedTuple):
@@ -52,20 +53,20 @@ class Insight(NamedTuple):
     favourites: Floats  # [all rows]: each case's best weights so far
     scores: Floats  # [inputs]: what splitting each is worth
     is_useful: NDArray[np.bool_]  # [rows], of the case in hand
+    owed: Floats  # [variables]: costs that have yet to be traced to a factor or an input
 
 
 def new_insight(claim: FlatClaim) -> Insight:
     rows = claim.table
     mixtures = np.zeros((WIDTH, np.diff(rows.case_starts).max()))
     favourites, scores = np.ones(len(rows.constants)), np.zeros(claim.network.inputs)
-    return Insight(
-        new_reach(claim), mixtures, favourites, scores, np.ones(mixtures.shape[1], np.bool_)
-    )
+    is_useful, owed = np.ones(mixtures.shape[1], np.bool_), np.zeros(claim.network.starts[-1])
+    return Insight(new_reach(claim), mixtures, favourites, scores, is_useful, owed)
 
 
 def new_reach(claim: FlatClaim) -> Widening:
     inputs = _followed_inputs(claim)
-    return Widening(inputs, np.zeros((claim.network.starts[-1], len(inputs))))
+    return Widening(inputs, np.zeros((claim.network.starts[-1], len(inputs))), relays(claim))
 
 
 @lru_cache(maxsize=2)
@@ -147,7 +148,9 @@ def tighten_unstable_units(
         count, is_inner = 0, 0 < k < len(net.layers) - 1
         for i in range(start, stop if settled <= k < bounded else start):
             is_swollen = is_inner & (min(-cell[i, u.LOWER], cell[i, u.UPPER]) > swelling * widest)
-            if is_swollen or _is_worth_bounding(net, cell, i, blown < math.inf):
+            if not reach.is_relay[i] and (
+                is_swollen or _is_worth_bounding(net, cell, i, blown < math.inf)
+            ):
                 work.group[count] = i
                 count += 1
             if count == WIDTH // 2 or (count and i == stop - 1):
@@ -353,7 +356,7 @@ def score_inputs(
     An unstable unit i costs `|g_i|·gap_i`, and input j gets `cost_i·reach[i, j] / width_i` of that.
     Returns the whole cost: the most that splitting could gain.
     """
-    whole = 0.0
+    whole, is_owed = 0.0, False
     for k in range(len(net.layers)):
         for place in range(work.place[net.layers[k, t.START]], work.place[net.layers[k, t.STOP]]):
             i, g = work.live[place], work.g[place * WIDTH + lane]
@@ -363,15 +366,62 @@ def score_inputs(
                 if net.units[i, t.SMOOTH]:  # the gap at 0 is the widest only for a hinge
                     gap = _gap(net.units, cell, i)
                 cost = abs(g * gap) * (1e-9 if i == ignored else 1.0)
-                whole += credit(cell, insight, i, cost)
+                is_owed |= _charge(net, cell, insight, i, cost)
+                whole += cost
             if net.layers[k, t.FORM] == t.PAIRS:
                 m = abs(g * cell[i, u.SLOPE_BELOW if g > 0 else u.SLOPE_ABOVE])
                 for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
                     a, b = net.reads[entry, 0], net.reads[entry, 1]
                     cost = m * rule.midpoint(cell, a)[1] * rule.midpoint(cell, b)[1]
-                    whole += credit(cell, insight, a, cost)
-                    whole += credit(cell, insight, b, cost)
+                    is_owed |= _charge(net, cell, insight, a, cost)
+                    is_owed |= _charge(net, cell, insight, b, cost)
+                    whole += 2 * cost
+    if is_owed:
+        _trace_owed(net, cell, insight)
     return whole
+
+
+@inlined
+def _charge(net: Net, cell: Floats, insight: Insight, i: int, cost: float) -> bool:
+    """Returns whether the cost is left for `_trace_owed`."""
+    if is_unstable(net.units, cell, i) and not insight.reach.is_relay[i]:
+        credit(cell, insight, i, cost)
+        return False
+    insight.owed[i] += cost
+    return cost > 0
+
+
+@subroutine
+def _trace_owed(net: Net, cell: Floats, insight: Insight) -> None:
+    """A unit that only IBP bounds has no `reach`. Its cost goes back to what it reads, by
+    their shares in its width, until it comes to a factor or an input."""
+    owed = insight.owed
+    for k in range(len(net.layers) - 1, -1, -1):
+        start, stop, first = net.layers[k, t.START], net.layers[k, t.STOP], net.layers[k, t.FIRST]
+        for i in range(start, stop):
+            cost, owed[i] = owed[i], 0.0
+            if cost == 0:
+                continue
+            if net.units[i, t.ROLE] == t.FACTOR and not insight.reach.is_relay[i]:
+                credit(cell, insight, i, cost)
+                continue
+            share = 2 * cost / (cell[i, u.UPPER] - cell[i, u.LOWER] + TINY)
+            for j in range(first, net.layers[k, t.LAST] if net.layers[k, t.FORM] == t.BLOCK else 0):
+                weight = net.weights[
+                    net.layers[k, t.OFFSET] + (j - first) * (stop - start) + i - start
+                ]
+                owed[j] += share * abs(weight) * rule.midpoint(cell, j)[1]
+            for entry in range(net.entry_starts[i], net.entry_starts[i + 1]):
+                a, b = net.reads[entry, 0], net.reads[entry, 1]
+                (at_a, radius_a), (at_b, radius_b) = rule.midpoint(cell, a), rule.midpoint(cell, b)
+                if net.layers[k, t.FORM] == t.PAIRS:
+                    owed[a] += share * (abs(at_b) + radius_b / 2) * radius_a
+                    owed[b] += share * (abs(at_a) + radius_a / 2) * radius_b
+                else:
+                    owed[a] += share * abs(net.entry_weights[entry]) * radius_a
+    for i in range(net.layers[0, t.START]):
+        insight.scores[i] += owed[i] / (cell[i, u.UPPER] - cell[i, u.LOWER] + TINY)
+        owed[i] = 0.0
 
 
 @subroutine
@@ -383,8 +433,7 @@ def score_by_widths(net: Net, cell: Floats, insight: Insight, sources: int) -> N
 
 
 @inlined
-def credit(cell: Floats, insight: Insight, i: int, cost: float) -> float:
+def credit(cell: Floats, insight: Insight, i: int, cost: float) -> None:
     share = cost / (cell[i, u.UPPER] - cell[i, u.LOWER] + TINY)
     for column in range(len(insight.reach.inputs)):
         insight.scores[insight.reach.inputs[column]] += share * insight.reach.sizes[i, column]
-    return cost

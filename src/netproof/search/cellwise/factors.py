@@ -1,10 +1,11 @@
-"""Which operands of products are worth narrowing."""
+"""Which operands of products, and arguments of curves, are worth narrowing."""
 
 from functools import lru_cache
 
 import numpy as np
 
-from netproof.model.maps import Floats, Integers, Numbers
+from netproof.checker.claim import Claim
+from netproof.model.maps import Floats, Integers, Numbers, Sparse
 from netproof.model.network import Network
 from netproof.model.products import Products
 
@@ -33,3 +34,22 @@ def _pairs_and_factors(network: Network) -> tuple[Integers, Numbers]:
             is_read_otherwise[list(layer.sources)] = True
     is_factor = np.array([False, *(layer.curve.is_factor for layer in network.layers[:-1]), False])
     return np.hstack(pairs), np.repeat(is_factor & ~is_read_otherwise, network.widths)
+
+
+def relays(claim: Claim) -> Numbers:
+    """By variable, whether it is a function of one factor alone. IBP from that factor's bounds is
+    then as good as CROWN."""
+    return _relays(claim.network)
+
+
+@lru_cache(maxsize=2)
+def _relays(network: Network) -> Numbers:
+    is_relay, is_tight = np.zeros((2, network.starts[-1]), np.bool_)
+    for source, layer in enumerate(network.layers if network.has_factors else (), start=1):
+        if layer.is_exact and isinstance(layer.map, Sparse) and not layer.curve.has_ties:
+            (units,) = (np.diff(layer.map.starts) == 1).nonzero()
+            read = network.columns(layer)[layer.map.columns[layer.map.starts[units]]]
+            is_relay[units + network.starts[source]] = is_tight[read]
+        own = slice(*network.starts[source : source + 2])
+        is_tight[own] = is_relay[own] | layer.curve.is_factor
+    return is_relay

@@ -37,6 +37,7 @@ from netproof.search.cellwise.compared import compared_inputs
 from netproof.search.cellwise.factors import factor_roles
 from netproof.search.cellwise.goals import CellGoal, SplitMethod, input_box
 from netproof.search.cellwise.planes import pick_point, refute_by_planes
+from netproof.search.cellwise.windows import periods_and_substeps, share_of_window
 from netproof.search.input_quantisers import InputQuantisers, input_quantisers
 from netproof.search.strategy import GoalProgress
 
@@ -44,7 +45,7 @@ _STACK = 64
 _NEARLY_LINEAR = 0.1  # the cost of a bound, beside what it lacks
 _WORTH_TUNING = 1.3  # the same, from which other planes for products may close a case
 _PLAIN_SPLITS = 6  # before planes are tuned, so that Lean takes a short proof as it is
-_MOST_LAST_CURVES = 32
+_MOST_LAST_CURVES, _MOST_TUNED = 32, 64  # the latter are cases of one cell
 _NO_GAIN = 1e-50  # a score that no unstable unit has added to
 _PAUSED, _CANDIDATE, _STALLED, _TIED, _OUT_OF_RANGE = range(5)
 _SHARE, _SPLITS, _SLACK, _BOUND, _LAST_TIE = range(5)
@@ -127,6 +128,7 @@ def _bound_cases(
     """Close what cases we can. Returns how many are left, and the largest cost among them."""
     cell, is_open, facts = stack.cells[top], stack.is_open[top], stack.facts[top]
     slots, cost, first_curve, curves_end = 0, 0.0, plan.first_curve, plan.curves_end
+    tuned = 0
     for case in range(len(is_open)):
         if not is_open[case]:
             continue
@@ -161,11 +163,11 @@ def _bound_cases(
         # Relaxing one last curve costs nothing, since its range is tried as well.
         ignored = first_curve if curves_end == first_curve + 1 else -1
         own = bounds.score_inputs(net, cell, work, insight, lane, ignored) / (TINY - bound)
-        may_tune = facts[_SPLITS] >= _PLAIN_SPLITS and own > _WORTH_TUNING
+        may_tune = facts[_SPLITS] >= _PLAIN_SPLITS and own > _WORTH_TUNING and tuned < _MOST_TUNED
         if extras is not None and may_tune and slots <= len(cuts.cases):
             tuning = insight, run, buffer, extras.operands, case, lane
             if len(extras.operands) and refute_by_planes(net, rows, cell, work, *tuning):
-                is_open[case], slots = False, slots - 1
+                is_open[case], slots, tuned = False, slots - 1, tuned + 1
                 continue
         if own < _NEARLY_LINEAR and count > 1:
             # Opposite rows cancel in a mixture, which hides the unstable units that matter.
@@ -347,7 +349,7 @@ class InputSplitter:
         sides = cuts.shares.shape[1]
         steps = 2 + cases + sides * (1 + shrinking.MOST_CASES) + 4 * self._most_cells
         entries = (1 + sides) * (1 + len(rows.constants)) + 8 * self._most_cells
-        entries += cases * (stop - first + len(self._operands))
+        entries += cases * (stop - first) + min(cases, _MOST_TUNED) * len(self._operands)
         quantiser_cuts = 4 * inputs * claim.network.is_quantised
         cuts_of_units = quantiser_cuts + (2 * deciding.MOST_CUTS + 2) * claim.network.has_decisions
         steps, entries = steps + cuts_of_units, entries + cuts_of_units
@@ -363,9 +365,11 @@ class InputSplitter:
         splits_inputs = goal.method is SplitMethod.INPUTS
         most_splits = min(24 * claim.network.inputs, 400) if splits_inputs else 0
         # The kernel does not count its work, so guess how many cells fit before the pause.
-        depth = min((self._window or math.inf) / len(claim.net.layers), 1)
+        depth = share_of_window(self._window, len(claim.net.layers))
         rebound_work, cell_work = 8e-11 * claim.size * depth, 0.02 / self._most_cells
         cell_work += 4e-6 * len(claim.net.layers) * claim.network.has_decisions  # thin layers
+        # Each sub-step of a plant takes a pass for its few states, through many thin layers.
+        cell_work += 1e-8 * periods_and_substeps(claim.network)[1] * len(claim.net.units) * depth
         unstable = np.count_nonzero((goal.cell[:, u.LOWER] < 0) & (goal.cell[:, u.UPPER] > 0))
         affordable = int(max(pause, 0) / (cell_work + unstable * rebound_work / 2))
         most_cells = min(affordable, self._most_cells) + 1

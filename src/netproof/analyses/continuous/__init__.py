@@ -1,0 +1,1 @@
+"""Verdicts and bounds for loops in continuous time."""
