@@ -75,7 +75,10 @@ def test_forever_needs_the_runs_to_come_back():
     safe = cart(steps="forever", bounds=bounds, conditions=["abs(p) <= 0.54"])
     verified = netproof.verify(CONTROLLER, safe)
     assert verified and netproof.check(CONTROLLER, safe, verified.certificate, reference=True)
-    assert decided(cart(steps="forever", bounds=bounds, conditions=["p <= 0.53"]), CONTROLLER) == VIOLATED
+    assert (
+        decided(cart(steps="forever", bounds=bounds, conditions=["p <= 0.53"]), CONTROLLER)
+        == VIOLATED
+    )
     drifting = plant({"x": "1e-6"}, {"x": [0, 1]}, 1, "forever", conditions=["x <= 2"])
     assert "lead back" in netproof.verify(COPY, drifting).results["real"].reason
 
@@ -130,7 +133,9 @@ def test_a_whole_mode_that_never_changes_may_choose():
     claim = plant({"x": "pick(m, -x, -2*x)", "m": "0"}, {"x": [1, 1], "m": [0, 1]}, 0.5, 2)
     claim |= {"integers": ["m"]}
     for condition, expected in ("abs(x - 0.25) >= 0.1", HOLDS), ("x >= 0.14", VIOLATED):
-        assert decided(claim | {"region": [claim["region"][0] | {"finally": [condition]}]}) == expected
+        assert (
+            decided(claim | {"region": [claim["region"][0] | {"finally": [condition]}]}) == expected
+        )
 
 
 def test_rounding_in_the_model_is_covered():
@@ -181,7 +186,9 @@ def test_a_mistake_in_the_loop_is_named(change, message):
 
 def test_a_period_may_be_a_ratio():
     claim = plant({"x": "1"}, {"x": [0, 0]}, "1/3", 3, **{"finally": ["x <= 0.99"]})
-    assert netproof.verify(COPY, claim).counterexample.times == tuple(Fraction(n, 3) for n in range(4))
+    assert netproof.verify(COPY, claim).counterexample.times == tuple(
+        Fraction(n, 3) for n in range(4)
+    )
 
 
 @pytest.mark.parametrize("arithmetic", ["real", "float32"])
@@ -199,11 +206,15 @@ def test_the_range_encloses_every_instant():
     assert found.finished and set(found.names) == set(truth)
     for n, (least, most) in enumerate(map(truth.get, found.names)):
         assert least - 0.01 < found.lower[n] <= least and most <= found.upper[n] < most + 0.01
-        assert (found.least_seen[n], found.greatest_seen[n]) == pytest.approx((least, most), abs=1e-4)
+        assert (found.least_seen[n], found.greatest_seen[n]) == pytest.approx(
+            (least, most), abs=1e-4
+        )
 
 
 def test_a_range_follows_the_worst_disturbance():
-    claim = plant({"p": "v", "v": "-p + w"}, {"p": [0, 0], "v": [0, 0]}, math.pi / 2, 4, {"w": [-1, 1]})
+    claim = plant(
+        {"p": "v", "v": "-p + w"}, {"p": [0, 0], "v": [0, 0]}, math.pi / 2, 4, {"w": [-1, 1]}
+    )
     found = netproof.ranges(COPY, claim, timeout=5)
     assert 4 <= found.upper[found.names.index("p")] < 7
 

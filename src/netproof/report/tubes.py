@@ -21,7 +21,7 @@ from netproof.search.options import Deadline, Options
 from netproof.search.prover import TIME_RAN_OUT
 
 _PERIODS_OF_FOREVER = 64
-_PRECISION = 2.0**-6
+_PRECISION = 2.0**-4
 _MOST_RUNS, _RUN_INSTANTS = 24, 400
 
 

@@ -112,6 +112,10 @@ class Attempts:
                 self.survey()
         return best
 
+    def patience(self, is_first: bool) -> Deadline:
+        """For one of a series of bounds. The first must leave time to try a looser one."""
+        return Deadline(self.deadline.left / (3 if is_first else 1))
+
     def holds(self, attempt: Attempt | None) -> bool:
         """Whether the door takes it, in every arithmetic."""
         evidence = attempt and self.inhabitants.added_to(attempt.found)

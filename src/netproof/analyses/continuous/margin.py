@@ -23,6 +23,9 @@ from netproof.search.continuous.simulation import CLOSE
 from netproof.search.options import Deadline, Options
 
 _FIRST_GAP, _LAST_GAP, _WIDEST_GAP = 2.0**-3, 2.0**-13, 2.0**10  # of the slack's size
+_DISTURBED = (
+    "The point is the first state of the worst run that was found. Its disturbances are not shown.",
+)
 
 
 def continuous_margin(
@@ -51,7 +54,11 @@ def continuous_margin(
         interrupted = True
     if not found:
         raise NoAnswer(reason)
-    return replace(found[-1], interrupted=interrupted, notes=notes)
+    return replace(
+        found[-1],
+        interrupted=interrupted,
+        notes=notes + _DISTURBED * bool(problem.plant.loop.disturbances),
+    )
 
 
 class _Narrowing:
@@ -79,7 +86,7 @@ class _Narrowing:
                 short_below(Fraction(worst.slack - gap), Fraction(gap / 8)),
                 self._found[-1].lower is None,
             )
-            patience = Deadline(attempts.deadline.left / (3 if is_first else 1))
+            patience = attempts.patience(is_first)
             if self._is_above(level, patience):
                 self._found.append(replace(self._found[-1], lower=level))
                 if share <= enough:

@@ -110,9 +110,7 @@ class _Narrowing:
             found.obstacle, found.is_finished = obstacle, True
         while not found.is_finished:
             seen, is_first = attempts.surveys, not found.proved
-            holds, is_late = self._try(
-                share, Deadline(attempts.deadline.left / (3 if is_first else 1))
-            )
+            holds, is_late = self._try(share, attempts.patience(is_first))
             found.surveys = attempts.surveys
             if holds:
                 found.is_finished, share = share <= precision, max(share / 4, precision)
