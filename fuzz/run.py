@@ -11,6 +11,7 @@ import json
 import sys
 import tempfile
 import zlib
+from fractions import Fraction
 from pathlib import Path
 
 import atheris
@@ -19,6 +20,7 @@ import numpy as np
 with atheris.instrument_imports(include=["netproof", "tomllib"], enable_loader_override=False):
     from netproof.analyses.loading import models_for
     from netproof.claims.compiler import compiled
+    from netproof.claims.continuous.problem import continuous_problem
     from netproof.formats import certificates
     from netproof.formats.data.reader import DataFile
     from netproof.formats.instances import locate_models, parse_instances
@@ -61,7 +63,9 @@ def compile_claim(claim: Specification | Draft) -> None:
     if isinstance(claim, Draft):
         models = models_for(claim, CONTROLLER)
         statement = claim.statement(models[0])
-        if all((part.steps or 0) <= MOST_STEPS for part in statement.parts):
+        if statement.is_continuous:
+            continuous_problem(statement, models).plant.series(2).step(Fraction(1, 10), (0,))
+        elif all((part.steps or 0) <= MOST_STEPS for part in statement.parts):
             graph, rows = compiled(statement, models)
             assert graph.network.digest and rows.digest and graph.network.outputs == rows.outputs
 
@@ -138,13 +142,13 @@ def read_tflite(data: bytes) -> None:
 READERS = {
     "vnnlib": (read_query, "tests/specs/samples/*.vnnlib"),
     "toml": (lambda data: use(read_toml(text_of(data)).linear()), "tests/specs/samples/*.toml"),
-    "claim": (read_claim, "tests/claims/samples/*.toml"),
+    "claim": (read_claim, "tests/c*/samples/*.toml"),
     "term": (read_term, "fuzz/*.term"),
     "rows": (read_rows, "tests/data/samples/rows.csv"),
     "instances": (read_instances, "tests/specs/samples/*.csv"),
     "nnet": (lambda data: read_nnet(text_of(data)), "fuzz/*.nnet"),
     "tflite": (read_tflite, "tests/tflite/samples/*.tflite"),
-    "certificate": (read_certificate, "tests/specs/samples/*.cert"),
+    "certificate": (read_certificate, "tests/[sc][po]*/samples/*.cert"),
 }
 
 
@@ -159,7 +163,7 @@ def main() -> None:
 
     seeds = [path.read_bytes() for path in HERE.parent.glob(pattern)]
     if read is read_certificate:
-        seeds += [bare_sections(seed) for seed in seeds]
+        seeds += [bare_sections(seed) for seed in seeds if b" 1\n" in seed[:24]]
     corpus = Path(tempfile.mkdtemp(prefix="netproof-corpus-"))
     for number, seed in enumerate(seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
