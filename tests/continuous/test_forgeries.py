@@ -91,7 +91,7 @@ def test_a_sound_proof_on_too_small_a_remainder_is_rejected(proof, monkeypatch):
 def test_boxes_that_miss_the_runs_cannot_be_proved(proof):
     """Around 0 the remainder is tiny, and rightly so, but no run is there."""
     chosen = proof.discretisation
-    around = np.zeros_like(chosen.starts) + [-1e-3, 1e-3]
+    around = np.zeros_like(chosen.starts) + np.array([-1e-3, 1e-3])
     forged = replace(chosen, starts=around, tubes=2 * around, remainders=around / 100)
     reduced = load_problem(COPY, CLAIM).discretised(forged)
     assert searched(reduced).certificate is None
@@ -175,7 +175,9 @@ def test_a_true_run_that_the_claim_does_not_cover_is_no_counterexample(run, clai
 
 def test_a_point_that_fails_only_by_its_remainder_is_no_counterexample(proof):
     problem = load_problem(COPY, CLAIM)
-    wide = replace(proof.discretisation, remainders=proof.discretisation.remainders + [0, 1])
+    wide = replace(
+        proof.discretisation, remainders=proof.discretisation.remainders + np.array([0, 1])
+    )
     point = searched(reduced := problem.discretised(wide)).candidates[REAL]
     for each in problem, reduced:
         assert not Judge(each, Options().granted).replayed(point, REAL)

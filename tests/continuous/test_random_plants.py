@@ -73,7 +73,7 @@ def test_the_verdicts_on_either_side_of_the_highest_run(kind, seed):
 @pytest.mark.parametrize("order", [1, 2, 3])
 @pytest.mark.parametrize(("kind", "seed"), CASES)
 def test_coarse_steps_still_enclose_every_run(kind, seed, order, monkeypatch):
-    """With little spread at the start, the remainders are all that keeps a run within the bounds."""
+    """From one point, the remainders are all that keeps a run within the bounds."""
     claim = random_loop(kind, seed, conditions=["p >= -9", "p <= 9", "v >= -9", "v <= 9"])
     claim["region"][0]["bounds"] = {n: [a, a] for n, (a, _) in claim["region"][0]["bounds"].items()}
     problem, real = load_problem(CONTROLLER, claim), frozenset([Arithmetic.REAL])

@@ -156,9 +156,10 @@ class Statement:
 
     @property
     def trees(self) -> list[object]:
-        """What every term says, and what its words stand for."""
+        """What every term says, what its words stand for, and how many each region has."""
         terms = *self.terms, *self.definitions.values()
-        return [list(self.networks), *((t.key, t.tree, sorted(t.uses.items())) for t in terms)]
+        said = ((t.key, t.tree, sorted(t.uses.items())) for t in terms)
+        return [list(self.networks), *said, [len(p.where + p.claims) for p in self.parts]]
 
     @property
     def uses_probabilities(self) -> bool:

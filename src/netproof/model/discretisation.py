@@ -27,6 +27,9 @@ class Discretisation:
     remainders: Floats  # around what its Taylor polynomial leaves out
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "substeps", tuple(map(int, self.substeps)))
+        for name in "order", "horizon":
+            object.__setattr__(self, name, int(getattr(self, name)))
         for name in "held", "starts", "tubes", "remainders":
             object.__setattr__(self, name, frozen(getattr(self, name)))
 

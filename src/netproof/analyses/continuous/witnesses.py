@@ -15,7 +15,6 @@ from netproof.model.discretisation import Breach
 from netproof.model.evidence import Candidate
 from netproof.model.maps import Floats
 from netproof.model.specification import Point
-from netproof.model.verdict import Arithmetic
 from netproof.search.candidates import clamp
 from netproof.search.continuous.sampling import Closest, Start, Survey
 from netproof.search.continuous.sensitivity import demand_of
@@ -57,7 +56,7 @@ def witness_for(
                 instant = _short_instant(survey, worst, level, attempts.problem.plant.period)
             breach = Breach(worst.condition, instant, signal[: math.floor(instant) + 1])
             point = Candidate(region, first, breach=breach)
-            if claim := attempts.problem.breach_of(point, Arithmetic.REAL):
+            if claim := attempts.problem.breach_of(point, attempts.wanted[0]):
                 return Witness(point, claim[0], survey, worst)
     return None
 

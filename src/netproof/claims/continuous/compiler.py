@@ -18,7 +18,7 @@ from netproof.claims.cases import Cases
 from netproof.claims.compiler import Compilation
 from netproof.claims.continuous.conditions import When, breakable
 from netproof.claims.continuous.enclosure import Substeps
-from netproof.claims.continuous.field import symbols_in
+from netproof.claims.continuous.field import lasting_facts, symbols_in
 from netproof.claims.continuous.series import Role, Series
 from netproof.claims.facts import Facts
 from netproof.claims.graph_inputs import FurtherInputs
@@ -37,8 +37,12 @@ from netproof.runtimes.model import Model
 
 
 class Outline(Compilation):
-    """With no discretisation yet. It works out every term once, and has a case that every point
-    meets, so that nothing can be proved of it."""
+    """With no discretisation yet. It has every term and condition, on a state that stands still,
+    and a case that every point meets, so that nothing can be proved of it."""
+
+    def _new_facts(self) -> Facts:
+        """No choice may be settled by the first state, or what it hides would be left out."""
+        return lasting_facts(self._statement, self.program.nodes, 1)
 
     def loop(self, loop: Loop, lengths: Sequence[int], must_return: bool) -> list[Region]:
         return super().loop(loop, [1] * len(lengths), must_return)
@@ -90,6 +94,8 @@ class Discretised(Compilation):
             raise Rejected("its discretisation does not fit the claim's plant")
         if not all(np.isfinite(b).all() and (b[..., 0] <= b[..., 1]).all() for b in boxes):
             raise Rejected("a box of its discretisation is empty or infinite")
+        whole = self._series.step(loop.period or ZERO, self._watched).network
+        require_room(max(counts), whole, "sub-steps of this plant")
         self._signals = [self._checked(loop, n, count) for n, count in enumerate(counts)]
         return super().loop(loop, lengths, must_return)
 
@@ -144,7 +150,6 @@ class Discretised(Compilation):
     def _advanced(self, loop: Loop, step: int, lengths: Sequence[int]) -> list[Linear]:
         series, chosen, now = self._series, self._chosen, self._scopes[step]
         taylor = series.step((loop.period or ZERO) / chosen.substeps[step], self._watched)
-        require_room(self._substeps_in(max(lengths)), taylor.network, "sub-steps of this plant")
         active = [n for n, length in enumerate(lengths) if step < length]
         held = list(map(now.factor_of, series.field.held))
         state, first = state_in(now, loop), self._firsts[step]

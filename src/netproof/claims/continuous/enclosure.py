@@ -22,7 +22,7 @@ from netproof.model.specification import Region
 from netproof.model.verdict import Arithmetic
 
 _ROUNDING = 2.0**-44  # far more than a product and a sum of up to 16 terms lose
-_LANES = 1024
+_NUMBERS = 2**20  # of the bounds in one batch
 
 
 class TaylorBounds(NamedTuple):
@@ -70,7 +70,7 @@ class Substeps:
         boxes = np.zeros((len(states), series.bounding.inputs, 2))
         boxes[:, boxed], boxes[:, [series.field.states + n for n in held]] = states, self.held
         boxes[:, series.first_signal : series.inputs] = signals
-        batches = np.array_split(boxes, len(boxes) // _LANES + 1)
+        batches = np.array_split(boxes, len(boxes) * series.bounding.starts[-1] // _NUMBERS + 1)
         return np.concatenate([_enclosed(series.bounding, batch) for batch in batches])
 
     def are_sound(self, starts: Floats, tubes: Floats, remainders: Floats) -> Numbers:

@@ -6,15 +6,19 @@ from dataclasses import replace
 from enum import IntEnum
 
 from netproof.claims.continuous.nodes import Formulas
+from netproof.claims.facts import Facts
 from netproof.claims.functions import applied
 from netproof.claims.layers import is_partial
 from netproof.claims.logic import linear
 from netproof.claims.logic.linear import ONE, Linear
 from netproof.claims.numbers import parse_number
-from netproof.claims.statement import Kind, Loop, Symbol, Term
+from netproof.claims.program import Node
+from netproof.claims.statement import Kind, Loop, Statement, Symbol, Term
 from netproof.claims.syntax import CHOICES, Tree, call_of, is_number
 from netproof.model.clock import notice_time
 from netproof.model.errors import InputError, naming, quoted
+
+_ANYTHING = -ONE * 2**600, ONE * 2**600  # so wide that `Facts` forgets it
 
 
 class _Pace(IntEnum):
@@ -30,7 +34,7 @@ class VectorField:
     def __init__(self, loop: Loop, definitions: Sequence[Term]) -> None:
         self.states, self.disturbances = len(loop.state), len(loop.disturbances)
         self.program, self.held = Formulas(), list[Term]()
-        self.constant_states = {i for i, term in enumerate(loop.next) if _is_zero(term.tree)}
+        self._constant_states = constant_states(loop)
         self._places: dict[str, int] = {}  # of the held terms, by their trees
         self._paces: dict[int, _Pace] = {}  # these two are by definition
         self._values: dict[int, Linear] = {}
@@ -64,7 +68,7 @@ class VectorField:
         if kind is Kind.DEFINED:
             return self._paces[number]
         moves = kind is Kind.DISTURBANCE or (
-            kind is Kind.STATE and number not in self.constant_states
+            kind is Kind.STATE and number not in self._constant_states
         )
         return _Pace.MOVING if moves else _Pace.HELD
 
@@ -104,6 +108,27 @@ class VectorField:
         return {self.states + self.disturbances + self._places[repr(tree)]: ONE}
 
 
+def constant_states(loop: Loop) -> set[int]:
+    """Those whose derivative is written as 0."""
+    words = ((i, term.tree) for i, term in enumerate(loop.next) if isinstance(term.tree, str))
+    return {i for i, word in words if is_number(word) and not parse_number(word)}
+
+
+def lasting_facts(statement: Statement, nodes: Sequence[Node], copies: int) -> Facts:
+    """Those that are true at any time, where the inputs are so many copies of the state and the
+    disturbances, and then further disturbances. Only a constant state keeps its bounds."""
+    loop = statement.loop
+    assert loop is not None
+    fixed, width = constant_states(loop), len(loop.state) + len(loop.disturbances)
+    boxes = (
+        [ends if i in fixed else _ANYTHING for i, ends in enumerate(part.box)]
+        + loop.disturbance_box
+        for part in statement.parts
+    )
+    whole = [n * width + i for n in range(copies) for i in fixed & {*statement.integers}]
+    return Facts(nodes, [box * copies for box in boxes], whole, len(loop.disturbances))
+
+
 def symbols_in(terms: Sequence[Term], definitions: Sequence[Term]) -> list[Symbol]:
     """All that the terms use, through any definitions."""
     found, waiting = set[Symbol](), list(terms)
@@ -121,7 +146,3 @@ def _words(tree: Tree) -> list[str]:
     if isinstance(tree, str):
         return [] if is_number(tree) else [tree]
     return [word for part in tree[1:] for word in _words(part)]
-
-
-def _is_zero(tree: Tree) -> bool:
-    return isinstance(tree, str) and is_number(tree) and not parse_number(tree)

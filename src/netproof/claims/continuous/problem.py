@@ -176,7 +176,8 @@ class ContinuousProblem(CompiledProblem):
             return None
         if (key := ("start", number)) not in self._known:
             self._known[key] = self.start_of(number)[0]
-        if not self._known[key].violation(Candidate(0, x), Arithmetic.REAL):  # it is not in `where`
+        inside = self._known[key].violation(Candidate(0, x), arithmetic)  # any point of it does
+        if not inside or inside.case is None:
             return None
         if (run := (number, x, breach)) not in self._known:
             part = replace(statement.parts[number], box=[(v, v) for v in x], where=(), ball=None)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from netproof.claims.compiler import Compilation
 from netproof.claims.continuous.conditions import Requirement, When, breakable
-from netproof.claims.continuous.field import VectorField
+from netproof.claims.continuous.field import VectorField, lasting_facts
 from netproof.claims.continuous.nodes import PlantProgram, copied
 from netproof.claims.continuous.problem import ContinuousProblem
 from netproof.claims.facts import Facts
@@ -14,8 +14,6 @@ from netproof.claims.logic.linear import ONE, Linear
 from netproof.claims.scopes import Scope
 from netproof.claims.statement import Loop, Symbol
 from netproof.model.network import Network
-
-_ANYTHING = -(ONE * 2**600), ONE * 2**600
 
 
 class SlackNetwork(NamedTuple):
@@ -63,15 +61,7 @@ class _Instants(Compilation):
         super().__init__(problem.graph.statement, problem.models, keeps_slack=False)
 
     def _new_facts(self) -> Facts:
-        """Only a state that never moves keeps its bounds."""
-        fixed, places = self._plant.field.constant_states, list(range(self._width)) * 3
-        boxes = [
-            [p.box[i] if i in fixed else _ANYTHING for i in places] for p in self._statement.parts
-        ]
-        whole = [
-            key for key, i in enumerate(places) if i in fixed and i in self._statement.integers
-        ]
-        return Facts(self.program.nodes, boxes, whole)
+        return lasting_facts(self._statement, self.program.nodes, 3)
 
     def _disturbance(self, loop: Loop, step: int, number: int) -> Linear:
         return {2 * step * self._width + len(loop.state) + number: ONE}
