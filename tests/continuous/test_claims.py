@@ -4,12 +4,14 @@ import math
 from fractions import Fraction
 
 import pytest
+from claims.classifiers import classifier
 from claims.plants import CONTROLLER
 from continuous.loops import COPY, cart, end_of, plant, verdicts
 from problems import as_model
 from proofs.subjects import chain
 
 import netproof
+from netproof.formats.models import save_network
 
 HOLDS, VIOLATED = ["holds"] * 2, ["violated"] * 2
 SWING = {"p": "v", "v": "-p"}
@@ -222,3 +224,47 @@ def test_a_range_follows_the_worst_disturbance():
 def test_a_range_of_a_blow_up_has_no_bound():
     found = netproof.ranges(COPY, plant({"x": "x^2"}, {"x": [0.9, 1]}, 0.3, 4))
     assert set(found.upper) == {None} and "blows up" in found.notes[-1]
+
+
+def test_a_region_that_ends_early_need_not_outlast_the_others():
+    claim = plant({"x": "x^2"}, {"x": [1, 1]}, 0.25, 2, conditions=["x <= 3"])
+    claim["region"].append({"bounds": {"x": [-2, -1]}, "steps": 12, "conditions": ["x >= -4"]})
+    assert decided(claim) == HOLDS
+
+
+def test_a_tank_may_break_a_claim_before_it_runs_dry():
+    claim = plant({"h": "-sqrt(h)"}, {"h": [1, 1]}, 3, 1, conditions=["h >= 0.5"])
+    assert end_of(claim, netproof.verify(COPY, claim).counterexample)["h"] < 0.5
+
+
+def test_a_disturbance_may_differ_at_the_sample_that_reads_it():
+    loop = {"x": "u - w"}, {"x": [0, 0]}, 1, 1, {"w": [-1, 1]}, ["w"]
+    assert decided(plant(*loop, conditions=["x <= 0.9"])) == VIOLATED
+    assert decided(plant(*loop, conditions=["x <= 2.01"])) == HOLDS
+
+
+def test_a_rate_limit_is_followed_through_its_kinks():
+    claim = plant({"x": "clip((1 - x)/0.05, -2, 2)"}, {"x": [0, 0.1]}, 0.1, 10)
+    claim["region"][0] |= {"conditions": ["x <= 1.05"], "finally": ["x >= 0.95"]}
+    assert decided(claim) == HOLDS
+
+
+def test_a_witness_starts_in_the_region_in_its_own_arithmetic(tmp_path):
+    """In binary32 the copy of x is that large only if x is above 2^24 + 1."""
+    save_network(chain(([[1]], [0])), tmp_path / "copy.onnx")
+    region = {"where": ["V(x) >= 16777216.5"], "conditions": ["x >= 16777216.9"]}
+    claim = plant({"x": "0"}, {"x": [2**24, 2**24 + 2]}, 1, 1, **region)
+    real, rounded = decided(claim | {"networks": {"V": tmp_path / "copy.onnx"}})
+    assert real == "violated" != rounded
+
+
+def test_a_margin_and_a_run_are_about_a_softmax_and_not_its_scores():
+    """The scores differ by 0.4, and the outputs by tanh(0.2)."""
+    model, loop = classifier("softmax"), ({"k": "0", "t": "1"}, {"k": [1, 1], "t": [0, 0]}, 1, 1)
+    claim = plant(*loop, observe=["0.4*k", "0*k"]) | {"outputs": ["a", "b"]}
+    claim["region"][0]["conditions"] = ["if(t > 0.5, 1, 0) < 0.5 or a > b", "t <= 100"]
+    found = netproof.margin(model, claim)
+    assert found.lower <= math.tanh(0.2) + 1e-8 and found.upper == pytest.approx(0.1974, abs=1e-3)
+    claim["region"][0]["conditions"] = ["a < b"]
+    row = netproof.verify(model, claim).counterexample.run[0]
+    assert float(row["a"] - row["b"]) == pytest.approx(math.tanh(0.2))

@@ -13,6 +13,7 @@ from continuous.loops import COPY, cart, integrated, plant
 import netproof
 from netproof.analyses.continuous.ranges import continuous_bounds, span_of
 from netproof.analyses.loading import load_problem
+from netproof.jobs.table import hash_cell
 from netproof.model.verdict import Arithmetic
 from netproof.search.options import Options
 
@@ -44,6 +45,17 @@ def test_a_batch_runs_a_changed_plant_again(cli, tmp_path, edit):
         cli("batch", tmp_path / "instances.csv", "--out", tmp_path / "results.csv")
         found += (row["verdict"] for row in csv.DictReader((tmp_path / "results.csv").open()))
     assert found == ["holds", "violated"]
+
+
+def test_a_batch_knows_which_region_a_condition_is_in():
+    def hashed(first, second):
+        claim = plant({"x": "-1"}, {"x": [5, 6]}, 1, 2, conditions=first)
+        claim["region"].append({"bounds": {"x": [1, 1.5]}, "steps": 2, "conditions": second})
+        problem = load_problem(COPY, claim)
+        return hash_cell("", problem, problem.specification)
+
+    moved = "sign(x) > 0"
+    assert hashed(["x <= 10", moved], ["x <= 11"]) != hashed(["x <= 10"], [moved, "x <= 11"])
 
 
 def test_export_records_the_claim(cli, tmp_path):

@@ -59,5 +59,5 @@ class ClaimGraph:
     has_choices: bool  # if so, it computes the claim's terms only within the regions' bounds
     runs: tuple[Run, ...] = ()  # those whose own outputs rows compare, past the model's ending
     needed: tuple[Linear, ...] = ()  # as in `Statement`
-    # In continuous time, by input: the period, the sub-step and the disturbance that it stands for.
+    # In continuous time, by input: the period, the sub-step or -1 for the sample, and which it is.
     disturbed: Mapping[int, tuple[int, int, int]] = field(default_factory=dict)

@@ -23,10 +23,11 @@ from netproof.claims.numbers import approximate
 from netproof.claims.replay import violation
 from netproof.model.errors import InputError
 from netproof.model.evidence import Candidate, Gap
+from netproof.model.maps import Floats
 from netproof.model.verdict import Arithmetic
 from netproof.search.continuous.boxes import Fineness
 from netproof.search.continuous.planning import NoEnclosure, discretisation_for
-from netproof.search.continuous.sampling import Sampler, Start, Survey
+from netproof.search.continuous.sampling import PARTS, Sampler, Start, Survey
 from netproof.search.continuous.sensitivity import Demand
 from netproof.search.continuous.simulation import FINE, ROUGH, Simulator
 from netproof.search.options import Deadline, Options
@@ -34,7 +35,9 @@ from netproof.search.prover import TIME_RAN_OUT
 from netproof.search.session import Searched
 
 _ATTEMPTS = 8
+_MOMENT = 16  # parts of a period
 _TOO_TIGHT = "the claim is too tight for the finest discretisation that was tried"
+_OR_RESTLESS = ", or fails only under a disturbance that changes very often"
 
 Wanted = Collection[Arithmetic]
 # The level below which a case's slack must not fall, given the problem that it is a case of.
@@ -44,7 +47,7 @@ Levels = Callable[[ContinuousProblem, ViolatedCondition], Fraction]
 class Suspect(NamedTuple):
     region: int
     start: Start
-    is_outside: bool  # whether it left a box, and did not break a condition
+    broken: ViolatedCondition | None  # in the graph; None if it only left a box
 
 
 class Attempt(NamedTuple):
@@ -75,7 +78,7 @@ class Attempts:
         self.inhabitants.require_none_empty()
         simulator, regions = Simulator(problem, self.wanted), problem.specification.regions
         self.samplers = [Sampler(problem, simulator, number) for number in range(len(regions))]
-        self._suspects: list[list[Start]] = [[] for _ in regions]
+        self.suspects = list[Suspect]()
         self.horizon, self.surveys = HORIZONS[0], list[Survey]()
 
     def survey(self) -> None:
@@ -83,7 +86,11 @@ class Attempts:
         self.surveys = []
         for number, sampler in enumerate(self.samplers):
             known = [x for (own, _), x in self.inhabitants.points.items() if own == number]
-            more = known or [sampler.region.centre], self._suspects[number], self._tolerance
+            more = (
+                known or [sampler.region.centre],
+                [s.start for s in self.suspects if s.region == number],
+                self._tolerance,
+            )
             self.surveys.append(sampler.sampled(sampler.part.steps or self.horizon, *more))
 
     def proof(
@@ -107,7 +114,7 @@ class Attempts:
                 break
             fineness = finer
             if latest.suspect and not problem.breach:
-                self._suspects[latest.suspect.region].append(latest.suspect.start)
+                self.suspects.append(latest.suspect)
                 self._tolerance = max(self._tolerance / 10, FINE)
                 self.survey()
         return best
@@ -146,7 +153,13 @@ class Attempts:
         if found.interrupted:
             raise KeyboardInterrupt
         point = next(iter(found.candidates.values()), None)
-        gaps = {**found.gaps, **dict.fromkeys(found.candidates, Gap(_TOO_TIGHT))}
+        gaps = {
+            **found.gaps,
+            **dict.fromkeys(
+                found.candidates,
+                Gap(_TOO_TIGHT + _OR_RESTLESS * bool(problem.plant.loop.disturbances)),
+            ),
+        }
         return Attempt(
             replace(found, candidates={}, gaps=gaps), judge, point and _suspect(reduced, point)
         )
@@ -165,7 +178,7 @@ class Attempts:
         found, (room, accuracy, least, slop) = latest.found, fineness
         if found.proved >= {*self.wanted} or latest.is_late or not (found.cells or latest.suspect):
             return None
-        if latest.suspect and latest.suspect.is_outside:
+        if latest.suspect and not latest.suspect.broken:
             return Fineness(2 * room, (16 if is_one_run else 2) * accuracy, least, 2 * slop)
         if latest.suspect:  # the planner does not see all that the averages of signals lose
             is_due = accuracy > Fineness().accuracy and self.problem.plant.series(1).signals
@@ -190,23 +203,31 @@ def _with_levels(reduced: ContinuousProblem, levels: Levels) -> ContinuousProble
 
 
 def _suspect(reduced: ContinuousProblem, point: Candidate) -> Suspect:
-    """Each disturbance is held at its average in each sub-step."""
+    region, count = reduced.specification.regions[point.region], len(reduced.plant.loop.state)
+    pairs = zip(region.cases, reduced.graph.violated_conditions[point.region], strict=True)
+    claimed = [(case, means) for case, means in pairs if means.text != ENCLOSED]
+    only = replace(region, cases=tuple(case for case, _ in claimed))
+    found = violation(reduced.literal(), only, point.x, Arithmetic.REAL)
+    broken = claimed[found.case][1] if found and found.case is not None else None
+    x = np.array(point.x, float)
+    return Suspect(point.region, Start(x[:count], _disturbances(reduced, x)), broken)
+
+
+def _disturbances(reduced: ContinuousProblem, x: Floats) -> Floats:
+    """Each is held at its average in each sub-step, after a moment at any value that is read at
+    the sample."""
     assert reduced.discretisation is not None
-    loop, counts = reduced.plant.loop, (*reduced.discretisation.substeps, 1)
-    x, box = np.array(point.x, float), np.array(loop.disturbance_box, float).reshape(-1, 2)
-    parts = max(counts) if len(box) else 1
+    box = np.array(reduced.plant.loop.disturbance_box, float).reshape(-1, 2)
+    counts, inputs = (*reduced.discretisation.substeps, 1), reduced.graph.disturbed
+    is_read = any(part < 0 for _, part, _ in inputs.values())
+    parts = max(*counts, _MOMENT if is_read else PARTS) if len(box) else 1
     sums, terms = np.zeros((2, len(counts), parts, len(box)))
-    for key, (period, part, number) in reduced.graph.disturbed.items():
-        own = period, slice(*(n * parts // counts[period] for n in (part, part + 1))), number
-        sums[own], terms[own] = sums[own] + x[key], terms[own] + 1
-    values = np.where(terms > 0, sums / np.maximum(terms, 1), box[:, 0]).clip(*box.T)
-    rough, region = reduced.literal(), reduced.specification.regions[point.region]
-    claimed = (
-        c
-        for c, means in zip(
-            region.cases, reduced.graph.violated_conditions[point.region], strict=True
-        )
-        if means.text != ENCLOSED
-    )
-    is_broken = violation(rough, replace(region, cases=tuple(claimed)), point.x, Arithmetic.REAL)
-    return Suspect(point.region, Start(x[: len(loop.state)], values), not is_broken)
+    for key, (period, part, number) in inputs.items():
+        if part >= 0:
+            own = period, slice(*(n * parts // counts[period] for n in (part, part + 1))), number
+            sums[own], terms[own] = sums[own] + x[key], terms[own] + 1
+    values = np.where(terms > 0, sums / np.maximum(terms, 1), box[:, 0])
+    for key, (period, part, number) in inputs.items():
+        if part < 0:
+            values[period, : 1 if terms[period, 0, number] else parts, number] = x[key]
+    return np.asarray(values.clip(*box.T))

@@ -75,7 +75,7 @@ class _Narrowing:
             if not np.isfinite(worst.slack):
                 return attempts.surveys[region].loss(attempts.problem.plant)
             own = attempts.surveys[region].slacks[:, worst.condition]
-            gap = share * max(abs(worst.slack), np.ptp(own[np.isfinite(own)]) / 64, 1e-9)
+            gap = share * max(abs(worst.slack), np.median(abs(own[np.isfinite(own)])) / 32, 1e-9)
             self._bound_above(region, worst, gap / 8)
             if not self._found:
                 share *= 8
@@ -96,14 +96,17 @@ class _Narrowing:
                 if not is_first:
                     break
                 share, enough = 4 * share, 4 * share
-        return "no run could be enclosed"
+        return "no run could be enclosed" if attempts.deadline.left else None
 
     def _is_above(self, level: Fraction, deadline: Deadline) -> bool:
         attempts, demands = self._attempts, partial(self._demands, level)
         return attempts.holds(attempts.proof(attempts.problem, demands, lambda *_: level, deadline))
 
     def _worst(self) -> tuple[int, Closest]:
-        each = (survey.sharpened(survey.closest()) for survey in self._attempts.surveys)
+        each = (
+            survey.sharpened(survey.closest()) if survey.is_whole else next(survey.failures())
+            for survey in self._attempts.surveys
+        )
         return min(enumerate(each), key=lambda found: found[1].slack)
 
     def _demands(self, level: Fraction) -> list[Demand] | None:

@@ -26,7 +26,7 @@ from netproof.search.continuous.simulation import CLOSE
 from netproof.search.options import Deadline, Options
 from netproof.search.prover import TIME_RAN_OUT
 
-_WIDEST_GAP = 2.0**8  # of a value's width, as the others are
+_FIRST_GAP, _WIDEST_GAP = 0.25, 2.0**8
 _FEWEST_SUBSTEPS = 64
 
 
@@ -102,27 +102,33 @@ class _Narrowing:
         self._attempts, self._found, self._by_step = attempts, found, by_step
 
     def run(self, precision: float, objection: str | None) -> None:
-        attempts, found, share = self._attempts, self._found, 0.25
+        """Each side has a gap, as a share of its value's width, and a least gap that may do."""
+        attempts, found = self._attempts, self._found
         attempts.survey()
-        found.surveys = attempts.surveys
+        found.surveys, sides = attempts.surveys, 2 * len(found.names)
         losses = (survey.loss(attempts.problem.plant) for survey in attempts.surveys)
         if obstacle := objection or next(filter(None, losses), None):
             found.obstacle, found.is_finished = obstacle, True
+        shares, least = np.full(sides, _FIRST_GAP), np.full(sides, precision)
+        proved = shares
         while not found.is_finished:
-            seen, is_first = attempts.surveys, not found.proved
-            holds, is_late = self._try(share, attempts.patience(is_first))
-            found.surveys = attempts.surveys
+            known, is_first = len(attempts.suspects), not found.proved
+            holds, is_late = self._try(shares, attempts.patience(is_first))
+            found.surveys, new = attempts.surveys, attempts.suspects[known:]
             if holds:
-                found.is_finished, share = share <= precision, max(share / 4, precision)
+                found.is_finished, proved = bool((shares <= least).all()), shares
+                shares = np.maximum(shares / 4, least)
             elif is_late and not is_first:
                 return
-            elif (
-                self._by_step or is_late or seen is attempts.surveys or self._demands() is not None
-            ):
-                found.is_finished = not is_first or share >= _WIDEST_GAP
-                share = precision = 4 * share
+            elif is_late or not new or self._demands() is not None:  # no sampled run fails
+                blamed = [int(str(one.broken.text)) for one in new[-1:] if one.broken]
+                least[blamed or slice(None)] = 4 * shares[blamed or slice(None)]
+                shares = np.maximum(shares, least if is_first else np.minimum(least, proved))
+                found.is_finished = bool(
+                    least.max() > _WIDEST_GAP if is_first else (shares >= proved).all()
+                )
 
-    def _try(self, share: float, deadline: Deadline) -> tuple[bool, bool]:
+    def _try(self, share: Floats, deadline: Deadline) -> tuple[bool, bool]:
         """Whether the bounds hold, and whether time ran out."""
         attempts, found = self._attempts, self._found
         seen = _least_seen(attempts.surveys, 2 * len(found.names))

@@ -10,7 +10,7 @@ import numpy as np
 from netproof.analyses.continuous.witnesses import start_of
 from netproof.analyses.digits import rounded
 from netproof.analyses.traces import Trace, Value, named_by, wording_of
-from netproof.claims.continuous.problem import BY_ENCLOSURE, ContinuousProblem
+from netproof.claims.continuous.problem import BY_ENCLOSURE, ContinuousProblem, continuous_problem
 from netproof.claims.statement import Kind, Symbol
 from netproof.model.evidence import Candidate
 from netproof.model.forward import outputs_of
@@ -31,6 +31,8 @@ def continuous_trace(problem: ContinuousProblem, point: Candidate, arithmetic: A
         problem.plant.loop,
         point.breach,
     )
+    if (ending := problem.model.cut_ending) and ending.has_values and not problem.scores:
+        problem = continuous_problem(statement, [problem.model.with_softmax, *problem.models[1:]])
     sampler = Sampler(problem, Simulator(problem, [arithmetic]), point.region)
     term = sampler.requirements[condition].term
     starts = {

@@ -15,7 +15,7 @@ from netproof.claims.continuous.problem import ContinuousProblem
 from netproof.model import clock
 from netproof.model.evidence import Candidate, Gap
 from netproof.model.verdict import Arithmetic
-from netproof.search.continuous.sampling import Survey
+from netproof.search.continuous.sampling import Closest, Survey
 from netproof.search.continuous.sensitivity import Demand, demand_of
 from netproof.search.options import Options
 from netproof.search.prover import TIME_RAN_OUT
@@ -102,8 +102,13 @@ class _Search:
         return [demand_of(survey, survey.slacks) for survey in surveys]
 
     def _is_broken(self, region: int) -> bool:
+        is_broken = False
+        for worst in self._attempts.surveys[region].failures():
+            is_broken |= not self.broken and self._is_broken_at(region, worst)
+        return is_broken
+
+    def _is_broken_at(self, region: int, worst: Closest) -> bool:
         attempts, survey = self._attempts, self._attempts.surveys[region]
-        worst = survey.sharpened(survey.clearly_broken())
         if worst.slack > 0 or (region, worst.slack) in self._tried:
             return False
         self._tried.add((region, worst.slack))

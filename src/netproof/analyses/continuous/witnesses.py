@@ -48,7 +48,8 @@ def witness_for(
         first = clamp(sampler.region, [rounded(Fraction(v), digits) for v in x.tolist()])
         signal = tuple(_exact(parts, box, digits) for parts in disturbances)
         survey = sampler.followed(start_of(first, signal), found.instant)
-        worst = survey.sharpened(survey.closest(found.condition, until))
+        worst = survey.closest(found.condition, until)
+        worst = survey.sharpened(worst) if survey.is_whole else worst
         if worst.slack <= level + min(found.slack - level, 0) / 2 * (digits < _DIGITS[-1]):
             later = {When.NEXT: worst.instant + 1, When.SOME: survey.runs.periods}
             instant = Fraction(later.get(when, worst.instant))

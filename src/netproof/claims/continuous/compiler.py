@@ -49,11 +49,14 @@ class Outline(Compilation):
 
     def _advanced(self, loop: Loop, step: int, lengths: Sequence[int]) -> list[Linear]:
         now = self._scopes[step]
-        for cases in self.cases:
-            cases.require([NEVER], now, step)
         for term in loop.next:
             now.of(term)
         return self.program.end_step(state_in(now, loop))
+
+    def _further_inputs(self, region: int, last: int) -> FurtherInputs:
+        cases = self.cases[region]  # one that claims nothing is left to be refused
+        cases.require([NEVER] * bool(cases.violated_conditions), self._scopes[0], 0)
+        return super()._further_inputs(region, last)
 
 
 class Discretised(Compilation):
@@ -144,7 +147,7 @@ class Discretised(Compilation):
 
     def _disturbance(self, loop: Loop, step: int, number: int) -> Linear:
         value = self._input([self._disturbance_box(loop, step, 0)[number]] * len(self.cases))
-        self._disturbed_inputs |= {key: (step, 0, number) for key in value if key is not None}
+        self._disturbed_inputs |= {key: (step, -1, number) for key in value if key is not None}
         return self.program.curve("identity", value)
 
     def _advanced(self, loop: Loop, step: int, lengths: Sequence[int]) -> list[Linear]:
@@ -153,6 +156,8 @@ class Discretised(Compilation):
         active = [n for n, length in enumerate(lengths) if step < length]
         held = list(map(now.factor_of, series.field.held))
         state, first = state_in(now, loop), self._firsts[step]
+        if step in lengths:
+            state = self._parked(state, active, first)
         for n in active:
             own = [held[i] for i in series.boxed[1]]
             self.cases[n].require_within(own, _exact(chosen.held[n, step]), step)
@@ -173,6 +178,19 @@ class Discretised(Compilation):
                 self._require_within_step(self.cases[n], instant, step, at - first)
             state = self.program.end_step(_moved(state, taylor.moving, changes))
         return state
+
+    def _parked(self, state: list[Linear], active: list[int], at: int) -> list[Linear]:
+        """In the regions that go on, the same state. The others might blow up after their last
+        period, so they move to the middle of a box that goes on."""
+        boxes = zip(self._series.boxed[0], self._chosen.starts[active[0], at], strict=True)
+        is_active, parked = [n in active for n in range(len(self.cases))], list(state)
+        gate = self._input([(ONE * own,) * 2 for own in is_active])
+        for i, ends in boxes:
+            place = self._input(
+                [(ZERO if own else Fraction(ends.mean()),) * 2 for own in is_active]
+            )
+            parked[i] = linear.total([self.program.times(gate, state[i]), place])
+        return parked
 
     def _free(self, role: Role, period: int, at: int) -> Linear:
         """A region whose last period has passed keeps each of these at 0."""

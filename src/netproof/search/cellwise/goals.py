@@ -38,6 +38,7 @@ class CellGoal(NamedTuple):
     slack: float = math.inf  # at a point of its parent
     bound: float = -math.inf  # on its parent
     last_tie: float = -1  # the last decision that was tried in rationals
+    misses: float = 0  # how often rationals have failed to close a case that it touches
     tentative: tuple[KinkSplit, ...] = ()  # how far a dive in it had come
 
 

@@ -32,6 +32,7 @@ from netproof.search.cellwise import (
     proof_buffer,
     shrinking,
     stepping,
+    ties,
 )
 from netproof.search.cellwise.compared import compared_inputs
 from netproof.search.cellwise.factors import factor_roles
@@ -46,15 +47,16 @@ _NEARLY_LINEAR = 0.1  # the cost of a bound, beside what it lacks
 _WORTH_TUNING = 1.3  # the same, from which other planes for products may close a case
 _PLAIN_SPLITS = 6  # before planes are tuned, so that Lean takes a short proof as it is
 _MOST_LAST_CURVES, _MOST_TUNED = 32, 64  # the latter are cases of one cell
+_MOST_MISSES = 2
 _NO_GAIN = 1e-50  # a score that no unstable unit has added to
-_PAUSED, _CANDIDATE, _STALLED, _TIED, _OUT_OF_RANGE = range(5)
-_SHARE, _SPLITS, _SLACK, _BOUND, _LAST_TIE = range(5)
+_PAUSED, _CANDIDATE, _STALLED, _TIED, _TOUCHING, _OUT_OF_RANGE = range(6)
+_SHARE, _SPLITS, _SLACK, _BOUND, _LAST_TIE, _MISSES = range(6)
 
 
 class _Stack(NamedTuple):
     cells: Floats
     is_open: NDArray[np.bool_]  # [_STACK, cases]
-    facts: Floats  # [_STACK, 5]: as in `CellGoal`
+    facts: Floats  # [_STACK, 6]: as in `CellGoal`
     lowest: Floats  # [inputs + 1]: the point of least slack seen, then that slack
     settled: Integers  # [_STACK]: the first layers that nothing has changed since the last TIGHTEN
 
@@ -70,6 +72,7 @@ class _Plan(NamedTuple):
     curves_end: int
     first_readers: Integers  # [inputs]: layers, counting from 0
     goes_first: NDArray[np.bool_]  # [inputs]
+    most_misses: int  # see `ties.py`
 
 
 class _Extras(NamedTuple):
@@ -246,6 +249,9 @@ def explore(
             if slots == 0:
                 top -= 1
                 continue
+            for case in range(len(is_open) if facts[_MISSES] < plan.most_misses else 0):
+                if is_open[case] and ties.touching_row(rows, cell, case) >= 0:
+                    return _TOUCHING, top + 1, seen + 1
             if slots <= len(cuts.cases):
                 copy_cell(cell[:inputs], scratch)
                 left = shrinking.shrink(net, rows, cell, cuts, slots, buffer)
@@ -338,7 +344,7 @@ class InputSplitter:
         self._stack = _Stack(
             np.empty((depth, variables, u.COLUMNS)),
             np.empty((depth, cases), np.bool_),
-            np.empty((depth, 5)),
+            np.empty((depth, 6)),
             np.empty(inputs + 1),
             np.empty(depth, np.int64),
         )
@@ -360,7 +366,7 @@ class InputSplitter:
     def advance(self, goal: CellGoal, pause: float, deadline: float = math.inf) -> GoalProgress:
         claim, stack = self._claim, self._stack
         stack.cells[0], stack.is_open[0] = goal.cell, goal.is_open
-        stack.facts[0] = goal.share, goal.splits, goal.slack, goal.bound, goal.last_tie
+        stack.facts[0] = goal[3:-1]
         stack.lowest[:], stack.settled[0] = math.inf, 0
         splits_inputs = goal.method is SplitMethod.INPUTS
         most_splits = min(24 * claim.network.inputs, 400) if splits_inputs else 0
@@ -369,7 +375,8 @@ class InputSplitter:
         rebound_work, cell_work = 8e-11 * claim.size * depth, 0.02 / self._most_cells
         cell_work += 4e-6 * len(claim.net.layers) * claim.network.has_decisions  # thin layers
         # Each sub-step of a plant takes a pass for its few states, through many thin layers.
-        cell_work += 1e-8 * periods_and_substeps(claim.network)[1] * len(claim.net.units) * depth
+        substeps = periods_and_substeps(claim.network)[1]
+        cell_work += 1e-8 * substeps * len(claim.net.units) * depth
         unstable = np.count_nonzero((goal.cell[:, u.LOWER] < 0) & (goal.cell[:, u.UPPER] > 0))
         affordable = int(max(pause, 0) / (cell_work + unstable * rebound_work / 2))
         most_cells = min(affordable, self._most_cells) + 1
@@ -386,6 +393,7 @@ class InputSplitter:
             *self._last_curves,
             _first_readers(claim.network),
             self._goes_first,
+            _MOST_MISSES * bool(substeps),
         )
         network, extras = claim.network, None
         if network.is_quantised or network.has_decisions or len(self._operands):
@@ -409,9 +417,12 @@ class InputSplitter:
             closing, left_open = deciding.refute_at_tie(claim, goals[0])
             steps, is_closed = c.join([steps, *closing]), not left_open.any()
             goals[:1] = [] if is_closed else [goals[0]._replace(is_open=left_open)]
+        if reason == _TOUCHING:
+            closing, rest = ties.refute_touching(claim, goals[0])
+            steps, goals[:1] = c.join([steps, *closing]), [rest] * bool(rest.is_open.any())
         rebounds = int(np.bitwise_count(steps.hints & 0b10101010).sum())
         work = 5e-5 + seen * cell_work + rebounds * rebound_work
-        work += 2e-5 * len(claim.net.units) * (reason == _TIED)
+        work += 2e-5 * len(claim.net.units) * (reason in (_TIED, _TOUCHING))
         stalls = int(reason == _STALLED and splits_inputs)
         progress = GoalProgress(steps, goals, seen, work, None, slack, stalls=stalls)
         progress.point = point if slack < math.inf else None

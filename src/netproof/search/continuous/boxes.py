@@ -20,6 +20,7 @@ from netproof.search.continuous.sensitivity import Demand, scales_of
 
 _SIGNS = np.array([-1.0, 1.0])
 _ALWAYS = 0.125  # of a value's widest spread: room that it has at every step
+_EULERS_BEND = 0.125
 _TRIED_STEPS, _NEXT_TO_NOTHING = 6, 0.125
 _GROWTHS = [2.0**n for n in range(-2, 5)]
 _GROWTH_ERROR = 0.5  # what growth may add to the weighted errors
@@ -39,6 +40,7 @@ class Boxes(NamedTuple):
     remainders: Floats
     excess: Floats  # [periods]: the weighted errors; infinite where there is no enclosure
     bend: float  # how wide the higher terms of a step are, beside its first
+    doubts: int  # how many slopes at kinks are not known
 
 
 class _Steps(NamedTuple):
@@ -46,6 +48,7 @@ class _Steps(NamedTuple):
 
     periods: Integers
     lengths: Numbers  # of rationals
+    shares: Floats  # of a period
     disturbances: Floats
     hulls: Floats  # [values, 2], of the sampled runs
     strides: Floats  # [values]: how far those have moved since the step before
@@ -88,16 +91,17 @@ class RegionBoxes:
             max(best.excess.mean(), 1 - _GROWTH_ERROR) + _GROWTH_ERROR,
             [g for g in _GROWTHS if g > self._fineness.slop],
         )
+        most_doubts = 1.125 * best.doubts
         while growths:
             found = self._fitted(steps, growths[half := len(growths) // 2])
-            if found[0].excess.mean() <= most:
+            if found[0].excess.mean() <= most and found[0].doubts <= most_doubts:
                 (best, rooms, weights), growths = found, growths[half + 1 :]
             else:
                 growths = growths[:half]
         factors = self._free_growth(steps, rooms, weights)
         for share in (1, 0.5) * bool((factors > 1).any()):
             wider = self._boxes(steps, rooms * factors**share, weights)
-            if wider.excess.mean() <= most + 2 * _NEXT_TO_NOTHING:
+            if wider.excess.mean() <= most + 2 * _NEXT_TO_NOTHING and wider.doubts <= most_doubts:
                 return wider
         return best
 
@@ -133,7 +137,7 @@ class RegionBoxes:
         strides = np.abs(np.diff(hulls, axis=0, prepend=hulls[:1])).max(axis=2)
         strides[:, len(states) :] = 0  # a held term has one box for its whole period
         lengths = self._problem.plant.period / np.array(list(map(Fraction, own)), object)[periods]
-        return _Steps(periods, lengths, signals, hulls, strides)
+        return _Steps(periods, lengths, 1 / counts[periods], signals, hulls, strides)
 
     def _fitted(self, steps: _Steps, growth: float) -> tuple[Boxes, Floats, Floats]:
         """With the rooms and the weights. A `growth` of 1 makes room for the slop of a proof with
@@ -159,18 +163,20 @@ class RegionBoxes:
         return found, rooms, np.maximum(weights, pushes)
 
     def _boxes(self, steps: _Steps, rooms: Floats, weights: Floats) -> Boxes:
-        held, starts, tubes, remainders, bends, errors = self._enclosed(steps, rooms, weights)
+        held, starts, tubes, remainders, bends, doubts, errors = self._enclosed(
+            steps, rooms, weights
+        )
         firsts = np.unique(steps.periods, return_index=True)[1]
         excess, bend = (
             np.bincount(steps.periods, errors).astype(np.float64),
             bends.sum() / max(bends.size, 1),
         )
-        return Boxes(held[firsts], starts, tubes, remainders, excess, bend)
+        return Boxes(held[firsts], starts, tubes, remainders, excess, bend, int(doubts.sum()))
 
     @np.errstate(all="ignore")
     def _enclosed(self, own: _Steps, rooms: Floats, weights: Floats) -> tuple[Floats, ...]:
         """The held boxes, starts, tubes and remainders, each a little wider than the checker needs,
-        then the bends and the weighted errors."""
+        then the bends, the doubts and the weighted errors."""
         series = self._series
         starts, held = np.hsplit(own.hulls + _SIGNS * rooms[..., None], [len(series.boxed[0])])
         steps = Substeps(series, own.lengths.tolist(), held, own.disturbances)
@@ -193,7 +199,12 @@ class RegionBoxes:
         errors = np.where(stays & bounds.is_defined, np.nan_to_num(errors, nan=np.inf), np.inf)
         widths = np.ptp(polynomial, axis=-1)
         bends = np.fmin(widths[:, 1:].sum(axis=1) / widths[:, 0], 4)
-        return held, starts, tubes, remainders, bends, errors
+        doubts = np.ptp(signals[:, series.kinks], axis=2).sum(axis=1)
+        # A slope in doubt lets the graph take Euler's step, which is unstable unless it is short.
+        sizes = np.abs(polynomial).max(axis=-1)
+        stiffness = np.nan_to_num(sizes[:, 1] / sizes[:, 0], posinf=0).clip(max=4)
+        errors += (doubts > 0) * (stiffness.max(axis=1, initial=0) / _EULERS_BEND) ** 2 * own.shares
+        return held, starts, tubes, remainders, bends, doubts, errors
 
     def _lost_to_signals(self, steps: Substeps, starts: Floats, signals: Floats) -> Floats:
         """About how much wider than the truth their independent averages make a step. It falls

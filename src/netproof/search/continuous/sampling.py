@@ -1,7 +1,7 @@
 """Sampled runs from one region of a loop in continuous time, and how near they come to failing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from netproof.search.continuous.simulation import FINE, Runs, Simulator, as_lane
 from netproof.search.into_sets import into_sets
 
 _RUNS, _DRAWS = 64, 2048
+PARTS = 2  # of a period, in each of which a sampled disturbance is steady
 _INSTANTS = 256  # at which the conditions are read, if there are fewer periods and knots
 _ZOOMS, _ZOOM = 4, 32
 
@@ -65,12 +66,14 @@ class Sampler:
         x = np.hstack([x, np.array([point[:count] for point in known], float).reshape(-1, count).T])
         x = x[:, np.sort(np.unique(x, axis=1, return_index=True)[1])]
         x = np.resize(x.T, (_RUNS, count)).T if len(self.disturbance_box) else x[:, :_RUNS]
-        parts = max((start.disturbances.shape[1] for start in more), default=1)
-        shape = periods + 1, 1, len(self.disturbance_box), x.shape[1]
-        rates = 2.0 ** random.uniform(-math.log2(4 * periods), -1, x.shape[1])
+        own_parts = PARTS if len(self.disturbance_box) else 1
+        parts = max([own_parts, *(start.disturbances.shape[1] for start in more)])
+        shape = (periods + 1) * own_parts, len(self.disturbance_box), x.shape[1]
+        rates = 2.0 ** random.uniform(-math.log2(shape[0]) - 1, -1, x.shape[1])
         rates[: len(rates) // 2] = 0
         flips = (random.random(shape) < rates).cumsum(axis=0) + random.integers(0, 2, shape[1:])
-        d = np.where(flips % 2, *self.disturbance_box.T[..., None]).repeat(parts, axis=1)
+        d = np.where(flips % 2, *self.disturbance_box.T[..., None])
+        d = d.repeat(parts // own_parts, axis=0).reshape(periods + 1, parts, *shape[1:])
         own = (_fitted(start.disturbances, periods, parts)[..., None] for start in more)
         x, d = (
             np.column_stack([x, *(start.x for start in more)]),
@@ -175,18 +178,28 @@ class Survey:
         scales = sizes.max(axis=(0, 2))[:-1] + np.nan_to_num(abs(self.runs.states)).max() / 16
         return float((slacks.min(axis=(0, 2), initial=np.inf) / (scales + 1e-300)).min())
 
-    def clearly_broken(self) -> Closest:
-        """The worst failure soon after the first that is not slight, but before it is vast. A short
-        run is quicker to enclose, and easier to read."""
+    def failures(self) -> Iterator[Closest]:
+        """Where to try to prove one, or else the least slack. A short run is quicker to enclose and
+        easier to read, so it is the worst soon after the first that is not slight. That may be
+        beside a singularity, so there is also one that is far less bad."""
         if not (worst := self.closest()).slack < 0:
-            return worst
+            yield self.sharpened(worst)
+            return
         least, start = self.slacks[:, :-1].min(axis=(1, 2)), self.slacks[0]
-        vast = abs(start[np.isfinite(start)]).max(initial=0) + abs(self.runs.states[0]).max() + 1e-3
-        first, last = (
-            self.instants[np.append(least[:-1] < level, True).argmax()]
-            for level in (max(worst.slack / 16, -vast / 1000), -vast)
+        size = abs(start[np.isfinite(start)]).max(initial=0) + abs(self.runs.states[0]).max() + 1e-3
+        first, early = (
+            self.instants[(least <= max(worst.slack / share, -size / part)).argmax()]
+            for share, part in ((16, 1000), (4, 4))
         )
-        return self.closest(until=min(math.floor(first) + 2, last))
+        soon = self.closest(until=math.floor(first) + 2)
+        if self.is_whole and soon.slack > -8 * size:
+            yield self.sharpened(soon)
+        yield self.closest(until=early)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no run is lost."""
+        return bool(np.isfinite(self.runs.states[-1]).all())
 
     def sharpened(self, found: Closest) -> Closest:
         """With the instant moved to the nearest minimum of that run's slack."""
@@ -221,7 +234,7 @@ class Survey:
         time = self.runs.times[knot] * float(plant.period)
         return (
             f"the simulated run from {', '.join(f'{name} = {x:.9g}' for name, x in start)} blows "
-            f"up or leaves the domain of a term near time {time:.4g}"
+            f"up, leaves the domain of a term or is too stiff for this period, near time {time:.4g}"
         )
 
 
