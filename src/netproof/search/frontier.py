@@ -84,6 +84,9 @@ class Frontier:
             slot, again = self._restart
             if self.stuck.is_lost if self.stuck else self.work > again.after:
                 self._start_again(slot, again.goal)
+        if self.stuck:
+            for slot in self.waiting:
+                slot.goal = None  # other strategies go on, and may need the memory
 
     def _start_again(self, last: Slot, goal: Goal) -> None:
         """Drop all that follows a slot. Tasks that are still running on it will be ignored."""

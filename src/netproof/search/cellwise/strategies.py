@@ -31,6 +31,7 @@ _FIRST_STARTS, _STARTS = 32, 128
 _ATTACK_STEPS, _POLISH_STEPS = 24, 40
 _CHEAP_ATTACK = 0.01  # work, for one start. A dearer one is made only as often as its share pays
 _CELL_BYTES_KEPT = 2**26
+_FEW_CELLS = 48  # if no more fit in those bytes, the search goes strictly depth first
 _BLOWN = 4.0  # times as wide as sampled runs are: bounds like that only grow from step to step
 _FEW_INPUTS = 16  # up to here, the deepest cells are as good as points
 
@@ -50,6 +51,7 @@ class _Cellwise(Strategy[CellGoal]):
         self.is_complete = not window and (claim.network.is_piecewise_linear or has_few_inputs)
         self.shortest_slice = 1e-5 * claim.network.starts[-1]  # its scratch space is that large
         self.most_waiting = _CELL_BYTES_KEPT // (8 * u.COLUMNS * claim.network.starts[-1])
+        self._deepest = max(8 * self.most_waiting, _FEW_CELLS)
 
     def first_goal(self, cases: Sequence[int]) -> CellGoal:
         is_open = np.zeros(len(self.claim.region.cases), np.bool_)
@@ -80,7 +82,10 @@ class _Cellwise(Strategy[CellGoal]):
             else:
                 done.append(splitter.advance(goal, task.work - work, task.deadline.at))
             last, work = done[-1], work + done[-1].work
-            if last.findings or last.is_stuck or last.slack <= 0 or work > task.work:
+            # Each split keeps a cell, so a window that is too short must give up in time.
+            last.is_stuck |= bool(self.window and last.goals and goal.splits > self._deepest)
+            is_crowding = len(last.goals) > 1 and self.most_waiting <= _FEW_CELLS
+            if last.findings or last.is_stuck or last.slack <= 0 or work > task.work or is_crowding:
                 break
         done[0].work += 1e-4 + self._attack(task, done, _ATTACK_SHARE * work)
         return done
