@@ -13,7 +13,7 @@ from netproof.claims.statement import Kind, Symbol
 from netproof.model.maps import Floats, Numbers
 from netproof.report.envelopes import Panel, Plane, Series
 from netproof.report.frames import Frame, Span, drawable, span_of, ticks_of
-from netproof.search.continuous.sampling import Survey
+from netproof.search.continuous.sampling import RunSurvey
 
 _COLUMNS, _ROWS = 280, 150  # of the grid on which the sets are drawn
 _MOST_POINTS = 300  # of a sampled run
@@ -21,7 +21,9 @@ _REACH = 2  # in widths of the runs: a limit that is further out is not in view
 _GOALS = When.LAST, When.SOME
 
 
-def plane_of(problem: ContinuousProblem, survey: Survey, series: Sequence[Series]) -> Plane | None:
+def plane_of(
+    problem: ContinuousProblem, survey: RunSurvey, series: Sequence[Series]
+) -> Plane | None:
     """It has the states that most conditions name. The survey is by the claim's own sampler."""
     names, definitions = (
         problem.plant.loop.state,
@@ -76,7 +78,7 @@ def _view(one: Series) -> Span:
     return low - (high - low) / 10, high + (high - low) / 10
 
 
-def _sets(survey: Survey, pair: list[int], across: Span, up: Span) -> tuple[Numbers, Numbers]:
+def _sets(survey: RunSurvey, pair: list[int], across: Span, up: Span) -> tuple[Numbers, Numbers]:
     """[rows, columns]: where a condition fails, and where the goal is met. Other values are those
     of the run that comes nearest to failing there."""
     whens, grid = (

@@ -15,7 +15,7 @@ from netproof.model.verdict import Arithmetic
 from netproof.report.assumptions import assumed
 from netproof.report.envelopes import Band, Envelope, Series, Timeline, limits_of
 from netproof.report.planes import plane_of
-from netproof.search.continuous.sampling import Sampler, Survey
+from netproof.search.continuous.sampling import RunSurvey, Sampler
 from netproof.search.continuous.simulation import Simulator
 from netproof.search.options import Deadline, Options
 from netproof.search.prover import TIME_RAN_OUT
@@ -61,7 +61,7 @@ def tube_of(
         tuple(arithmetics), facts, is_late, None if found.proved or is_late else found.obstacle
     )
     timeline = Timeline(float(period), edges, survey.instants, instants)
-    plane = plane_of(problem, Survey(sampler, survey.runs), series)
+    plane = plane_of(problem, RunSurvey(sampler, survey.runs), series)
     return Envelope(part.name, steps, part.steps is None, series, band, trace, timeline, plane)
 
 
@@ -81,7 +81,7 @@ def _boxes(found: Bounds) -> tuple[Floats, Floats]:
     return edges.ravel(), levels.reshape(-1, len(found.names), 2).repeat(2, axis=0) * [1, -1]
 
 
-def _values(survey: Survey, instants: Floats, problem: ContinuousProblem) -> Floats:
+def _values(survey: RunSurvey, instants: Floats, problem: ContinuousProblem) -> Floats:
     """[instants, outputs and then states, runs]."""
     outputs = survey.runs.controls[instants.astype(np.int64), -problem.model.outputs :]
     return np.hstack([outputs, survey.sampler.simulator.states_at(survey.runs, instants)])

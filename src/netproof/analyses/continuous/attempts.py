@@ -27,7 +27,7 @@ from netproof.model.maps import Floats
 from netproof.model.verdict import Arithmetic
 from netproof.search.continuous.boxes import Fineness
 from netproof.search.continuous.planning import NoEnclosure, discretisation_for
-from netproof.search.continuous.sampling import PARTS, Sampler, Start, Survey
+from netproof.search.continuous.sampling import PARTS, RunStart, RunSurvey, Sampler
 from netproof.search.continuous.sensitivity import Demand
 from netproof.search.continuous.simulation import FINE, ROUGH, Simulator
 from netproof.search.options import Deadline, Options
@@ -46,7 +46,7 @@ Levels = Callable[[ContinuousProblem, ViolatedCondition], Fraction]
 
 class Suspect(NamedTuple):
     region: int
-    start: Start
+    start: RunStart
     broken: ViolatedCondition | None  # in the graph; None if it only left a box
 
 
@@ -79,7 +79,7 @@ class Attempts:
         simulator, regions = Simulator(problem, self.wanted), problem.specification.regions
         self.samplers = [Sampler(problem, simulator, number) for number in range(len(regions))]
         self.suspects = list[Suspect]()
-        self.horizon, self.surveys = HORIZONS[0], list[Survey]()
+        self.horizon, self.surveys = HORIZONS[0], list[RunSurvey]()
 
     def survey(self) -> None:
         """Sample every region, with the runs that were suspected so far."""
@@ -210,7 +210,7 @@ def _suspect(reduced: ContinuousProblem, point: Candidate) -> Suspect:
     found = violation(reduced.literal(), only, point.x, Arithmetic.REAL)
     broken = claimed[found.case][1] if found and found.case is not None else None
     x = np.array(point.x, float)
-    return Suspect(point.region, Start(x[:count], _disturbances(reduced, x)), broken)
+    return Suspect(point.region, RunStart(x[:count], _disturbances(reduced, x)), broken)
 
 
 def _disturbances(reduced: ContinuousProblem, x: Floats) -> Floats:

@@ -20,7 +20,7 @@ from netproof.model.clock import time_limit
 from netproof.model.evidence import Evidence
 from netproof.model.maps import Floats
 from netproof.runtimes.model import Model
-from netproof.search.continuous.sampling import Survey
+from netproof.search.continuous.sampling import RunSurvey
 from netproof.search.continuous.sensitivity import Demand, demand_of
 from netproof.search.continuous.simulation import CLOSE
 from netproof.search.options import Deadline, Options
@@ -36,7 +36,7 @@ class Bounds:
 
     problem: ContinuousProblem
     names: list[str]
-    surveys: Sequence[Survey] = ()
+    surveys: Sequence[RunSurvey] = ()
     proved: dict[ViolatedCondition, Fraction] = field(default_factory=dict)  # its text is the side
     substeps: tuple[int, ...] = ()  # of each period, in the proof of those
     is_finished: bool = False
@@ -92,7 +92,7 @@ def continuous_bounds(
     return found
 
 
-def _least_seen(surveys: Sequence[Survey], sides: int) -> Floats:
+def _least_seen(surveys: Sequence[RunSurvey], sides: int) -> Floats:
     each = [[s.sharpened(s.closest(side)).slack for side in range(sides)] for s in surveys]
     return np.asarray(np.min([[np.inf] * sides, *each], axis=0))
 

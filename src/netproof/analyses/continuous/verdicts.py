@@ -15,7 +15,7 @@ from netproof.claims.continuous.problem import ContinuousProblem
 from netproof.model import clock
 from netproof.model.evidence import Candidate, Gap
 from netproof.model.verdict import Arithmetic
-from netproof.search.continuous.sampling import Closest, Survey
+from netproof.search.continuous.sampling import Closest, RunSurvey
 from netproof.search.continuous.sensitivity import Demand, demand_of
 from netproof.search.options import Options
 from netproof.search.prover import TIME_RAN_OUT
@@ -127,7 +127,7 @@ class _Search:
             self.gaps |= {name: Gap(f"{_UNCONFIRMED}: {why}") for name, why in objections.items()}
         return bool(is_broken)
 
-    def _is_lost(self, survey: Survey) -> bool:
+    def _is_lost(self, survey: RunSurvey) -> bool:
         if reason := survey.loss(self._problem.plant):
             self.give_up(reason)
         return bool(reason)

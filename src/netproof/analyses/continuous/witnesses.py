@@ -16,7 +16,7 @@ from netproof.model.evidence import Candidate
 from netproof.model.maps import Floats
 from netproof.model.specification import Point
 from netproof.search.candidates import clamp
-from netproof.search.continuous.sampling import Closest, Start, Survey
+from netproof.search.continuous.sampling import Closest, RunStart, RunSurvey
 from netproof.search.continuous.sensitivity import demand_of
 
 _DIGITS = 3, 6, 17
@@ -25,7 +25,7 @@ _DIGITS = 3, 6, 17
 class Witness(NamedTuple):
     point: Candidate
     claim: ContinuousProblem  # that its run breaks the condition
-    survey: Survey  # of that run alone
+    survey: RunSurvey  # of that run alone
     worst: Closest
 
 
@@ -74,10 +74,12 @@ def enclosure_of(
     return attempts.proof(witness.claim, lambda: demands, levels)
 
 
-def start_of(x: Point, signal: tuple[tuple[Point, ...], ...]) -> Start:
+def start_of(x: Point, signal: tuple[tuple[Point, ...], ...]) -> RunStart:
     parts = max(map(len, signal))
     each = [np.array(own, float).reshape(len(own), -1 if own[0] else 0) for own in signal]
-    return Start(np.array(x, float), np.array([own.repeat(parts // len(own), 0) for own in each]))
+    return RunStart(
+        np.array(x, float), np.array([own.repeat(parts // len(own), 0) for own in each])
+    )
 
 
 def _exact(parts: Floats, box: Box, digits: int) -> tuple[Point, ...]:
@@ -91,7 +93,7 @@ def _exact(parts: Floats, box: Box, digits: int) -> tuple[Point, ...]:
     )
 
 
-def _short_instant(survey: Survey, worst: Closest, level: float, period: Fraction) -> Fraction:
+def _short_instant(survey: RunSurvey, worst: Closest, level: float, period: Fraction) -> Fraction:
     """One whose time has few digits, and at which the slack is nearly as low."""
     exact = Fraction(worst.instant)
     short = [rounded(exact * period, digits) / period for digits in range(1, 12)]

@@ -19,7 +19,7 @@ from netproof.claims.compiler import Compilation
 from netproof.claims.continuous.conditions import When, breakable
 from netproof.claims.continuous.enclosure import Substeps
 from netproof.claims.continuous.field import lasting_facts, symbols_in
-from netproof.claims.continuous.series import Role, Series
+from netproof.claims.continuous.series import Role, TaylorSeries
 from netproof.claims.facts import Facts
 from netproof.claims.graph_inputs import FurtherInputs
 from netproof.claims.layers import PERIOD, SUBSTEP, require_room
@@ -64,7 +64,7 @@ class Discretised(Compilation):
 
     def __init__(
         self,
-        series: Series,
+        series: TaylorSeries,
         chosen: Discretisation,
         statement: Statement,
         models: Sequence[Model],
@@ -230,7 +230,7 @@ class BrokenRun(Discretised):
     def __init__(
         self,
         breach: Breach,
-        series: Series,
+        series: TaylorSeries,
         chosen: Discretisation,
         statement: Statement,
         models: Sequence[Model],

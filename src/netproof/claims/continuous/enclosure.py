@@ -13,7 +13,7 @@ import numpy as np
 
 from netproof.checker.cell import enclose_sums, span, units_of
 from netproof.checker.claim import claim_on
-from netproof.claims.continuous.series import Series
+from netproof.claims.continuous.series import TaylorSeries
 from netproof.model.clock import notice_time
 from netproof.model.curve import TINY
 from netproof.model.maps import Floats, Numbers
@@ -37,7 +37,7 @@ class Substeps:
     """Steps of these lengths, in which the held terms and the disturbances are in these boxes."""
 
     def __init__(
-        self, series: Series, lengths: Sequence[Fraction], held: Floats, disturbances: Floats
+        self, series: TaylorSeries, lengths: Sequence[Fraction], held: Floats, disturbances: Floats
     ) -> None:
         self._series, self.held = series, held
         levels = range(1, series.order + 2)

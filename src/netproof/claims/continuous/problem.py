@@ -19,7 +19,7 @@ from netproof.claims.compiler import Compilation, compiled
 from netproof.claims.continuous.compiler import BrokenRun, Discretised, Outline
 from netproof.claims.continuous.conditions import breakable
 from netproof.claims.continuous.field import VectorField
-from netproof.claims.continuous.series import Series
+from netproof.claims.continuous.series import TaylorSeries
 from netproof.claims.endings import with_own_values
 from netproof.claims.evaluation import Values
 from netproof.claims.graph import ENCLOSED
@@ -47,11 +47,11 @@ class Plant:
         self.loop: Loop = statement.loop
         self.period: Fraction = statement.loop.period
         self.field = VectorField(self.loop, list(statement.definitions.values()))
-        self._series: dict[int, Series] = {}
+        self._series: dict[int, TaylorSeries] = {}
 
-    def series(self, order: int) -> Series:
+    def series(self, order: int) -> TaylorSeries:
         if order not in self._series:
-            self._series[order] = Series(self.field, order)
+            self._series[order] = TaylorSeries(self.field, order)
         return self._series[order]
 
 

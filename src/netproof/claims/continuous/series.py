@@ -29,7 +29,7 @@ from netproof.model.network import Network
 MAX_NODES = 20_000
 
 
-class Signal(NamedTuple):
+class SeriesSignal(NamedTuple):
     """A disturbance; or the slope at a kink, which is 1 where `excess` is above 0, and else 0."""
 
     level: int  # of the differentiation that reads it
@@ -56,13 +56,13 @@ class TaylorStep(NamedTuple):
     watched: tuple[int, ...]
 
 
-class Series:
+class TaylorSeries:
     """`levels[k][i]` is the k-th derivative of state i, up to the remainder's. Its inputs are the
     state, then the held terms, then the signals."""
 
     def __init__(self, field: VectorField, order: int) -> None:
         self.field, self.order, self.program = field, order, Formulas()
-        self.first_signal, self.signals = field.states + len(field.held), list[Signal]()
+        self.first_signal, self.signals = field.states + len(field.held), list[SeriesSignal]()
         self.levels: list[list[Linear]] = [[{i: ONE} for i in range(field.states)]]
         for level in range(1, order + 2):
             self.levels.append(self._differentiated(self.levels[-1], level))
@@ -74,13 +74,13 @@ class Series:
         self.kinks = [n for n, signal in enumerate(self.signals) if signal.disturbance is None]
         self._steps: dict[object, TaylorStep] = {}
 
-    def _signal(self, signal: Signal) -> Linear:
+    def _signal(self, signal: SeriesSignal) -> Linear:
         self.signals.append(signal)
         return {self.first_signal + len(self.signals) - 1: ONE}
 
     def _differentiated(self, forms: list[Linear], level: int) -> list[Linear]:
         field, program = self.field, self.program
-        own = [self._signal(Signal(level, n, {})) for n in range(field.disturbances)]
+        own = [self._signal(SeriesSignal(level, n, {})) for n in range(field.disturbances)]
         held: list[Linear] = [{i: ONE} for i in range(field.states, self.first_signal)]
         given = dict(enumerate([*self.levels[0], *own, *held]))
         rates = copied(field.program.nodes, field.rates + field.guards, program, given.__getitem__)
@@ -108,7 +108,7 @@ class Series:
         (z,), one, of = node.operands, constant(ONE), self.program.curve
 
         def above(kink: float) -> Linear:
-            return self._signal(Signal(level, None, difference(z, constant(Fraction(kink)))))
+            return self._signal(SeriesSignal(level, None, difference(z, constant(Fraction(kink)))))
 
         match node.kind:
             case "identity":
@@ -175,7 +175,7 @@ class _StepBuilder:
     signals. Where a level is affine in those, that is the level at their averages. Any other part
     is continuous in them, so its average is its value at signals of its own."""
 
-    def __init__(self, series: Series) -> None:
+    def __init__(self, series: TaylorSeries) -> None:
         self._series, self._program, self._roles = series, StepProgram(), dict[Role, int]()
         nodes, self._degrees = series.program.nodes, dict[int | None, int]({None: 0})
         for key in reached(nodes, (form for level in series.levels for form in level)):

@@ -14,7 +14,7 @@ import numpy as np
 from netproof.claims.continuous.compiler import substeps_until
 from netproof.claims.continuous.enclosure import Substeps, is_inside, swept
 from netproof.claims.continuous.problem import ContinuousProblem
-from netproof.claims.continuous.series import Series
+from netproof.claims.continuous.series import TaylorSeries
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.search.continuous.sensitivity import Demand, scales_of
 
@@ -33,7 +33,7 @@ class Fineness(NamedTuple):
     slop: float = 0.125  # the least share of it that the boxes make room for
 
 
-class Boxes(NamedTuple):
+class StepBoxes(NamedTuple):
     held: Floats
     starts: Floats
     tubes: Floats
@@ -56,7 +56,7 @@ class _Steps(NamedTuple):
 
 class RegionBoxes:
     def __init__(
-        self, problem: ContinuousProblem, series: Series, demand: Demand, fineness: Fineness
+        self, problem: ContinuousProblem, series: TaylorSeries, demand: Demand, fineness: Fineness
     ) -> None:
         self._problem, self._series, self._demand, self._fineness = (
             problem,
@@ -79,10 +79,10 @@ class RegionBoxes:
         )
         self._spare = _ALWAYS * np.concatenate(widest) + np.concatenate(least)
 
-    def boxes(self, counts: Integers) -> Boxes:
+    def boxes(self, counts: Integers) -> StepBoxes:
         return self._fitted(self._steps(counts), self._fineness.slop)[0]
 
-    def grown(self, counts: Integers) -> Boxes:
+    def grown(self, counts: Integers) -> StepBoxes:
         """All rooms grow together, by bisection, and then those that cost next to nothing."""
         best, rooms, weights = self._fitted(steps := self._steps(counts), self._fineness.slop)
         if not rooms.size:
@@ -139,7 +139,7 @@ class RegionBoxes:
         lengths = self._problem.plant.period / np.array(list(map(Fraction, own)), object)[periods]
         return _Steps(periods, lengths, 1 / counts[periods], signals, hulls, strides)
 
-    def _fitted(self, steps: _Steps, growth: float) -> tuple[Boxes, Floats, Floats]:
+    def _fitted(self, steps: _Steps, growth: float) -> tuple[StepBoxes, Floats, Floats]:
         """With the rooms and the weights. A `growth` of 1 makes room for the slop of a proof with
         no split. The remainders must not push a run out of its boxes either, so if they would,
         the boxes are made wider once."""
@@ -162,7 +162,7 @@ class RegionBoxes:
             spares = spares + 8 * linear.to_errors[..., inexact] @ radii
         return found, rooms, np.maximum(weights, pushes)
 
-    def _boxes(self, steps: _Steps, rooms: Floats, weights: Floats) -> Boxes:
+    def _boxes(self, steps: _Steps, rooms: Floats, weights: Floats) -> StepBoxes:
         held, starts, tubes, remainders, bends, doubts, errors = self._enclosed(
             steps, rooms, weights
         )
@@ -171,7 +171,7 @@ class RegionBoxes:
             np.bincount(steps.periods, errors).astype(np.float64),
             bends.sum() / max(bends.size, 1),
         )
-        return Boxes(held[firsts], starts, tubes, remainders, excess, bend, int(doubts.sum()))
+        return StepBoxes(held[firsts], starts, tubes, remainders, excess, bend, int(doubts.sum()))
 
     @np.errstate(all="ignore")
     def _enclosed(self, own: _Steps, rooms: Floats, weights: Floats) -> tuple[Floats, ...]:
@@ -202,7 +202,7 @@ class RegionBoxes:
         doubts = np.ptp(signals[:, series.kinks], axis=2).sum(axis=1)
         # A slope in doubt lets the graph take Euler's step, which is unstable unless it is short.
         sizes = np.abs(polynomial).max(axis=-1)
-        stiffness = np.nan_to_num(sizes[:, 1] / sizes[:, 0], posinf=0).clip(max=4)
+        stiffness = np.nan_to_num(sizes[:, 1:2].sum(axis=1) / sizes[:, 0], posinf=0).clip(max=4)
         errors += (doubts > 0) * (stiffness.max(axis=1, initial=0) / _EULERS_BEND) ** 2 * own.shares
         return held, starts, tubes, remainders, bends, doubts, errors
 

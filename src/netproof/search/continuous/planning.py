@@ -7,7 +7,7 @@ import numpy as np
 
 from netproof.claims.continuous.nodes import reached
 from netproof.claims.continuous.problem import ContinuousProblem
-from netproof.claims.continuous.series import Series
+from netproof.claims.continuous.series import TaylorSeries
 from netproof.model.discretisation import MAX_SUBSTEPS, Discretisation
 from netproof.model.errors import InputError
 from netproof.model.maps import Floats, Integers
@@ -67,7 +67,7 @@ class _Planner:
     def __init__(
         self,
         problem: ContinuousProblem,
-        series: Series,
+        series: TaylorSeries,
         demands: Sequence[Demand],
         fineness: Fineness,
     ) -> None:

@@ -26,7 +26,7 @@ _INSTANTS = 256  # at which the conditions are read, if there are fewer periods 
 _ZOOMS, _ZOOM = 4, 32
 
 
-class Start(NamedTuple):
+class RunStart(NamedTuple):
     """What fixes one run."""
 
     x: Floats  # [states]
@@ -53,8 +53,8 @@ class Sampler:
         self.disturbance_box = np.array(problem.plant.loop.disturbance_box, float).reshape(-1, 2)
 
     def sampled(
-        self, periods: int, known: Sequence[Point], more: Sequence[Start], tolerance: float
-    ) -> "Survey":
+        self, periods: int, known: Sequence[Point], more: Sequence[RunStart], tolerance: float
+    ) -> "RunSurvey":
         """From the region's centre, faces and inside, from `known` points, and then `more`. The
         disturbances are steady, or switch between their ends at various rates."""
         random, count = np.random.default_rng(0), len(self.part.box)
@@ -79,14 +79,14 @@ class Sampler:
             np.column_stack([x, *(start.x for start in more)]),
             np.concatenate([d, *own], axis=-1),
         )
-        survey = Survey(self, self.simulator.runs(x, d, tolerance))
+        survey = RunSurvey(self, self.simulator.runs(x, d, tolerance))
         while tolerance > FINE and 0 < abs(survey.nearness) < 4 * tolerance:
-            survey = Survey(self, self.simulator.runs(x, d, tolerance := tolerance / 100))
+            survey = RunSurvey(self, self.simulator.runs(x, d, tolerance := tolerance / 100))
         return survey
 
-    def followed(self, start: Start, *instants: float) -> "Survey":
+    def followed(self, start: RunStart, *instants: float) -> "RunSurvey":
         """One run, finely, which is read at these instants too."""
-        return Survey(
+        return RunSurvey(
             self,
             self.simulator.runs(start.x[:, None], start.disturbances[..., None], FINE),
             *instants,
@@ -116,7 +116,7 @@ class Sampler:
         return np.asarray(np.min(rooms, axis=0))
 
 
-class Survey:
+class RunSurvey:
     """Runs, read at many instants."""
 
     def __init__(self, sampler: Sampler, runs: Runs, *more: float) -> None:
@@ -130,8 +130,8 @@ class Survey:
     def states(self) -> Floats:
         return self.sampler.simulator.states_at(self.runs, self.instants)
 
-    def start_of(self, run: int) -> Start:
-        return Start(self.runs.states[0, :, run], self.runs.disturbances[..., run])
+    def start_of(self, run: int) -> RunStart:
+        return RunStart(self.runs.states[0, :, run], self.runs.disturbances[..., run])
 
     def inputs_at(self, runs: Runs, instants: Floats, states: Floats) -> Floats:
         """Those of a `SlackNetwork`, [instants, inputs, runs]."""

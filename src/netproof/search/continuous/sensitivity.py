@@ -11,7 +11,7 @@ from netproof.claims.continuous.conditions import When
 from netproof.model.clock import notice_time
 from netproof.model.maps import Floats
 from netproof.model.specification import Region
-from netproof.search.continuous.sampling import Survey
+from netproof.search.continuous.sampling import RunSurvey
 from netproof.search.continuous.simulation import ROUGH, as_lanes, from_lanes
 from netproof.search.plain_steps import tighten
 
@@ -29,25 +29,25 @@ class Sensitivity(NamedTuple):
 class Demand(NamedTuple):
     """What one region asks of a discretisation."""
 
-    survey: Survey
+    survey: RunSurvey
     linear: Sensitivity
     weights: Floats  # [states]: each period's weighted remainders should sum to at most 1
 
 
-def demand_of(survey: Survey, gaps: Floats) -> Demand:
+def demand_of(survey: RunSurvey, gaps: Floats) -> Demand:
     """For a proof that has these gaps to spare, which are shaped as the survey's slacks are."""
     linear = _sensitivity(survey, int(gaps.min(axis=(0, 1)).argmin()))
     return Demand(survey, linear, _weights(survey, gaps, linear))
 
 
-def scales_of(survey: Survey) -> Floats:
+def scales_of(survey: RunSurvey) -> Floats:
     """For each state, a length that is small beside its values, but never 0."""
     sizes = np.abs(np.nan_to_num(survey.states, posinf=0, neginf=0)).max(axis=(0, 2))
     return np.asarray(1e-4 * sizes + 1e-6 * sizes.max() + 1e-12)
 
 
 @np.errstate(all="ignore")
-def _sensitivity(survey: Survey, run: int) -> Sensitivity:
+def _sensitivity(survey: RunSurvey, run: int) -> Sensitivity:
     slopes, pushes = _linearised(survey, run)
     count, sums = slopes.shape[2], []
     recent = np.zeros((0, count, count + pushes.shape[2]))  # what each period's errors have become
@@ -64,7 +64,7 @@ def _sensitivity(survey: Survey, run: int) -> Sensitivity:
     return Sensitivity(to_errors, reach.sum(axis=2), slop.sum(axis=2))
 
 
-def _linearised(survey: Survey, run: int) -> tuple[Floats, Floats]:
+def _linearised(survey: RunSurvey, run: int) -> tuple[Floats, Floats]:
     """For each period, how the state at its end and its controls depend on the state at its start;
     and how far each disturbance, and the slop of each held term, moves them. Differences across the
     runs' own spread smooth over kinks, as a proof's lines do."""
@@ -84,7 +84,7 @@ def _linearised(survey: Survey, run: int) -> tuple[Floats, Floats]:
     return slopes, np.nan_to_num(pushes, posinf=0, neginf=0)
 
 
-def _slop(survey: Survey) -> Floats:
+def _slop(survey: RunSurvey) -> Floats:
     """By how much CROWN's bounds on each held term are wider than the runs, at the start."""
     simulator, runs = survey.sampler.simulator, survey.runs
     points = np.vstack([runs.states[0], runs.disturbances[0, 0]])
@@ -97,7 +97,7 @@ def _slop(survey: Survey) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _weights(survey: Survey, gaps: Floats, linear: Sensitivity) -> Floats:
+def _weights(survey: RunSurvey, gaps: Floats, linear: Sensitivity) -> Floats:
     """For each state, the share of a gap that an error of 1 in every period can take. The least in
     each period counts."""
     gaps = gaps.copy()  # no error has come in at the start, unless the next sample is read
