@@ -31,6 +31,7 @@ with atheris.instrument_imports(include=["netproof", "tomllib"], enable_loader_o
     from netproof.formats.vnnlib.claim import reduced
     from netproof.formats.vnnlib.networks import QueryModels
     from netproof.formats.vnnlib.query import parse_query
+    from netproof.model.certificate import Malformed
     from netproof.model.errors import InputError
     from netproof.model.evidence import Granted
     from netproof.model.specification import Specification
@@ -158,7 +159,7 @@ def main() -> None:
     read, pattern = READERS[sys.argv[1]]
 
     def try_input(data: bytes) -> None:
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(InputError, Malformed):  # the checker rejects the latter
             read(data)
 
     seeds = [path.read_bytes() for path in HERE.parent.glob(pattern)]

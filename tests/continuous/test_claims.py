@@ -268,3 +268,21 @@ def test_a_margin_and_a_run_are_about_a_softmax_and_not_its_scores():
     claim["region"][0]["conditions"] = ["a < b"]
     row = netproof.verify(model, claim).counterexample.run[0]
     assert float(row["a"] - row["b"]) == pytest.approx(math.tanh(0.2))
+
+
+@pytest.mark.parametrize("where", ["x < 1", "x^2 < 1", "abs(x - 0.5) <= 0.5"])
+def test_the_worst_run_may_start_on_an_edge_of_where(where):
+    def claim(limit):
+        return plant(
+            {"x": "1"}, {"x": [0, 2]}, 0.25, 2, where=[where], conditions=[f"x <= {limit}"]
+        )
+
+    assert 0.99 < netproof.verify(COPY, claim(1.49)).counterexample.input[0] <= 1
+    found = netproof.margin(COPY, claim(2))
+    assert 0.49 < found.lower <= 0.5 <= found.upper < 0.51
+
+
+def test_a_margin_in_a_region_with_a_hole():
+    region = {"where": ["abs(x - 1.07) >= 0.02"], "eventually": ["x <= 1.42"]}
+    found = netproof.margin(COPY, plant({"x": "x/10"}, {"x": [0.82, 1.32]}, 0.25, 4, **region))
+    assert 0.09 < found.lower <= Fraction(1, 10) <= found.upper < 0.11

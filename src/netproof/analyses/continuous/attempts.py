@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netproof.analyses.inhabitants import inhabitants
+from netproof.analyses.inhabitants import Inhabitants, inhabitants
 from netproof.analyses.margin import shifted
 from netproof.analyses.verify import Searches
 from netproof.checker.claim import Rejected
@@ -123,9 +123,10 @@ class Attempts:
         """For one of a series of bounds. The first must leave time to try a looser one."""
         return Deadline(self.deadline.left / (3 if is_first else 1))
 
-    def holds(self, attempt: Attempt | None) -> bool:
-        """Whether the door takes it, in every arithmetic."""
-        evidence = attempt and self.inhabitants.added_to(attempt.found)
+    def holds(self, attempt: Attempt | None, is_one_run: bool = False) -> bool:
+        """Whether the door takes it, in every arithmetic. One run is a region of its own."""
+        points = Inhabitants() if is_one_run else self.inhabitants
+        evidence = attempt and points.added_to(attempt.found)
         return bool(
             attempt and evidence and all(attempt.judge.verdicts(self.wanted, evidence).values())
         )

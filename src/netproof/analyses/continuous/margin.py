@@ -121,6 +121,7 @@ class _Narrowing:
         if self._found and level >= self._found[-1].upper:
             return
         witness = witness_for(self._attempts, region, worst, float(level))
-        if witness and self._attempts.holds(enclosure_of(self._attempts, witness, level)):
+        attempt = witness and enclosure_of(self._attempts, witness, level)
+        if witness and self._attempts.holds(attempt, is_one_run=True):
             lower = self._found[-1].lower if self._found else None
             self._found.append(Margin(lower, level, witness.point.x, region))

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from netproof.search.continuous.sampling import Closest, RunStart, RunSurvey
 from netproof.search.continuous.sensitivity import demand_of
 
 _DIGITS = 3, 6, 17
+_INWARDS = 0, 2.0**-12, 2.0**-30
 
 
 class Witness(NamedTuple):
@@ -44,8 +46,11 @@ def witness_for(
     until = math.inf
     if when in (When.ALWAYS, When.NEXT):
         disturbances, until = disturbances[: int(found.instant) + 2], found.instant
-    for digits in _DIGITS:
-        first = clamp(sampler.region, [rounded(Fraction(v), digits) for v in x.tolist()])
+    # The run may start on an edge that a strict `where` leaves out.
+    inner = sampler.innermost(attempts.surveys[region].runs.states[0], x)
+    for share, digits in product(_INWARDS if (inner != x).any() else [0], _DIGITS):
+        moved = (x + share * (inner - x)).tolist()
+        first = clamp(sampler.region, [rounded(Fraction(v), digits) for v in moved])
         signal = tuple(_exact(parts, box, digits) for parts in disturbances)
         survey = sampler.followed(start_of(first, signal), found.instant)
         worst = survey.closest(found.condition, until)

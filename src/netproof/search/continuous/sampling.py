@@ -92,6 +92,11 @@ class Sampler:
             *instants,
         )
 
+    def innermost(self, starts: Floats, x: Floats) -> Floats:
+        """The start with the most room in `where`; or `x`, unless it has next to none."""
+        rooms = self._room_in_region(starts := np.column_stack([x, starts]), is_boxed=False)
+        return starts[:, rooms.argmax()] if rooms[0] < 1e-6 * rooms.max() else x
+
     @np.errstate(all="ignore")
     def slacks_at(self, inputs: Floats) -> Floats:
         """[requirements and the return, lanes], for the inputs of a `SlackNetwork`."""
