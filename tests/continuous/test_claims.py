@@ -282,7 +282,8 @@ def test_the_worst_run_may_start_on_an_edge_of_where(where):
     assert 0.49 < found.lower <= 0.5 <= found.upper < 0.51
 
 
-def test_a_margin_in_a_region_with_a_hole():
-    region = {"where": ["abs(x - 1.07) >= 0.02"], "eventually": ["x <= 1.42"]}
-    found = netproof.margin(COPY, plant({"x": "x/10"}, {"x": [0.82, 1.32]}, 0.25, 4, **region))
+def test_a_margin_in_a_region_with_a_hole_and_a_mode():
+    region = {"where": ["abs(x - 1.07) >= 0.02"], "eventually": ["max(x, u) <= 1.42"]}
+    claim = plant({"x": "k*x/10", "k": "0"}, {"x": [0.82, 1.32], "k": [0, 1]}, 0.25, 4, **region)
+    found = netproof.margin(COPY, claim | {"integers": ["k"]})
     assert 0.09 < found.lower <= Fraction(1, 10) <= found.upper < 0.11
