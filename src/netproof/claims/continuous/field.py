@@ -8,7 +8,6 @@ from enum import IntEnum
 from netproof.claims.continuous.nodes import Formulas
 from netproof.claims.facts import Facts
 from netproof.claims.functions import applied
-from netproof.claims.layers import is_partial
 from netproof.claims.logic import linear
 from netproof.claims.logic.linear import ONE, Linear
 from netproof.claims.numbers import parse_number
@@ -46,10 +45,7 @@ class VectorField:
             if self._paces[number] is not _Pace.HELD:
                 self._values[number] = self._of(term)
         self.rates = list(map(self._of, loop.next))
-        # A value that may be undefined counts even if it cancels.
-        self.guards: list[Linear] = [
-            {~n: ONE} for n, node in enumerate(self.program.nodes) if is_partial(node)
-        ]
+        self.guards = self.program.guards()
 
     def _of(self, term: Term) -> Linear:
         notice_time()

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from netproof.claims.layers import Layout
+from netproof.claims.layers import Layout, is_partial
 from netproof.claims.logic import linear
-from netproof.claims.logic.linear import Linear
+from netproof.claims.logic.linear import ONE, Linear
 from netproof.claims.program import PRODUCT, Node, Program, keys_of, only_key, scaled
 from netproof.model.network import Network
 
 
 class Formulas(Program):
     """Nodes that are only ever copied, so their coefficients stay as they are."""
+
+    def guards(self) -> list[Linear]:
+        """The values that may be undefined, which count even if they cancel."""
+        return [{~n: ONE} for n, node in enumerate(self.nodes) if is_partial(node)]
 
     def stored(self, form: Linear) -> Linear:
         return form

@@ -20,7 +20,6 @@ from netproof.claims.continuous.nodes import (
     substituted,
 )
 from netproof.claims.functions import applied
-from netproof.claims.layers import is_partial
 from netproof.claims.logic.linear import ONE, Linear, constant, difference, negated, total
 from netproof.claims.program import PRODUCT, Node, scaled
 from netproof.model.errors import InputError
@@ -68,9 +67,7 @@ class TaylorSeries:
             self.levels.append(self._differentiated(self.levels[-1], level))
         self.inputs = self.first_signal + len(self.signals)
         self.inexact = [i for i, form in enumerate(self.levels[-1]) if form]  # with a remainder
-        self.guards: list[Linear] = [
-            {~n: ONE} for n, node in enumerate(self.program.nodes) if is_partial(node)
-        ]
+        self.guards = self.program.guards()
         self.kinks = [n for n, signal in enumerate(self.signals) if signal.disturbance is None]
         self._steps: dict[object, TaylorStep] = {}
 
