@@ -112,14 +112,10 @@ def test_the_header_has_the_names_and_the_claim(cli):
     subprocess.run(["cc", "-std=c99", "-pedantic", "-Werror", "-c", "net.c"], check=True)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [("lean --out=proof", "uses sin"), ("radius", "closed loop"), ("compare", "closed loop")],
-)
-def test_other_commands_refuse_this_loop_by_name(cli, arguments, words):
-    command, *options = arguments.split()
-    ran = cli(command, MODEL, "loop.toml", *options)
-    assert ran.status == 2 and words in ran.err
+@pytest.mark.parametrize("command", ["radius", "compare"])
+def test_other_commands_refuse_this_loop_by_name(cli, command):
+    ran = cli(command, MODEL, "loop.toml")
+    assert ran.status == 2 and "closed loop" in ran.err
 
 
 def test_a_model_may_be_bytes_or_a_proto_and_a_claim_a_dictionary():

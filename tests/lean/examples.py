@@ -3,11 +3,15 @@
 from fractions import Fraction
 
 import numpy as np
+from problems import as_model
 
+import netproof
+from netproof.analyses.loading import load_problem
 from netproof.model.maps import Dense
 from netproof.model.network import Activation, Layer, Network
 from netproof.model.specification import Region, Row, Specification
 
+LEAST_XOR_MARGIN = Fraction(1412841698534653, 2814749767106560)
 _LAYERS = (
     (Activation.RELU, []),
     (Activation.LEAKY_RELU, [[0.1], [-1.5]]),
@@ -44,3 +48,20 @@ def region(box, *cases, constraints=(), name="here"):
 
 def claim(network, *regions):
     return Specification(network.inputs, network.outputs, regions)
+
+
+def on(bounds, *conditions):
+    return {"region": [{"bounds": bounds, "conditions": list(conditions)}]}
+
+
+def network_and_rows(model, claim):
+    problem = load_problem(as_model(model), claim)
+    return problem.network, problem.specification
+
+
+def certificate_of(model, claim, **settings):
+    verified = netproof.verify(
+        as_model(model), claim, timeout=60, assume="exact-integer-sums", **settings
+    )
+    assert verified, verified.results
+    return verified.certificate

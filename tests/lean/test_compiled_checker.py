@@ -6,16 +6,16 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from lean.examples import claim, region, row
+from lean.examples import claim, network_and_rows, on, region, row
 from problems import as_model
 from proofs import subjects
 
 from netproof.api.check import write_lean_proof
 from netproof.api.verify import verify
-from netproof.exporting.lean.toolchain import ALLOWED_AXIOMS, Refused
+from netproof.exporting.lean.toolchain import ALLOWED_AXIOMS, Refused, confirm
 from netproof.model import certificate as c
 from netproof.model.maps import Dense
-from netproof.model.network import Activation, Layer, Network
+from netproof.model.network import Layer, Network
 from netproof.training.xor import reference_network, xor_specification
 
 
@@ -120,7 +120,8 @@ def test_the_project_is_checked_again_without_netproof(lake, tmp_path):
     assert proof.compiled and len(proof.theorems) == 2 and proof.axioms == ALLOWED_AXIOMS
 
     shutil.copytree(lake.built_library() / ".lake", tmp_path / "library/.lake")
-    again = "exe", "confirm", "claim.txt", "proof.txt"
+    main = "library/Netproof/Main.lean"  # `lake exe confirm` would take a minute to compile it
+    again = "env", "lean", "--run", main, "claim.txt", "proof.txt"
     assert lake.run(tmp_path, *again).split()[-2:] == [it.name for it in proof.theorems]
     data = tmp_path / "claim.txt"
     data.write_text(data.read_text().replace("-1/4", "-9/10"))
@@ -128,17 +129,32 @@ def test_the_project_is_checked_again_without_netproof(lake, tmp_path):
         lake.run(tmp_path, *again)
 
 
-def test_a_bound_that_only_monotone_rounding_proves_is_refused_with_advice(lake, tmp_path):
-    """`relu(x) + 1/4` is never below 1/4, but a rounding budget cannot show that."""
-    relu = Layer((0,), Dense([[1.0]]), [0.0], Activation.RELU)
-    network = Network(1, (relu, Layer((1,), Dense([[1.0]]), [0.25])))
+@pytest.mark.parametrize("proofs", [[], ["empty.txt"], ["nothing.txt"]])
+def test_without_a_proof_the_checker_fails(lake, confirms, tmp_path, proofs):
+    network, stated = reference_network(), xor_specification()
+    assert confirms(network, stated, verify(as_model(network), stated).certificate)
+    (tmp_path / "empty.txt").touch()
+    steps = without(0)((tmp_path / "proof.txt").read_text())
+    (tmp_path / "nothing.txt").write_text(f"0\n{steps}")  # it names no arithmetic
+    with pytest.raises(Refused):
+        confirm(lake.built_checker(), tmp_path, ["claim.txt", *proofs], 1)
 
-    def confirmed(least, compiled):
-        stated = {"region": [{"bounds": [-1, 1], "conditions": [f"y0 >= {least}"]}]}
-        certificate = verify(as_model(network), stated).certificate
-        return write_lean_proof(as_model(network), stated, certificate, tmp_path, compiled=compiled)
 
-    for compiled in (False, True):
-        tight = confirmed("0.25", compiled)
-        assert not tight and "more slack" in tight.reason
-    assert confirmed("0.249999", compiled=True)
+@pytest.mark.parametrize(
+    ("activation", "parameters", "bias", "true", "false"),
+    [
+        ("relu", [], 0.25, "y0 >= 0.25", "y0 > 0.25"),
+        ("clip", [-0.5, 0.75], 0, "-0.5 <= y0 <= 0.75", "-0.5 <= y0 < 0.75"),
+        ("square", [], 0, "y0 >= 0", "y0 > 0"),
+        ("exp", [], 1, "y0 >= 1", "y0 >= 1.5"),
+    ],
+)
+def test_rounding_is_monotone_so_a_claim_needs_no_slack(
+    confirms, activation, parameters, bias, true, false
+):
+    first = Layer((0,), Dense([[1.0]]), [0.0], activation, parameters)
+    model = as_model(Network(1, (first, Layer((1,), Dense([[1.0]]), [bias]))))
+    true, false = (on([-1, 1], condition) for condition in (true, false))
+    certificate = verify(model, true).certificate
+    assert len(confirms(*network_and_rows(model, true), certificate)) == 2
+    assert not confirms(*network_and_rows(model, false), certificate)

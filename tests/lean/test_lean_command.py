@@ -12,7 +12,6 @@ from netproof.api.check import write_lean_proof
 from netproof.api.verify import verify
 from netproof.exporting.lean.outcome import LeanProof
 from netproof.exporting.lean.project import library_sources
-from netproof.exporting.lean.toolchain import COMPILED_FACTS
 from netproof.formats.models import save_network
 from netproof.model.certificate import REFUTE_BY_RANGE, Certificate, Part, one_step
 from netproof.model.errors import InputError
@@ -63,7 +62,7 @@ def test_without_lean_the_project_is_written_and_may_be_written_again(run, no_le
         ran = run(*options)
         assert ran.status == 3
         assert "nothing was checked" in ran.out and "lean4=4.33.0" in ran.out
-    assert (tmp_path / "proof/library/Netproof/Statement/Claims.lean").is_file()
+    assert (tmp_path / "proof/library/Netproof/Statement/Claim.lean").is_file()
     assert "holds_exactly" in (tmp_path / "proof/Claim.lean").read_text("utf-8")
 
 
@@ -134,19 +133,12 @@ def test_a_proof_with_too_many_cases_is_refused_early(tmp_path):
 
 
 def test_the_library_takes_no_shortcut():
-    words = "sorry|native_decide|axiom|unsafe|partial|implemented_by|extern|skipKernelTC"
+    words = "sorry|native_decide|axiom|unsafe|partial|implemented_by|extern|csimp|skipKernelTC"
     banned = rf"\b({words})\b|\+native"
     sources = {n: s.decode() for n, s in library_sources().items() if n.endswith(".lean")}
-    assert "Netproof/Checker/Check.lean" in sources
+    assert "Netproof/Packed/Check.lean" in sources
     for name, source in sources.items():
         assert not re.search(banned, re.sub(r"/-.*?-/", "", source, flags=re.S)), name
-
-
-def test_every_equation_that_the_compiler_rewrites_by_is_audited():
-    text = b"".join(library_sources().values()).decode()
-    equations = re.findall(r"@\[csimp] theorem (\S+)", text)
-    assert len(equations) == text.count("csimp")
-    assert {f"Netproof.{name}" for name in ["confirm", *equations]} == set(COMPILED_FACTS)
 
 
 def test_a_proof_is_true_only_if_lean_checked_it(tmp_path):

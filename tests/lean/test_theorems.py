@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import problems
-from lean.examples import claim, every_activation, region, row
+from lean.examples import LEAST_XOR_MARGIN, claim, every_activation, region, row
 from problems import as_model
 
 from netproof.api.check import write_lean_proof
@@ -20,8 +20,6 @@ from netproof.model.verdict import Arithmetic
 from netproof.search.options import Options
 from netproof.training.xor import reference_network, xor_specification
 
-LEAST_XOR_MARGIN = Fraction(1412841698534653, 2814749767106560)
-
 
 def prove(network, specification, certificate, directory):
     outcome = write_lean_proof(as_model(network), specification, certificate, directory)
@@ -34,7 +32,7 @@ def kinds(certificate):
 
 
 def real_proof_for_lean(network, specification):
-    options = Options(for_lean=True)
+    options = Options(is_packed=True)
     return problems.verify(network, specification, [Arithmetic.REAL], options).certificate
 
 
@@ -109,7 +107,7 @@ def test_unit_splits_focus_and_given_multipliers_cut_into_many_theorems(
     lake, tmp_path, monkeypatch
 ):
     """y = relu(x) - relu(x), which no single linear bound shows to be 0."""
-    monkeypatch.setattr("netproof.exporting.lean.proof._MOST_STEPS", 2)
+    monkeypatch.setattr("netproof.exporting.lean.packed.proof._MOST_STEPS", 2)
     hidden = Layer((0,), Dense([[1.0], [1.0]]), [0.0, 0.0], Activation.RELU)
     network = Network(1, (hidden, Layer((1,), Dense([[1.0, -1.0]]), [0.0])))
     cases = [row([1], constant="1/8")], [row([-1], constant="1/8")]
@@ -144,11 +142,15 @@ open Netproof Claim
 def x : List Rat := [1/8, 7/8]
 def rounded := [float 0x3e000000, float 0x3f600000]
 theorem inside : region1.Contains x :=
-  ⟨.cons (by decide +kernel) (.cons (by decide +kernel) .nil), nofun⟩
-theorem itself {v : Rat} {y : Float32} (h : y.isFinite ∧ ofRat (toRat y) = v) : IsNearest v y :=
-  ⟨h.1, fun _ _ => by
-    rw [h.2, Rat.sub_self]
-    exact Std.le_trans (by decide +kernel) Lean.Grind.OrderedRing.sq_nonneg⟩
+  ⟨.cons (by decide +kernel) (.cons (by decide +kernel) .nil), nofun, nofun, nofun,
+    (by decide +kernel : (0 : Rat) ≤ 1)⟩
+theorem itself {v : Rat} {y : Float32}
+    (h : y.isFinite ∧ ofRat (toRat y) = v ∧ 0 ≤ v ∧ ¬ ofRat (2 ^ 128 - 2 ^ 103) ≤ v) :
+    IsNearest v y := by
+  rw [IsNearest, magnitude, if_pos h.2.2.1, if_neg h.2.2.2]
+  refine ⟨h.1, fun _ _ => ?_⟩
+  rw [h.2.1, Rat.sub_self]
+  exact Std.le_trans (by decide +kernel) Lean.Grind.OrderedRing.sq_nonneg
 theorem nearest : Pointwise IsNearest x rounded :=
   .cons (itself (by decide +kernel)) (.cons (itself (by decide +kernel)) .nil)
 example : ∃ sqrt, ∀ case ∈ region1.unsafeCases, ¬ ∀ row ∈ case, row.Met x (network.exact sqrt x) :=
@@ -160,3 +162,12 @@ example : (network.float32 [0.1, 0.9]).map (·.toBits) = [0x3cc15e60, 0x3f79f25b
   decide +kernel
 """
     assert ask(lake, xor.directory, source) == ""
+
+
+def test_an_input_beyond_the_range_of_binary32_is_nearest_to_infinity(evaluate):
+    source = """
+example (y : Float32) : IsNearest (2 ^ 128 : Rat) y ↔ y.isInf := by
+  rw [IsNearest, magnitude, if_pos (by decide +kernel : (0 : Rat) ≤ 2 ^ 128),
+    if_pos (by decide +kernel)]
+"""
+    assert evaluate(source) == ""

@@ -138,7 +138,7 @@ def test_the_report_and_lean_name_it(cli):
     page = Path("page.html").read_text("utf-8")
     assert "cannot compute hard_sigmoid" in page and "computes hard sigmoid with" in page
     ran = cli("lean", "m.onnx", "true.toml", "--out", "proof")
-    assert ran.status == 2 and "uses hard_sigmoid" in ran.err
+    assert ran.status == 3 and "no definition of hard_sigmoid" in ran.out
 
 
 def test_a_formula_is_enough_for_proofs_pages_and_c():

@@ -106,12 +106,6 @@ def test_onnx_is_not_written_for_a_product_or_an_exact_layer(number):
         to_onnx(Network(layer.map.shape[1], (layer,)))
 
 
-def test_lean_refuses_by_name(cli):
-    saved(lambda g: g.Elu(g.x), 0, 1)
-    ran = cli("lean", "m.onnx", "c.toml", "--out", "proof")
-    assert ran.status == 2 and "'my_elu' (Elu), uses elu" in flat(ran.err)
-
-
 @pytest.mark.parametrize(
     ("operator", "x"), [("Log", -1), ("Log", 0), ("Sqrt", -1), ("Reciprocal", 0), ("Exp", 10**9)]
 )

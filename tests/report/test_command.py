@@ -122,10 +122,11 @@ def test_without_lean_the_page_says_that_it_checked_nothing(cli, saved, page, mo
 
 
 def test_a_network_that_lean_refuses_still_gets_its_page(cli, saved, page):
-    network = Network(1, (Layer((0,), Dense([[1.0]]), [0.0], "sin"),))
+    hidden = Layer((0,), Dense([[1.0]] * 200), [0.0] * 200, "sin")
+    network = Network(1, (hidden, Layer((1,), Dense([[1.0] * 200]), [0.0])))
     files = saved(network, claim(network, ("all", [[0, 0.01]], ["y0 <= 1000"])))
-    cli("report", *files, "--out", page, "--lean", page.parent / "proof", "--timeout", 0.5)
-    assert re.search("Checked nothing.*uses sin", words(page))
+    cli("report", *files, "--out", page, "--lean", page.parent / "proof")
+    assert re.search("Checked nothing.*too big", words(page))
     assert "--function-error" in words(page)
 
 

@@ -83,8 +83,8 @@ def write_lean_proof(
         compiled: run the compiled checker, which takes any size and trusts Lean's compiler too.
 
     Raises:
-        InputError: the network has an activation that Lean does not take, the certificate is not
-            a proof of this claim, or the folder holds somebody else's project.
+        InputError: the certificate is not a proof of this claim, or the folder holds somebody
+            else's project.
     """
     from netproof.exporting.lean.asking import ask_lean
 

@@ -78,7 +78,7 @@ class Claim:
 
     def require(self, condition: object, fault: str = "the proof is malformed") -> None:
         if not (condition is True or np.asarray(condition).all()):
-            raise Rejected(f"{fault} in region {self.region.name}")
+            raise Rejected(f"{fault} in region {self.region.name.removeprefix('region ')}")
 
 
 def claims(

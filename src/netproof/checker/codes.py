@@ -18,7 +18,7 @@ from netproof.checker.claim import Claim
 from netproof.model.curve import Interval, Undefined
 from netproof.model.curves.quantise import STEP
 from netproof.model.exact import enclose_layer
-from netproof.model.integer.program import IntegerProgram, RuntimeKernels
+from netproof.model.integer.program import IntegerProgram
 from netproof.model.maps import Floats, Integers, Numbers
 from netproof.model.network import Network
 from netproof.model.specification import Row
@@ -50,8 +50,7 @@ def first_quantisers(network: Network) -> tuple[int, ...]:
 
 def runtimes_of(claim: Claim) -> list[str | None]:
     """None stands for the layers themselves."""
-    programs = claim.network.programs.values() if claim.is_rounded else ()
-    names = sorted({kernels.runtime for program in programs for kernels in program.kernels})
+    names = claim.network.runtimes if claim.is_rounded else []
     return [*names, *[None] * (not names or Arithmetic.REAL in claim.arithmetics)]
 
 
@@ -104,7 +103,7 @@ class CodeRun:
             if not program:  # a runtime rounds them as it dequantises
                 own[source] = span(units_of(self.claim, source, variables), values, values)
             else:
-                low, high = program.bounds(codes, self._kernels(program))
+                low, high = program.bounds(codes, program.kernels_of(self.runtime))
                 own[source + program.span - 1] = low.astype(np.float64), high.astype(np.float64)
             yield source + (program.span if program else 1), own
 
@@ -113,9 +112,9 @@ class CodeRun:
         layer = self.claim.network.layers[source - 1]
         if program := self._program(source):
             low, high = self._read(layer.sources, lanes)
-            return program.quantise(low, kernels := self._kernels(program)), program.quantise(
-                high, kernels
-            )
+            return program.quantise(
+                low, kernels := program.kernels_of(self.runtime)
+            ), program.quantise(high, kernels)
         # Each bound is within a rounding of a multiple of the step.
         first, last = np.rint(self._read((source,), lanes) / layer.parameters[:, STEP, None])
         return first.astype(np.int64), last.astype(np.int64)
@@ -125,11 +124,6 @@ class CodeRun:
 
     def _program(self, source: int) -> IntegerProgram | None:
         return self.claim.network.programs.get(source) if self.runtime else None
-
-    def _kernels(self, program: IntegerProgram) -> RuntimeKernels:
-        """A program that does not tell this runtime apart has it among its first."""
-        own = (kernels for kernels in program.kernels if kernels.runtime == self.runtime)
-        return next(own, program.kernels[0])
 
     def _every(self, first: Integers, last: Integers) -> Iterator[tuple[Integers, Integers]]:
         """Batches of all combinations: the lane that each comes from, and its codes."""

@@ -104,20 +104,12 @@ class Cases:
                 self._add(self._rows.below_zero(beyond, strict=True), step, ENCLOSED)
 
     def require_class(self, scope: Scope, step: int) -> None:
-        """It leads every other output by at least the margin; without one, by more than nothing."""
-        label, margin = self.part.label, self.part.margin
-        if label is None:
+        if (label := self.part.label) is None:
             return
         with self._stating():
-            lead = linear.difference(scope.outputs[label], linear.constant(margin or linear.ZERO))
-            rivals = [y for number, y in enumerate(scope.outputs) if number != label]
-            ways = [
-                self._rows.below_zero(linear.difference(lead, y), margin is not None)
-                for y in rivals
-            ]
             first = len(self._cases)
-            self._add(joined(ways, every=False), step, f"class {label}")
-            self._of_class += range(first, len(self._cases)) if margin is None else ()
+            self._add(class_failure(self.part, label, scope, self._rows), step, f"class {label}")
+            self._of_class += range(first, len(self._cases)) if self.part.margin is None else ()
 
     def require_eventually(self, scope: Scope, step: int, is_last: bool) -> None:
         """It is asked at every step. The one case is that the conditions fail at each of them."""
@@ -189,6 +181,14 @@ class Cases:
         with _naming(self.part):
             yield
         self._has_lost_slack |= self._rows.slacks_lost > lost
+
+
+def class_failure(part: StatedRegion, label: int, scope: Scope, rows: RowPool) -> Formula:
+    """A class must lead every other output by at least the margin; without one, by anything."""
+    lead = linear.difference(scope.outputs[label], linear.constant(part.margin or linear.ZERO))
+    rivals = [y for number, y in enumerate(scope.outputs) if number != label]
+    ways = [rows.below_zero(linear.difference(lead, y), part.margin is not None) for y in rivals]
+    return joined(ways, every=False)
 
 
 def version1_regions(statement: Statement, needs_claim: bool) -> Iterator[Region]:

@@ -175,6 +175,7 @@ class Compilation:
             nodes=tuple(nodes),
             output_keys=keys,
             variables={key: network.starts[s] + unit for key, (s, unit) in layout.homes.items()},
+            copies=layout.copies,
             states=tuple(self.states()),
             has_choices=self.choices.is_used,
             violated_conditions=violated_conditions,

@@ -1,6 +1,6 @@
 """The network that a claim is compiled into, with what is needed to tell its runs by name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from netproof.claims.logic.linear import Linear
 from netproof.claims.logic.orders import Run
 from netproof.claims.program import Node
 from netproof.claims.statement import Statement
+from netproof.claims.twins import Copy
 from netproof.model.network import Network
 from netproof.model.specification import Case, Region, Row, Specification
 from netproof.runtimes.model import Model
@@ -54,6 +55,7 @@ class ClaimGraph:
     nodes: tuple[Node, ...]
     output_keys: tuple[int, ...]
     variables: Mapping[int, int]  # by key, of the nodes that have a unit
+    copies: Mapping[int, Sequence[Sequence[Copy]]]  # as in `Layout`
     states: tuple[State, ...]
     violated_conditions: tuple[tuple[ViolatedCondition, ...], ...]  # by region and case
     has_choices: bool  # if so, it computes the claim's terms only within the regions' bounds

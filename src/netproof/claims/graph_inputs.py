@@ -44,11 +44,11 @@ class GraphInputs:
             return None
         return key if 0 <= key < self._own else self._taken_anew.get(key)
 
-    def facts(self, nodes: Sequence[Node]) -> Facts:
+    def facts(self, nodes: Sequence[Node], kind: type[Facts] = Facts) -> Facts:
         loop = self._statement.loop
         further = [self.of_loop(1, 0) if loop else self.of_runs(p) for p in self._statement.parts]
         boxes = [p.box + f.box for p, f in zip(self._statement.parts, further, strict=True)]
-        return Facts(nodes, boxes, further[0].integers, len(loop.disturbances) if loop else 0)
+        return kind(nodes, boxes, further[0].integers, len(loop.disturbances) if loop else 0)
 
     def of_runs(self, part: StatedRegion) -> FurtherInputs:
         """An input that only other regions take anew is tied to the first run's by constraints."""

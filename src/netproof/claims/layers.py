@@ -26,7 +26,7 @@ from netproof.claims.program import (
     Node,
     keys_of,
 )
-from netproof.claims.twins import Twin, Twins
+from netproof.claims.twins import Copy, Twin, Twins
 from netproof.model.clock import notice_time
 from netproof.model.curves import CURVES
 from netproof.model.errors import InputError
@@ -61,6 +61,7 @@ class Layout:
         self._nodes, self._inputs, self._models = nodes, inputs, models
         self.layers: list[Layer] = []
         self.homes: dict[int, Place] = {}  # by key, where each node is computed
+        self.copies: dict[int, list[list[Copy]]] = {}  # by key: each run's entry and layers
         self._carried: dict[int, Place] = {}  # and where it was last carried to
         self._results: dict[int, list[Place]] = {}  # of runs
         self._maps: dict[object, Sparse] = {}  # steps share them
@@ -124,7 +125,7 @@ class Layout:
         kind, forms = nodes[0].kind, [form for node in nodes for form in node.stored]
         if kind in (RUN, TWINS, ENDING, PLANT):
             for key, node in zip(keys, nodes, strict=True):
-                sources = self._twins(node) if kind == TWINS else self._run(node)
+                sources = (self._twins if kind == TWINS else self._run)(key, node)
                 self._results[key] = [Place(s, n) for s in sources for n in range(self._width(s))]
         elif kind == OUTPUT:
             for key, run, node in zip(keys, keys_of(forms), nodes, strict=True):
@@ -139,7 +140,7 @@ class Layout:
                 source = self._sums(forms, kind, parameters=parameters, node=nodes[0].place)
             self.homes |= {key: Place(source, unit) for unit, key in enumerate(keys)}
 
-    def _run(self, node: Node) -> list[int]:
+    def _run(self, key: int, node: Node) -> list[int]:
         if node.kind == PLANT:
             network = self._plants[int(node.parameters[0])]
             sources = [self._sums(node.stored, "identity", node=node.place)]
@@ -149,17 +150,19 @@ class Layout:
         for layer in network.layers:
             reads = tuple(sources[source] for source in layer.sources)
             sources.append(self._add(replace(layer, sources=reads)))
+        self.copies[key] = [[Copy(source, source) for source in sources]]
         return sources[-1:]
 
-    def _twins(self, node: Node) -> list[int]:
+    def _twins(self, key: int, node: Node) -> list[int]:
         """The rounded inputs differ by the change and by both their roundings."""
         count = len(node.stored) // 2
         inputs, changes = node.stored[:count], node.stored[count:]
         first = second = self._entry(inputs)
         parts: list[Linear] = list(changes)
+        errors = 0
         if moved := [n for n, change in enumerate(changes) if change]:
             ends = [linear.total([inputs[n], change]) for n in moved for change in ({}, changes[n])]
-            noise = self._keys(self._sums(ends, "noise", is_exact=False))
+            noise = self._keys(errors := self._sums(ends, "noise", is_exact=False))
             for n, before, after in zip(moved, noise[::2], noise[1::2], strict=True):
                 parts[n] = {**changes[n], before: ONE, after: ONE}
         difference = self._sums(parts, "identity")
@@ -169,6 +172,8 @@ class Layout:
         given, twins = Twin(first, second, difference), Twins(self._inputs, self.layers)
         other = self._models[int(node.parameters[0])]
         result = twins.run(self._models[0], other, given, is_same_input=not moved)
+        layers = [(Copy(first, first), Copy(second, 0, errors)), *twins.copies]
+        self.copies[key] = list(map(list, zip(*layers, strict=True)))
         return [result.first, result.difference]
 
     def _keys(self, source: int) -> list[int]:

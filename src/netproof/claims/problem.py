@@ -190,8 +190,8 @@ class Problem:
         return None
 
     def as_spelled(self) -> "Problem":
-        """Without the sets that were inferred from `where`, which earlier certificates and Lean
-        know nothing of."""
+        """Without the sets that were inferred from `where`, which earlier certificates know nothing
+        of."""
         return self
 
     def unrolled(self, steps: int, must_return: bool) -> Self:

@@ -32,6 +32,14 @@ class Twin(NamedTuple):
     difference: int
 
 
+class Copy(NamedTuple):
+    """Sources, or 0: where one layer of a model lies in one run. Lean is told of these."""
+
+    values: int
+    sums: int  # which a second run does not compute itself
+    errors: int = 0  # the noise that stands for their rounding
+
+
 def are_alike(one: Network, other: Network) -> bool:
     """Whether every unit has a twin, so that they differ only in weights and biases."""
     if one.programs or other.programs:  # each needs its own run of layers
@@ -48,6 +56,7 @@ class Twins:
 
     def __init__(self, inputs: int, layers: list[Layer]) -> None:
         self._inputs, self._layers = inputs, layers
+        self.copies: list[tuple[Copy, Copy]] = []  # by layer of the models
 
     def run(self, one: Network, other: Network, given: Twin, is_same_input: bool) -> Twin:
         """The outputs of alike networks, for inputs that are already rounded."""
@@ -62,6 +71,7 @@ class Twins:
         firsts, seconds, differences = zip(*reads, strict=True)
         if a.is_product or not (_has_modest_budget(a) and _has_modest_budget(b)):
             first, second = self._add(_reading(a, firsts)), self._add(_reading(b, seconds))
+            self.copies.append((Copy(first, first), Copy(second, second)))
             return Twin(first, second, self._sum({second: 1, first: -1}))
         matrix = Dense(a.map.dense())  # as lowering 1 has it, which certificates hash
         sums = replace(
@@ -70,12 +80,18 @@ class Twins:
         z, zeros = self._add(sums), np.zeros(a.units)
         parts = {self._add(Layer(differences, b.map, zeros, is_exact=True)): 1.0}
         parts |= self._change_of_weights(a, b, firsts)
-        for layer, sources in (a, firsts), (b, seconds):
-            parts |= {} if layer.is_exact else {self._rounding(layer, sources): 1.0}
-        change = self._sum(parts, "bridge")
-        if a.activation == "identity":
-            return Twin(z, self._sum({z: 1, change: 1}), change)
-        first, second = self._activate(a, {z: 1}), self._activate(b, {z: 1, change: 1})
+        errors = [
+            0 if layer.is_exact else self._rounding(layer, sources)
+            for layer, sources in ((a, firsts), (b, seconds))
+        ]
+        change = self._sum(parts | dict.fromkeys(filter(None, errors), 1.0), "bridge")
+        if is_linear := a.activation == "identity":
+            first, second = z, self._sum({z: 1, change: 1})
+        else:
+            first, second = self._activate(a, {z: 1}), self._activate(b, {z: 1, change: 1})
+        self.copies.append((Copy(first, z, errors[0]), Copy(second, 0, errors[1])))
+        if is_linear:
+            return Twin(first, second, change)
         curve = a.curve
         if curve.has_domain or not (a.is_piecewise_linear or isinstance(curve, Logistic | Smooth)):
             return Twin(first, second, self._sum({second: 1, first: -1}))

@@ -54,7 +54,6 @@ def lean(
     from netproof.analyses.verify import verify
     from netproof.cli.verdicts import print_verification
     from netproof.exporting.lean.asking import ask_lean
-    from netproof.exporting.lean.models import require_known_curves
     from netproof.exporting.lean.outcome import LeanProof
     from netproof.exporting.lean.project import require_room
 
@@ -65,8 +64,6 @@ def lean(
         proof = load_certificate(certificate)
         problem = as_certified(problem, spec, proof)
     else:
-        problem = problem.as_spelled()
-        require_known_curves(problem.network, problem.specification)
         with search_progress() as progress:
             wanted = arithmetics_for(arithmetic, problem.specification, problem.models)
             verified = verify(problem, wanted, replace(options, progress=progress))

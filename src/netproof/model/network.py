@@ -195,6 +195,11 @@ class Network:
         return {n + 1 - a.program.span: a.program for n, a in ends if a.program}
 
     @property
+    def runtimes(self) -> list[str]:
+        """Those that any of its programs tells apart."""
+        return sorted({own.runtime for each in self.programs.values() for own in each.kernels})
+
+    @property
     def program(self) -> IntegerProgram | None:
         """The integer program, if that is all that the network is."""
         first = self.programs.get(1)

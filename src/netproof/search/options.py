@@ -22,7 +22,7 @@ class Options:
     executor: Executor | None = None  # threads are used if there is none
     progress: Callable[[float, int], None] | None = None  # given the share proved, and cells
     effort: float = math.inf  # work, after which each attempt ends as if time had run out
-    for_lean: bool = False  # write only the steps that Lean takes
+    is_packed: bool = False  # write only the steps that Lean's packed checker takes
 
     def less(self, seconds: float) -> "Options":
         """With these taken off the timeout."""

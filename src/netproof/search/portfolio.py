@@ -58,13 +58,13 @@ def suits_cellwise(network: Network, wide: float = np.inf) -> bool:
     )
 
 
-def members_for(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member]:
+def members_for(claim: Claim, safety_margin: float, is_packed: bool) -> list[Member]:
     """The portfolio for this claim. Its first member takes the first look."""
-    members = _by_shape(claim, safety_margin, for_lean)
+    members = _by_shape(claim, safety_margin, is_packed)
     if claim.network.is_quantised:
         weight = 4 if len(wide_inputs(claim.box)) > _FEW_INPUTS else 0.2
         members.append(Member(partial(GridAttack, claim), weight, _PATIENCE / 4))
-        if not for_lean and (work := work_of_all(claim, first_cell(claim))) < np.inf:
+        if (work := work_of_all(claim, first_cell(claim))) < np.inf:
             runs = Member(partial(CodeRuns, claim), 8, _PATIENCE, runs_codes=True)
             if is_quick(claim, work):
                 return [replace(runs, patience=0), *(replace(m, patience=work) for m in members)]
@@ -80,15 +80,14 @@ def _wide_count(claim: Claim) -> float:
     return float(counts.sum() - sum(max(counts[g].sum() - 1, 0) for g in claim.sets.groups))
 
 
-def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member]:
+def _by_shape(claim: Claim, safety_margin: float, is_packed: bool) -> list[Member]:
     network, wide = claim.network, _wide_count(claim)
-    batched = partial(_batched, claim, safety_margin, tunes_planes := not for_lean)
-    for_lean &= not network.has_products  # those go to the direct checker, which takes α and β
+    batched = partial(_batched, claim, safety_margin)
     by_alpha_beta = partial(batched, splits_inputs=False)
-    if not for_lean and (windows := windows_for(network)):
+    if not is_packed and (windows := windows_for(network)):
         flat = FlatClaim.of(claim)
         if flat.has_modest_rows:
-            by_window = partial(CellwiseInputs, flat, tunes_planes=tunes_planes)
+            by_window = partial(CellwiseInputs, flat)
             # A wider window waits until the others have had the work of its own first cell.
             members = [Member(partial(by_window, windows[0]), 8)] + [
                 Member(partial(by_window, w), 1, _PRODUCT_WORK * cell_products(network, w))
@@ -104,9 +103,7 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
             weight = 4 if wide <= _FEW_INPUTS // 2 else 0.5
             members.append(Member(partial(batched, splits_inputs=True), weight, _PATIENCE))
         return members
-    by_inputs, by_programme = (
-        partial(kind, flat, None, tunes_planes) for kind in (CellwiseInputs, CellwiseUnits)
-    )
+    by_inputs, by_programme = (partial(kind, flat) for kind in (CellwiseInputs, CellwiseUnits))
     is_smooth = not network.is_piecewise_linear
     is_dense = sum(np.count_nonzero(a.map.values) for a in network.layers) > _FEW_WEIGHTS
     patience = min((network.starts[-1] / 100) ** 2, _MOST_PATIENCE)
@@ -118,10 +115,10 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
         is_first = wide <= _SOME_INPUTS or compared_inputs(claim).any()
         return [Member(by_inputs, 8 if is_first else 1), Member(by_alpha_beta, 2, _PATIENCE)]
     if wide <= _FEW_INPUTS:
-        if (is_smooth or is_dense) and not for_lean:
+        if (is_smooth or is_dense) and not is_packed:
             return [Member(by_inputs, 8), Member(by_alpha_beta, 1, _MOST_PATIENCE / 2)]
         return [Member(by_inputs, 8), Member(by_programme, 1, patience)]
-    if for_lean:
+    if is_packed:
         return [Member(by_programme, 8), Member(by_inputs, 1, patience)]
     if network.has_factors and is_smooth:  # splitting a unit does not narrow the factors after it
         return [Member(by_inputs, 4), Member(by_alpha_beta, 0.1 if wide <= _SOME_INPUTS else 2)]
@@ -138,20 +135,18 @@ def _by_shape(claim: Claim, safety_margin: float, for_lean: bool) -> list[Member
     ]
 
 
-def _batched(
-    claim: Claim, safety_margin: float, tunes_planes: bool, splits_inputs: bool
-) -> Strategy[Any]:
+def _batched(claim: Claim, safety_margin: float, splits_inputs: bool) -> Strategy[Any]:
     """Most searches never need these, and they are slow to import."""
     from netproof.search.batched.strategies import BatchedInputs, BatchedUnits
 
-    return (BatchedInputs if splits_inputs else BatchedUnits)(claim, safety_margin, tunes_planes)
+    return (BatchedInputs if splits_inputs else BatchedUnits)(claim, safety_margin)
 
 
 class Portfolio:
     """The members that work on one region."""
 
-    def __init__(self, claim: Claim, safety_margin: float, for_lean: bool) -> None:
-        self.claim, self._members = claim, members_for(claim, safety_margin, for_lean)
+    def __init__(self, claim: Claim, safety_margin: float, is_packed: bool) -> None:
+        self.claim, self._members = claim, members_for(claim, safety_margin, is_packed)
         self.open_with([], range(len(claim.region.cases)))
 
     def open_with(self, steps: Sequence[Proof], cases: Sequence[int]) -> None:

@@ -114,16 +114,17 @@ class Prover:
             from netproof.search.portfolio import Portfolio
 
         claim = self._claims[number]
-        portfolio = Portfolio(claim, self._safety_margin, self._options.for_lean)
+        portfolio = Portfolio(claim, self._safety_margin, self._options.is_packed)
         self._open[number] = portfolio
         frontier = portfolio.choose()
         assert frontier is not None
         taken = _Taken(number, frontier, frontier.take(1))
         self._record(taken, perform(self._task(taken)))
         cases = range(len(claim.region.cases))
-        is_packed = self._options.for_lean and not claim.network.has_products
         if number in self._open and not self.outcome and (cell := frontier.strategy.first_cell()):
-            steps, left = close_by_range(claim, cell, cases, self._deadline, is_packed)
+            steps, left = close_by_range(
+                claim, cell, cases, self._deadline, self._options.is_packed
+            )
             if not left:
                 self._close(number, c.join(steps))
             elif steps:

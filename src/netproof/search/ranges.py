@@ -20,7 +20,7 @@ _MOST_EXACT_PRODUCTS = 2**16  # for one row
 
 
 def close_by_range(
-    claim: Claim, cell: Cell, cases: Sequence[int], deadline: Deadline, for_lean: bool = False
+    claim: Claim, cell: Cell, cases: Sequence[int], deadline: Deadline, is_packed: bool = False
 ) -> tuple[list[c.Proof], list[int]]:
     """Refutations on this cell, and the cases that are left."""
     steps, left = [], []
@@ -29,7 +29,7 @@ def close_by_range(
         rows = enumerate(claim.region.cases[case], len(claim.region.constraints))
         found = (_refutation(claim, cell, case, r, row) for r, row in rows)
         step = next(filter(None, found), None) or by_logic(claim, cell, case, deadline)
-        if step and not (for_lean and step.steps[0, 0] == c.REFUTE_BY_RANGE):
+        if step and not (is_packed and step.steps[0, 0] == c.REFUTE_BY_RANGE):
             steps.append(step)
         else:
             left.append(case)

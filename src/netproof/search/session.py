@@ -209,7 +209,7 @@ class _Session:
     def _search(self, arithmetics: frozenset[Arithmetic], margin: float) -> Outcome:
         """Rounding can make a proof far longer, so beside a slow one for both arithmetics, one over
         the reals gets a tenth of the work; or half, while it is ahead even so."""
-        if margin == _SAFETY_MARGINS[0] and not self._options.for_lean:
+        if margin == _SAFETY_MARGINS[0] and not self._options.is_packed:
             self._looks.append(look := FirstLook(self._replay, self._deadline))
             if (proofs := look.proofs(self._claims(arithmetics))) or look.findings:
                 return Outcome(proofs, look.findings, ROUNDING)

@@ -75,11 +75,13 @@ def output_ranges(
     deadline = Deadline(options.timeout)
     found, latest = _Found(_names(claim, models)), Deadline(deadline.left + _GRACE)
     try:
-        with time_limit(options.timeout):
-            queries = _queries(claim, models, deadline)
+        queries = list[RangeQuery]()
         if isinstance(claim, Draft) and claim.alone.is_continuous:
             with claim.naming():
                 found.add_continuous(claim.statement(*models), models, wanted, options)
+        else:
+            with time_limit(options.timeout):
+                queries = _queries(claim, models, deadline)
         for number, own in enumerate(queries):
             if number:
                 latest.notice()
@@ -207,10 +209,8 @@ def _names(claim: Specification | Draft, models: Sequence[Model]) -> Iterator[st
 def _queries(
     claim: Specification | Draft, models: Sequence[Model], deadline: Deadline
 ) -> list[RangeQuery]:
-    """One for all regions of a linear claim, none in continuous time, and else one for each."""
+    """One for all regions of a linear claim, and else one for each."""
     model = models[0]
-    if isinstance(claim, Draft) and claim.alone.is_continuous:
-        return []
     if isinstance(claim, Specification):
         claim = Problem.of(model, claim).specification
         inner = inner_points(claim, Deadline(deadline.left + _GRACE))

@@ -1,29 +1,24 @@
 """Having Lean check a certificate: its project is written, built, audited and replayed."""
 
 import time
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from netproof.analyses.check import check
 from netproof.checker.claim import Rejected
 from netproof.checker.door import Judge
 from netproof.claims.problem import Problem
+from netproof.exporting.lean import outcome as said
 from netproof.exporting.lean import statement
 from netproof.exporting.lean.cost import Prices, require_weights_fit
 from netproof.exporting.lean.direct import compiled_files, kernel_files
-from netproof.exporting.lean.models import is_plain, require_known_curves
-from netproof.exporting.lean.outcome import (
-    GRAPH_THEOREMS,
-    INDUCTION_IS_OUTSIDE,
-    REDUCTION_IS_OUTSIDE,
-    THEOREMS,
-    LeanProof,
-    NotChecked,
-    Theorem,
-)
+from netproof.exporting.lean.models import is_plain
+from netproof.exporting.lean.outcome import TRY_COMPILED, LeanProof, NotChecked, Theorem
 from netproof.exporting.lean.project import DATA_FILE, require_room, write_project
-from netproof.exporting.lean.toolchain import COMPILED_FACTS, HOW_TO_INSTALL, VERSION, Lake, confirm
-from netproof.model.certificate import RUN_CODES, Certificate
+from netproof.exporting.lean.stated import StatedClaim, as_compiled, as_written
+from netproof.exporting.lean.toolchain import HOW_TO_INSTALL, VERSION, Lake, Unsuited, confirm
+from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
 from netproof.model.evidence import Evidence
 from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
@@ -32,15 +27,6 @@ from netproof.search.options import Options
 
 _SECONDS_WORTH_ANNOUNCING = 20
 _SEARCH_SECONDS = 120.0
-# What a proof may use that Lean does not take, and what to do if there is no other.
-_NEWER_STEPS = (
-    "optimised bounds or exact ranges, which the kernel does not take",
-    "Add --compiled, which takes such steps. If rounding is the cause, the claim may need more "
-    "slack there too.",
-)
-_TUNED_PLANES = "tuned planes for products, which Lean does not take", "Give it a longer timeout."
-_SPELLED_SETS = "a ball or whole numbers, which Lean does not take", "Give it a longer timeout."
-_CODE_RUNS = "runs of every code, which Lean does not take", "The claim needs more slack there."
 
 
 def lean_is_installed() -> bool:
@@ -65,96 +51,112 @@ def ask_lean(
         proved, tell = problem.reduction_for(certificate)[0], progress or (lambda _: None)
     except Rejected as rejection:
         raise InputError(f"the certificate is rejected: {rejection}") from None
-    uses_sets = any(region.has_sets for region in proved.specification.regions)
-    require_known_curves(proved.network, problem.as_spelled().specification)
-    if uses_sets:  # they were inferred from `where`, whose rows say as much
-        plain = (
-            replace(r, integers=(), one_hot=(), ball=None) for r in proved.specification.regions
-        )
-        proved = proved.literal(replace(proved.specification, regions=tuple(plain)))
-    network, claim = proved.network, proved.specification
     require_room(outcome.directory)
     options = replace(options, function_error=DEFAULT_FUNCTION_ERROR, progress=None)
     if not (checked := check(problem, certificate, arithmetic, options)):
         raise InputError(f"the certificate is rejected: {checked.reason}")
     if len(arithmetics := checked.arithmetics) < len(Evidence(certificate).proved):
         raise InputError(f"{checked.remarks[-1]} Give Lean one for real arithmetic alone.")
-    theorems = tuple((THEOREMS if is_plain(network) else GRAPH_THEOREMS)[a] for a in arithmetics)
-    outside = [INDUCTION_IS_OUTSIDE] * problem.is_forever + [REDUCTION_IS_OUTSIDE] * bool(
-        problem.continuous
-    )
-    theorems = tuple(Theorem(t.name, " ".join([t.meaning, *outside])) for t in theorems)
+    request = _Request(proved, certificate, arithmetics, options, tell, outcome)
     try:
-        if uses_sets:
-            tell(
-                "Lean does not take the sets that `where` spells out. Searching for another proof."
-            )
-            certificate = _proof_for_lean(proved, arithmetics, options, _SPELLED_SETS)
-        elif certificate.has_anchors:
-            tell(
-                "Lean does not take this proof's planes for products. Searching for another proof."
-            )
-            certificate = _proof_for_lean(proved, arithmetics, options, _TUNED_PLANES)
-        elif certificate.has_step(RUN_CODES):
-            tell("Lean does not take a step that runs every code. Searching for another proof.")
-            certificate = _proof_for_lean(proved, arithmetics, options, _CODE_RUNS)
-        if outcome.compiled:
-            write_project(outcome.directory, data := compiled_files(network, claim, certificate))
-            outcome = replace(outcome, theorems=theorems)
-            return _confirmed(outcome, list(data), options.jobs, tell)
-        if is_plain(network):
-            files, seconds = _packed_files(proved, certificate, arithmetics, options, tell)
-        else:
-            files, seconds = kernel_files(network, claim, certificate)
-        write_project(outcome.directory, files)
-        outcome = replace(outcome, theorems=theorems)
-        return _checked(outcome, seconds, tell)
+        return request.compiled() if outcome.compiled else request.in_kernel()
     except NotChecked as reason:
-        return replace(outcome, reason=str(reason))
+        return replace(request.outcome, reason=str(reason))
 
 
-def _packed_files(
-    proved: Problem,
-    certificate: Certificate,
-    arithmetics: Collection[Arithmetic],
-    options: Options,
-    tell: Callable[[str], None],
-) -> tuple[dict[str, str], float]:
-    from netproof.exporting.lean.elaborate import elaborate, has_newer_steps
-    from netproof.exporting.lean.proof import proof_source
+@dataclass
+class _Request:
+    proved: Problem
+    certificate: Certificate
+    arithmetics: Collection[Arithmetic]
+    options: Options
+    tell: Callable[[str], None]
+    outcome: LeanProof  # it names the theorems once they are written
 
-    network, claim = proved.network, proved.specification
-    if has_newer_steps(certificate):
-        require_weights_fit(Prices.of(network))
-        tell("The kernel does not take this proof's steps. Searching for a proof that it takes.")
-        certificate = _proof_for_lean(proved, arithmetics, options, _NEWER_STEPS)
-    proofs, seconds = elaborate(network, claim, certificate)
-    return {
-        "Claim.lean": statement.claim_source(arithmetics),
-        "Claim/Network.lean": statement.network_source(network),
-        "Claim/Specification.lean": statement.specification_source(claim),
-        "Claim/Proof.lean": proof_source(proofs, arithmetics),
-    }, seconds
+    @property
+    def _has_codes(self) -> bool:
+        return bool(self.proved.network.programs) and Arithmetic.FLOAT32 in self.arithmetics
 
-
-def _proof_for_lean(
-    proved: Problem, arithmetics: Collection[Arithmetic], options: Options, refusal: tuple[str, str]
-) -> Certificate:
-    from netproof.search.session import search
-
-    timeout = _SEARCH_SECONDS if options.timeout is None else options.timeout
-    options = replace(options, timeout=timeout, for_lean=True)
-    judge = Judge(proved.literal(), options.granted, options.jobs)
-    found = search(proved, arithmetics, options, judge.accept)
-    if found.interrupted:
-        raise KeyboardInterrupt
-    if not (found.certificate and judge.confirms(found, arithmetics)):
-        reasons = sorted({gap.reason for gap in found.gaps.values()})
-        raise NotChecked(
-            f"The proof uses {refusal[0]}, and a search of at most {options.timeout:g} s found "
-            f"none without them: {'; '.join(reasons)}. {refusal[1]}"
+    def compiled(self) -> LeanProof:
+        proved, error = self.proved, abs(self.certificate.function_error)
+        if not self._has_codes and (written := as_written(proved, error)):
+            with suppress(Unsuited):
+                return self._confirmed(written)
+        return self._confirmed(
+            as_compiled(proved.network, proved.specification, error, self._has_codes)
         )
-    return found.certificate
+
+    def _confirmed(self, stated: StatedClaim) -> LeanProof:
+        network, claim = self.proved.network, self.proved.specification
+        files = compiled_files(stated, network, claim, self.certificate)
+        write_project(self.outcome.directory, files)
+        self._name(stated.theorems, is_as_written=bool(stated.derivation))
+        return _confirmed(self.outcome, list(files), self.options.jobs, self.tell)
+
+    def in_kernel(self) -> LeanProof:
+        claim = self.proved.specification
+        if self._has_codes:
+            raise NotChecked(f"The kernel does not run an integer program. {TRY_COMPILED}")
+        if any(region.has_sets for region in claim.regions):
+            boxes = (replace(r, integers=(), one_hot=(), ball=None) for r in claim.regions)
+            self.proved = self.proved.literal(claim := replace(claim, regions=tuple(boxes)))
+            self._search_without("whole numbers, categories or a ball")
+        if is_plain(network := self.proved.network):
+            (files, seconds), theorems = self._packed_files(), said.THEOREMS
+        else:
+            files, seconds = kernel_files(network, claim, self.certificate)
+            theorems = said.GRAPH_THEOREMS
+        write_project(self.outcome.directory, files)
+        self._name(theorems, is_as_written=False)
+        return _checked(self.outcome, seconds, self.tell)
+
+    def _name(self, theorems: Mapping[Arithmetic, Theorem], is_as_written: bool) -> None:
+        """Each meaning says what of the claim's reduction is not in the theorem."""
+        written, outside = self.proved.graph and self.proved.graph.statement, []
+        if written and written.is_continuous:
+            outside = [said.REDUCTION_IS_OUTSIDE, *[said.INDUCTION_IS_OUTSIDE] * written.is_forever]
+        elif written and written.loop and not is_as_written:
+            outside = [said.UNROLLING_IS_OUTSIDE, *[said.INDUCTION_IS_OUTSIDE] * written.is_forever]
+        elif written and written.is_pair and not is_as_written:
+            outside = [said.TWINS_ARE_OUTSIDE]
+        own = (theorems[name] for name in self.arithmetics)
+        named = tuple(Theorem(t.name, " ".join([t.meaning, *outside])) for t in own)
+        self.outcome = replace(self.outcome, theorems=named)
+
+    def _packed_files(self) -> tuple[dict[str, str], float]:
+        from netproof.exporting.lean.packed.elaborate import elaborate, has_newer_steps
+        from netproof.exporting.lean.packed.proof import proof_source
+
+        network, claim = self.proved.network, self.proved.specification
+        if has_newer_steps(self.certificate):
+            require_weights_fit(Prices.of(network))
+            self._search_without("optimised bounds or exact ranges")
+        proofs, seconds = elaborate(network, claim, self.certificate)
+        return {
+            "Claim.lean": statement.claim_source(self.arithmetics),
+            "Claim/Network.lean": statement.network_source(network),
+            "Claim/Specification.lean": statement.specification_source(claim),
+            "Claim/Proof.lean": proof_source(proofs, self.arithmetics),
+        }, seconds
+
+    def _search_without(self, untaken: str) -> None:
+        from netproof.search.session import search
+
+        self.tell(f"The kernel does not take {untaken}. Searching for a proof that it takes.")
+        timeout = _SEARCH_SECONDS if self.options.timeout is None else self.options.timeout
+        options = replace(self.options, timeout=timeout, is_packed=is_plain(self.proved.network))
+        judge = Judge(self.proved.literal(), options.granted, options.jobs)
+        found = search(self.proved, self.arithmetics, options, judge.accept)
+        if found.interrupted:
+            raise KeyboardInterrupt
+        if not (found.certificate and judge.confirms(found, self.arithmetics)):
+            reasons = "; ".join(sorted({gap.reason for gap in found.gaps.values()}))
+            raise NotChecked(
+                f"The proof uses {untaken}, which the kernel does not take, and a search of at "
+                f"most {timeout:g} s found none without them{': ' * bool(reasons)}{reasons}. "
+                f"{TRY_COMPILED}"
+            )
+        self.certificate = found.certificate
 
 
 def _ready_lake(written: LeanProof, tell: Callable[[str], None]) -> Lake:
@@ -166,7 +168,9 @@ def _ready_lake(written: LeanProof, tell: Callable[[str], None]) -> Lake:
             f"Then run this again, or `{command}` in {directory}."
         )
     lake.require_version(directory)
-    lake.built_library(lambda: tell("First run: building the Lean library, in about two minutes."))
+    lake.built_library(
+        lambda: tell("First run: building the Lean library, in two or three minutes.")
+    )
     return lake
 
 
@@ -186,10 +190,9 @@ def _confirmed(
 ) -> LeanProof:
     lake = _ready_lake(written, tell)
     program = lake.built_checker(
-        lambda: tell("First run: compiling the checker, in half a minute.")
+        lambda: tell("First run: compiling the checker, in about a minute.")
     )
-    started = time.monotonic()
-    axioms = lake.audit(program.parent, COMPILED_FACTS, "Netproof")
+    started, axioms = time.monotonic(), lake.axioms_of_checker()
     proved = confirm(program, written.directory, files, jobs)
     if missing := [theorem.name for theorem in written.theorems if theorem.name not in proved]:
         raise NotChecked(f"Lean's compiled checker did not confirm {missing[0]}.")

@@ -105,13 +105,13 @@ class Meter:
         self._steps_read += 1
 
 
-_BOUNDS, _SMOOTH_BOUNDS, _TERM = Cost(0.13, 6e6), Cost(0.38, 1.8e7), Cost(9e-4, 4.3e4)
+_BOUNDS, _SMOOTH_BOUNDS, _TERM = Cost(0.13, 6e6), Cost(5.0, 2.5e8), Cost(9e-4, 4.3e4)
 
 
 class DirectMeter:
     """The same for the direct checker, which takes each region in one theorem.
 
-    Its prices are right to within a third unless Lean has to try again with more precision.
+    Its prices are rough. They are those of a sigmoid, and leave out a try with more precision.
     """
 
     def __init__(self, network: Network) -> None:
@@ -144,15 +144,18 @@ class DirectMeter:
         match order:
             case Call("visit", (visits,)):
                 for stage, _, _, rebound in visits:
+                    if stage >= len(self._terms):  # the point itself
+                        continue
                     total += self._settling[stage] * (starts[stage + 1] - starts[stage])
                     total += _TERM * (self._terms[stage] * starts[-1])
                     total += self._narrowing(stage) * (2 * len(rebound))
             case Call("step", (Call("change", (narrowings,)),)):
                 for narrowing in narrowings:
-                    total += self._narrowing(bisect_right(starts, narrowing.arguments[0]) - 1)
+                    stage = bisect_right(starts, narrowing.arguments[0]) - 1
+                    total += self._settling[stage] + self._narrowing(stage)
             case Call("step", (Call("refute", _),)):
                 total += _TERM * (self._terms_before[-1] * starts[-1])
         return total
 
     def _narrowing(self, stage: int) -> Cost:
-        return self._settling[stage] + _TERM * (self._terms_before[stage] * self._starts[stage])
+        return _BOUNDS + _TERM * (self._terms_before[stage] * self._starts[stage])

@@ -6,17 +6,16 @@ from typing import NamedTuple
 from netproof.checker.claim import Claim, claims
 from netproof.exporting.lean import statement
 from netproof.exporting.lean.cost import DirectMeter
-from netproof.exporting.lean.models import model_term, region_term
-from netproof.exporting.lean.orders import grid_for, orders, plan_term
+from netproof.exporting.lean.orders import orders
+from netproof.exporting.lean.plans import COMPILED, IN_KERNEL, Fineness, grid_for, plan_term
 from netproof.exporting.lean.project import DATA_FILE, PROOF_FILES
+from netproof.exporting.lean.stated import StatedClaim
 from netproof.exporting.lean.statement import listed
-from netproof.exporting.lean.terms import as_source, as_words
+from netproof.exporting.lean.terms import as_source, as_words, call
 from netproof.model.certificate import Certificate, Steps
 from netproof.model.network import Network
 from netproof.model.specification import Specification
 from netproof.model.verdict import Arithmetic
-
-_COMPILED_PIECES, _KERNEL_PIECES = (16, 256), (4, 32)
 
 
 class _Part(NamedTuple):
@@ -40,28 +39,32 @@ def _parts(network: Network, claim: Specification, certificate: Certificate) -> 
     return parts
 
 
-def _as_stated(network: Network, claim: Specification, certificate: Certificate) -> Claim:
-    """One model serves both theorems, so it says how it rounds if either needs that."""
-    every = frozenset(Arithmetic(name) for part in certificate.parts for name in part.arithmetics)
-    return Claim(network, claim.regions[0], every, abs(certificate.function_error), 0.0)
-
-
 def compiled_files(
-    network: Network, claim: Specification, certificate: Certificate
+    stated: StatedClaim,
+    network: Network,
+    claim: Specification,
+    certificate: Certificate,
+    fineness: Fineness = COMPILED,
 ) -> dict[str, Iterable[str]]:
     """The claim, and then each proof. Their lines are made as they are written."""
-    model, regions = model_term(_as_stated(network, claim, certificate)), claim.regions
-    data = [as_words(model), str(len(regions)), *(as_words(region_term(r)) for r in regions), ""]
-    proofs = map(_lines, _parts(network, claim, certificate))
-    return {DATA_FILE: ["\n".join(data)], **dict(zip(PROOF_FILES, proofs, strict=False))}
+    proofs = (_lines(part, stated, fineness) for part in _parts(network, claim, certificate))
+    return {
+        DATA_FILE: [as_words(stated.term) + "\n"],
+        **dict(zip(PROOF_FILES, proofs, strict=False)),
+    }
 
 
-def _lines(part: _Part) -> Iterator[str]:
+def _lines(part: _Part, stated: StatedClaim, fineness: Fineness) -> Iterator[str]:
     yield as_words(part.rounds) + "\n"
-    for claim, proof in part.proofs:
-        grid = grid_for(claim)
-        yield as_words(plan_term(claim, grid, _COMPILED_PIECES)) + "\n"
-        for order in orders(claim, proof, grid):
+    for number, (claim, proof) in enumerate(part.proofs):
+        grid, horizon = grid_for(claim), 0
+        if stated.derivation and stated.lengths:
+            length = stated.lengths[number]
+            horizon = stated.derivation.steps if length is None else length
+        yield as_words(plan_term(claim, grid, fineness, stated.derivation, horizon)) + "\n"
+        # Lean runs an integer program at every code, whatever the certificate does.
+        is_run = claim.network.programs and Arithmetic.REAL not in claim.arithmetics
+        for order in [call("step", call("done"))] if is_run else orders(claim, proof, grid):
             yield as_words(order) + "\n"
 
 
@@ -78,28 +81,29 @@ def kernel_files(
         proved += part.arithmetics
     return {
         "Claim.lean": statement.claim_source(sorted(proved, reverse=True), is_graph=True),
-        "Claim/Network.lean": statement.graph_source(_as_stated(network, claim, certificate)),
+        "Claim/Network.lean": statement.graph_source(network, abs(certificate.function_error)),
         "Claim/Specification.lean": statement.specification_source(claim),
         "Claim/Proof.lean": statement.proof_file("\n".join(lines)),
     }, meter.seconds
 
 
 def _region(number: int, claim: Claim, proof: Steps, meter: DirectMeter) -> Iterator[str]:
-    grid, about = grid_for(claim), f"region{number} plan {as_source(claim.is_rounded)}"
+    grid = grid_for(claim)
     steps = map(as_source, meter.region(orders(claim, proof, grid)))
-    yield f"def plan : Plan := {as_source(plan_term(claim, grid, _KERNEL_PIECES))}"
+    yield f"def plan : Plan := {as_source(plan_term(claim, grid, IN_KERNEL, None, 0))}"
     yield "def orders : List Order := " + listed(steps, ",\n  ")
-    yield f"theorem safe : ((Model.graph graph).system {about}).Safe :="
-    yield f"  Model.safe _ {about} orders (by decide +kernel)"
+    yield f"theorem accepted : Claim.accepts (.graph graph [region{number}]) plan orders := by"
+    yield "  decide +kernel"
 
 
 def _conclusion(names: Sequence[str], arithmetic: Arithmetic) -> str:
     rounds = as_source(arithmetic is Arithmetic.FLOAT32)
     chain = "".join(
-        f"  Model.Holds.cons (Model.holds {name}.safe {rounds} (by decide +kernel)) <|\n"
+        f"  (List.forall_mem_cons.2 ⟨Claim.holds_of_accepts {name}.accepted {rounds} rfl,\n"
         for name in names
     )
     return (
-        f"theorem {arithmetic} : (Model.graph graph).Holds {rounds} regions :=\n"
-        f"{chain}  Model.Holds.nil\n"
+        f"theorem {arithmetic} : graph.Holds {rounds} regions :=\n"
+        f"  Claim.holds_of_parts (claim := .graph graph regions) (rounds := {rounds})\n"
+        f"{chain}  List.forall_mem_nil _{'⟩)' * len(names)}\n"
     )

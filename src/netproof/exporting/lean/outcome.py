@@ -24,21 +24,45 @@ THEOREMS = {
         "or not, and after a margin's subtraction is rounded.",
     ),
 }
-GRAPH_THEOREMS = {
-    Arithmetic.REAL: THEOREMS[Arithmetic.REAL],
-    Arithmetic.FLOAT32: Theorem(
-        THEOREMS[Arithmetic.FLOAT32].name,
-        "At every such point, in every run whose errors are within the stated bounds of binary32 "
-        "rounding, nothing overflows and the conditions hold.",
-    ),
-}
+
+
+def _meaning(real: str, rounded: str) -> dict[Arithmetic, Theorem]:
+    meanings = zip(THEOREMS.items(), (real, rounded), strict=True)
+    return {name: Theorem(theorem.name, meaning) for (name, theorem), meaning in meanings}
+
+
+GRAPH_THEOREMS = _meaning(
+    THEOREMS[Arithmetic.REAL].meaning,
+    "At every such point, in every run whose errors are within the stated bounds of binary32 "
+    "rounding, nothing overflows and the conditions hold.",
+)
+PAIR_THEOREMS = _meaning(
+    "At every point of every region, in any ordered field, the two runs meet the conditions.",
+    GRAPH_THEOREMS[Arithmetic.FLOAT32].meaning,
+)
+LOOP_THEOREMS = _meaning(
+    "From every state of every region, in any ordered field, the iterated step meets the "
+    "conditions, for as many steps as the claim says.",
+    "So does every such run whose errors are within the stated bounds of binary32 rounding, and "
+    "nothing in it overflows.",
+)
+INTEGER_THEOREMS = _meaning(
+    THEOREMS[Arithmetic.REAL].meaning,
+    "At every point of every region, the integer program of each runtime gives outputs that meet "
+    "the conditions.",
+)
+UNROLLING_IS_OUTSIDE = "It is about the loop as netproof unrolls it, and that is not in Lean."
 INDUCTION_IS_OUTSIDE = (
-    'For "forever", they are those of some steps and of the return to the region. The induction '
-    "from there is not in Lean."
+    'For "forever", the conditions are those of some steps and of the return to the region. The '
+    "induction from there is not in Lean."
+)
+TWINS_ARE_OUTSIDE = (
+    "It is about the second run as netproof writes it, which may be the first plus a difference. "
+    "That this is a run of the model is not in Lean."
 )
 REDUCTION_IS_OUTSIDE = (
-    "In continuous time, they are those of the Taylor steps and their boxes. That those steps "
-    "enclose the solutions is checked by netproof, and is not in Lean."
+    "In continuous time, the conditions are those of the Taylor steps and their boxes. That those "
+    "steps enclose the solutions is checked by netproof, and is not in Lean."
 )
 TRY_COMPILED = "Add --compiled, which takes proofs of any size and trusts Lean's compiler too."
 NEEDS_SLACK = (

@@ -5,8 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
-from netproof.checker.claim import Claim
-from netproof.exporting.lean.models import activation, gates
+from netproof.exporting.lean.models import Gate, NamedCurve, activation, gates
 from netproof.exporting.lean.outcome import GRAPH_THEOREMS, THEOREMS
 from netproof.exporting.lean.terms import as_source
 from netproof.exporting.lean.words import format_of
@@ -69,18 +68,29 @@ def _layer(network: Network, number: int, keyword: str, literal: str) -> str:
     )
 
 
-def graph_source(claim: Claim) -> str:
-    network, layers = claim.network, []
+def graph_source(network: Network, function_error: Fraction) -> str:
+    layers, curves = [], dict[NamedCurve, str]()
+
+    def source(gate: Gate) -> str:
+        terms, pairs, bias, _, extra = map(as_source, gate.term)
+        curve = curves.setdefault(gate.curve, f"curve{len(curves)}")
+        return f"⟨{terms}, {pairs}, {bias}, {curve}, {extra}⟩"
+
     for number, layer in enumerate(network.layers, start=1):
-        own = listed(map(as_source, gates(claim, layer)), ",\n   ")
+        own = listed(map(source, gates(network, layer)), ",\n   ")
         layers.append(
             f"/-- Variables {network.starts[number]} to {network.starts[number + 1] - 1}. -/\n"
             f"def layer{number} : List Gate :=\n  {own}\n"
         )
-    body = "\n".join(layers)
+    named = "".join(
+        f'def {own} : Curve :=\n  (Curve.named "{curve.name}" {as_source(list(curve.parameters))})'
+        ".get (by decide +kernel)\n"
+        for curve, own in curves.items()
+    )
+    body = "\n".join([named, *layers])
     return f"""\
 import Netproof.Statement.Graph
-/-! The graph. Each line is a gate: its terms, pairs, bias, operation and rounding.
+/-! The graph. Each line is a gate: its terms, pairs, bias, curve and extra roundings.
 Its digest, as in certificates, is {network.digest}. -/
 namespace Claim
 open Netproof
@@ -90,6 +100,7 @@ def graph : Graph where
   inputs := {network.inputs}
   outputs := {network.outputs}
   roundsInputs := {as_source(network.rounds_inputs)}
+  functionError := {as_source(function_error)}
   gates := List.flatten {listed(f"layer{k + 1}" for k in range(len(layers)))}
 
 end Claim
@@ -100,7 +111,7 @@ def specification_source(specification: Specification) -> str:
     regions = "\n".join(_region(k, region) for k, region in enumerate(specification.regions))
     names = listed(f"region{k}" for k in range(len(specification.regions)))
     return f"""\
-import Netproof.Statement.Claims
+import Netproof.Statement.Regions
 /-! The regions of input, each with the cases that must not occur there. -/
 namespace Claim
 open Netproof

@@ -18,18 +18,21 @@ from netproof.model.errors import InputError
 
 VERSION = "4.33.0"
 ALLOWED_AXIOMS = ("propext", "Classical.choice", "Quot.sound")
-# What the compiled checker rests on. The compiler rewrites code by the `csimp` equations, and
-# `#print axioms confirm` does not look into their proofs.
-COMPILED_FACTS = ("Netproof.confirm", "Netproof.Format.terms_compiled", "Netproof.every_compiled")
+COMPILED_CHECKER = "Netproof.confirm"
 HOW_TO_INSTALL = (
     f"Install it with `micromamba install -c conda-forge lean4={VERSION}` or with elan, and put "
     "`lake` on PATH or name it in NETPROOF_LAKE"
 )
+_AXIOMS_FILE = "axioms.txt"
 _MOST_LINES_SHOWN = 20
 
 
 class Refused(NotChecked):
     """Lean ran, and did not accept the project."""
+
+
+class Unsuited(Refused):
+    """The compiled checker could not derive the certificate's graph from the claim."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Lake:
         return library
 
     def built_checker(self, on_build: Callable[[], None] = lambda: None) -> Path:
-        """The program `confirm`, compiled from that library the first time that it is asked for."""
+        """The program `confirm`, compiled and audited the first time that it is asked for."""
         library = self.built_library()
         program = library / "confirm"
         if not program.is_file():
@@ -90,8 +93,13 @@ class Lake:
             with _scratch(library.parent, program) as draft:
                 shutil.copytree(library, draft)
                 self.run(draft, "build", "confirm")
+                axioms = self.audit(draft, [COMPILED_CHECKER], "Netproof")
+                (library / _AXIOMS_FILE).write_text(" ".join(axioms))
                 (draft / ".lake" / "build" / "bin" / "confirm").rename(program)
         return program
+
+    def axioms_of_checker(self) -> tuple[str, ...]:
+        return tuple(self.built_checker().with_name(_AXIOMS_FILE).read_text().split())
 
     def build(self, directory: Path) -> None:
         built = directory / "library" / ".lake"
@@ -136,7 +144,8 @@ def confirm(program: Path, directory: Path, files: Sequence[str], jobs: int) -> 
         said = result.stdout.strip().rpartition("\n")[2].removeprefix("uncaught exception: ")
         fault = said or f"it ended with status {result.returncode}"
         advice = f" {NEEDS_SLACK}" if "refute" in fault else ""
-        raise Refused(f"Lean's compiled checker did not accept the proof: {fault}.{advice}")
+        refusal = Unsuited if "does not suit" in fault else Refused
+        raise refusal(f"Lean's compiled checker did not accept the proof: {fault}.{advice}")
     return result.stdout.splitlines()
 
 

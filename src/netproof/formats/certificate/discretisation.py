@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 
 from netproof.formats.certificate.pools import damaged, too_large
+from netproof.formats.certificate.sections import unpacked
 from netproof.formats.spool import Spool
 from netproof.model.discretisation import MAX_SUBSTEPS, Discretisation
 
@@ -53,12 +54,9 @@ def read_section(spool: Spool, start: int) -> tuple[Discretisation, int]:
         or max(ends[-1], regions, held, states, remainders, length / 16) > _MOST_NUMBERS
     ):
         raise too_large()
-    size, stream = 4 * periods + 8 * int(ends[-1]), zlib.decompressobj()
-    try:
-        content = stream.decompress(spool.read((start + _COUNTS.size, length)), size + 1)
-    except zlib.error as error:
-        raise damaged("its discretisation cannot be unpacked") from error
-    if len(content) != size or not stream.eof or stream.unused_data:
+    size = 4 * periods + 8 * int(ends[-1])
+    content = unpacked(spool, (start + _COUNTS.size, length), size).read((0, size))
+    if len(content) != size:
         raise damaged("its discretisation is not as long as it says")
     substeps = tuple(np.frombuffer(content, "<u4", periods).tolist())
     numbers = np.split(np.frombuffer(content[4 * periods :], "<f8"), ends[:-1])

@@ -60,6 +60,10 @@ class IntegerProgram:
     outputs: Coding
     span: int
 
+    def kernels_of(self, runtime: str | None) -> RuntimeKernels:
+        """A program that does not tell this runtime apart has it among its first."""
+        return next((own for own in self.kernels if own.runtime == runtime), self.kernels[0])
+
     @np.errstate(all="ignore")
     def quantise(self, x: Numbers, kernels: RuntimeKernels) -> Integers:
         """The codes of inputs [inputs, n], which are first rounded to binary32. It is monotone."""

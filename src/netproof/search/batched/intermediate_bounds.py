@@ -88,14 +88,11 @@ class Narrower:
         intermediate: IntermediateBounds,
         safety_margin: float,
         deadline: Deadline,
-        tunes_planes: bool = True,
     ) -> None:
         self._claim, self._safety_margin, self._deadline = claim, safety_margin, deadline
         self.cell, self.relaxed, self._chosen, self._widest = intermediate
         self.steps = list[c.Proof]()
-        self.bounder = Bounder(
-            claim, intermediate.cell, intermediate.relaxed, safety_margin, tunes_planes
-        )
+        self.bounder = Bounder(claim, intermediate.cell, intermediate.relaxed, safety_margin)
         self.reach = np.zeros(claim.network.inputs)  # how much each input widens unstable units
         self._wide = wide_inputs(self.box())
         self._variables = claim.network.starts[-1]

@@ -69,9 +69,9 @@ class Narrowed(NamedTuple):
 
 
 class Batched(Strategy[Any]):
-    def __init__(self, claim: Claim, safety_margin: float, tunes_planes: bool = True) -> None:
+    def __init__(self, claim: Claim, safety_margin: float) -> None:
         super().__init__(claim)
-        self.safety_margin, self.tunes_planes = safety_margin, tunes_planes
+        self.safety_margin = safety_margin
 
     def first_goal(self, cases: Sequence[int]) -> Narrowing:
         return Narrowing(cases)
@@ -89,9 +89,7 @@ class Batched(Strategy[Any]):
         intermediate = (
             goal.intermediate.copy() if goal.intermediate else ibp_bounds(claim, self.safety_margin)
         )
-        narrower = Narrower(
-            claim, intermediate, self.safety_margin, task.deadline, self.tunes_planes
-        )
+        narrower = Narrower(claim, intermediate, self.safety_margin, task.deadline)
         narrower.reach += goal.reach
         narrower.bounder.work += 2e-8 * variables * (1 if goal.intermediate else 20)
         progress = GoalProgress(c.no_steps(variables))

@@ -116,7 +116,7 @@ class BatchedUnits(Batched):
         if isinstance(first := task.goals[0], Narrowing):
             return [self.narrow(task, first)]
         cell, relaxed, *_ = task.memory[-1]  # the root's intermediate bounds
-        bounder = Bounder(self.claim, cell, relaxed, self.safety_margin, self.tunes_planes)
+        bounder = Bounder(self.claim, cell, relaxed, self.safety_margin)
         done, corners, cases = list[GoalProgress](), [], list[int]()
         while len(done) < len(task.goals) and (not done or bounder.work < task.work):
             task.deadline.notice()

@@ -330,13 +330,11 @@ def explore(
 class InputSplitter:
     """The kernel's scratch space for one claim. It is not to be shared between threads."""
 
-    def __init__(
-        self, claim: FlatClaim, window: int, blown: float, tunes_planes: bool = False
-    ) -> None:
+    def __init__(self, claim: FlatClaim, window: int, blown: float) -> None:
         net, rows, inputs = claim.net, claim.table, claim.network.inputs
         variables, cases = len(net.units), len(claim.region.cases)
         self._net, operands = _without_idle_factors(claim)
-        self._operands = operands[: variables // 2 * tunes_planes]  # a refutation has few entries
+        self._operands = operands[: variables // 2]  # a refutation has few entries
         self._claim, self._window, self._blown = claim, window, blown
         self._goes_first = compared_inputs(claim)
         self._most_cells = max(2**24 // (claim.size + 20 * len(rows.constants) + 4000), 1)

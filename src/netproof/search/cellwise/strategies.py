@@ -40,12 +40,10 @@ class _Cellwise(Strategy[CellGoal]):
     claim: FlatClaim
     method: SplitMethod
 
-    def __init__(
-        self, claim: FlatClaim, window: int | None = None, tunes_planes: bool = True
-    ) -> None:
+    def __init__(self, claim: FlatClaim, window: int | None = None) -> None:
         """A long loop has a `window`, which may be 0 for all of it."""
         super().__init__(claim)
-        self.window, self.tunes_planes = window or 0, tunes_planes
+        self.window = window or 0
         self.blown = np.inf if window is None else _BLOWN * _widest_factor(claim)
         has_few_inputs = len(wide_inputs(claim.box)) <= _FEW_INPUTS
         self.is_complete = not window and (claim.network.is_piecewise_linear or has_few_inputs)
@@ -70,7 +68,7 @@ class _Cellwise(Strategy[CellGoal]):
     def advance(self, task: SearchTask[CellGoal]) -> list[GoalProgress]:
         if not self.claim.region.cases and is_in_range(task.goals[0].cell):
             return [GoalProgress(c.no_steps(self.claim.network.starts[-1]))]
-        splitter = InputSplitter(self.claim, self.window, self.blown, self.tunes_planes)
+        splitter = InputSplitter(self.claim, self.window, self.blown)
         done, clauses, work = list[GoalProgress](), task.memory, 1e-4
         for goal in task.goals:
             if goal.method is SplitMethod.UNITS:

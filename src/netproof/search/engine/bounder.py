@@ -52,10 +52,9 @@ class Bounder:
         cell: Cell,
         relaxed: Relaxations,
         safety_margin: float,
-        tunes_planes: bool = True,
     ) -> None:
         self._claim, self._cell, self._relaxed = claim, cell, relaxed
-        self._safety_margin, self._pace = safety_margin, _ANCHOR_PACE * tunes_planes
+        self._safety_margin = safety_margin
         self.wiring = wiring_of(claim.network)
         if not hasattr(_this_thread, "room") or _this_thread.room.wiring is not self.wiring:
             _this_thread.room = _Room(self.wiring)
@@ -144,7 +143,7 @@ class Bounder:
         self.state = state.reshape(len(optimised), FIELDS, LANES)
         ranges = np.empty((len(optimised) + 1, 4), np.float32)
         is_split = np.zeros(len(optimised), np.bool_)
-        self._anchored = np.flatnonzero(self._relaxed.is_factor[optimised] & (self._pace > 0))
+        self._anchored = np.flatnonzero(self._relaxed.is_factor[optimised])
         self.chosen = np.concatenate([~optimised[self._anchored[::-1]], optimised])
         self._duals = AlphaBeta(
             self._place_of,
@@ -153,7 +152,7 @@ class Bounder:
             is_split,
             room.table,
             np.zeros(LANES),
-            self._pace,
+            _ANCHOR_PACE,
             self._on_sets,
         )
 

@@ -1,11 +1,13 @@
 import Netproof.Compiled.Confirm
-import Netproof.Soundness.Runs
+import Netproof.Packed.Exact
+import Netproof.Packed.Float32
 /-!
-Theorems about neural networks, by a checker that is proved sound once.
+Theorems about neural networks, by checkers that are proved sound once.
 
 * `Statement` says what a claim means. It is the only part that a reader has to trust.
-* `Checker` confirms stated bounds on packed integers, fast enough for the kernel.
-* `Direct` works the bounds out itself, on arrays, for any of the `Curves`. `Compiled` streams to it.
-* `Rounding` bounds the errors of `Float32`, from core's model of it.
-* `Soundness` joins them, in `Setup.holdsExactly`, `Setup.holdsInFloat32` and `Model.holds`.
+* `Rounding` bounds the errors of `Float32`, from core's model of it, and `Curves` encloses each activation.
+* `Direct` takes every step of a certificate, and works the bounds out itself. `Compiled` streams to it.
+* `Soundness` leads from each kind of claim to that checker, and ends in `Claim.holds`.
+* `Packed` confirms stated bounds on a plain network, fast enough for the kernel. It ends in `Setup.holdsExactly`
+  and `Setup.holdsInFloat32`.
 -/

@@ -1,4 +1,4 @@
-import Netproof.Statement.Exact
+import Netproof.Statement.Regions
 /-! Facts about ordered fields that core does not state. -/
 namespace Netproof
 open Lean.Grind Std
@@ -169,5 +169,92 @@ theorem total_congr {f g : α → R} {list} (same : ∀ a ∈ list, f a = g a) :
 
 theorem total_scale (c : R) (f : α → R) (list) : total (c * f ·) list = c * total f list := by
   induction list <;> simp only [total] <;> grind only
+
+theorem pointwise_iff {related : α → β → Prop} {as bs} : Pointwise related as bs ↔
+    as.length = bs.length ∧ ∀ i (ha : i < as.length) (hb : i < bs.length), related as[i] bs[i] := by
+  constructor
+  · intro pointwise
+    induction pointwise with
+    | nil => exact ⟨rfl, nofun⟩
+    | cons first _ ih =>
+      exact ⟨congrArg (· + 1) ih.1, fun | 0, _, _ => first | i + 1, _, _ => ih.2 i _ _⟩
+  · rintro ⟨length, each⟩
+    induction as generalizing bs with
+    | nil => rw [List.eq_nil_of_length_eq_zero length.symm]; exact .nil
+    | cons _ _ ih =>
+      cases bs with
+      | nil => cases length
+      | cons _ _ =>
+        exact .cons (each 0 (Nat.succ_pos _) (Nat.succ_pos _)) (ih (Nat.succ.inj length)
+          fun i ha hb => each (i + 1) (Nat.succ_lt_succ ha) (Nat.succ_lt_succ hb))
+
+theorem nonzero_mul (a b : R) : nonzero (a * b) = nonzero a * nonzero b := by
+  have := Field.of_mul_eq_zero (a := a) (b := b)
+  unfold nonzero; grind only
+
+theorem dot_eq_total (terms) (values : List R) :
+    dot terms values = total (fun term => ofRat term.2 * values.getD term.1 0) terms := by
+  induction terms with
+  | nil => rfl
+  | cons _ _ ih => exact congrArg _ ih
+
+theorem total_le {f g : α → R} {list} (each : ∀ a ∈ list, f a ≤ g a) : total f list ≤ total g list := by
+  induction list with
+  | nil => exact Std.le_refl _
+  | cons _ _ ih => exact OrderedAdd.add_le_add (each _ (.head _)) (ih fun _ is => each _ (.tail _ is))
+
+theorem total_add (f g : α → R) (list) : total (fun a => f a + g a) list = total f list + total g list := by
+  induction list <;> simp only [total] <;> grind only
+
+theorem total_nonneg {f : α → R} {list} (each : ∀ a ∈ list, 0 ≤ f a) : 0 ≤ total f list := by
+  have := total_le (f := (0 * f ·)) (g := f) (list := list) fun a is => by rw [Semiring.zero_mul]; exact each a is
+  rwa [total_scale, Semiring.zero_mul] at this
+
+theorem magnitude_zero : magnitude (0 : R) = 0 := if_pos (Std.le_refl _)
+
+theorem magnitude_mul_le {a b r s : R} (first : magnitude a ≤ r) (second : magnitude b ≤ s) :
+    magnitude (a * b) ≤ r * s :=
+  magnitude_mul a b ▸ Std.le_trans (OrderedRing.mul_le_mul_of_nonneg_right first (magnitude_nonneg b))
+    (scale_le (Std.le_trans (magnitude_nonneg a) first) second)
+
+theorem magnitude_int (a : Int) : magnitude (a : R) = (a.natAbs : R) := by
+  have := nat_nonneg (R := R) a.natAbs
+  rcases Int.natAbs_eq a with same | same <;> have same := congrArg (Int.cast (R := R)) same <;>
+    push_casts at same <;> generalize (a.natAbs : R) = size at * <;> rw [same, magnitude] <;> grind only
+
+theorem nonzero_between (a : R) : 0 ≤ nonzero a ∧ nonzero a ≤ 1 := by unfold nonzero; grind only
+
+theorem ofRat_ofInt (a : Int) : (ofRat (Rat.ofInt a) : R) = a := ofRat_int a
+
+theorem ofRat_ofNatural (n : Nat) : (ofRat (Rat.ofInt n) : R) = n := (ofRat_ofInt _).trans (Ring.intCast_natCast _)
+
+theorem nonneg_ofRat {q : Rat} (nonneg : 0 ≤ q) : (0 : R) ≤ ofRat q := ofRat_ofNat (R := R) 0 ▸ ofRat_le.2 nonneg
+
+theorem pos_ofRat {q : Rat} (positive : 0 < q) : (0 : R) < ofRat q := ofRat_ofNat (R := R) 0 ▸ ofRat_lt.2 positive
+
+theorem le_min_int {x : R} {a b : Int} (first : x ≤ (a : R)) (second : x ≤ (b : R)) : x ≤ ((min a b : Int) : R) := by
+  rw [Int.min_def]; split <;> assumption
+
+theorem max_le_int {x : R} {a b : Int} (first : (a : R) ≤ x) (second : (b : R) ≤ x) : ((max a b : Int) : R) ≤ x := by
+  rw [Int.max_def]; split <;> assumption
+
+def divideUp (a : Int) (b : Nat) : Int := -(-a / b)
+
+theorem le_divideUp {x : R} {a : Int} {b : Nat} (positive : 0 < b) (below : b * x ≤ (a : R)) :
+    x ≤ (divideUp a b : R) := by
+  have := Int.mul_ediv_self_le (x := -a) (k := b) (by omega)
+  have := int_le (R := R) (show a ≤ b * divideUp a b by rw [divideUp, Int.mul_neg]; omega)
+  push_casts at this
+  exact (scale_le_iff (nat_pos positive)).1 (Std.le_trans below this)
+
+/-- A quotient that is rounded down, in the field. -/
+theorem quotient_near (a : Int) {b : Nat} (positive : 0 < b) :
+    b * ((a / b : Int) : R) ≤ a ∧ (a : R) ≤ b * ((a / b : Int) : R) + b := by
+  have low := int_le (R := R) (Int.mul_ediv_self_le (x := a) (k := b) (by omega))
+  have high := int_le (R := R) (Int.le_of_lt (Int.lt_mul_ediv_self_add (x := a) (k := b) (by omega)))
+  push_casts at low high; exact ⟨low, high⟩
+
+theorem quotient_le {x : R} {a : Int} {b : Nat} (positive : 0 < b) (above : (a : R) ≤ b * x) : ((a / b : Int) : R) ≤ x :=
+  (scale_le_iff (nat_pos positive)).1 (Std.le_trans (quotient_near a positive).1 above)
 
 end Netproof

@@ -1,40 +1,45 @@
 import Netproof.Statement.Text
-import Netproof.Soundness.Models
+import Netproof.Soundness.Plans
 /-! Reading a proof, which has a value on each line. A misreading can only make it fail. -/
 namespace Netproof
 
 instance : Readable Hint := ⟨do match ← word with
   | "chord" => pure .chord | "left" => pure .left | "right" => pure .right | "stop" => pure .stop
+  | "smooth" => return .smooth (← next) (← next)
   | _ => failure⟩
 
 instance : Readable Choice := ⟨return ⟨← next, ← next, ← next⟩⟩
-
-def nextReason : (depth : Nat) → Reader Reason
-  | 0 => failure
-  | depth + 1 => do match ← word with
-    | "rule" => return .rule (← next) (← next)
-    | "cases" => return .cases (← next) (← next) (← nextReason depth) (← nextReason depth)
-    | _ => failure
+instance : Readable Multipliers := ⟨return ⟨← next, ← next, ← next⟩⟩
 
 instance : Readable Change := ⟨do match ← word with
-  | "renew" => return .renew (← next) (← next)
-  | "narrow" => return .narrow (← next) (← next) (← nextReason 8) (← next)
+  | "renew" => return .renew (← next) (← next) (← next)
+  | "confine" => return .confine (← next)
+  | "narrow" => return .narrow (← next) (← next) (← next) (← next)
+  | "sector" => return .sector (← next) (← next) (← next) (← next) (← next)
   | _ => failure⟩
 
 instance : Readable Step := ⟨do match ← word with
   | "change" => return .change (← next)
-  | "split" => return .split (← next) (← next) (← next)
+  | "split" => return .split (← next) (← next) (← next) (← next)
   | "focus" => return .focus (← next)
   | "assume" => return .assume (← next) (← next)
-  | "refute" => return .refute (← next) (← next) (← next) (← next) (← next)
+  | "refute" => return .refute (← next) (← next) (← next) (← next)
+  | "exhaust" => return .exhaust (← next) (← next)
   | "done" => pure .done
   | _ => failure⟩
 
 instance : Readable Visit := ⟨return ⟨← next, ← next, ← next, ← next⟩⟩
 instance : Readable Stage := ⟨return ⟨← next, ← next, ← next, ← next, ← next⟩⟩
-instance : Readable Precision := ⟨return ⟨← next, ← next, ⟨← next, ← next⟩, ← next⟩⟩
-instance : Readable InputRange := ⟨return ⟨← next, ← next, ← next, ← next, ← next, ← next⟩⟩
-instance : Readable Plan := ⟨return ⟨← next, ← next, ← next, ← next, ← next⟩⟩
+instance : Readable Precision := ⟨return ⟨← next, ← next, ← next, ⟨← next, ← next, ← next⟩, ← next, ← next⟩⟩
+
+instance : Readable Origin := ⟨do match ← word with
+  | "exact" => return .exact (← next) (← next)
+  | "copy" => return .copy (← next) (← next) (← next) (← next)
+  | _ => failure⟩
+
+instance : Readable Derived := ⟨return ⟨← next, ← next⟩⟩
+instance : Readable Derivation := ⟨return ⟨← next, ← next, ← next⟩⟩
+instance : Readable Plan := ⟨return ⟨⟨← next, ← next, ← next, ← next⟩, ← next, ← next, ← next, ← next, ← next, ← next, ← next⟩⟩
 
 instance : Readable Order := ⟨do match ← word with
   | "step" => return .step (← next)

@@ -1,223 +1,242 @@
-import Netproof.Direct.System
-import Netproof.Direct.Slopes
-/-! A cell: for each of the first few variables, an interval and one linear relation in integers. -/
+import Netproof.Direct.Lines
+/-! A cell: for each of the first few variables, an interval and one relation in integers. -/
 namespace Netproof
 open Lean.Grind Std
 attribute [local instance] Ring.intCast Semiring.natCast
 set_option linter.unusedSectionVars false
 variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R]
 
-/-- The value of a row. Here a term's position is its variable. -/
-def weigh (row : List Term) (h : Nat → R) : R := total (fun t => t.weight * h t.position) row
+/-- The sum of the products of values on the grid, on the grid. -/
+def Run.products (run : Run R) (pairs : List (Nat × Nat)) : R := total (fun p => run.h p.1 * run.value p.2) pairs
 
-/-- `scale·z - row·h` lies from `least` to `most`. -/
-structure Relation where
+/-- `scale·(z - products) - row·h` lies from `least` to `most`, and `z` from `lower` to `upper`. -/
+structure Argument where
   scale : Nat
   row : List Term
-  (least most : Int)
+  pairs : List (Nat × Nat)
+  (least most lower upper : Int)
 
-structure Relation.Holds (r : Relation) (run : Run R) (i : Nat) : Prop where
-  positive : 0 < r.scale
-  inRange : InRange r.row i
-  above : (r.least : R) ≤ r.scale * run.z i - weigh r.row run.h
-  below : r.scale * run.z i - weigh r.row run.h ≤ (r.most : R)
+structure Argument.Holds (a : Argument) (run : Run R) (i : Nat) : Prop where
+  positive : 0 < a.scale
+  inRange : InRange a.row i
+  earlier : ∀ p ∈ a.pairs, p.1 < i ∧ p.2 < i
+  least : (a.least : R) ≤ a.scale * (run.z i - run.products a.pairs) - weigh a.row run.h
+  most : a.scale * (run.z i - run.products a.pairs) - weigh a.row run.h ≤ (a.most : R)
+  above : (a.lower : R) ≤ run.z i
+  below : run.z i ≤ (a.upper : R)
 
-/-- How many pieces a smooth curve is cut into, and how many bits interval arithmetic drops. -/
-structure Grain where
-  (pieces shift : Nat)
+def Argument.within (a : Argument) (lower upper : Int) : Argument :=
+  { a with lower := max a.lower lower, upper := min a.upper upper }
 
-/-- Bounds on `h`, `-h` and `|h|`. -/
-structure Range where
-  (up down : Int)
-  size : Nat
+theorem Argument.Holds.within {a : Argument} {run : Run R} {i} {lower upper : Int} (holds : a.Holds run i)
+    (above : (lower : R) ≤ run.z i) (below : run.z i ≤ (upper : R)) : (a.within lower upper).Holds run i :=
+  { holds with above := max_le_int holds.above above, below := le_min_int holds.below below }
 
-def Range.Has (r : Range) (h : R) : Prop := h ≤ (r.up : R) ∧ -h ≤ (r.down : R) ∧ magnitude h ≤ (r.size : R)
+/-- The sizes of the numbers. A poor choice makes checks fail, never pass. -/
+structure Precision where
+  (weightBits multiplierBits shift : Nat)
+  fineness : Fineness
+  /-- Whether to spare nothing that a bound needs to be exact. -/
+  isThorough : Bool
+  /-- Whether a sum of positive terms may have to stay in a function's domain. -/
+  hasDomain : Bool
 
-/-- A range in short natural numbers: its size, and how far each end stays from that. -/
-structure Coarse where
-  (size belowTop aboveBottom : Nat)
-
-def Coarse.of (shift : Nat) (up down : Int) : Coarse :=
-  let top := -((-up) >>> shift)
-  let bottom := -((-down) >>> shift)
-  let size := (max top bottom).toNat
-  ⟨size, (size - top).toNat, (size - bottom).toNat⟩
-
-def Coarse.range (c : Coarse) (shift : Nat) : Range :=
-  let size := c.size <<< shift
-  ⟨size - (c.belowTop <<< shift : Nat), size - (c.aboveBottom <<< shift : Nat), size⟩
-
-theorem Coarse.of_has {h : R} {up down : Int} (below : h ≤ (up : R)) (above : -h ≤ (down : R)) (shift) :
-    ((Coarse.of shift up down).range shift).Has h := by
-  have rounded (a : Int) (size : Nat) (enough : -((-a) >>> shift) ≤ size) :
-      a ≤ (size <<< shift : Nat) - ((size - -((-a) >>> shift)).toNat <<< shift : Nat) := by
-    have := Int.ediv_mul_le (-a) (b := (2 ^ shift : Nat)) (Int.natCast_ne_zero.2 (Nat.ne_of_gt (Nat.two_pow_pos _)))
-    rw [← Int.shiftRight_eq_div_pow] at this
-    simp only [Nat.shiftLeft_eq, Int.natCast_mul, Int.toNat_of_nonneg (Int.sub_nonneg.2 enough), Int.sub_mul, Int.neg_mul]
-    omega
-  have first := rounded up (Coarse.of shift up down).size (by simp only [of]; omega)
-  have second := rounded down (Coarse.of shift up down).size (by simp only [of]; omega)
-  have top := int_le (R := R) (show up ≤ ((of shift up down).range shift).size from
-    Int.le_trans first (Int.sub_le_self _ (Int.natCast_nonneg _)))
-  have bottom := int_le (R := R) (show down ≤ ((of shift up down).range shift).size from
-    Int.le_trans second (Int.sub_le_self _ (Int.natCast_nonneg _)))
-  refine ⟨Std.le_trans below (int_le first), Std.le_trans above (int_le second), magnitude_le.2 ?_⟩
-  push_casts at top bottom; clear rounded first second; grind only
-
-/-- Whether `h = z` from `lower` on. -/
-def Form.isLinear (lower : Int) : Form → Bool
-  | ⟨.shape .identity, none⟩ => true
-  | ⟨.shape .relu, none⟩ => 0 ≤ lower
-  | _ => false
-
-theorem Form.isLinear_sound {f : Form} {lower : Int} {z h : R} (linear : f.isLinear lower) (related : f.Relates z h)
-    (above : (lower : R) ≤ z) : h = z := by
-  unfold isLinear at linear
-  split at linear <;> obtain ⟨_, related, rfl | ⟨_, member, -⟩⟩ := related <;> try first | cases member | cases linear
-  · exact related
-  · have := Ring.intCast_zero (α := R) ▸ int_le (R := R) (decide_eq_true_iff.1 linear)
-    simp only [Outline.Relates, Shape.Relates, ramp] at related; clear linear; grind only
-
-/-- What is known of a variable. `settle` works out the fields after `hint`. -/
+/-- What is known of a variable. The fields after `isBounded` mean something only if that is true. -/
 structure Known where
-  relation : Relation
+  argument : Argument
   form : Form
-  (lower upper : Int)
   hint : Hint
-  corners : List Corner
-  /-- Bounds on `h`, `-h` and `|h|`. -/
-  (up down : Int)
-  size : Nat
+  /-- Whether its value is known to be defined and in range. -/
+  isBounded : Bool
+  hull : Hull
   slopes : Slopes
-  shift : Nat
   coarse : Coarse
-  isLinear : Bool
+  (above below : Option Line)
 
-def Known.coarseAt (k : Known) (shift : Nat) : Coarse := if k.shift = shift then k.coarse else .of shift k.up k.down
+instance : Inhabited Known :=
+  ⟨⟨⟨1, [], [], 0, 0, 0, 0⟩, { outline := .shape .identity }, .stop, false, ⟨[], 0, 0⟩, ⟨0, 0⟩, ⟨0, 0, 0⟩, none, none⟩⟩
 
-def settle (grain : Grain) (relation : Relation) (form : Form) (lower upper : Int) (hint : Hint) : Known :=
-  let corners := form.corners grain.pieces lower upper
-  let up := gain 1 0 corners
-  let down := gain (-1) 0 corners
-  ⟨relation, form, lower, upper, hint, corners, up, down, (max up down).toNat,
-    ownSlopes form.outline hint lower upper corners, grain.shift, .of grain.shift up down,
-    form.isLinear lower && !hint matches .stop⟩
+def Argument.line (a : Argument) (p : Precision) (hull : Hull) (reach extra : Nat) (sign slope : Int) : Line :=
+  let slope := sign * (slope >>> 18)
+  let most := if slope = 0 then 1073741824 * if sign = 1 then hull.up else hull.down else gain (sign * 1073741824) slope hull.corners
+  .of a.scale p.weightBits (p.shift - extra) (min p.shift extra) slope (a.scale * most + slope * if 0 ≤ slope then a.most else a.least) reach
 
-instance : Inhabited Known := ⟨⟨⟨1, [], 0, 0⟩, ⟨.shape .identity, none⟩, 0, 0, .stop, [], 0, 0, 0, ⟨0, 0⟩,
-  0, ⟨0, 0, 0⟩, false⟩⟩
+def Form.allows (f : Form) (lower upper : Int) : Bool :=
+  f.reach.all (farthest lower upper ≤ ·) && match f.outline with | .shape s => s.allows lower upper | _ => true
 
-structure Known.Holds (k : Known) (run : Run R) (i : Nat) : Prop where
-  relation : k.relation.Holds run i
+/-- `old` is the hull so far, if the variable is bounded already. -/
+def Form.newHull (f : Form) (fine : Fineness) (lower upper : Int) : (old : Option Hull) → Option Hull
+  | some old => some ((f.hull fine lower upper).getD old)
+  | none => if f.allows lower upper then (f.hull fine lower upper).filter fun hull => f.ceiling.all (.ofInt (max hull.up hull.down) ≤ ·) else none
+
+def settle (p : Precision) (a : Argument) (form : Form) (hint : Hint) (old : Option Hull) : Known :=
+  match form.newHull p.fineness a.lower a.upper old with
+  | none => { (default : Known) with argument := a, form, hint }
+  | some hull =>
+    let slopes := ownSlopes form.outline hint a.lower a.upper hull.corners
+    let reach := a.scale * max a.lower.natAbs a.upper.natAbs + max a.least.natAbs a.most.natAbs
+    let coarse := Coarse.of p.shift hull.up hull.down
+    let extra := 28 - max coarse.size.log2 (reach.log2 - a.scale.log2 - p.shift)
+    let line (sign slope) := if a.pairs.isEmpty ∧ (!p.isThorough ∨ form.outline matches .formula _) then some (a.line p hull reach extra sign slope) else none
+    ⟨a, form, hint, true, hull, slopes, coarse, line 1 slopes.above, line (-1) slopes.below⟩
+
+def Known.old (k : Known) : Option Hull := if k.isBounded then some k.hull else none
+
+def Known.with (k : Known) (p : Precision) (a : Argument) : Known := settle p a k.form k.hint k.old
+
+structure Known.Bounded (k : Known) (p : Precision) (run : Run R) (i : Nat) : Prop where
+  fine : run.fine i
   related : k.form.Relates (run.z i) (run.h i)
-  above : (k.lower : R) ≤ run.z i
-  below : run.z i ≤ (k.upper : R)
-  beaten : ∀ g m : R, ∃ c ∈ k.corners, c.Beats g m (run.z i) (run.h i)
-  range : run.h i ≤ (k.up : R) ∧ -run.h i ≤ (k.down : R) ∧ magnitude (run.h i) ≤ (k.size : R)
-  coarse : ∀ shift, ((k.coarseAt shift).range shift).Has (run.h i)
-  linear : k.isLinear → run.h i = run.z i
+  hull : k.hull.Has (run.z i) (run.h i)
+  coarse : (k.coarse.range p.shift).Has (run.h i)
+  above : ∀ l ∈ k.above, l.Bounds k.argument.scale p.weightBits p.shift (run.h i) (weigh k.argument.row run.h)
+  below : ∀ l ∈ k.below, l.Bounds k.argument.scale p.weightBits p.shift (-run.h i) (weigh k.argument.row run.h)
 
-theorem settle_holds {run : Run R} {i grain hint} {r : Relation} {form : Form} {lower upper : Int}
-    (relation : r.Holds run i) (related : form.Relates (run.z i) (run.h i))
-    (above : (lower : R) ≤ run.z i) (below : run.z i ≤ (upper : R)) :
-    (settle grain r form lower upper hint).Holds run i :=
-  have beaten := Form.corners_sound grain.pieces related above below
-  have range := le_gains beaten
-  ⟨relation, related, above, below, beaten, range,
-    fun shift => by
-      unfold Known.coarseAt; split
-      · subst shift; exact Coarse.of_has range.1 range.2.1 _
-      · exact Coarse.of_has range.1 range.2.1 _,
-    fun linear => Form.isLinear_sound (Bool.and_eq_true_iff.1 linear).1 related above⟩
+structure Known.Holds (k : Known) (p : Precision) (run : Run R) (i : Nat) : Prop where
+  argument : k.argument.Holds run i
+  leads : k.form.Leads (run.z i) (run.h i) (run.fine i)
+  bounded : k.isBounded → k.Bounded p run i
+
+variable {run : Run R} {k : Known} {i : Nat} {p : Precision} {a : Argument}
+
+theorem Argument.Holds.line {hull : Hull} (holds : a.Holds run i) (plain : a.pairs = []) (has : hull.Has (run.z i) (run.h i))
+    {sign : Int} (either : sign = 1 ∨ sign = -1) (extra slope) :
+    (a.line p hull (a.scale * max a.lower.natAbs a.upper.natAbs + max a.least.natAbs a.most.natAbs) extra sign slope).Bounds
+      a.scale p.weightBits p.shift (sign * run.h i) (weigh a.row run.h) := by
+  obtain ⟨positive, -, -, least, most, above, below⟩ := holds
+  rw [plain, Run.products, total, AddCommGroup.sub_eq_add_neg (run.z i), AddCommGroup.neg_zero, Semiring.add_zero] at least most
+  refine cast (congrArg (Line.Bounds _ _ _ · _ _) (show p.shift - extra + min p.shift extra = p.shift by omega)) (Line.of_bounds positive ?_ ?_)
+  · generalize sign * (slope >>> 18) = slope
+    generalize same : (if slope = 0 then _ else _ : Int) = top
+    have step : ((1073741824 : Nat) : R) * (sign * run.h i) - slope * run.z i ≤ top := by
+      have cast : ((1073741824 : Int) : R) = ((1073741824 : Nat) : R) := Ring.intCast_natCast 1073741824
+      subst same; split
+      · rw [‹slope = 0›, Ring.intCast_mul, cast, Ring.intCast_zero, Semiring.zero_mul, AddCommGroup.sub_eq_add_neg,
+          AddCommGroup.neg_zero, Semiring.add_zero]
+        apply scale_le (nat_nonneg _)
+        rcases either with rfl | rfl <;> push_casts <;> simp only [Ring.neg_mul, Semiring.one_mul]
+        · exact has.2.1
+        · exact has.2.2
+      · refine Std.le_trans (Std.le_of_eq ?_) (le_gain (has.1 _ _))
+        rw [Ring.intCast_mul, cast, CommSemiring.mul_left_comm, Semiring.mul_assoc]
+    have step := scale_le (nat_nonneg a.scale) step
+    have rest := (scale_between (c := slope) least most).1
+    generalize (if 0 ≤ slope then a.most else a.least) = edge, 1073741824 = one at *
+    push_casts; clear same either; grind only
+  · have := magnitude_le.1 (magnitude_le_ends least most)
+    have size := scale_le (nat_nonneg a.scale) (magnitude_le_ends above below)
+    rw [← magnitude_scale (nat_nonneg _), magnitude_le] at size
+    generalize max a.lower.natAbs _ = far, max a.least.natAbs _ = off at *
+    push_casts; rw [magnitude_le]; clear either; grind only
+
+theorem settle_holds {form : Form} {hint old} (holds : a.Holds run i) (leads : form.Leads (run.z i) (run.h i) (run.fine i))
+    (before : ∀ hull ∈ old, run.fine i ∧ form.Relates (run.z i) (run.h i) ∧ Hull.Has hull (run.z i) (run.h i)) :
+    (settle p a form hint old).Holds p run i := by
+  unfold settle; split
+  · exact ⟨holds, leads, nofun⟩
+  rename_i hull found
+  obtain ⟨fine, related, has⟩ : run.fine i ∧ form.Relates (run.z i) (run.h i) ∧ hull.Has (run.z i) (run.h i) := by
+    cases old with
+    | some old =>
+      obtain ⟨fine, related, has⟩ := before old rfl
+      refine ⟨fine, related, Option.some.inj found ▸ ?_⟩
+      cases fresh : form.hull p.fineness a.lower a.upper
+      · exact has
+      · exact Form.hull_sound related holds.above holds.below fresh
+    | none =>
+      simp only [Form.newHull, Form.allows, Option.ite_none_right_eq_some, Option.filter_eq_some_iff, Bool.and_eq_true,
+        Option.all_eq_true, decide_eq_true_eq] at found
+      obtain ⟨⟨near, allowed⟩, found, modest⟩ := found
+      obtain ⟨related, fine⟩ := leads ⟨fun r is => Std.le_trans (magnitude_le_farthest holds.above holds.below) (ofRat_le.2 (near r is)),
+        fun s is => Shape.allows_sound (by simpa [is] using allowed) holds.above holds.below⟩
+      have has := Form.hull_sound related holds.above holds.below found
+      refine ⟨fine fun c is => Std.le_trans ?_ (ofRat_le.2 (modest c is)), related, has⟩
+      rw [ofRat_ofInt, magnitude_le]
+      exact ⟨Std.le_trans has.2.1 (int_le (Int.le_max_left _ _)), Std.le_trans has.2.2 (int_le (Int.le_max_right _ _))⟩
+  refine ⟨holds, leads, fun _ => ⟨fine, related, has, Coarse.of_has has.2.1 has.2.2 _, fun l is => ?_, fun l is => ?_⟩⟩ <;>
+    obtain ⟨⟨plain, -⟩, same⟩ := Option.ite_none_right_eq_some.1 is <;> obtain rfl := Option.some.inj same
+  · simpa only [Ring.intCast_one, Semiring.one_mul] using holds.line (p := p) (List.isEmpty_iff.1 plain) has (.inl rfl) _ _
+  · simpa only [Ring.intCast_neg, Ring.intCast_one, Ring.neg_mul, Semiring.one_mul] using
+      holds.line (p := p) (List.isEmpty_iff.1 plain) has (.inr rfl) _ _
+
+theorem Known.Holds.before (holds : k.Holds p run i) :
+    ∀ hull ∈ k.old, run.fine i ∧ k.form.Relates (run.z i) (run.h i) ∧ Hull.Has hull (run.z i) (run.h i) := by
+  intro hull is
+  obtain ⟨isBounded, same⟩ := Option.ite_none_right_eq_some.1 is
+  have bounded := holds.bounded isBounded
+  exact ⟨bounded.fine, bounded.related, Option.some.inj same ▸ bounded.hull⟩
+
+theorem Known.Holds.with (holds : k.Holds p run i) (argument : a.Holds run i) : (k.with p a).Holds p run i :=
+  settle_holds argument holds.leads holds.before
+
+/-- One side of a split. `rises` says where `value` itself belongs. -/
+def Known.half (k : Known) (p : Precision) (value : Rat) (rises keepsBelow : Bool) : Known :=
+  let a := k.argument
+  settle p (if keepsBelow then a.within a.lower value.ceil else a.within value.floor a.upper) (k.form.half value rises keepsBelow) k.hint k.old
+
+theorem Known.Holds.half (holds : k.Holds p run i) {value rises keepsBelow}
+    (side : Under rises (run.z i) (ofRat value) ↔ keepsBelow = true) : (k.half p value rises keepsBelow).Holds p run i := by
+  refine settle_holds ?_ (fun allowed => ?_) fun hull is => (holds.before hull is).imp_right (And.imp_left (·.half side))
+  · split
+    · exact holds.argument.within holds.argument.above (Std.le_trans (side.2 ‹_›).1 (le_ceil _))
+    · exact holds.argument.within (Std.le_trans (floor_le _) (not_under.1 (mt side.1 ‹_›)).1) holds.argument.below
+  have same : (k.form.half value rises keepsBelow).ceiling = k.form.ceiling ∧ k.form.Allows (run.z i) := by
+    unfold Form.half at allowed ⊢; split at allowed
+    · exact ⟨rfl, allowed.1, by simp [*]⟩
+    · exact ⟨rfl, allowed⟩
+  exact same.1 ▸ (holds.leads same.2).imp_left (·.half side)
 
 abbrev Box := Array Known
 
-def Run.Within (run : Run R) (box : Box) : Prop := ∀ i < box.size, run.fine i ∧ box[i]!.Holds run i
+def Run.Within (run : Run R) (p : Precision) (box : Box) : Prop := ∀ i < box.size, box[i]!.Holds p run i
 
-variable {run : Run R} {box : Box} {k : Known} {i : Nat}
+variable {box : Box}
 
-theorem Run.Within.set (within : run.Within box) (holds : i < box.size → k.Holds run i) :
-    run.Within (box.setIfInBounds i k) := by
+theorem Run.Within.bounded (within : run.Within p box) (isBounded : box[i]!.isBounded) : box[i]!.Bounded p run i := by
+  by_cases valid : i < box.size
+  · exact (within i valid).bounded isBounded
+  · rw [getElem!_neg box i valid] at isBounded; cases isBounded
+
+theorem Run.Within.set (within : run.Within p box) (holds : i < box.size → k.Holds p run i) :
+    run.Within p (box.setIfInBounds i k) := by
   intro j valid
   have old := within j (by simpa using valid)
   have valid : j < box.size := by simpa using valid
-  refine ⟨old.1, ?_⟩
   by_cases same : i = j
   · subst same; simpa [valid] using holds valid
-  · simpa [valid, same, Array.getElem_setIfInBounds] using old.2
+  · simpa [valid, same, Array.getElem_setIfInBounds] using old
 
-theorem Run.Within.push (within : run.Within box) (fine : run.fine box.size) (holds : k.Holds run box.size) :
-    run.Within (box.push k) := by
+theorem Run.Within.push (within : run.Within p box) (holds : k.Holds p run box.size) : run.Within p (box.push k) := by
   intro j valid
   by_cases earlier : j < box.size
   · have later : j < box.size + 1 := by omega
     simpa [earlier, later, Array.getElem_push] using within j earlier
   · obtain rfl : j = box.size := by simp at valid; omega
-    exact ⟨fine, by simpa using holds⟩
+    simpa using holds
 
-/-- Both halves of a variable. A quantiser is cut between two codes, at the tie nearest `value`. -/
-def Known.half (k : Known) (grain : Grain) (value : Rat) (keepsBelow : Bool) : Known :=
-  let cutAt (form : Form) (value : Rat) :=
-    if keepsBelow then settle grain k.relation form k.lower (min k.upper value.ceil) k.hint
-    else settle grain k.relation form (max k.lower value.floor) k.upper k.hint
-  match k.form.outline with
-  | .stairs s =>
-    let cut := (value / s.step).floor
-    if s.least ≤ cut ∧ cut < s.greatest then
-      let codes := if keepsBelow then { s with last := min s.last cut } else { s with first := max s.first (cut + 1) }
-      cutAt { k.form with outline := .stairs codes } (s.tieAbove cut)
-    else cutAt k.form value
-  | _ => cutAt k.form value
-
-theorem le_min_int {x : R} {a b : Int} (first : x ≤ (a : R)) (second : x ≤ (b : R)) : x ≤ ((min a b : Int) : R) := by
-  rw [Int.min_def]; split <;> assumption
-
-theorem max_le_int {x : R} {a b : Int} (first : (a : R) ≤ x) (second : (b : R) ≤ x) : ((max a b : Int) : R) ≤ x := by
-  rw [Int.max_def]; split <;> assumption
-
-theorem Known.Holds.halves (holds : k.Holds run i) (grain value) :
-    ∃ side, (k.half grain value side).Holds run i := by
-  have below {form : Form} {value} (related : form.Relates (run.z i) (run.h i))
-      (side : run.z i ≤ ofRat value) := settle_holds (grain := grain) (hint := k.hint) holds.relation related
-    holds.above (le_min_int holds.below (Std.le_trans side (le_ceil value)))
-  have above {form : Form} {value} (related : form.Relates (run.z i) (run.h i))
-      (side : ofRat value ≤ run.z i) := settle_holds (grain := grain) (hint := k.hint) holds.relation related
-    (max_le_int holds.above (Std.le_trans (floor_le value) side)) holds.below
-  have plain := (Std.le_total (a := run.z i) (b := ofRat value)).imp (below holds.related) (above holds.related)
-  unfold half; dsimp only; split
-  · rename_i s outline
-    split
-    · obtain ⟨exact, related, near⟩ := holds.related
-      rw [outline] at related
-      obtain ⟨code, has⟩ := related
-      rcases has.split ‹_› with ⟨has, side⟩ | ⟨has, side⟩
-      · exact ⟨true, below (form := { k.form with outline := .stairs _ }) ⟨exact, ⟨code, has⟩, near⟩ side⟩
-      · exact ⟨false, above (form := { k.form with outline := .stairs _ }) ⟨exact, ⟨code, has⟩, near⟩ side⟩
-    · exact plain.elim (⟨true, ·⟩) (⟨false, ·⟩)
-  · exact plain.elim (⟨true, ·⟩) (⟨false, ·⟩)
-
-def Box.half (box : Box) (grain : Grain) (i : Nat) (value : Rat) (keepsBelow : Bool) : Box :=
-  let half := box[i]!.half grain value keepsBelow
+def Box.half (box : Box) (p : Precision) (i : Nat) (value : Rat) (rises keepsBelow : Bool) : Box :=
+  if box.size ≤ i then box else
+  let half := box[i]!.half p value rises keepsBelow
   box.setIfInBounds i half
 
-theorem Run.Within.halves (within : run.Within box) (grain i value) :
-    ∃ side, run.Within (box.half grain i value side) := by
-  by_cases valid : i < box.size
-  · exact ((within i valid).2.halves grain value).imp fun _ holds => within.set fun _ => holds
-  · exact ⟨true, within.set (absurd · valid)⟩
+/-- A run is on one side of a split, whatever the cell. -/
+theorem Run.exists_side (run : Run R) (i value rises) :
+    ∃ side, ∀ {p box}, run.Within p box → run.Within p (box.half p i value rises side) := by
+  open Classical in refine ⟨decide (Under rises (run.z i) (ofRat value)), fun within => ?_⟩
+  unfold Box.half; split
+  · exact within
+  · exact within.set fun valid => (within i valid).half (by simp)
 
-/-- Take in what another cell knows of one variable. -/
-def Box.adopt (box : Box) (grain : Grain) (i : Nat) (other : Option Known) : Box :=
-  other.elim box fun o =>
-    let k := box[i]!
-    box.setIfInBounds i (settle grain k.relation o.form (max k.lower o.lower) (min k.upper o.upper) k.hint)
+/-- Whether some variable's bounds have crossed. -/
+def Box.isEmpty (box : Box) : Bool :=
+  (List.range box.size).any fun i => box[i]!.argument.upper < box[i]!.argument.lower || box[i]!.isBounded && box[i]!.hull.up + box[i]!.hull.down < 0
 
-theorem Run.Within.adopt {other : Box} (within : run.Within box) (also : run.Within other) (grain i) :
-    run.Within (box.adopt grain i other[i]?) := by
-  by_cases there : i < other.size
-  · rw [Array.getElem?_eq_getElem there, ← getElem!_pos other i there]
-    have o := (also i there).2
-    exact within.set fun valid => have k := (within i valid).2
-      settle_holds k.relation o.related (max_le_int k.above o.above) (le_min_int k.below o.below)
-  · rw [Array.getElem?_eq_none (by omega)]; exact within
+theorem Run.Within.not_empty (within : run.Within p box) : ¬ Box.isEmpty box := by
+  simp only [Box.isEmpty, List.any_eq_true, List.mem_range, Bool.or_eq_true, Bool.and_eq_true, decide_eq_true_eq]
+  rintro ⟨i, valid, crossed | ⟨isBounded, crossed⟩⟩ <;> have crossed := int_lt (R := R) crossed
+  · have := (within i valid).argument.above; have := (within i valid).argument.below
+    generalize box[i]! = k at *; clear within; grind only
+  · obtain ⟨-, _, _⟩ := (within.bounded isBounded).hull
+    generalize box[i]! = k at *; push_casts at crossed; clear within; grind only
 
 end Netproof

@@ -8,7 +8,7 @@ structure Stage where
   (plain steep : Hint)
   after : List Change
 
-/-- Renew a stage, with new hints if the steep units are given. Then bound some units by the rule. -/
+/-- Renew a stage, with new hints if the steep units are given. The rule bounds some units too. -/
 structure Visit where
   stage : Nat
   steep : Option (List Nat)
@@ -19,10 +19,13 @@ inductive Order
   | step (step : Step)
   | visit (visits : List Visit)
 
+/-- Both lists rise, so one pass finds each unit in them. -/
 def Visit.changes (v : Visit) (s : Stage) : List Change :=
-  let hint (i : Nat) := v.steep.map fun steep => if steep.contains i then s.steep else s.plain
-  (List.range' s.first s.count).map (fun i => .renew i (hint i)) ++ s.after ++
-    v.rebound.flatMap fun i => [.narrow i false (.rule v.stop []) none, .narrow i true (.rule v.stop []) none]
+  let take (i : Nat) (units : List Nat) := if units.head? = some i then (true, units.tail) else (false, units)
+  let (_, _, renewals) := (List.range' s.first s.count).foldl (init := (v.steep.getD [], v.rebound, [])) fun (steep, rebound, done) i =>
+    let ((isSteep, steep), (isBounded, rebound)) := (take i steep, take i rebound)
+    (steep, rebound, .renew i (v.steep.map fun _ => if isSteep then s.steep else s.plain) (if isBounded then some v.stop else none) :: done)
+  renewals.reverseAux s.after
 
 def Order.expand (stages : List Stage) : Order → Step
   | .step s => s

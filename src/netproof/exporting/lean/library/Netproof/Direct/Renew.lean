@@ -1,204 +1,189 @@
 import Netproof.Direct.Sums
-/-! Interval arithmetic and the rounding budget for one variable. -/
+import Netproof.Direct.Order
+/-! Interval arithmetic and the rounding budget for the argument of one variable. -/
 namespace Netproof
 open Lean.Grind Std
 attribute [local instance] Ring.intCast Semiring.natCast
 set_option linter.unusedSectionVars false
 variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R]
 
-/-- An equation with its numbers multiplied by `scale` and rounded, once for all cells. -/
+/-- An equation with its numbers multiplied by `scale` and the grid and then rounded, once for all cells. -/
 structure Prepared where
   equation : Equation
   scale : Nat
+  reads : List Nat
   weights : List Weight
   (biasLow biasHigh limit : Int)
   (noise tiny : Nat)
+  /-- Whether to bound it term by term too. -/
+  isSharp : Bool
 
-/-- The largest weight gets about `bits` bits. -/
-def Combination.scale (bits : Nat) : Combination → Nat
-  | .weighted terms =>
-    let digits (w : Rat) : Int := if w.num = 0 then -200 else w.num.natAbs.log2 - w.den.log2
-    2 ^ (bits - terms.foldl (fun most t => max most (digits t.2)) (-20)).toNat
-  | .products grid _ => grid
+/-- The largest weight gets about `bits` bits. That of a product is 1. -/
+def Equation.scale (e : Equation) (bits : Nat) : Nat :=
+  let digits (w : Rat) : Int := if w.num = 0 then -200 else w.num.natAbs.log2 - w.den.log2
+  2 ^ if e.reads.isEmpty then 0 else (bits - e.terms.foldl (fun most t => max most (digits t.2)) (if e.pairs.isEmpty then -20 else 0)).toNat
 
-def Equation.prepare (e : Equation) (bits : Nat) : Prepared :=
-  let scale := e.sum.scale bits
-  let times (a : Rat) := Rat.ofInt scale * a
-  { equation := e, scale
-    weights := match e.sum with | .weighted terms => terms.map (.of scale) | .products .. => []
+def Equation.prepare (e : Equation) (p : Precision) (grid : Nat) : Prepared :=
+  let scale := e.scale p.weightBits
+  let times (a : Rat) := Rat.ofInt (scale * grid : Nat) * a
+  { equation := e, scale, reads := e.reads, weights := e.terms.map (.of scale)
     biasLow := (times e.bias).floor, biasHigh := (times e.bias).ceil
     noise := (times e.noise).ceil.toNat
-    tiny := e.budget.elim 0 fun b => (times b.tiny).ceil.toNat
-    limit := e.budget.elim 0 fun b => if 0 ≤ b.tiny then (times b.limit).floor else -1 }
-
-def Prepared.summary (p : Prepared) (box : Box) (shift : Nat) : Summary :=
-  match p.equation.sum with
-  | .weighted _ => summariseWeights box shift p.weights
-  | .products _ pairs => summariseProducts box pairs
+    tiny := e.budget.elim 0 fun b => (times (2 ^ 24 * underflow b.extra)).ceil.toNat
+    limit := e.budget.elim 0 fun b => (times b.limit).floor
+    isSharp := p.isThorough || p.hasDomain && e.pairs.isEmpty && 0 ≤ e.bias && e.terms.all (0 ≤ ·.2) }
 
 /-- The error of the sum, unless it may overflow. -/
 def Prepared.slack (p : Prepared) (s : Summary) : Option Nat :=
   match p.equation.budget with
   | none => some p.noise
   | some b =>
-    let k := s.count + 1 + b.extra
-    let padded := s.mass + s.blur + (max p.biasHigh (-p.biasLow)).toNat + k * p.tiny
-    if k ≤ 8388608 ∧ padded ≤ p.limit then some (k * padded / (16777216 - k) + 1 + p.noise) else none
+    let k := s.count + (if p.equation.bias = 0 then 0 else 1) + b.extra
+    let padded := s.mass + s.blur + max p.biasLow.natAbs p.biasHigh.natAbs + k * p.tiny
+    if k ≤ 8388608 ∧ padded ≤ p.limit then some ((divideUp (k * padded : Nat) (16777216 - k)).toNat + p.noise) else none
 
-def divideUp (a : Int) (b : Nat) : Int := -(-a / b)
+def Equation.sharpen (e : Equation) (box : Box) (grid : Nat) (a : Argument) : Argument :=
+  match e.budget with
+  | none => a
+  | some b =>
+    let least (flip) := (Rat.ofInt grid * leastSum b.extra e.noise (e.floors box grid flip)).floor
+    if e.terms.length + e.pairs.length + 1 + b.extra ≤ 2 ^ 23 then a.within (least false) (-least true) else a
 
-/-- Beyond this, a cell is left to end before the variable, so that numbers cannot explode. -/
-def largestBound : Nat := 2 ^ 600
+def Prepared.argument (p : Prepared) (box : Box) (grid shift i : Nat) : Option Argument :=
+  if p.reads.all fun j => j < i && box[j]!.isBounded then
+    let s := (summariseWeights box shift p.weights).withProducts box grid p.scale p.equation.pairs
+    (p.slack s).map fun slack : Nat =>
+      if p.equation.isError then ⟨p.scale, [], [], -slack, slack, -divideUp slack p.scale, divideUp slack p.scale⟩ else
+      let error : Int := (s.blur + slack : Nat)
+      let a : Argument := ⟨p.scale, s.row, p.equation.pairs, p.biasLow - error, p.biasHigh + error,
+        -divideUp (s.down - p.biasLow + error) p.scale, divideUp (s.up + p.biasHigh + error) p.scale⟩
+      if p.isSharp then p.equation.sharpen box grid a else a
+  else none
 
-/-- Renew variable `i`, or add it if the cell ends just before it. -/
-def Box.renew (box : Box) (grain : Grain) (p : Prepared) (i : Nat) (hint : Option Hint) : Box :=
-  if box.size < i then box else
-  let s := p.summary box grain.shift
-  match p.slack s with
-  | none => box
-  | some slack =>
-    let error : Int := (s.blur + slack : Nat)
-    let relation : Relation :=
-      ⟨p.scale, s.row, s.shift + p.biasLow - s.doubt - error, s.shift + p.biasHigh + s.doubt + error⟩
-    let lower := -divideUp (s.down - p.biasLow + error) p.scale
-    let upper := divideUp (s.up + p.biasHigh + error) p.scale
-    if i < box.size then
-      let old := box[i]!
-      box.setIfInBounds i
-        (settle grain relation old.form (max old.lower lower) (min old.upper upper) (hint.getD old.hint))
-    else
-      let k := settle grain relation p.equation.form lower upper (hint.getD .left)
-      if upper.natAbs ≤ largestBound ∧ lower.natAbs ≤ largestBound ∧ p.equation.form.outline.allows lower upper ∧
-          p.equation.ceiling.all (Rat.ofInt k.size ≤ ·) then box.push k
-      else box
+variable {run : Run R} {box : Box} {e : Equation} {i : Nat} {p : Precision}
 
-variable {run : Run R} {box : Box} {e : Equation} {i bits shift : Nat}
-
-theorem le_divideUp {x : R} {a : Int} {b : Nat} (positive : 0 < b) (below : b * x ≤ (a : R)) :
-    x ≤ (divideUp a b : R) := by
-  have := Int.mul_ediv_self_le (x := -a) (k := b) (by omega)
-  have := int_le (R := R) (show a ≤ b * divideUp a b by rw [divideUp, Int.mul_neg]; omega)
-  push_casts at this
-  exact (scale_le_iff (nat_pos positive)).1 (Std.le_trans below this)
-
-theorem Equation.summary_sound (within : run.Within box) (enough : i ≤ box.size) (reads : e.sum.readsBefore i) :
-    0 < (e.prepare bits).scale ∧ ((e.prepare bits).summary box shift).Holds (e.prepare bits).scale
-      (e.sum.sumOf id run.h) (e.sum.sumOf magnitude run.h) (e.sum.sumOf nonzero run.h) run.h i := by
-  obtain ⟨sum, _⟩ := e
-  cases sum with
-  | weighted terms =>
-    exact ⟨Nat.two_pow_pos _, summariseWeights_sound within enough (Nat.two_pow_pos _)
-      fun t member => decide_eq_true_iff.1 (List.all_eq_true.1 reads t member)⟩
-  | products grid pairs =>
-    simp only [Combination.readsBefore, Bool.and_eq_true, decide_eq_true_eq, List.all_eq_true] at reads
-    exact ⟨reads.1, summariseProducts_sound within enough reads.1 reads.2⟩
-
-theorem ofRat_grid (grid : Nat) : (ofRat (Rat.ofInt grid) : R) = grid := (ofRat_ofInt _).trans (Ring.intCast_natCast _)
+theorem Equation.summary_sound (within : run.Within p box) (positive : 0 < run.grid) {scale} (large : 0 < scale)
+    (reads : ∀ j ∈ e.reads, j < i ∧ box[j]!.isBounded) :
+    let rest (f : R → R) := total f (e.summands run.value) - f (ofRat e.bias)
+    ((summariseWeights box p.shift (e.terms.map (.of scale))).withProducts box run.grid scale e.pairs).Holds scale
+      (run.grid * rest id) (run.grid * rest magnitude) (rest nonzero) run.h i (run.products e.pairs) := by
+  obtain ⟨terms, pairs⟩ := Equation.forall_reads.1 reads
+  have holds := (summariseWeights_sound within large terms).withProducts within positive fun p is => ⟨(pairs p is).1.2, (pairs p is).2.2⟩
+  have scaled (f : R → R) (c : R) (each : ∀ a, f (run.grid * a) = c * f a) :
+      total (fun t => f (ofRat t.2 * run.h t.1)) e.terms + total (fun p => f (run.h p.1 * run.value p.2)) e.pairs =
+        c * (total f (e.summands run.value) - f (ofRat e.bias)) := by
+    simp only [summands, total_append, total_map, total, Run.h, Semiring.mul_assoc, CommSemiring.mul_left_comm _ (run.grid : R), each, total_scale]
+    clear holds each reads terms pairs within; grind only
+  dsimp only at holds
+  rwa [scaled id run.grid fun _ => rfl, scaled magnitude run.grid (magnitude_scale (nat_nonneg _)),
+    scaled nonzero 1 fun a => by rw [nonzero_mul, nonzero, if_neg (Preorder.ne_of_gt (nat_pos positive))], Semiring.one_mul] at holds
 
 theorem scaled_ends (scale : Nat) (a : Rat) :
     ((Rat.ofInt scale * a).floor : R) ≤ scale * ofRat a ∧ scale * ofRat a ≤ ((Rat.ofInt scale * a).ceil : R) := by
-  rw [← ofRat_grid (R := R), ← ofRat_mul]; exact ⟨floor_le _, le_ceil _⟩
+  rw [← ofRat_ofNatural (R := R), ← ofRat_mul]; exact ⟨floor_le _, le_ceil _⟩
 
-theorem Equation.slack_sound {s : Summary} {slack : Nat} {h : Nat → R} (positive : 0 < (e.prepare bits).scale)
-    (holds : s.Holds (e.prepare bits).scale (e.sum.sumOf id h) (e.sum.sumOf magnitude h) (e.sum.sumOf nonzero h) h i)
-    (found : (e.prepare bits).slack s = some slack) :
-    ∃ error : R, (e.prepare bits).scale * error = (slack : R) ∧ e.Affords h error := by
-  have q := nat_pos (R := R) positive
-  have cancel (a : R) : (e.prepare bits).scale * (a / (e.prepare bits).scale) = a := by
-    rw [CommSemiring.mul_comm, Field.div_mul_cancel (Preorder.ne_of_gt q)]
-  have noise : (e.prepare bits).scale * ofRat e.noise ≤ ((e.prepare bits).noise : R) :=
-    Std.le_trans (scaled_ends _ _).2 (le_toNat _)
-  refine ⟨_, cancel slack, by rw [← scale_le_iff q, cancel, Semiring.mul_zero]; exact nat_nonneg _, ?_⟩
-  rw [Prepared.slack, show (e.prepare bits).equation = e from rfl] at found
-  cases budget : e.budget <;> simp only [budget] at found ⊢
-  · rwa [← scale_le_iff q, cancel, ← Option.some.inj found]
+theorem Equation.slack_sound {s : Summary} {slack grid : Nat} {summands : List R} (positive : 0 < grid)
+    (light : e.scale p.weightBits * (grid * (total magnitude summands - magnitude (ofRat e.bias))) ≤ (s.mass : R) + s.blur)
+    (few : total nonzero summands - nonzero (ofRat e.bias) ≤ (s.count : R)) (found : (e.prepare p grid).slack s = some slack) :
+    (∀ b ∈ e.budget, b.Fits summands) ∧ ∀ z, e.Near summands z →
+      magnitude (e.scale p.weightBits * grid * (if e.isError then z else z - total id summands)) ≤ (slack : R) := by
+  have factor := nat_pos (R := R) (show 0 < e.scale p.weightBits * grid from Nat.mul_pos (Nat.two_pow_pos _) positive)
+  have above (q : Rat) := Std.le_trans (scaled_ends (R := R) (e.scale p.weightBits * grid) q).2 (le_toNat _)
+  have noise := above e.noise
+  have apart (z : R) : (if e.isError then z + total id summands else z) - total id summands = if e.isError then z else z - total id summands := by
+    split; exact AddCommGroup.add_sub_cancel; rfl
+  rw [← Semiring.mul_assoc] at light; rw [← Semiring.natCast_mul] at light ⊢
+  simp only [Near, magnitude_scale (nat_nonneg _)]
+  unfold prepare at found; dsimp only at found
+  generalize e.scale p.weightBits * grid = f at *
+  unfold Prepared.slack at found; dsimp only at found
+  cases budget : e.budget <;> simp only [budget, Option.elim] at found ⊢
+  · exact ⟨nofun, fun z near => Option.some.inj found ▸ Std.le_trans (scale_le (nat_nonneg _) (apart z ▸ near)) noise⟩
   rename_i b
-  obtain ⟨⟨short, fits⟩, found⟩ := Option.ite_none_right_eq_some.1 found
-  have bias : (e.prepare bits).scale * magnitude (ofRat e.bias) ≤
-      ((max (e.prepare bits).biasHigh (-(e.prepare bits).biasLow)).toNat : R) := by
-    have ⟨low, high⟩ := scaled_ends (R := R) (e.prepare bits).scale e.bias
-    rw [← magnitude_scale (nat_nonneg _)]
-    exact Std.le_trans (ofRat_int (R := R) _ ▸ magnitude_le_farthest low high) (le_toNat _)
-  have tiny : (e.prepare bits).scale * ofRat b.tiny ≤ ((e.prepare bits).tiny : R) := by
-    simp only [prepare, budget]; exact Std.le_trans (scaled_ends _ _).2 (le_toNat _)
-  have limit : 0 ≤ b.tiny ∧ ((e.prepare bits).limit : R) ≤ (e.prepare bits).scale * ofRat b.limit := by
-    have same : (e.prepare bits).limit = if 0 ≤ b.tiny then (Rat.ofInt (e.prepare bits).scale * b.limit).floor else -1 := by
-      simp only [prepare, budget, Option.elim]
-    split at same
-    · exact ⟨‹_›, same ▸ (scaled_ends _ _).1⟩
-    · omega
-  have light := holds.mass; have few := holds.count
-  generalize e.prepare bits = p at *
-  generalize (max p.biasHigh (-p.biasLow)).toNat = size at *
-  generalize count : s.count + 1 + b.extra = k at *
-  generalize whole : s.mass + s.blur + size = most at *
-  have enough := nat_le (R := R) (show k * (most + k * p.tiny) + k * (slack - p.noise) ≤ 16777216 * (slack - p.noise) by
-    have := Nat.lt_mul_div_succ (k * (most + k * p.tiny)) (show 0 < 16777216 - k by omega)
-    have room : slack - p.noise = k * (most + k * p.tiny) / (16777216 - k) + 1 := by
-      rw [← Option.some.inj found, Nat.add_sub_cancel]
-    rw [← room, Nat.sub_mul] at this; omega)
-  obtain ⟨spare, rfl⟩ := Nat.exists_eq_add_of_le (show p.noise ≤ slack from Option.some.inj found ▸ Nat.le_add_left _ _)
-  have fits := int_le (R := R) fits
-  rw [Nat.add_sub_cancel_left] at enough; push_casts at enough fits
-  have modest : (k : R) ≤ 8388608 := Semiring.natCast_eq_ofNat (α := R) 8388608 ▸ nat_le short
-  rw [show ((16777216 : Nat) : R) = 16777216 from Semiring.natCast_eq_ofNat 16777216] at enough
-  have share : (p.scale : R) * ofRat (mkRat most p.scale) = most :=
-    (ofRat_mkRat most (by omega)).trans (Ring.intCast_natCast most)
-  have small := scale_le (nat_nonneg k) tiny
-  refine ⟨mkRat most p.scale, k, ?_, ?_, short, limit.1, ?_, ?_⟩ <;> clear holds found
-  · rw [← scale_le_iff q, share, ← whole]; push_casts; clear cancel enough small share; grind only
-  · rw [← count]; push_casts; clear cancel enough small share; grind only
-  · have := limit.2
-    rw [← scale_le_iff q, Semiring.left_distrib, share]; clear cancel enough share; grind only
-  · have := scale_le (nat_nonneg k) small
-    have := scale_le (show (0 : R) ≤ 16777216 - k by clear cancel enough share small this; grind only) noise
-    rw [← scale_le_iff q, CommSemiring.mul_left_comm, Semiring.left_distrib, share, CommSemiring.mul_left_comm _ (_ - _),
-      Ring.sub_eq_add_neg (_ / _), Semiring.left_distrib _ (_ / _), cancel]
-    push_casts; clear cancel share; grind only
+  obtain ⟨⟨short, fits⟩, same⟩ := Option.ite_none_right_eq_some.1 found
+  have same := Option.some.inj same; clear found ‹some _ = some slack›
+  have bias := magnitude_le_ends (scaled_ends (R := R) f e.bias).1 (scaled_ends f e.bias).2
+  rw [magnitude_scale (nat_nonneg _)] at bias
+  have count : total nonzero summands + b.extra ≤ ((s.count + (if e.bias = 0 then 0 else 1) + b.extra : Nat) : R) := by
+    have own : nonzero (ofRat e.bias) ≤ (((if e.bias = 0 then 0 else 1) : Nat) : R) := by
+      split
+      · rw [‹e.bias = 0›, ofRat_ofNat, nonzero, if_pos rfl]; exact nat_nonneg _
+      · rw [Semiring.natCast_one]; exact (nonzero_between _).2
+    generalize (if e.bias = 0 then 0 else 1) = n at own ⊢; push_casts; clear same fits short bias noise above apart; grind only
+  have tiny := above (2 ^ 24 * underflow b.extra); have limit := (scaled_ends (R := R) f b.limit).1
+  generalize s.count + (if e.bias = 0 then 0 else 1) + b.extra = k at count short fits same
+  generalize max (Rat.ofInt f * e.bias).floor.natAbs _ = size, (Rat.ofInt f * e.noise).ceil.toNat = blur,
+    (Rat.ofInt f * (2 ^ 24 * underflow b.extra)).ceil.toNat = small at *
+  have heavy : f * (total magnitude summands + k * ofRat (2 ^ 24 * underflow b.extra)) ≤ ((s.mass + s.blur + size + k * small : Nat) : R) := by
+    have := scale_le (nat_nonneg k) tiny
+    generalize 2 ^ 24 * underflow b.extra = t at *; push_casts; clear same fits short above apart limit; grind only
+  generalize s.mass + s.blur + size + k * small = padded at *
+  refine ⟨fun _ is => Option.some.inj is ▸ ⟨k, count, short, (scale_le_iff factor).1 (Std.le_trans heavy
+    (Std.le_trans (Ring.intCast_natCast (α := R) padded ▸ int_le fits) limit))⟩, fun z sums => ?_⟩
+  have error := scale_le (nat_nonneg f) (apart z ▸ sums.1 k count short)
+  have heavy := scale_le (nat_nonneg k) heavy
+  have spare : ((16777216 - k : Nat) : R) = 16777216 - k := by
+    have := congrArg (fun n : Nat => (n : R)) (show 16777216 - k + k = 16777216 by omega)
+    simp only [Semiring.natCast_add] at this
+    exact AddCommGroup.add_sub_cancel.symm.trans (congrArg (· - (k : R)) (this.trans (Semiring.natCast_eq_ofNat _)))
+  generalize magnitude (if e.isError then z else _) = gap, 2 ^ 24 * underflow b.extra = t at *
+  have := Std.le_trans (le_divideUp (x := f * (gap - ofRat e.noise)) (a := (k * padded : Nat)) (b := 16777216 - k) (by omega)
+    (by rw [spare]; push_casts; clear same fits short above apart limit spare sums; grind only)) (le_toNat _)
+  rw [← same, Semiring.natCast_add]; generalize (divideUp _ _).toNat = most at this ⊢
+  clear same fits short above apart limit spare sums; grind only
 
-theorem Run.Within.renew (within : run.Within box) (follows : run.Follows e i) (reads : e.sum.readsBefore i)
-    (grain hint) : run.Within (box.renew grain (e.prepare bits) i hint) := by
-  unfold Box.renew; split
-  · exact within
-  obtain ⟨positive, holds⟩ := Equation.summary_sound (bits := bits) (shift := Grain.shift grain) within (by omega) reads
+theorem Equation.sharpen_sound {a : Argument} (holds : a.Holds run i) (within : run.Within p box) (positive : 0 < run.grid)
+    (reads : ∀ j ∈ e.reads, box[j]!.isBounded) (plain : ¬ e.isError) (near : e.Near (e.summands run.value) (run.argument i)) :
+    (e.sharpen box run.grid a).Holds run i := by
+  unfold sharpen; split
+  · exact holds
+  rename_i b budget
   dsimp only; split
-  · exact within
-  rename_i slack found
-  obtain ⟨error, scaled, afforded⟩ := Equation.slack_sound positive holds found
-  obtain ⟨near, next⟩ := follows (fun j earlier => (within j (by omega)).1) error afforded
-  have near := scale_le (nat_nonneg (e.prepare bits).scale) near
-  rw [scaled, ← magnitude_scale (nat_nonneg _), magnitude_le] at near
-  have bias : ((e.prepare bits).biasLow : R) ≤ _ ∧ _ ≤ ((e.prepare bits).biasHigh : R) :=
-    scaled_ends (e.prepare bits).scale e.bias
-  rw [show (e.prepare bits).equation = e from rfl]
-  clear afforded scaled found follows
-  generalize e.prepare bits = p at *
-  generalize p.summary box grain.shift = s at *
-  obtain ⟨inRange, close, up, down, -, -⟩ := holds
-  have close := magnitude_le.1 close
-  generalize error : ((s.blur + slack : Nat) : Int) = lost
-  have error := congrArg (Int.cast (R := R)) error; push_casts at error
-  have relation : Relation.Holds ⟨p.scale, s.row, s.shift + p.biasLow - s.doubt - lost,
-      s.shift + p.biasHigh + s.doubt + lost⟩ run i := by
-    refine ⟨positive, inRange, ?_, ?_⟩ <;> push_casts <;> clear next within <;> grind only
-  have below := le_divideUp (x := run.z i) (a := s.up + p.biasHigh + lost) positive
-    (by push_casts; clear next within; grind only)
-  have above : ((-divideUp (s.down - p.biasLow + lost) p.scale : Int) : R) ≤ run.z i := by
-    have := le_divideUp (x := -run.z i) (a := s.down - p.biasLow + lost) positive
-      (by push_casts; clear next within; grind only)
-    rw [Ring.intCast_neg]; exact OrderedAdd.neg_le_iff.1 this
-  split
-  · have old := (within i ‹_›).2
-    exact within.set fun _ => settle_holds relation old.related (max_le_int old.above above) (le_min_int old.below below)
-  split
   rotate_left
-  · exact within
-  obtain ⟨-, -, allowed, modest⟩ := ‹_ ∧ _ ∧ _ = true ∧ _›
-  obtain rfl : i = box.size := by omega
-  obtain ⟨related, fine⟩ := next (Outline.allows_sound allowed above below)
-  have holds := settle_holds (grain := grain) (hint := hint.getD .left) relation related above below
-  refine within.push (fine fun c member => Std.le_trans holds.range.2.2 ?_) holds
-  rw [Option.mem_def.1 member] at modest
-  rw [← Ring.intCast_natCast, ← ofRat_ofInt]; exact ofRat_le.2 (decide_eq_true_iff.1 modest)
+  · exact holds
+  simp only [Near, budget, plain] at near
+  have least (flip : Bool) := Std.le_trans (scaled_ends run.grid _).1 (scale_le (nat_nonneg run.grid)
+    (near.least (by cases flip <;> simp) (Equation.floors_sound within positive reads flip) (by simp [floors]; omega)))
+  have below := least false; have above := least true
+  simp only [if_true, Bool.false_eq_true, if_false, Ring.neg_mul, Ring.mul_neg, Semiring.one_mul] at below above
+  exact holds.within below (Ring.intCast_neg (α := R) _ ▸ OrderedAdd.le_neg_iff.1 above)
+
+theorem Equation.argument_sound {a : Argument} (within : run.Within p box) (positive : 0 < run.grid)
+    (follows : e.Follows run.grid run.value run.fine i (run.argument i))
+    (found : (e.prepare p run.grid).argument box run.grid p.shift i = some a) :
+    a.Holds run i ∧ e.form.Leads (run.z i) (run.h i) (run.fine i) := by
+  simp only [Prepared.argument, Option.ite_none_right_eq_some, Option.map_eq_some_iff, List.all_eq_true, Bool.and_eq_true,
+    decide_eq_true_eq] at found
+  obtain ⟨reads, slack, found, rfl⟩ := found
+  have large : 0 < e.scale p.weightBits := Nat.two_pow_pos _
+  obtain ⟨inRange, close, up, down, light, few⟩ := Equation.summary_sound (e := e) within positive large reads
+  obtain ⟨fits, error⟩ := Equation.slack_sound positive light few found
+  obtain ⟨near, leads⟩ := follows (fun j is => (within.bounded (reads j is).2).fine) fits
+  refine ⟨?_, leads⟩
+  have error := magnitude_le.1 (error _ near); have close := magnitude_le.1 close
+  have bias := scaled_ends (R := R) (e.scale p.weightBits * run.grid) e.bias
+  have earlier := fun p is => And.imp And.left And.left ((Equation.forall_reads (e := e)).1 reads |>.2 p is)
+  have sharp {a} holds := Equation.sharpen_sound (a := a) (e := e) (i := i) holds within positive fun j is => (reads j is).2
+  clear light few fits leads follows reads found
+  dsimp +instances only [prepare, id] at up down close ⊢
+  generalize (summariseWeights box _ _).withProducts _ _ _ _ = s at *
+  generalize (Rat.ofInt (e.scale p.weightBits * run.grid : Nat) * e.bias) = q at *
+  generalize e.scale p.weightBits = scale at *
+  push_casts at bias
+  have ends {low high : Int} (above : -(scale * run.z i) ≤ (low : R)) (below : scale * run.z i ≤ (high : R)) :
+      ((-divideUp low scale : Int) : R) ≤ run.z i ∧ run.z i ≤ (divideUp high scale : R) :=
+    ⟨Ring.intCast_neg (α := R) _ ▸ OrderedAdd.neg_le_iff.1 (le_divideUp large (by rwa [Ring.mul_neg])), le_divideUp large below⟩
+  clear within
+  by_cases isError : e.isError <;> simp only [isError, if_true, Bool.false_eq_true, if_false] at error ⊢
+  · refine ⟨large, nofun, nofun, ?_, ?_, (ends (high := slack) ?_ ?_).1, (ends (low := slack) ?_ ?_).2⟩ <;>
+      simp only [Run.z, Run.products, weigh, total] <;> push_casts <;> clear ends sharp earlier <;> grind only
+  have bounds := ends (low := s.down - q.floor + (s.blur + slack : Nat)) (high := s.up + q.ceil + (s.blur + slack : Nat))
+    (by rw [Run.z]; push_casts; clear ends sharp earlier; grind only) (by rw [Run.z]; push_casts; clear ends sharp earlier; grind only)
+  have holds : Argument.Holds ⟨scale, s.row, e.pairs, q.floor - (s.blur + slack : Nat), q.ceil + (s.blur + slack : Nat), _, _⟩ run i :=
+    ⟨large, inRange, earlier, by simp only [Run.z]; push_casts; clear ends sharp earlier bounds; grind only,
+      by simp only [Run.z]; push_casts; clear ends sharp earlier bounds; grind only, bounds.1, bounds.2⟩
+  split
+  · exact sharp holds isError near
+  · exact holds
 
 end Netproof

@@ -1,9 +1,8 @@
-import Netproof.Direct.Box
+import Netproof.Direct.Sets
 /-!
 The proof rule on arrays: an upper bound on a linear form over a cell, from any multipliers.
 
-It is the walk of `Checker/Rule.lean`, with the same step at each variable. A form keeps the positive
-and the negative part of each coefficient apart, since compiled `Nat` is fast up to 63 bits.
+It is back-substitution, written as a Lagrangian dual: see `docs/certificates.md`.
 -/
 namespace Netproof
 open Lean.Grind Std
@@ -11,11 +10,11 @@ attribute [local instance] Ring.intCast Semiring.natCast
 set_option linter.unusedSectionVars false
 variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R]
 
-/-- Add `m` times the row, or with `flip` subtract it. -/
+/-- Add `m` times the row, or with `flip` subtract it. Most of the time goes here, so the sign is read without a branch. -/
 def addRow (m : Nat) (flip : Bool) : List Term → Array Nat → Array Nat
   | [], form => form
   | t :: rest, form =>
-    let place := 2 * t.position + if t.negative != flip then 1 else 0
+    let place := t.position + t.position + (t.negative.toUInt8 ^^^ flip.toUInt8).toNat
     addRow m flip rest (form.setIfInBounds place (form.getD place 0 + m * t.size))
 
 /-- The value of the form's first `count` variables. -/
@@ -23,36 +22,93 @@ def worth (form : Array Nat) (h : Nat → R) : (count : Nat) → R
   | 0 => 0
   | i + 1 => worth form h i + ((form.getD (2 * i) 0 : Nat) - (form.getD (2 * i + 1) 0 : Nat)) * h i
 
-/-- `choices` run from the latest variable back. Before `stop`, every multiplier is 0. -/
-def descend (box : Box) (unit stop : Nat) : (count : Nat) → List Choice → Array Nat → Int → Int
-  | 0, _, _, sum => sum
-  | i + 1, choices, form, sum =>
+
+/-- What all bounds on the cells of one system have in common. -/
+structure Setting extends Precision where
+  grid : Nat
+  sets : Sets
+
+structure Setting.Suits (s : Setting) (run : Run R) : Prop where
+  grid : run.grid = s.grid
+  positive : 0 < s.grid
+  sets : s.sets.Hold run.argument run.value
+
+/-- `unit` is what 1 is in a coefficient. Before `stop`, every multiplier is 0. Anchors count in steps of `2^-24`. -/
+structure Pass where
+  setting : Setting
+  (unit stop : Nat)
+  anchors : Array Int
+
+def Hull.most (hull : Hull) (g : Int) : Int := if 0 ≤ g then g * hull.up else -g * hull.down
+
+/-- By the variables' ranges alone. -/
+def concretise (box : Box) (form : Array Nat) : (count : Nat) → Int → Option Int
+  | 0, sum => some sum
+  | i + 1, sum => if box[i]!.isBounded then concretise box form i (sum + box[i]!.hull.most (coefficient form i)) else none
+
+def takeCuts (box : Box) (count : Nat) : List Cut → Array Nat → Int → Option Int
+  | [], form, sum => concretise box form count sum
+  | cut :: rest, form, sum =>
+    if cut.row.all (·.position < count) then takeCuts box count rest (addRow 1 true cut.row form) (sum + cut.most) else none
+
+/-- `m` times each product is at most a plane, which the anchors tilt between McCormick's. Any plane is sound. -/
+def takePlanes (box : Box) (pass : Pass) (m : Int) : List (Nat × Nat) → Array Nat → Int → Option (Array Nat × Int)
+  | [], form, sum => some (form, sum)
+  | (i, j) :: rest, form, sum =>
+    if box[i]!.isBounded ∧ box[j]!.isBounded then
+      let (a, b, grid) := (box[i]!.hull, box[j]!.hull, pass.setting.grid)
+      let tilt := max (-16777216) (min 16777216 (pass.anchors.getD i 0 - m.sign * pass.anchors.getD j 0))
+      let p := m * (b.up - b.down - ((m.sign * tilt * (b.up + b.down)) >>> 24)) / (2 * grid : Nat)
+      let q := m * (a.up - a.down + ((tilt * (a.up + a.down)) >>> 24)) / (2 * grid : Nat)
+      let (p', q') := (grid * p, grid * q)
+      let corner (x y : Int) := m * (x * y) - p' * x - q' * y
+      let most := max (max (corner (-a.down) (-b.down)) (corner (-a.down) b.up)) (max (corner a.up (-b.down)) (corner a.up b.up))
+      takePlanes box pass m rest (addRow 1 false [.of i p, .of j q] form) (sum + divideUp most grid)
+    else none
+
+/-- `choices` run from the latest variable back. `gained` and `lost` are the short part of the sum. -/
+def descend (box : Box) (pass : Pass) : (count : Nat) → List Choice → Array Nat → (sum : Int) → (gained lost : Nat) → Option Int
+  | 0, _, _, sum, gained, lost => some (sum + (2 ^ (pass.setting.weightBits + pass.setting.shift) : Nat) * Int.subNatNat gained lost)
+  | i + 1, choices, form, sum, gained, lost =>
+    if i < pass.setting.sets.count then
+      takeCuts box (i + 1) (pass.setting.sets.cuts pass.setting.grid box form) form
+        (sum + (2 ^ (pass.setting.weightBits + pass.setting.shift) : Nat) * Int.subNatNat gained lost)
+    else
     let positive := form.getD (2 * i) 0
     let negative := form.getD (2 * i + 1) 0
-    let choice := choices.head?.filter (·.index == i)
-    if positive = negative ∧ choice.isNone then descend box unit stop i choices form sum
-    else if box[i]!.isLinear ∧ choice.isNone ∧ stop ≤ i then
-      -- Most variables are linear on a cell, and for them the step needs few long numbers.
-      let k := box[i]!
-      let size := if positive < negative then negative - positive else positive - negative
-      let m := size / k.relation.scale
-      let left := size % k.relation.scale
-      descend box unit stop i choices (addRow m (positive < negative) k.relation.row form)
-        (if positive < negative then sum + left * k.down - m * k.relation.least
-          else sum + left * k.up + m * k.relation.most)
+    let isChosen := choices.head?.any (·.index == i)
+    if positive = negative ∧ !isChosen then descend box pass i choices form sum gained lost
     else
       let k := box[i]!
-      let g := Int.subNatNat positive negative
-      let m := if i < stop then 0 else multiplier k.slopes k.relation.scale unit choice g
-      descend box unit stop i (if choice.isNone then choices else choices.tail)
-        (addRow m.natAbs (m < 0) (if m = 0 then [] else k.relation.row) form)
-        (sum + gain g (m * k.relation.scale) k.corners + m * if 0 ≤ m then k.relation.most else k.relation.least)
+      if !k.isBounded then none else
+      match if isChosen ∨ i < pass.stop then none else if positive < negative then k.below else k.above with
+      | some line =>
+        let size := if positive < negative then negative - positive else positive - negative
+        let m := line.multiplier k.argument.scale size
+        descend box pass i choices (if m = 0 then form else addRow m line.negative k.argument.row form) sum
+          (gained + line.gain pass.setting.weightBits size) (lost + line.loss pass.setting.weightBits size)
+      | none =>
+        let (a, g, later) := (k.argument, coefficient form i, if isChosen then choices.tail else choices)
+        let m := if i < pass.stop then 0 else multiplier k.slopes a.scale pass.unit (if isChosen then choices.head? else none) g
+        if m = 0 then descend box pass i later form (sum + k.hull.most g) gained lost
+        else match takePlanes box pass (m * a.scale) a.pairs (addRow m.natAbs (m < 0) a.row form)
+            (sum + gain g (m * a.scale) k.hull.corners + m * if 0 ≤ m then a.most else a.least) with
+          | some (form, sum) => descend box pass i later form sum gained lost
+          | none => none
+
+/-- The multipliers of one bound. Those that are not chosen are the rule's own. -/
+structure Multipliers where
+  stop : Nat
+  choices : List Choice
+  anchors : List (Nat × Int)
 
 /-- An upper bound on `factor` times the row, or its negative, where it reads `count` variables. -/
-def Box.bound (box : Box) (count : Nat) (row : List Term) (factor : Nat) (flip : Bool) (unit stop : Nat)
-    (choices : List Choice) : Int :=
-  descend box unit stop count (choices.dropWhile (count ≤ ·.index))
-    (addRow factor flip row (.replicate (2 * count) 0)) 0
+def Box.bound (box : Box) (s : Setting) (count : Nat) (row : List Term) (pairs : List (Nat × Nat)) (factor : Nat) (flip : Bool)
+    (unit : Nat) (m : Multipliers) : Option Int :=
+  let anchors := if m.anchors.isEmpty then #[] else m.anchors.foldl (fun all (i, t) => all.setIfInBounds i t) (.replicate count 0)
+  let pass : Pass := ⟨s, unit, m.stop, anchors⟩
+  (takePlanes box pass (if flip then -unit else unit) pairs (addRow factor flip row (.replicate (2 * count) 0)) 0).bind fun (form, sum) =>
+    descend box pass count (m.choices.dropWhile (count ≤ ·.index)) form sum 0 0
 
 variable {h : Nat → R} {form : Array Nat} {count : Nat}
 
@@ -88,7 +144,9 @@ theorem worth_addRow (m : Nat) (flip : Bool) {row} (inRange : InRange row count)
   | cons t rest ih =>
     obtain ⟨first, later⟩ := List.forall_mem_cons.1 inRange
     have index : (2 * t.position + 1) / 2 = t.position := by omega
-    rw [addRow, ih later (by simpa), worth_add _ _ (by split <;> omega), if_pos (by split <;> omega)]
+    have side : (t.negative.toUInt8 ^^^ flip.toUInt8).toNat = if t.negative != flip then 1 else 0 := by
+      cases flip <;> cases t.negative <;> rfl
+    rw [addRow, side, ← Nat.two_mul, ih later (by simpa), worth_add _ _ (by split <;> omega), if_pos (by split <;> omega)]
     simp only [weigh, total, Term.weight]; clear ih
     cases flip <;> cases t.negative <;> simp [index, Semiring.natCast_mul] <;> grind only
 
@@ -98,70 +156,129 @@ theorem worth_zeros (size) : worth (.replicate size 0) h count = 0 := by
   | zero => rfl
   | succ _ ih => simp only [worth, ih, read]; clear read; grind only
 
-variable {run : Run R} {box : Box}
+theorem Hull.Has.most {hull : Hull} {z h : R} (has : hull.Has z h) (g : Int) : g * h ≤ (hull.most g : R) := by
+  have := (scale_between (c := g) (low := -hull.down) has.ends.1.1 has.2.1).1
+  unfold Hull.most; split <;> simp only [*, if_true, if_false] at this <;> push_casts at this ⊢ <;> clear has <;> grind only
 
-theorem linear_step {k : Known} {i} (holds : k.Holds run i) (linear : k.isLinear) (a b : Nat) (sum : Int) (rest : R) :
-    let size := if a < b then b - a else a - b
-    let m := size / k.relation.scale
-    let left := size % k.relation.scale
-    sum + (rest + (a - b) * run.h i) ≤
-      ((if a < b then sum + left * k.down - m * k.relation.least else sum + left * k.up + m * k.relation.most : Int) : R) +
-        (rest + (if decide (a < b) then -(m : R) else m) * weigh k.relation.row run.h) := by
-  intro size m left
-  have parts : k.relation.scale * m + left = size := Nat.div_add_mod ..
-  have := scale_le (nat_nonneg m) holds.relation.above; have := scale_le (nat_nonneg m) holds.relation.below
-  have := scale_le (nat_nonneg left) holds.range.1; have := scale_le (nat_nonneg left) holds.range.2.1
-  rw [← holds.linear linear] at *
-  by_cases less : a < b <;> simp only [size, less, if_true, if_false, decide_true, decide_false, Bool.false_eq_true] at parts ⊢ <;>
-    clear_value m left
-  · obtain rfl : b = a + (k.relation.scale * m + left) := by omega
-    push_casts; clear holds parts less size; grind only
-  · obtain rfl : a = b + (k.relation.scale * m + left) := by omega
-    push_casts; clear holds parts less size; grind only
+variable {run : Run R} {box : Box} {pass : Pass} {sum most : Int}
 
-theorem descend_sound (within : run.Within box) {unit stop choices} {sum : Int} (known : count ≤ box.size)
-    (room : 2 * count ≤ form.size) :
-    sum + worth form run.h count ≤ (descend box unit stop count choices form sum : R) := by
-  induction count generalizing choices form sum with
-  | zero => exact Std.le_of_eq (Semiring.add_zero _)
+theorem worth_succ (i) : worth form h (i + 1) = worth form h i + coefficient form i * h i := by
+  rw [worth, coefficient, Int.subNatNat_eq_coe]; push_casts
+
+theorem takeCuts_sound {p} (within : run.Within p box) {cuts : List Cut} (hold : ∀ cut ∈ cuts, weigh cut.row run.h ≤ (cut.most : R))
+    (room : 2 * count ≤ form.size) (found : takeCuts box count cuts form sum = some most) : sum + worth form run.h count ≤ (most : R) := by
+  induction cuts generalizing form sum with
+  | cons cut _ ih =>
+    obtain ⟨inRange, found⟩ := Option.ite_none_right_eq_some.1 found
+    have := ih (fun _ is => hold _ (.tail _ is)) (by rwa [addRow_size]) found; have valid := hold _ (.head _)
+    rw [worth_addRow _ _ (by simpa [InRange] using inRange) room, if_pos rfl] at this
+    push_casts at this; clear ih hold within inRange; grind only
+  | nil =>
+    clear room; rw [takeCuts] at found
+    induction count generalizing sum with
+    | zero => exact Option.some.inj found ▸ Std.le_of_eq (Semiring.add_zero _)
+    | succ i ih =>
+      obtain ⟨isBounded, found⟩ := Option.ite_none_right_eq_some.1 found
+      have later := ih found; have := (within.bounded isBounded).hull.most (coefficient form i)
+      rw [worth_succ]; push_casts at later; clear ih hold within; grind only
+
+theorem takePlanes_sound (suits : pass.setting.Suits run) (within : run.Within pass.setting.toPrecision box) {m : Int} {pairs after}
+    (earlier : ∀ p ∈ pairs, p.1 < count ∧ p.2 < count) (room : 2 * count ≤ form.size)
+    (found : takePlanes box pass m pairs form sum = some after) :
+    2 * count ≤ after.1.size ∧ sum + worth form run.h count + m * run.products pairs ≤ after.2 + worth after.1 run.h count := by
+  induction pairs generalizing form sum with
+  | nil => exact Option.some.inj found ▸ ⟨room, by rw [Run.products, total, Semiring.mul_zero, Semiring.add_zero]; exact Std.le_refl _⟩
+  | cons pair rest ih =>
+    obtain ⟨i, j⟩ := pair
+    obtain ⟨first, later⟩ := List.forall_mem_cons.1 earlier
+    obtain ⟨⟨one, other⟩, found⟩ := Option.ite_none_right_eq_some.1 found
+    have one := (within.bounded one).hull.ends.1; have other := (within.bounded other).hull.ends.1
+    dsimp only at found
+    generalize box[i]!.hull = a, box[j]!.hull = b at *
+    generalize m * (b.up - b.down - _) / _ = p, m * (a.up - a.down + _) / _ = q at found
+    generalize same : max (max (m * _ - _ - _) _) _ = top at found
+    refine (ih later (by rwa [addRow_size]) found).imp_right (Std.le_trans ?_)
+    have plane : m * (run.h i * run.value j) - p * run.h i - q * run.h j ≤ (divideUp top pass.setting.grid : R) := by
+      refine le_divideUp suits.positive ?_
+      obtain ⟨x, y, left, right, best⟩ := at_corner (m : R) (pass.setting.grid * p : Int) (pass.setting.grid * q : Int) one other
+      refine Std.le_trans (Std.le_of_eq ?_) (Std.le_trans best ?_)
+      · simp only [Run.h, suits.grid]; push_casts; clear ih found same best left right one other later earlier; grind only
+      rcases left with rfl | rfl <;> rcases right with rfl | rfl <;> simp only [← Ring.intCast_mul, ← Ring.intCast_sub] <;>
+        apply int_le <;> omega
+    rw [worth_addRow _ _ (List.forall_mem_cons.2 ⟨first.1, List.forall_mem_singleton.2 first.2⟩) room]
+    simp only [Run.products, total, weigh, Term.of_weight, Bool.false_eq_true, if_false]; simp only [Term.of]; push_casts
+    clear ih found same one other later earlier; grind only
+
+theorem descend_sound (suits : pass.setting.Suits run) (within : run.Within pass.setting.toPrecision box) {choices gained lost}
+    (known : count ≤ box.size) (room : 2 * count ≤ form.size) (found : descend box pass count choices form sum gained lost = some most) :
+    sum + ((2 ^ (pass.setting.weightBits + pass.setting.shift) : Nat) : R) * (gained - lost) + worth form run.h count ≤ (most : R) := by
+  induction count generalizing choices form sum gained lost with
+  | zero => rw [← Option.some.inj found, worth, Semiring.add_zero, Int.subNatNat_eq_coe]; push_casts; exact Std.le_refl _
   | succ i ih =>
-    rw [descend, worth]; dsimp only
-    split
+    replace ih := fun {form sum choices gained lost} => @ih form sum choices gained lost (by omega)
+    rw [descend] at found; dsimp only at found
+    split at found
+    · have := takeCuts_sound within (suits.grid ▸ suits.sets.cuts box form) room found
+      rw [Int.subNatNat_eq_coe] at this; push_casts at this; exact this
+    split at found
     · rename_i idle
-      rw [idle.1, AddCommGroup.sub_self, Semiring.zero_mul, Semiring.add_zero]
-      exact ih (by omega) (by omega)
-    split
-    · have holds := (within i known).2
-      refine Std.le_trans ?_ (ih (by omega) (by rw [addRow_size]; omega))
-      rw [worth_addRow _ _ holds.relation.inRange (by omega)]
-      exact linear_step holds ‹_ ∧ _ ∧ _›.1 ..
-    generalize (if i < stop then _ else _ : Int) = m
-    refine Std.le_trans ?_ (ih (by omega) (by rw [addRow_size]; omega))
-    have holds := (within i known).2
+      rw [worth, idle.1, AddCommGroup.sub_self, Semiring.zero_mul, Semiring.add_zero]
+      exact ih (by omega) found
+    obtain ⟨isBounded, found⟩ := Option.ite_none_left_eq_some.1 found
+    have bounded := within.bounded (i := i) (by simpa using isBounded)
+    have holds := (within i known).argument
     generalize box[i]! = k at *
-    have added : worth (addRow m.natAbs (m < 0) (if m = 0 then [] else k.relation.row) form) run.h i =
-        worth form run.h i + m * weigh k.relation.row run.h := by
-      split
-      · simp only [‹m = 0›, addRow, Ring.intCast_zero, Semiring.zero_mul, Semiring.add_zero]
-      rw [worth_addRow _ _ holds.relation.inRange (by omega), ← Ring.intCast_natCast, ← Ring.intCast_neg]
-      simp only [decide_eq_true_eq, ← apply_ite (Int.cast (R := R))]
-      congr 3; split <;> omega
-    have step := le_gain (g := Int.subNatNat (form.getD (2 * i) 0) (form.getD (2 * i + 1) 0))
-      (m := m * k.relation.scale) (holds.beaten _ _)
-    have rest := (scale_between (c := m) holds.relation.above holds.relation.below).1
-    rw [added]; push_casts
-    generalize gain _ _ _ = most, (if 0 ≤ m then k.relation.most else _) = shift at step rest ⊢
-    rw [Int.subNatNat_eq_coe] at step; push_casts at step
-    generalize form.getD (2 * i) 0 = a, form.getD (2 * i + 1) 0 = b at step ⊢
-    clear ih added holds within; grind only
+    clear ‹¬ (_ ∧ _)› ‹¬ i < _› isBounded
+    generalize steps : 2 ^ (pass.setting.weightBits + pass.setting.shift) = step at *
+    split at found
+    · rename_i line chosen
+      have chosen := (Option.ite_none_left_eq_some.1 chosen).2
+      rw [worth]; generalize form.getD (2 * i) 0 = a, form.getD (2 * i + 1) 0 = b at *
+      generalize size : (if a < b then b - a else a - b) = n at found
+      have own : (a - b) * run.h i ≤ (if line.negative then -(line.multiplier k.argument.scale n : R) else line.multiplier k.argument.scale n) *
+          weigh k.argument.row run.h + step * (line.gain pass.setting.weightBits n - line.loss pass.setting.weightBits n) := by
+        subst steps; split at chosen <;> simp only [*, if_true, if_false] at size
+        · refine Std.le_trans (Std.le_of_eq ?_) (bounded.below line chosen n)
+          rw [show b = a + n by omega]; push_casts; clear ih found size chosen; grind only
+        · refine Std.le_trans (Std.le_of_eq ?_) (bounded.above line chosen n)
+          rw [show a = b + n by omega]; push_casts; clear ih found size chosen; grind only
+      refine Std.le_trans ?_ (ih (by split <;> (try rw [addRow_size]) <;> omega) found)
+      generalize line.multiplier _ n = m, line.gain _ n = up, line.loss _ n = down at *
+      have added : worth (if m = 0 then form else addRow m line.negative k.argument.row form) run.h i =
+          worth form run.h i + (if line.negative then -(m : R) else m) * weigh k.argument.row run.h := by
+        split
+        · simp only [‹m = 0›, Semiring.natCast_zero, AddCommGroup.neg_zero, ite_self, Semiring.zero_mul, Semiring.add_zero]
+        · exact worth_addRow _ _ holds.inRange (by omega)
+      rw [added]; generalize (if line.negative then -(m : R) else m) = signed at own ⊢
+      push_casts; clear ih found size chosen added steps; grind only
+    rw [worth_succ]; clear ‹_ = none›
+    generalize coefficient form i = g at found ⊢
+    generalize (if i < pass.stop then _ else _ : Int) = m, (if choices.head?.any _ then choices.tail else _) = later at found
+    split at found
+    · refine Std.le_trans ?_ (ih (by omega) found)
+      have := bounded.hull.most g; push_casts; clear ih found steps; grind only
+    split at found
+    rotate_left
+    · cases found
+    rename_i planes
+    obtain ⟨room, planes⟩ := takePlanes_sound suits within holds.earlier (by rw [addRow_size]; omega) planes
+    refine Std.le_trans ?_ (ih room found)
+    have weight := Term.of_weight (R := R) 0 m
+    rw [worth_addRow _ _ holds.inRange (by omega), show (if decide (m < 0) = true then -(m.natAbs : R) else m.natAbs) = m from weight] at planes
+    have own := le_gain (g := g) (m := m * k.argument.scale) (bounded.hull.1 _ _)
+    have rest := (scale_between (c := m) holds.least holds.most).1
+    generalize gain _ _ _ = top, (if 0 ≤ m then k.argument.most else _) = edge at own rest planes
+    push_casts at own planes; clear ih found steps weight; grind only
 
-theorem Box.bound_sound (within : run.Within box) {row} (known : count ≤ box.size) (inRange : InRange row count)
-    (factor : Nat) (flip : Bool) (unit stop choices) :
-    (if flip then -(factor : R) else factor) * weigh row run.h ≤
-      (box.bound count row factor flip unit stop choices : R) := by
-  refine Std.le_trans ?_ (descend_sound within known (by simp [addRow_size]))
-  rw [worth_addRow _ _ inRange (by simp), worth_zeros, Ring.intCast_zero, AddCommMonoid.zero_add,
-    AddCommMonoid.zero_add]
-  exact Std.le_refl _
+theorem Box.bound_sound {s : Setting} (suits : s.Suits run) (within : run.Within s.toPrecision box) {row pairs factor flip unit m}
+    (known : count ≤ box.size) (inRange : InRange row count) (earlier : ∀ p ∈ pairs, p.1 < count ∧ p.2 < count)
+    (found : box.bound s count row pairs factor flip unit m = some most) :
+    (if flip then -1 else 1) * (factor * weigh row run.h + unit * run.products pairs) ≤ (most : R) := by
+  obtain ⟨⟨form, sum⟩, planes, found⟩ := Option.bind_eq_some_iff.1 found
+  obtain ⟨room, planes⟩ := takePlanes_sound (count := count) suits within earlier (by simp [addRow_size]) planes
+  refine Std.le_trans ?_ (descend_sound suits within known room found)
+  rw [worth_addRow _ _ inRange (by simp), worth_zeros] at planes
+  clear found within earlier
+  cases flip <;> simp only [if_true, Bool.false_eq_true, if_false] at planes ⊢ <;> push_casts at planes ⊢ <;> grind only
 
 end Netproof

@@ -9,9 +9,6 @@ variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] 
 /-- Everything but the count is `scale` times what it stands for. -/
 structure Summary where
   row : List Term := []
-  /-- The sum is within `doubt` of `row·h + shift`. -/
-  shift : Int := 0
-  doubt : Nat := 0
   /-- Bounds on the sum and on its negative, but for `blur`. -/
   up : Int := 0
   down : Int := 0
@@ -20,9 +17,10 @@ structure Summary where
   blur : Nat := 0
   count : Nat := 0
 
-structure Summary.Holds (s : Summary) (scale : Nat) (sum mass count : R) (h : Nat → R) (known : Nat) : Prop where
+structure Summary.Holds (s : Summary) (scale : Nat) (sum mass count : R) (h : Nat → R) (known : Nat)
+    (products : R := 0) : Prop where
   inRange : InRange s.row known
-  near : magnitude (scale * sum - weigh s.row h - s.shift) ≤ (s.doubt : R) + s.blur
+  near : magnitude (scale * (sum - products) - weigh s.row h) ≤ (s.blur : R)
   up : scale * sum ≤ (s.up : R) + s.blur
   down : -(scale * sum) ≤ (s.down : R) + s.blur
   mass : scale * mass ≤ (s.mass : R) + s.blur
@@ -30,13 +28,6 @@ structure Summary.Holds (s : Summary) (scale : Nat) (sum mass count : R) (h : Na
 
 theorem Summary.empty_holds {scale h known} : ({} : Summary).Holds scale (0 : R) 0 0 h known := by
   refine ⟨nofun, magnitude_le.2 ?_, ?_, ?_, ?_, ?_⟩ <;> simp only [weigh, total] <;> push_casts <;> grind only
-
-def Term.of (position : Nat) (weight : Int) : Term := ⟨position, weight < 0, weight.natAbs⟩
-
-theorem Term.of_weight (position weight) : ((Term.of position weight).weight : R) = weight := by
-  simp only [Term.of, Term.weight, decide_eq_true_eq]
-  rw [← Ring.intCast_natCast, ← Ring.intCast_neg, ← apply_ite (Int.cast (R := R))]
-  congr 1; split <;> omega
 
 /-- A weight times the scale, rounded down. -/
 structure Weight where
@@ -77,13 +68,13 @@ structure Tally where
   row : List Term := []
   (mass belowTop aboveBottom blur count : Nat := 0)
 
-def tally (box : Box) (shift : Nat) : List Weight → Tally
+def tally (box : Box) : List Weight → Tally
   | [] => {}
   | w :: rest =>
-    let c := box[w.term.position]!.coarseAt shift
-    if c.size = 0 ∨ (w.term.size = 0 ∧ !w.isRounded) then tally box shift rest
+    let c := box[w.term.position]!.coarse
+    if c.size = 0 ∨ (w.term.size = 0 ∧ !w.isRounded) then tally box rest
     else
-      let t := tally box shift rest
+      let t := tally box rest
       { row := w.term :: t.row
         mass := t.mass + w.term.size * c.size
         belowTop := t.belowTop + w.term.size * if w.term.negative then c.aboveBottom else c.belowTop
@@ -92,46 +83,39 @@ def tally (box : Box) (shift : Nat) : List Weight → Tally
         count := t.count + 1 }
 
 def summariseWeights (box : Box) (shift : Nat) (weights : List Weight) : Summary :=
-  let t := tally box shift weights
+  let t := tally box weights
   let r := Coarse.range ⟨t.mass, t.belowTop, t.aboveBottom⟩ shift
   { row := t.row, up := r.up, down := r.down, mass := r.size, blur := t.blur <<< shift, count := t.count }
 
 theorem summariseWeights_cons (box shift w rest) : summariseWeights box shift (w :: rest) =
-    if ((box[w.term.position]!.coarseAt shift).range shift).size = 0 ∨ (w.term.size = 0 ∧ !w.isRounded)
+    if (box[w.term.position]!.coarse.range shift).size = 0 ∨ (w.term.size = 0 ∧ !w.isRounded)
     then summariseWeights box shift rest
-    else (summariseWeights box shift rest).add w ((box[w.term.position]!.coarseAt shift).range shift) := by
+    else (summariseWeights box shift rest).add w (box[w.term.position]!.coarse.range shift) := by
   simp only [summariseWeights, tally, Coarse.range, Nat.shiftLeft_eq, Summary.add, Nat.mul_eq_zero,
     Nat.ne_of_gt (Nat.two_pow_pos shift), or_false]
-  generalize 2 ^ shift = unit, tally box shift rest = t, box[w.term.position]!.coarseAt shift = c
+  generalize 2 ^ shift = unit, tally box rest = t, box[w.term.position]!.coarse = c
   split
   · rfl
   cases w.term.negative <;> cases w.isRounded <;> simp <;> grind
 
-variable {run : Run R} {box : Box} {known scale shift : Nat}
+variable {run : Run R} {box : Box} {known scale : Nat} {p : Precision}
 
-theorem nonzero_le_one (a : R) : nonzero a ≤ 1 := by
-  unfold nonzero; split
-  · exact OrderedRing.zero_le_one
-  · exact Std.le_refl _
-
-theorem magnitude_zero : magnitude (0 : R) = 0 := if_pos (Std.le_refl _)
-
-theorem summariseWeights_sound (within : run.Within box) (enough : known ≤ box.size) (positive : 0 < scale)
-    {terms : List (Nat × Rat)} (reads : ∀ t ∈ terms, t.1 < known) :
-    let sumOf f := (Combination.weighted terms).sumOf f run.h
-    (summariseWeights box shift (terms.map (.of scale))).Holds scale (sumOf id) (sumOf magnitude) (sumOf nonzero)
+theorem summariseWeights_sound (within : run.Within p box) (positive : 0 < scale)
+    {terms : List (Nat × Rat)} (reads : ∀ t ∈ terms, t.1 < known ∧ box[t.1]!.isBounded) :
+    let sumOf (f : R → R) := total (fun t => f (ofRat t.2 * run.h t.1)) terms
+    (summariseWeights box p.shift (terms.map (.of scale))).Holds scale (sumOf id) (sumOf magnitude) (sumOf nonzero)
       run.h known := by
   induction terms with
-  | nil => simpa [summariseWeights, tally, Coarse.range, Combination.sumOf, total] using Summary.empty_holds
+  | nil => simpa [summariseWeights, tally, Coarse.range, total] using Summary.empty_holds
   | cons t rest ih =>
     obtain ⟨first, later⟩ := List.forall_mem_cons.1 reads
     have ih := ih later
     have near := Weight.of_near (R := R) scale t
-    obtain ⟨up, down, size⟩ := (within t.1 (by omega)).2.coarse shift
+    obtain ⟨up, down, size⟩ := (within.bounded first.2).coarse
     have position : (Weight.of scale t).term.position = t.1 := rfl
-    simp only [List.map_cons, summariseWeights_cons, Combination.sumOf, total, position, id] at ih ⊢
-    generalize Weight.of scale t = w, (box[t.1]!.coarseAt shift).range shift = k,
-      summariseWeights box shift _ = s, total (R := R) _ rest = sum,
+    simp only [List.map_cons, summariseWeights_cons, total, position, id] at ih ⊢
+    generalize Weight.of scale t = w, box[t.1]!.coarse.range p.shift = k,
+      summariseWeights box p.shift _ = s, total (R := R) _ rest = sum,
       total (fun t => magnitude (ofRat t.2 * run.h t.1)) rest = mass,
       total (fun t => nonzero (ofRat t.2 * run.h t.1)) rest = count at *
     clear within reads later
@@ -163,85 +147,55 @@ theorem summariseWeights_sound (within : run.Within box) (enough : known ≤ box
       clear ih near lost blur product heavy size; unfold Term.weight magnitude; grind only, magnitude_le] at heavy
     obtain ⟨inRange, close, most, least, light, few⟩ := ih
     have close := magnitude_le.1 close
-    have := nonzero_le_one (ofRat t.2 * run.h t.1)
+    have := (nonzero_between (ofRat t.2 * run.h t.1)).2
     have own : (scale : R) * magnitude (ofRat t.2 * run.h t.1) ≤ w.term.size * k.size + error := by
       rw [← magnitude_scale (nat_nonneg _), magnitude_le]; clear near product blur; grind only
-    refine ⟨List.forall_mem_cons.2 ⟨position ▸ first, inRange⟩, magnitude_le.2 ?_, ?_, ?_, ?_, ?_⟩ <;>
+    refine ⟨List.forall_mem_cons.2 ⟨position ▸ first.1, inRange⟩, magnitude_le.2 ?_, ?_, ?_, ?_, ?_⟩ <;>
       (try rw [blur]) <;> simp only [Summary.add, weigh, total, position] <;> (try push_casts) <;>
       simp only [weigh] at close <;> clear near blur size inRange
     all_goals
       generalize (if w.term.negative then k.down else k.up) = a, (if w.term.negative then k.up else k.down) = b at product ⊢
       grind only
 
-/-- The most that a product can be, from bounds on its factors and on their negatives. -/
-def mostProduct (up down up' down' : Int) : Int := max (max (up * up') (down * down')) (max (-(up * down')) (-(down * up')))
-
-theorem le_mostProduct {a b : R} {up down up' down' : Int} (first : a ≤ (up : R) ∧ -a ≤ (down : R))
-    (second : b ≤ (up' : R) ∧ -b ≤ (down' : R)) : a * b ≤ (mostProduct up down up' down' : R) := by
-  have corner {c : Int} (most : c ≤ mostProduct up down up' down') := int_le (R := R) most
-  have := corner (c := up * up') (by unfold mostProduct; omega)
-  have := corner (c := down * down') (by unfold mostProduct; omega)
-  have := corner (c := -(up * down')) (by unfold mostProduct; omega)
-  have := corner (c := -(down * up')) (by unfold mostProduct; omega)
-  clear corner; push_casts at *
-  have along (c : R) := line_at_end c (show -(down' : R) ≤ b by grind only) second.1
-  have one := along up; have other := along (-down); clear along
-  have := line_at_end b (show -(down : R) ≤ a by clear one other; grind only) first.1
-  grind only
-
-/-- With `a` and `b` within `r` and `s` of `a'` and `b'`, `a·b` is within `r·s` of `b'·a + a'·b - a'·b'`. -/
-def summariseProducts (box : Box) : List (Nat × Nat) → Summary
-  | [] => {}
+def Summary.withProducts (s : Summary) (box : Box) (grid scale : Nat) : List (Nat × Nat) → Summary
+  | [] => s
   | (i, j) :: rest =>
-    let (a, b, s) := (box[i]!, box[j]!, summariseProducts box rest)
-    let (a', b') := ((a.up - a.down) / 2, (b.up - b.down) / 2)
-    { s with
-      row := .of i b' :: .of j a' :: s.row
-      shift := s.shift - a' * b'
-      doubt := s.doubt + (a.up - a').toNat * (b.up - b').toNat
-      up := s.up + mostProduct a.up a.down b.up b.down
-      down := s.down + mostProduct a.down a.up b.up b.down
-      mass := s.mass + a.size * b.size
-      count := s.count + 1 }
+    let (a, b, s) := (box[i]!.hull, box[j]!.hull, s.withProducts box grid scale rest)
+    let up := scale * divideUp (mostProduct (-a.down) a.up (-b.down) b.up) grid
+    let down := scale * divideUp (mostProduct (-a.up) a.down (-b.down) b.up) grid
+    { s with up := s.up + up, down := s.down + down, mass := s.mass + (max up down).toNat, count := s.count + 1 }
 
-theorem magnitude_mul_le {a b r s : R} (first : magnitude a ≤ r) (second : magnitude b ≤ s) :
-    magnitude (a * b) ≤ r * s :=
-  magnitude_mul a b ▸ Std.le_trans (OrderedRing.mul_le_mul_of_nonneg_right first (magnitude_nonneg b))
-    (scale_le (Std.le_trans (magnitude_nonneg a) first) second)
+theorem Run.Within.product (within : run.Within p box) (positive : 0 < run.grid) {i j : Nat} (one : box[i]!.isBounded) (other : box[j]!.isBounded) :
+    let (a, b) := (box[i]!.hull, box[j]!.hull)
+    run.h i * run.value j ≤ (divideUp (mostProduct (-a.down) a.up (-b.down) b.up) run.grid : R) ∧
+      -(run.h i * run.value j) ≤ (divideUp (mostProduct (-a.up) a.down (-b.down) b.up) run.grid : R) := by
+  have a := (within.bounded one).hull.ends; have b := (within.bounded other).hull.ends.1
+  refine ⟨le_divideUp positive (Std.le_trans (Std.le_of_eq ?_) (le_mostProduct a.1 b)),
+    le_divideUp positive (Std.le_trans (Std.le_of_eq ?_) (le_mostProduct a.2 b))⟩ <;> simp only [Run.h] <;> clear a b within <;> grind only
 
-theorem Known.Holds.centred {k : Known} {i} (holds : k.Holds run i) :
-    magnitude (run.h i - (((k.up - k.down) / 2 : Int) : R)) ≤ ((k.up - (k.up - k.down) / 2).toNat : R) := by
-  have first := le_toNat (R := R) (k.up - (k.up - k.down) / 2)
-  have second := int_le (R := R) (show k.down + (k.up - k.down) / 2 ≤ (k.up - (k.up - k.down) / 2).toNat by omega)
-  have ⟨_, _, _⟩ := holds.range
-  generalize (k.up - (k.up - k.down) / 2).toNat = r at *
-  generalize (k.up - k.down) / 2 = middle at *
-  push_casts at first second; rw [magnitude_le]; grind only
-
-theorem summariseProducts_sound (within : run.Within box) (enough : known ≤ box.size) (positive : 0 < scale)
-    {pairs : List (Nat × Nat)} (reads : ∀ p ∈ pairs, p.1 < known ∧ p.2 < known) :
-    let sumOf f := (Combination.products scale pairs).sumOf f run.h
-    (summariseProducts box pairs).Holds scale (sumOf id) (sumOf magnitude) (sumOf nonzero) run.h known := by
+theorem Summary.Holds.withProducts {s : Summary} {sum mass count : R} (holds : s.Holds scale sum mass count run.h known)
+    (within : run.Within p box) (positive : 0 < run.grid) {pairs : List (Nat × Nat)}
+    (reads : ∀ p ∈ pairs, box[p.1]!.isBounded ∧ box[p.2]!.isBounded) :
+    let sumOf (f : R → R) := total (fun p => f (run.h p.1 * run.value p.2)) pairs
+    (s.withProducts box run.grid scale pairs).Holds scale (sum + sumOf id) (mass + sumOf magnitude) (count + sumOf nonzero)
+      run.h known (sumOf id) := by
   induction pairs with
-  | nil => exact Summary.empty_holds
-  | cons p rest ih =>
-    obtain ⟨i, j⟩ := p
+  | nil => simpa only [total, Semiring.add_zero, Summary.withProducts] using holds
+  | cons pair rest ih =>
+    obtain ⟨i, j⟩ := pair
     obtain ⟨first, later⟩ := List.forall_mem_cons.1 reads
     obtain ⟨inRange, close, most, least, light, few⟩ := ih later
-    have a := (within i (by have := first.1; omega)).2; have b := (within j (by have := first.2; omega)).2
-    have lost := magnitude_le.1 (magnitude_mul_le a.centred b.centred)
-    have heavy := magnitude_mul_le a.range.2.2 b.range.2.2
-    have up := le_mostProduct ⟨a.range.1, a.range.2.1⟩ ⟨b.range.1, b.range.2.1⟩
-    have down := le_mostProduct (a := -run.h i) ⟨a.range.2.1, (AddCommGroup.neg_neg (run.h i)).symm ▸ a.range.1⟩
-      ⟨b.range.1, b.range.2.1⟩
-    have cancel : (scale : R) * (run.h i * run.h j / scale) = run.h i * run.h j := by
-      rw [CommSemiring.mul_comm, Field.div_mul_cancel (Preorder.ne_of_gt (nat_pos positive))]
-    have close := magnitude_le.1 close
-    have := nonzero_le_one (run.h i * run.h j / scale)
-    refine ⟨List.forall_mem_cons.2 ⟨first.1, List.forall_mem_cons.2 ⟨first.2, inRange⟩⟩, magnitude_le.2 ?_, ?_, ?_, ?_, ?_⟩ <;>
-      simp only [summariseProducts, Combination.sumOf, total, weigh, id, Term.of_weight, Semiring.left_distrib,
-        ← magnitude_scale (nat_nonneg (R := R) scale), cancel] at close most least light few ⊢ <;>
-      clear ih a b within reads later inRange cancel <;> push_casts
-    all_goals ((try simp only [Term.of]); grind only)
+    obtain ⟨up, down⟩ := within.product positive first.1 first.2
+    have up := scale_le (nat_nonneg scale) up; have down := scale_le (nat_nonneg scale) down
+    have close := magnitude_le.1 close; have := (nonzero_between (run.h i * run.value j)).2
+    simp only [Summary.withProducts, total, id] at *
+    generalize divideUp (mostProduct (-box[i]!.hull.down) _ _ _) _ = a, divideUp (mostProduct (-box[i]!.hull.up) _ _ _) _ = b,
+      run.h i * run.value j = product, s.withProducts box _ _ rest = s' at *
+    have one := int_le (R := R) (show scale * a ≤ (max (scale * a) (scale * b)).toNat by omega)
+    have other := int_le (R := R) (show scale * b ≤ (max (scale * a) (scale * b)).toNat by omega)
+    generalize (max (scale * a) (scale * b)).toNat = size at *; push_casts at one other
+    have heavy : scale * magnitude product ≤ (size : R) := by
+      rw [← magnitude_scale (nat_nonneg _), magnitude_le]; clear ih holds within reads later first; grind only
+    refine ⟨inRange, magnitude_le.2 ?_, ?_, ?_, ?_, ?_⟩ <;> dsimp only <;> (try push_casts) <;> clear ih holds within reads later first <;> grind only
 
 end Netproof

@@ -1,86 +1,108 @@
 import Netproof.Curves.Forms
-import Netproof.Checker.Terms
-/-!
-What the direct checker reasons about: runs of a system of equations with bounded errors.
-
-Values are already multiplied by a large grid, so that integer bounds on them are fine enough.
--/
+import Netproof.Terms
+/-! What the direct checker reasons about: runs of a system of equations with bounded errors. -/
 namespace Netproof
 open Lean.Grind Std
 attribute [local instance] Ring.intCast Semiring.natCast
 set_option linter.unusedSectionVars false
 variable {R : Type} [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R]
 
-inductive Combination
-  | weighted (terms : List (Nat × Rat))
-  /-- Each product is divided by the grid. -/
-  | products (grid : Nat) (pairs : List (Nat × Nat))
-
-/-- The sum of `f` over its summands. -/
-def Combination.sumOf (f : R → R) (h : Nat → R) : Combination → R
-  | .weighted terms => total (fun t => f (ofRat t.2 * h t.1)) terms
-  | .products grid pairs => total (fun p => f (h p.1 * h p.2 / grid)) pairs
-
-def Combination.readsBefore (count : Nat) : Combination → Bool
-  | .weighted terms => terms.all (·.1 < count)
-  | .products grid pairs => 0 < grid && pairs.all fun p => p.1 < count && p.2 < count
-
-/-- That of a binary32 sum: see `Rounding`. -/
+/-- That of a binary32 sum: see `Sums`. -/
 structure Budget where
   extra : Nat
-  (tiny limit : Rat)
+  limit : Rat
 
-/-- `z` is the sum and the bias, to within the noise and the budget. The form relates it to `h`. -/
+/-- The argument is the sum, to within the noise and the budget. With `isError` it is only how far that is
+from the exact sum. The form relates it to the value, once both are multiplied by the grid. -/
 structure Equation where
-  sum : Combination
+  terms : List (Nat × Rat)
+  pairs : List (Nat × Nat) := []
   (bias noise : Rat)
-  budget : Option Budget
+  budget : Option Budget := none
+  isError : Bool := false
   form : Form
-  /-- The value must be shown to stay within this. -/
-  ceiling : Option Rat
+
+def Equation.summands (e : Equation) (h : Nat → R) : List R :=
+  e.terms.map (fun t => ofRat t.2 * h t.1) ++ e.pairs.map (fun p => h p.1 * h p.2) ++ [ofRat e.bias]
+
+def Equation.reads (e : Equation) : List Nat := e.terms.map (·.1) ++ e.pairs.map (·.1) ++ e.pairs.map (·.2)
 
 /-- `fine i` stands for what is to be shown of each variable, such as that it is finite. -/
 structure Run (R : Type) where
-  (z h : Nat → R)
+  grid : Nat
+  (argument value : Nat → R)
   fine : Nat → Prop
 
-def Equation.Affords (e : Equation) (h : Nat → R) (slack : R) : Prop :=
-  0 ≤ slack ∧ match e.budget with
-  | none => ofRat e.noise ≤ slack
-  | some b => ∃ (most : Rat) (k : Nat), e.sum.sumOf magnitude h + magnitude (ofRat e.bias) ≤ ofRat most ∧
-    e.sum.sumOf nonzero h + 1 + b.extra ≤ k ∧ k ≤ 2 ^ 23 ∧ 0 ≤ b.tiny ∧
-    ofRat most + k * ofRat b.tiny ≤ (ofRat b.limit : R) ∧
-    k * (ofRat most + k * ofRat b.tiny) ≤ (16777216 - k) * (slack - ofRat e.noise)
+/-- Values are multiplied by a large grid, so that integer bounds on them are fine enough. -/
+def Run.z (run : Run R) (i : Nat) : R := run.grid * run.argument i
+def Run.h (run : Run R) (i : Nat) : R := run.grid * run.value i
 
-def Run.Follows (run : Run R) (e : Equation) (i : Nat) : Prop :=
-  (∀ j < i, run.fine j) → ∀ slack, e.Affords run.h slack →
-    magnitude (run.z i - (e.sum.sumOf id run.h + ofRat e.bias)) ≤ slack ∧
-    (e.form.outline.Allows (run.z i) → e.form.Relates (run.z i) (run.h i) ∧
-      ((∀ c ∈ e.ceiling, magnitude (run.h i) ≤ ofRat c) → run.fine i))
+def Budget.Fits (b : Budget) (summands : List R) : Prop :=
+  ∃ k : Nat, total nonzero summands + b.extra ≤ k ∧ k ≤ 2 ^ 23 ∧
+    total magnitude summands + k * ofRat (2 ^ 24 * underflow b.extra) ≤ ofRat b.limit
 
-/-- `terms·h + constant ≤ 0`, or `< 0` if strict. -/
+def Equation.Near (e : Equation) (summands : List R) (z : R) : Prop :=
+  let z := if e.isError then z + total id summands else z
+  match e.budget with
+  | none => magnitude (z - total id summands) ≤ ofRat e.noise
+  | some b => Sums b.extra e.noise summands z
+
+def Form.Allows (f : Form) (z : R) : Prop :=
+  (∀ reach ∈ f.reach, magnitude z ≤ ofRat reach) ∧ ∀ s, f.outline = .shape s → s.Allows z
+
+def Form.Leads (f : Form) (z h : R) (fine : Prop) : Prop :=
+  f.Allows z → f.Relates z h ∧ ((∀ c ∈ f.ceiling, magnitude h ≤ ofRat c) → fine)
+
+def Equation.Follows (e : Equation) (grid : Nat) (value : Nat → R) (fine : Nat → Prop) (i : Nat) (argument : R) : Prop :=
+  (∀ j ∈ e.reads, fine j) → (∀ b ∈ e.budget, b.Fits (e.summands value)) →
+    e.Near (e.summands value) argument ∧ e.form.Leads (grid * argument) (grid * value i) (fine i)
+
+/-- `terms·value + constant ≤ 0`, or `< 0` if strict. -/
 structure Condition where
   terms : List (Nat × Rat)
   constant : Rat
   strict : Bool
 
 def Condition.Met (c : Condition) (h : Nat → R) : Prop :=
-  let value := (Combination.weighted c.terms).sumOf id h + ofRat c.constant
+  let value := total (fun t => ofRat t.2 * h t.1) c.terms + ofRat c.constant
   value ≤ 0 ∧ (c.strict → value < 0)
 
+/-- An axis of a ball. The variable is within `slip` of the point's coordinate. -/
+structure Axis where
+  index : Nat
+  (centre radius slip : Rat)
+
+/-- What is known of the first `count` variables beyond their bounds. -/
+structure Sets where
+  count : Nat
+  integers : List Nat
+  groups : List (List Nat)
+  isEuclidean : Bool
+  ball : List Axis
+
+structure Sets.Hold (sets : Sets) (argument value : Nat → R) : Prop where
+  whole : ∀ i ∈ sets.integers, argument i = value i ∧ ∃ n : Int, value i = n
+  groups : ∀ group ∈ sets.groups, total value group = 1
+  ball : ∃ u : Axis → R, total (fun a => if sets.isEuclidean then u a * u a else magnitude (u a)) sets.ball ≤ 1 ∧
+    ∀ a ∈ sets.ball, magnitude (value a.index - (ofRat a.centre + ofRat a.radius * u a)) ≤ ofRat a.slip
+
 structure System where
+  grid : Nat
   equations : Array Equation
+  sets : Sets
   constraints : List Condition
   cases : List (List Condition)
 
-def System.Allows (s : System) (run : Run R) : Prop :=
-  ∀ i (valid : i < s.equations.size), run.Follows s.equations[i] i
+structure System.Allows (s : System) (run : Run R) : Prop where
+  grid : run.grid = s.grid ∧ 0 < s.grid
+  follows : ∀ i (valid : i < s.equations.size), s.equations[i].Follows run.grid run.value run.fine i (run.argument i)
+  sets : s.sets.Hold run.argument run.value
 
 def System.conditions (s : System) (case : Option Nat) : List Condition :=
   s.constraints ++ case.elim [] (s.cases.getD · [])
 
 def System.Avoids (s : System) (run : Run R) (cases : List Nat) : Prop :=
-  (∀ i < s.equations.size, run.fine i) ∧ ∀ case ∈ cases, ¬ ∀ c ∈ s.conditions case, c.Met run.h
+  (∀ i < s.equations.size, run.fine i) ∧ ∀ case ∈ cases, ¬ ∀ c ∈ s.conditions case, c.Met run.value
 
 /-- In every run, every variable is fine and no case is met. -/
 def System.Safe (s : System) : Prop :=

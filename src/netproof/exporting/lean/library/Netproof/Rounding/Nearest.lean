@@ -35,8 +35,56 @@ def Canonical : UnpackedFloat → Prop
 /-- `y` is within `2^-24·|x| + 2^-150` of `x`. -/
 def Near (x y : Rat) : Prop := 16777216 * (y - x).abs ≤ x.abs + pow2 (-126)
 
+theorem pow2_multiple {e t : Int} (h : t ≤ e) : ∃ k : Int, pow2 e = k * pow2 t := by
+  obtain ⟨n, rfl⟩ : ∃ n : Nat, e = n + t := ⟨(e - t).toNat, by omega⟩
+  exact ⟨(2 ^ n : Nat), by rw [pow2_add, pow2_nat, Rat.intCast_natCast]⟩
+
+/-- A binary32 number, with no upper limit on the exponent. -/
+def OnGrid (x : Rat) : Prop := ∃ m e : Int, x = m * pow2 e ∧ m.natAbs ≤ 2 ^ 24 ∧ -149 ≤ e
+
+theorem OnGrid.neg {x} : OnGrid x → OnGrid (-x) := by
+  rintro ⟨m, e, rfl, _⟩; exact ⟨-m, e, by rw [Rat.intCast_neg, Rat.neg_mul], by omega⟩
+
+/-- `y` is on the same side as `x` of every binary32 number. -/
+def Faithful (x y : Rat) : Prop := ∀ f, OnGrid f → (f ≤ x → f ≤ y) ∧ (x ≤ f → y ≤ f)
+
+theorem Faithful.neg {x y} (h : Faithful x y) : Faithful (-x) (-y) := fun f onGrid => by
+  have := h _ onGrid.neg; grind only
+
+/-- Where the floats are `2^t` apart, none lies between `x` and its nearest multiple of that. -/
+theorem faithful_of_close {x : Rat} {low k : Nat} {t : Int} (close : (k * pow2 t - x).abs ≤ pow2 t / 2)
+    (above : low * pow2 t ≤ x) (higher : low ≤ k) (normal : t = -149 ∨ 2 ^ 23 ≤ low) : Faithful x (k * pow2 t) := by
+  rintro f ⟨m, e, same, small, least⟩
+  have positive := pow2_pos t
+  have := pow2_scale higher t
+  have scale {i j : Int} (h : i ≤ j) (e) : (i : Rat) * pow2 e ≤ j * pow2 e :=
+    Rat.mul_le_mul_of_nonneg_right (Rat.intCast_le_intCast.2 h) (Rat.le_of_lt (pow2_pos e))
+  rw [abs_le] at close
+  by_cases coarse : t ≤ e
+  · obtain ⟨i, multiple⟩ := pow2_multiple coarse
+    rw [multiple, ← Rat.mul_assoc, ← Rat.intCast_mul] at same
+    generalize m * i = j at same
+    have one := @scale j k; have two := @scale k j; have three := @scale (j + 1) k; have four := @scale (k + 1) j
+    simp only [Rat.intCast_add, Rat.intCast_natCast, Rat.intCast_one] at one two three four
+    clear scale multiple small normal
+    rcases Int.lt_trichotomy j k with order | order | order
+    · have := three order t; clear one two three four order; grind only
+    · subst order; rw [Rat.intCast_natCast] at same; clear one two three four; grind only
+    · have := four order t; clear one two three four order; grind only
+  obtain ⟨n, rfl⟩ : ∃ n : Nat, t = n + (e + 1) := ⟨(t - e - 1).toNat, by omega⟩
+  have finer := pow2_scale (Nat.two_pow_pos n) (e + 1)
+  rw [← pow2_nat, ← pow2_add, pow2_succ] at finer
+  have top := scale (show m ≤ 16777216 by omega) e
+  have bottom := pow2_scale (show 8388608 ≤ low by omega) (n + (e + 1))
+  have next (more : low + 1 ≤ k) := pow2_scale more (n + (e + 1))
+  generalize pow2 (n + (e + 1)) = unit at *
+  clear scale small normal coarse least
+  rcases Nat.eq_or_lt_of_le higher with rfl | more
+  · clear next; simp at top bottom finer; grind only
+  · have := next more; clear next more higher; simp at top bottom finer this; grind only
+
 /-- `u` is a rounding of `x`. -/
-def Rounds (x : Rat) (u : UnpackedFloat) : Prop := Canonical u ∧ Near x (unpackedValue u)
+def Rounds (x : Rat) (u : UnpackedFloat) : Prop := Canonical u ∧ Near x (unpackedValue u) ∧ Faithful x (unpackedValue u)
 
 /-- The mantissa with its two extra bits describes `x` units of `unit`. -/
 def Describes (em : ExtendedMantissa) (unit x : Rat) : Prop :=
@@ -132,7 +180,12 @@ theorem roundWithAccuracy_spec (s m e accuracy) {x : Rat}
   generalize ExtendedMantissa.ofMantissaAndAccuracy m accuracy >>> excess m e = em,
     e + excess m e = t at *
   obtain ⟨canonical, value⟩ := carry_spec s em.roundedMantissa t (by omega) bits.2.1 (by omega)
-  refine ⟨canonical, ?_⟩
+  refine ⟨canonical, ?_, ?_⟩
+  rotate_left
+  · have faithful := faithful_of_close close above down bits.2.2
+    rw [value]; cases s <;> simp only [signum, Rat.neg_mul, Rat.one_mul]
+    · exact faithful.neg
+    · exact faithful
   have step : 8388608 * pow2 t ≤ x + pow2 (-126) := by
     have := pow2_pos (-126)
     have := pow2_scale (Nat.zero_le em.mantissa) t

@@ -13,14 +13,18 @@ theorem pack_spec {u} (fits : Fits u) :
   simp only [Float32.isFinite, Float32.Model.isFinite, toRat, same, and_true]
   cases u <;> first | rfl | exact fits.1.elim
 
-theorem Rounds.approximates {x u} (rounds : Rounds x u) : Approximates x (.ofModel (.pack u)) := by
-  intro small
+theorem Rounds.packed {x u} (rounds : Rounds x u) (small : x.abs ≤ pow2 127) :
+    let y := Float32.ofModel (.pack u)
+    y.isFinite ∧ Near x (toRat y) ∧ Faithful x (toRat y) := by
   have : pow2 128 = 2 * pow2 127 := pow2_succ 127
   have : pow2 (-126) < pow2 127 := by decide +kernel
   have := pow2_pos (-126)
-  have near := rounds.2
+  have near := rounds.2.1
   have packed := pack_spec (fits_of_small rounds.1 (by simp only [Near, Rat.abs] at *; grind))
-  exact ⟨packed.1, packed.2 ▸ near⟩
+  exact ⟨packed.1, packed.2 ▸ rounds.2⟩
+
+theorem Rounds.approximates {x u} (rounds : Rounds x u) : Approximates x (.ofModel (.pack u)) :=
+  fun small => (rounds.packed small).imp_right And.left
 
 theorem float_spec {w : Word} (finite : finiteWord w) :
     (float w).isFinite ∧ toRat (float w) = Format.binary32.value w :=

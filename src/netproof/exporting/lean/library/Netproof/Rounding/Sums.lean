@@ -116,7 +116,7 @@ theorem within_add {a b : Float32} {n₁ n₂ m₁ m₂ v₁ v₂ : R} (positive
 theorem within_fused {w h a : Float32} (positive : 0 < rate) (fw : w.isFinite) (fh : h.isFinite)
     (consistent : Consistent count mass value) (within : Within rate count mass value a)
     (nearest : a.isFinite → (toRat w * toRat h + toRat a).abs ≤ pow2 127 →
-      IsNearest (toRat w * toRat h + toRat a) s) :
+      IsClosest (toRat w * toRat h + toRat a) s) :
     let t : R := real w * real h
     Within rate (nonzero t + count) (magnitude t + small * nonzero t + mass) (t + value) s := by
   intro t

@@ -3,8 +3,8 @@ import Netproof.Rounding.Nearest
 namespace Netproof
 open Float.Model Float.Model.UnpackedFloat
 
-theorem near_of_eq {x y} (h : x = y) : Near x y := by
-  have := pow2_pos (-126); simp only [Near, Rat.abs]; grind
+theorem near_of_eq {x y} (h : x = y) : Near x y ∧ Faithful x y :=
+  ⟨by have := pow2_pos (-126); simp only [Near, Rat.abs]; grind, fun _ _ => h ▸ ⟨id, id⟩⟩
 
 theorem signum_mul (a b) : signum (a * b) = signum a * signum b := by
   cases a <;> cases b <;> decide +kernel

@@ -34,9 +34,6 @@ theorem Approximates.rounded {x y} (h : Approximates x y) : Rounded (ofRat x : R
 /-- An integer times a power of two. -/
 def Binary (x : Rat) : Prop := ∃ m e : Int, x = m * pow2 e
 
-theorem pow2_multiple {e t : Int} (h : t ≤ e) : ∃ k : Int, pow2 e = k * pow2 t :=
-  ⟨(decreaseExponent 1 e t).1, by simpa [Rat.intCast_natCast] using decrease_value 1 h⟩
-
 theorem Binary.add {x y} : Binary x → Binary y → Binary (x + y) := by
   rintro ⟨m, e, rfl⟩ ⟨n, f, rfl⟩
   obtain ⟨i, hi⟩ := pow2_multiple (Int.min_le_left e f)
@@ -77,25 +74,25 @@ theorem Binary.approximated {x} : Binary x → ∃ y, Approximates x y := by
 
 variable {x : R} {y other : Float32}
 
-theorem IsNearest.below (nearest : IsNearest x y) (finite : other.isFinite)
+theorem IsClosest.below (nearest : IsClosest x y) (finite : other.isFinite)
     (higher : toRat y < toRat other) : 2 * x ≤ real y + real other := by
   have near := nearest.2 other finite
   have gap : (0 : R) < real other - real y := OrderedAdd.sub_pos_iff.2 (ofRat_lt.2 higher)
   rw [← scale_le_iff gap]; unfold real; grind only
 
-theorem IsNearest.above (nearest : IsNearest x y) (finite : other.isFinite)
+theorem IsClosest.above (nearest : IsClosest x y) (finite : other.isFinite)
     (lower : toRat other < toRat y) : real y + real other ≤ 2 * x := by
   have near := nearest.2 other finite
   have gap : (0 : R) < real y - real other := OrderedAdd.sub_pos_iff.2 (ofRat_lt.2 lower)
   rw [← scale_le_iff gap]; unfold real; grind only
 
-theorem IsNearest.closer {x : Rat} (nearest : IsNearest x y) (finite : other.isFinite) :
+theorem IsClosest.closer {x : Rat} (nearest : IsClosest x y) (finite : other.isFinite) :
     (toRat y - x).abs ≤ (toRat other - x).abs := by
   have below := nearest.below finite; have above := nearest.above finite
   simp only [real, ofRat_self] at below above
   simp only [Rat.abs]; grind only
 
-theorem IsNearest.approximates {x : Rat} (nearest : IsNearest x y) (binary : Binary x) :
+theorem IsClosest.approximates {x : Rat} (nearest : IsClosest x y) (binary : Binary x) :
     Approximates x y := by
   intro fits
   obtain ⟨other, approximates⟩ := binary.approximated
@@ -106,7 +103,7 @@ theorem IsNearest.approximates {x : Rat} (nearest : IsNearest x y) (binary : Bin
 /-- A little more than the error of rounding to a float of the given size. -/
 def roundingError (size : Rat) : Rat := 1048577 / 2 ^ 44 * size + pow2 (-126) / 2 ^ 22
 
-theorem IsNearest.error (nearest : IsNearest x y) {size : Rat} (bounded : (toRat y).abs ≤ size)
+theorem IsClosest.error (nearest : IsClosest x y) {size : Rat} (bounded : (toRat y).abs ≤ size)
     (fits : size ≤ pow2 126) : magnitude (real y - x) ≤ ofRat (roundingError size) := by
   have value := binary nearest.1
   have step : Binary (roundingError (toRat y).abs) :=
@@ -169,14 +166,14 @@ theorem roundsUpTo_sound {edge a v : Rat} {step} (checked : roundsUpTo edge a st
     have lower := Rat.intCast_lt_intCast.1 ((Rat.mul_lt_mul_right positive).1 lower)
     exact scale (by omega) step
 
-theorem IsNearest.at_least (nearest : IsNearest x y) (finite : other.isFinite) {edge step}
+theorem IsClosest.at_least (nearest : IsClosest x y) (finite : other.isFinite) {edge step}
     (inside : ofRat edge ≤ x) (checked : roundsUpTo edge (toRat other) step) : toRat other ≤ toRat y := by
   refine Rat.not_lt.1 fun lower => ?_
   have gap := (ofRat_lt (R := R)).2 (roundsUpTo_sound checked (representable nearest.1) lower)
   have below := nearest.below finite lower
   push_ofRat at gap; unfold real at below; grind only
 
-theorem IsNearest.at_most (nearest : IsNearest x y) (finite : other.isFinite) {edge step}
+theorem IsClosest.at_most (nearest : IsClosest x y) (finite : other.isFinite) {edge step}
     (inside : x ≤ ofRat edge) (checked : roundsUpTo (-edge) (-toRat other) step) :
     toRat y ≤ toRat other := by
   refine Rat.not_lt.1 fun higher => ?_
@@ -184,5 +181,9 @@ theorem IsNearest.at_most (nearest : IsNearest x y) (finite : other.isFinite) {e
     (roundsUpTo_sound checked (representable nearest.1).neg (Rat.neg_lt_neg higher))
   have above := nearest.above finite higher
   push_ofRat at gap; unfold real at above; grind only
+
+theorem roundingError_nonneg {size : Rat} (nonneg : 0 ≤ size) : 0 ≤ roundingError size := by
+  have := pow2_pos (-126)
+  unfold roundingError; grind only
 
 end Netproof

@@ -15,9 +15,13 @@ def unpackedValue : UnpackedFloat → Rat
 def toRat (x : Float32) : Rat := unpackedValue x.toModel.unpack
 
 /-- No finite `Float32` is nearer to `x` than `y`. A tie may go either way. -/
-def IsNearest {R : Type} [Lean.Grind.Field R] [LE R] (x : R) (y : Float32) : Prop :=
+def IsClosest {R : Type} [Lean.Grind.Field R] [LE R] (x : R) (y : Float32) : Prop :=
   y.isFinite ∧ ∀ other : Float32, other.isFinite →
     (ofRat (toRat y) - x) ^ 2 ≤ (ofRat (toRat other) - x) ^ 2
+
+/-- Rounding to nearest, which gives an infinity from half a step beyond the largest float on. -/
+def IsNearest {R : Type} [Lean.Grind.Field R] [LE R] (x : R) (y : Float32) : Prop :=
+  open Classical in if ofRat (2 ^ 128 - 2 ^ 103) ≤ magnitude x then y.isInf = true else IsClosest x y
 
 def Activation.float32 (z : Float32) : Activation → Float32
   | .identity => z
@@ -52,7 +56,7 @@ inductive SumsTo : List Summand → Float32 → Prop
   /-- Fused multiply-add rounds once. Near overflow, nothing at all is assumed of its result. -/
   | fused {rest a} (w h s) : SumsTo rest a →
     (w.isFinite → h.isFinite → a.isFinite → (toRat w * toRat h + toRat a).abs ≤ 2 ^ 127 →
-      IsNearest (toRat w * toRat h + toRat a) s) →
+      IsClosest (toRat w * toRat h + toRat a) s) →
     SumsTo (.product w h :: rest) s
 
 def Neuron.summands (n : Neuron) (values : List Float32) : List Summand :=

@@ -1,6 +1,6 @@
-import Netproof.Statement.Model
+import Netproof.Statement.Claim
 /-!
-How the compiled checker reads a model and its regions. Values are words between spaces.
+How the compiled checker reads a claim. Values are words between spaces.
 
 A structure is its fields in order, a constructor is its name and its arguments, and a list is its
 length and its items.
@@ -41,6 +41,7 @@ def items : (count : Nat) → (read : List α) → List String → Option (List 
   | count + 1, read, words => (next words).bind fun (item, rest) => items count (item :: read) rest
 
 instance : Readable (List α) := ⟨do items (← next) []⟩
+instance : Readable (Array α) := ⟨List.toArray <$> next⟩
 end
 
 instance : Readable Activation := ⟨do match ← word with
@@ -53,25 +54,40 @@ instance : Readable Activation := ⟨do match ← word with
   | "standardise" => return .standardise (← next) (← next)
   | _ => failure⟩
 
-instance : Readable Operation := ⟨do match ← word with
-  | "piecewise" => return .piecewise (← next)
-  | "sigmoid" => pure .sigmoid
-  | "tanh" => pure .tanh
-  | "power" => return .power (← next)
-  | "zero" => pure .zero
-  | "quantise" => return .quantise (← next) (← next) (← next)
+instance : Readable Rule := ⟨do match ← word with
+  | "exact" => pure .exact
+  | "roundTwice" => return .roundTwice (← next) (← next)
+  | "added" => return .added (← next) (← next) (← next) (← next)
+  | "inBinary32" => return .inBinary32 (← next) (← next) (← next) (← next) (← next)
+  | "average" => return .average (← next) (← next)
+  | "table" => return .table (← next) (← next)
+  | "interpolated" => return .interpolated (← next) (← next) (← next) (← next)
+  | "fixedSoftmax" => return .fixedSoftmax (← next) (← next)
+  | "floatSoftmax" => return .floatSoftmax (← next) (← next)
   | _ => failure⟩
 
 instance : Readable Format := ⟨return ⟨← next, ← next⟩⟩
 instance : Readable Neuron := ⟨return ⟨← next, ← next, ← next, ← next⟩⟩
-instance : Readable Rounding := ⟨return ⟨← next, ← next, ← next, ← next, ← next, ← next, ← next⟩⟩
+instance : Readable Curve := ⟨do Curve.named (← word) (← next)⟩
 instance : Readable Gate := ⟨return ⟨← next, ← next, ← next, ← next, ← next⟩⟩
 instance : Readable Row := ⟨return ⟨← next, ← next, ← next, ← next⟩⟩
-instance : Readable Region := ⟨return ⟨← next, ← next, ← next⟩⟩
+instance : Readable Region := ⟨return ⟨← next, ← next, ← next, ← next, ← next, ← next, ← next⟩⟩
+instance : Readable Loop.Claim := ⟨return ⟨← next, ← next, ← next, ← next, ← next, ← next, ← next⟩⟩
+instance : Readable Instruction := ⟨return ⟨← next, ← next, ← next, ← next, ← next, ← next⟩⟩
+instance : Readable Program := ⟨return ⟨← next, ← next, ← next, ← next⟩⟩
+instance : Readable Part := ⟨do match ← word with
+  | "gates" => return .gates (← next)
+  | "run" => return .run (← next) (← next)
+  | _ => failure⟩
 
-instance : Readable Model := ⟨do match ← word with
-  | "network" => return .network ⟨← next, ← next, ← next, ← next⟩
-  | "graph" => return .graph ⟨← next, ← next, ← next, ← next⟩
+/-- A graph starts with the models that it runs. -/
+instance : Readable Graph := ⟨return .of (← next) (← next) (← next) (← next) (← next) (← next)⟩
+
+instance : Readable Claim := ⟨do match ← word with
+  | "network" => return .network ⟨← next, ← next, ← next, ← next⟩ (← next)
+  | "graph" => return .graph (← next) (← next)
+  | "loop" => return .loop ⟨← next, ← next, ← next⟩ (← next)
+  | "integer" => return .integer (← next) (← next) (← next)
   | _ => failure⟩
 
 end Netproof

@@ -1,0 +1,113 @@
+"""Pairs, loops and sets, which Lean has as their user wrote them."""
+
+import pytest
+from claims.plants import CONTROLLER, cart, windy
+from claims.test_discrete import POINT, SCORE, loan
+from lean.examples import certificate_of, network_and_rows
+from problems import as_model
+from proofs.subjects import chain, random_network
+
+import netproof
+from netproof.analyses.loading import load_problem
+from netproof.exporting.lean.stated import as_written
+
+SMOOTH = as_model(chain(([[-2, -1.5], [1, 0.5]], [0.25, 0]), ([[1, -1]], [0]), last="tanh"))
+
+
+def pair(most):
+    change = {"change": {"x1": [0, 0.1]}, "conditions": [f"abs(y0' - y0) <= {most}"]}
+    return {"region": [{"bounds": [-1, 1], **change}]}
+
+
+def with_force(force, most):
+    claim = windy(steps=6, conditions=[f"p <= {most}"])
+    claim["loop"]["next"] = ["p + 0.1*v", f"v + 0.1*({force})"]
+    return claim
+
+
+def forever(most):
+    return cart(steps="forever", bounds=[-0.1, 0.1], conditions=[f"abs(p) <= {most}"])
+
+
+CLAIMS = {
+    "pair": (CONTROLLER, pair, 0.31, 0.14),
+    "smooth pair": (SMOOTH, pair, 0.21, 0.15),
+    "loop": (CONTROLLER, lambda a: cart(steps=6, conditions=[f"p <= {a}"]), 0.55, 0.53),
+    "wind": (CONTROLLER, lambda a: windy(steps=4, conditions=[f"p <= {a}"]), 0.56, 0.55),
+    "polynomial": (CONTROLLER, lambda a: with_force("u - p^3 + p*v*w", a), 0.545, 0.53),
+    "sine": (CONTROLLER, lambda a: with_force("u - sin(p) + w", a), 0.55, 0.53),
+    "choice": (CONTROLLER, lambda a: with_force("if(v > 0, u, 2*u) + w", a), 0.57, 0.54),
+    "move": (CONTROLLER, lambda a: cart(steps=4, conditions=[f"v' - v <= {a}"]), 0.11, 0.09),
+    "eventually": (CONTROLLER, lambda a: cart(steps=9, eventually=[f"p <= {a}"]), 0.49, 0.3),
+    "forever": (CONTROLLER, forever, 0.2, 0.11),
+    "category": (
+        SCORE,
+        lambda a: loan(f"abs(score' - score) <= {a}", change={"home": "any"}),
+        4.01,
+        3.99,
+    ),
+}
+
+
+@pytest.fixture
+def confirms_as_written(confirms):
+    def run(model, claim, certificate, edit=lambda stated: stated):
+        problem = load_problem(model, claim).reduction_for(certificate)[0]
+        stated = edit(as_written(problem, abs(certificate.function_error)))
+        return confirms(problem.network, problem.specification, certificate, stated=stated)
+
+    return run
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_a_proof_passes_for_its_claim_and_not_for_a_false_one(confirms_as_written, name):
+    model, claim, true, false = CLAIMS[name]
+    certificate = certificate_of(model, claim(true))
+    assert netproof.verify(model, claim(false)).verdict == "violated"
+    assert len(confirms_as_written(model, claim(true), certificate)) == 2
+    untrue = as_written(load_problem(model, claim(false)).reduction_for(certificate)[0], 0).term
+    assert not confirms_as_written(
+        model, claim(true), certificate, lambda stated: stated._replace(term=untrue)
+    )
+
+
+def test_a_wrong_unrolling_is_noticed(confirms_as_written):
+    """The proof is of a harmless plant. The stated one has the same gates and other numbers."""
+    harmless, other = (with_force(f"u + {k}*w", 0.57) for k in (0.5, 9))
+    certificate = certificate_of(CONTROLLER, harmless)
+    assert confirms_as_written(CONTROLLER, harmless, certificate)
+    term = as_written(load_problem(CONTROLLER, other), 0).term
+    assert not confirms_as_written(
+        CONTROLLER, harmless, certificate, lambda stated: stated._replace(term=term)
+    )
+
+
+def test_a_model_against_itself_is_a_theorem_about_two_runs(lake, tmp_path):
+    model = as_model(random_network(0))
+    claim = {"region": [{"bounds": [-1, 1], "change": [0, 0], "conditions": ["y0' == y0"]}]}
+    certificate = certificate_of(model, claim, arithmetic="real")
+    proof = netproof.write_lean_proof(model, claim, certificate, tmp_path, compiled=True)
+    assert proof and "two runs" in proof.theorems[0].meaning, proof.reason
+    assert (tmp_path / "claim.txt").read_text().split().count("run") == 2
+
+
+def test_forever_is_all_in_lean(lake, tmp_path):
+    certificate = certificate_of(CONTROLLER, claim := forever(0.2))
+    proof = netproof.write_lean_proof(CONTROLLER, claim, certificate, tmp_path, compiled=True)
+    assert proof and not any("not in Lean" in theorem.meaning for theorem in proof.theorems)
+
+
+@pytest.mark.parametrize(
+    ("region", "most"),
+    [
+        ({}, 8),
+        ({"where": ["2*late + 3*home_rent <= 4.5"]}, 5),
+        ({"point": POINT, "radius": {"income": 2, "late": 1}, "norm": 1}, 5.5),
+        ({"point": POINT, "radius": {"income": 1, "late": 1.25}, "norm": 2}, 5.1),
+    ],
+)
+def test_whole_numbers_groups_and_balls(confirms, region, most):
+    true, false = (loan(f"score <= {most + room}", **region) for room in (0.01, -0.01))
+    certificate = certificate_of(SCORE, true)
+    assert len(confirms(*network_and_rows(SCORE, true), certificate)) == 2
+    assert not confirms(*network_and_rows(SCORE, false), certificate)
