@@ -127,3 +127,4 @@ def test_lean_says_that_the_reduction_is_outside_it(lake, tmp_path):
     proof = netproof.verify(COPY, claim).certificate
     found = netproof.write_lean_proof(COPY, claim, proof, tmp_path / "proof", compiled=True)
     assert found.checked and all("is not in Lean" in each.meaning for each in found.theorems)
+    assert "Taylor steps" in found.left_out[0]

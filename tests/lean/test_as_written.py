@@ -1,11 +1,15 @@
 """Pairs, loops and sets, which Lean has as their user wrote them."""
 
+from dataclasses import replace
+from fractions import Fraction
+
 import pytest
 from claims.plants import CONTROLLER, cart, windy
 from claims.test_discrete import POINT, SCORE, loan
 from lean.examples import certificate_of, network_and_rows
 from problems import as_model
 from proofs.subjects import chain, random_network
+from report.networks import classifier
 
 import netproof
 from netproof.analyses.loading import load_problem
@@ -89,6 +93,30 @@ def test_a_model_against_itself_is_a_theorem_about_two_runs(lake, tmp_path):
     proof = netproof.write_lean_proof(model, claim, certificate, tmp_path, compiled=True)
     assert proof and "two runs" in proof.theorems[0].meaning, proof.reason
     assert (tmp_path / "claim.txt").read_text().split().count("run") == 2
+
+
+def test_a_loop_keeps_the_lead_that_rules_out_ties(confirms):
+    """The scores (s, 0) are in order, but a softmax in binary32 ties them if s is tiny."""
+
+    def claim(least):
+        region = {"bounds": {"s": [least, 1]}, "steps": 1, "class": 0}
+        return {"loop": {"state": ["s"], "next": ["s"]}, "region": [region]}
+
+    model = classifier([[1, 0]], [0, 0])
+    assert netproof.verify(model, claim(1e-9), arithmetic="float32").verdict == "violated"
+    certificate = certificate_of(model, claim(0.5))
+    proved = load_problem(model, claim(0.5)).reduction_for(certificate)[0]
+    assert as_written(proved, 0) is None
+    assert confirms(proved.network, proved.specification, certificate)
+    tiny = replace(proved.specification.regions[0], lower=(Fraction(1, 10**9),))
+    assert not confirms(proved.network, replace(proved.specification, regions=(tiny,)), certificate)
+
+
+def test_a_run_on_constants_is_not_stated_once_for_two_steps():
+    claim = cart(steps=1, conditions=["u' == u"])
+    assert as_written(load_problem(CONTROLLER, claim), 0)
+    claim["loop"]["observe"] = ["0.1", "0.3"]
+    assert as_written(load_problem(CONTROLLER, claim), 0) is None
 
 
 def test_forever_is_all_in_lean(lake, tmp_path):

@@ -5,10 +5,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from lean.examples import network_and_rows, on
-from tflite.models import RUNTIMES, SHAPES, every_point, model, run
+from tflite.models import RUNTIMES, SHAPES, Net, every_point, model, run
 
 import netproof
 from netproof.exporting.c.program import run_compiled
+from netproof.exporting.lean.outcome import NotChecked
 from netproof.exporting.lean.programs import program_terms
 from netproof.exporting.lean.terms import as_words
 
@@ -57,3 +58,19 @@ def test_the_greatest_output_is_confirmed_and_one_code_less_is_not(lake, confirm
     assert not confirms(*network_and_rows(content, false), certificate)
     refused = netproof.write_lean_proof(content, true, certificate, tmp_path / "other", **settings)
     assert "--compiled" in refused.reason
+
+
+def test_an_input_that_overflows_a_runtime_s_quantiser_is_not_stated():
+    network, claim = network_and_rows(model("dense", ends="float32"), on([1e9, 1e9], "y0 <= 9"))
+    with pytest.raises(NotChecked, match="overflows"):
+        program_terms(network, claim.regions)
+
+
+def test_too_many_codes_are_refused_at_once(tmp_path):
+    net = Net([1, 8])
+    content, claim = net.file(net.dense(net.x, 2)), on([-1, 1], "y0 <= 1000")
+    certificate = netproof.verify(content, claim, assume=ASSUMED).certificate
+    proof = netproof.write_lean_proof(
+        content, claim, certificate, tmp_path, compiled=True, assume=ASSUMED
+    )
+    assert "too many" in proof.reason and not list(tmp_path.iterdir())

@@ -245,7 +245,7 @@ def test_commands_refuse_what_they_would_get_wrong(cli):
     assert "about two runs" in cli("show", two(EQUAL, *box("f"), *NEAR), "--toml").err
 
 
-def test_the_other_commands_take_networks(cli):
+def test_the_other_commands_take_networks(cli, monkeypatch):
     Path("sub").mkdir()
     f, g = Tiny(1), Tiny(2)
     networks = f"--network=f={f.path}", f"--network=g={shutil.move(g.path, f'sub/{f.path}')}"
@@ -257,6 +257,9 @@ def test_the_other_commands_take_networks(cli):
     found = cli("range", claim, *networks, "--json").json
     assert Fraction(found["least_seen"][found["names"].index("Yf[1]' - Yf[1]")]) == other[1] - y[1]
     assert cli("report", claim, *networks, "--out=page.html").status == 0
+    monkeypatch.setenv("PATH", "")  # the project is written, and Lean is not run
+    assert cli("lean", claim, *networks, "--out=proof", "--compiled").status == 3
+    assert Path("proof/claim.txt").is_file()
     page = unescape(re.sub(r"</?span.*?>", "", Path("page.html").read_text()))
     (command,) = re.findall(r"netproof (verify .*?)(?:\n|<)", page)
     shutil.move("sub", "model-2")

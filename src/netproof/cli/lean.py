@@ -7,17 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from netproof.cli.options import (
-    Arithmetics,
-    Assume,
-    Compiled,
-    Jobs,
-    Model,
-    Runtime,
-    Spec,
-    Tensor,
-    Timeout,
-)
+from netproof.cli.networks import ModelOrQuery, Networks, SpecIfAny, models_and_claim, usage_of
+from netproof.cli.options import Arithmetics, Assume, Compiled, Jobs, Runtime, Tensor, Timeout
 from netproof.cli.output import say, say_verdict, warn
 from netproof.cli.progress import search_progress
 from netproof.cli.status import Status, status_of
@@ -27,8 +18,9 @@ if TYPE_CHECKING:
 
 
 def lean(
-    model: Model,
-    spec: Spec,
+    model: ModelOrQuery,
+    spec: SpecIfAny = None,
+    *,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the Lake project.")],
     arithmetic: Arithmetics = None,
     certificate: Annotated[
@@ -40,6 +32,7 @@ def lean(
     runtime: Runtime = None,
     tensor: Tensor = None,
     compiled: Compiled = False,
+    network: Networks = None,
 ) -> Status:
     """Prove a claim, write it as Lean theorems, and have Lean check them.
 
@@ -58,7 +51,8 @@ def lean(
     from netproof.exporting.lean.project import require_room
 
     options = search_options(timeout, jobs, assume=assume)
-    problem = load_problem(model, spec, tensor, None if certificate else timeout, runtime)
+    models, spec = models_and_claim(model, spec, network, usage_of("lean"))
+    problem = load_problem(models, spec, tensor, None if certificate else timeout, runtime)
     require_room(out)
     if certificate is not None:
         proof = load_certificate(certificate)

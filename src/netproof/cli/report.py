@@ -74,5 +74,7 @@ def _print_result(reported: "Reported") -> None:
     if (proof := reported.lean) is not None:
         names = " and ".join(theorem.name for theorem in proof.theorems)
         say(f"Lean checked {names}." if proof.checked else f"Lean checked nothing: {proof.reason}")
+        if proof.checked and proof.left_out:
+            say(" ".join(proof.left_out))
         if proof.checked and proof.compiled:
             say(COMPILER_IS_TRUSTED)

@@ -121,7 +121,7 @@ class _Request:
             outside = [said.TWINS_ARE_OUTSIDE]
         own = (theorems[name] for name in self.arithmetics)
         named = tuple(Theorem(t.name, " ".join([t.meaning, *outside])) for t in own)
-        self.outcome = replace(self.outcome, theorems=named)
+        self.outcome = replace(self.outcome, theorems=named, left_out=tuple(outside))
 
     def _packed_files(self) -> tuple[dict[str, str], float]:
         from netproof.exporting.lean.packed.elaborate import elaborate, has_newer_steps

@@ -69,6 +69,10 @@ NEEDS_SLACK = (
     "That says nothing against the claim. Lean works out its own bounds, which can be a little "
     "looser, so give the claim more slack."
 )
+RUNS_THE_BOX = (
+    "That says nothing against the claim. Lean runs the program on the region's whole box, so it "
+    "cannot use a ball or a one-hot group."
+)
 COMPILER_IS_TRUSTED = (
     "A checker that is proved sound in Lean was compiled and run. So this trusts Lean's compiler "
     "and runtime, as well as its kernel."
@@ -84,6 +88,7 @@ class LeanProof:
     axioms: tuple[str, ...] = ()
     seconds: float = 0.0  # to build, audit and replay the project, or to run the checker
     compiled: bool = False  # so that Lean's compiler is trusted too
+    left_out: tuple[str, ...] = ()  # what of the claim's reduction the theorems do not cover
 
     @property
     def checked(self) -> bool:

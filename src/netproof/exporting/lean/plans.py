@@ -59,7 +59,7 @@ def plan_term(
     network = claim.network
     grain = grid, fineness.depth, Arithmetic.REAL in claim.arithmetics, claim.is_rounded
     # Compiled numbers are fast up to 63 bits. Pieces are halved no further than their tolerance.
-    quick = 30, 26, grid.bit_length() - 25, (fineness.quick, grid >> 27, False), False
+    quick = 30, 28, grid.bit_length() - 25, (fineness.quick, grid >> 27, False), False
     careful = 200, 200, 0, (fineness.careful, grid >> (32 if claim.is_rounded else 50), True), True
     stages: list[LeanValue] = [(0, network.inputs, call("stop"), call("stop"), [])]
     for source, layer in enumerate(network.layers, start=1):

@@ -1,6 +1,7 @@
 """An integer model as the programs of `Statement/Program.lean`, one for each runtime. This is
 trusted."""
 
+import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
@@ -13,9 +14,11 @@ from netproof.exporting.lean.terms import Call, LeanValue, call
 from netproof.model.integer import rules
 from netproof.model.integer.program import Finish, IntegerProgram, RuntimeKernels
 from netproof.model.network import Layer, Network
+from netproof.model.specification import Region
 
 _Sum = tuple[LeanValue, LeanValue, int]  # its terms, its pairs and its bias
 _NO_END = 2**31 - 1
+_MOST_WORK = 2 * 10**9  # instructions, at about a microsecond each
 _CODES = np.arange(-255, 256)
 _ALONE = (
     "Lean takes linear claims about one run of an integer model, and this claim has other terms, "
@@ -23,15 +26,24 @@ _ALONE = (
 )
 
 
-def program_terms(network: Network) -> list[LeanValue]:
-    return [_Writer(network, runtime).term() for runtime in network.runtimes]
+def program_terms(network: Network, regions: Sequence[Region] = ()) -> list[LeanValue]:
+    """If Lean can run them at every code of these regions."""
+    reach = max((abs(end) for r in regions for end in (*r.lower, *r.upper)), default=0)
+    writers = [_Writer(network, runtime, reach) for runtime in network.runtimes]
+    terms = [writer.term() for writer in writers]
+    if sum(writer.work(region) for writer in writers for region in regions) > _MOST_WORK:
+        raise NotChecked(
+            "Lean runs an integer program at every code of the region's box, and this claim has "
+            "too many: that would take more than half an hour. Let fewer inputs vary."
+        )
+    return terms
 
 
 class _Writer:
     """The network is a program, or several in a row with layers between that only pick values."""
 
-    def __init__(self, network: Network, runtime: str) -> None:
-        self._network, self._runtime = network, runtime
+    def __init__(self, network: Network, runtime: str, reach: Fraction | int) -> None:
+        self._network, self._runtime, self._reach = network, runtime, reach
         self._tables: dict[tuple[int, ...], int] = {}
         self._instructions: list[LeanValue] = []
         # By the network's variable: the input that it is, or else its code's variable and step.
@@ -44,6 +56,7 @@ class _Writer:
         while source < len(network.widths):
             layer, program = network.layers[source - 1], network.programs.get(source)
             if program:
+                self._require_saturation(layer)
                 source += program.span - 1
                 codes = self._run(program, network.columns(layer).tolist())
                 steps = program.outputs.step.astype(np.float32)
@@ -56,6 +69,23 @@ class _Writer:
             raise NotChecked(_ALONE)
         ends = [(code, *_dyadic(step)) for code, step in filter(None, outputs)]
         return list(map(list, self._tables)), self._quantisers, self._instructions, ends
+
+    def work(self, region: Region) -> int:
+        """About how many instructions Lean runs for the region, once `term` has been called."""
+        counts = (
+            min(math.ceil((high - low) * Fraction(factor)), most - least) + 1
+            for (factor, least, most), low, high in zip(
+                self._quantisers, region.lower, region.upper, strict=True
+            )
+        )
+        return math.prod(counts) * len(self._instructions)
+
+    def _require_saturation(self, layer: Layer) -> None:
+        """The statement's quantiser saturates, as a runtime's does until it overflows."""
+        steps = [Fraction(float(step)) for _, step in self._codes.values()]
+        reach = max(steps) * int(_CODES[-1]) if steps else self._reach
+        if reach * Fraction(2**23 + 1, 2**23) > layer.largest_argument:
+            raise NotChecked("An input may be so large that a runtime's quantiser overflows.")
 
     def _pick(self, layer: Layer, first: int) -> None:
         """A layer that rounds what it picks changes nothing: a program does that to its inputs."""

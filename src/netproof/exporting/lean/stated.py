@@ -35,7 +35,7 @@ def as_compiled(
         return StatedClaim(call("network", network_term(network), regions), outcome.THEOREMS)
     graph = graph_term(network, function_error)
     if has_codes:
-        term = call("integer", program_terms(network), graph, regions)
+        term = call("integer", program_terms(network, claim.regions), graph, regions)
         return StatedClaim(term, outcome.INTEGER_THEOREMS)
     return StatedClaim(call("graph", graph, regions), outcome.GRAPH_THEOREMS)
 
@@ -47,7 +47,9 @@ def as_written(proved: Problem, function_error: Fraction) -> StatedClaim | None:
         return None
     with suppress(Mismatch, InputError):
         if graph.statement.loop:
-            term = (written := WrittenLoop.of(graph)).term(graph, regions, function_error)
+            if not (written := WrittenLoop.of(graph)).is_faithful(graph):
+                return None
+            term = written.term(graph, regions, function_error)
             lengths = tuple(part.steps for part in graph.statement.parts)
             derived = of_loop(graph, written)
             return StatedClaim(term, outcome.LOOP_THEOREMS, derived, lengths)

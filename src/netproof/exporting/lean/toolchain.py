@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from netproof.exporting.lean.outcome import NEEDS_SLACK, TRY_COMPILED, NotChecked
+from netproof.exporting.lean.outcome import NEEDS_SLACK, RUNS_THE_BOX, TRY_COMPILED, NotChecked
 from netproof.exporting.lean.project import library_sources, write_files
 from netproof.jit.folders import cache_folder
 from netproof.model.errors import InputError
@@ -143,9 +143,11 @@ def confirm(program: Path, directory: Path, files: Sequence[str], jobs: int) -> 
     if result.returncode:
         said = result.stdout.strip().rpartition("\n")[2].removeprefix("uncaught exception: ")
         fault = said or f"it ended with status {result.returncode}"
-        advice = f" {NEEDS_SLACK}" if "refute" in fault else ""
+        advice = RUNS_THE_BOX if "every code" in fault else NEEDS_SLACK * ("refute" in fault)
         refusal = Unsuited if "does not suit" in fault else Refused
-        raise refusal(f"Lean's compiled checker did not accept the proof: {fault}.{advice}")
+        raise refusal(
+            f"Lean's compiled checker did not accept the proof: {fault}. {advice}".rstrip()
+        )
     return result.stdout.splitlines()
 
 

@@ -161,6 +161,12 @@ class WrittenLoop:
                 written.move.write(key, node, written._in_move)
         return written
 
+    def is_faithful(self, graph: ClaimGraph) -> bool:
+        """A step's cases lack the lead that rules out ties after a model's ending. And a constant
+        is one gate for both steps of a move, though a model may round it anew in each."""
+        constants = (node for key, node in self.loop.nodes.items() if not self.loop.times[key])
+        return not graph.runs and all(node.kind not in (RUN, ENDING, ROUNDED) for node in constants)
+
     def _in_move(self, key: int) -> int:
         if (time := self.loop.times[key]) == NOW | LATER:
             return self.move.variables[key]

@@ -29,7 +29,7 @@ def damaged(cause: str) -> InputError:
 
 def too_large() -> InputError:
     return InputError(
-        "the certificate is past the limits in docs/certificate-file.md; split the specification"
+        "the certificate is past the limits in docs/limits.md; split the specification"
     )
 
 
