@@ -1,4 +1,4 @@
-"""Train the model of docs/fairness.md from several seeds, with and without its claim."""
+"""Train the model of docs/guides/fairness.md from several seeds, with and without its claim."""
 
 import argparse
 import contextlib

@@ -158,3 +158,12 @@ def test_rounding_is_monotone_so_a_claim_needs_no_slack(
     certificate = verify(model, true).certificate
     assert len(confirms(*network_and_rows(model, true), certificate)) == 2
     assert not confirms(*network_and_rows(model, false), certificate)
+
+
+@pytest.mark.parametrize(("name", "least"), [("sigmoid", 0), ("tanh", -1), ("sin", -1)])
+def test_a_saturated_curve_stays_within_its_range(confirms, name, least):
+    model = as_model(Network(1, (Layer((0,), Dense([[1.0]]), [0.0], name),)))
+    true, false = (on([-900, 900], f"{least} <= y0 <= {most}") for most in (1, 0.999999))
+    certificate = verify(model, true, arithmetic="real").certificate
+    assert confirms(*network_and_rows(model, true), certificate)
+    assert not confirms(*network_and_rows(model, false), certificate)

@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = {
-    "../README": "cruise",
+    "../../README": "cruise",
     "tutorial": "cruise",
     "quantising": "keras",
     "pendulum": "pendulum",
@@ -24,7 +24,7 @@ FOLDERS = {
 
 
 def blocks_of(page, language):
-    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    text = (ROOT / "docs" / "guides" / f"{page}.md").read_text("utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
@@ -81,7 +81,7 @@ def test_the_steps_print_what_the_page_shows(follow, page, tmp_path, monkeypatch
 @pytest.mark.parametrize(
     ("page", "file"),
     [
-        ("../README", "cruise.toml"),
+        ("../../README", "cruise.toml"),
         ("tutorial", "cruise.toml"),
         ("quantising", "brakes.toml"),
         ("pendulum", "upright.toml"),
