@@ -7,7 +7,7 @@ from netproof.checker.claim import Claim, claims
 from netproof.exporting.lean import statement
 from netproof.exporting.lean.cost import DirectMeter
 from netproof.exporting.lean.orders import orders
-from netproof.exporting.lean.plans import COMPILED, IN_KERNEL, Fineness, grid_for, plan_term
+from netproof.exporting.lean.plans import COMPILED, IN_KERNEL, Subdivision, grid_for, plan_term
 from netproof.exporting.lean.project import DATA_FILE, PROOF_FILES
 from netproof.exporting.lean.stated import StatedClaim
 from netproof.exporting.lean.statement import listed
@@ -44,24 +44,24 @@ def compiled_files(
     network: Network,
     claim: Specification,
     certificate: Certificate,
-    fineness: Fineness = COMPILED,
+    subdivision: Subdivision = COMPILED,
 ) -> dict[str, Iterable[str]]:
     """The claim, and then each proof. Their lines are made as they are written."""
-    proofs = (_lines(part, stated, fineness) for part in _parts(network, claim, certificate))
+    proofs = (_lines(part, stated, subdivision) for part in _parts(network, claim, certificate))
     return {
         DATA_FILE: [as_words(stated.term) + "\n"],
         **dict(zip(PROOF_FILES, proofs, strict=False)),
     }
 
 
-def _lines(part: _Part, stated: StatedClaim, fineness: Fineness) -> Iterator[str]:
+def _lines(part: _Part, stated: StatedClaim, subdivision: Subdivision) -> Iterator[str]:
     yield as_words(part.rounds) + "\n"
     for number, (claim, proof) in enumerate(part.proofs):
         grid, horizon = grid_for(claim), 0
         if stated.derivation and stated.lengths:
             length = stated.lengths[number]
             horizon = stated.derivation.steps if length is None else length
-        yield as_words(plan_term(claim, grid, fineness, stated.derivation, horizon)) + "\n"
+        yield as_words(plan_term(claim, grid, subdivision, stated.derivation, horizon)) + "\n"
         # Lean runs an integer program at every code, whatever the certificate does.
         is_run = claim.network.programs and Arithmetic.REAL not in claim.arithmetics
         for order in [call("step", call("done"))] if is_run else orders(claim, proof, grid):

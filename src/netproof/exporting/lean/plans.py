@@ -26,7 +26,7 @@ _LARGEST_ODD_FACTOR = 2**160
 _FLIPS = False, True
 
 
-class Fineness(NamedTuple):
+class Subdivision(NamedTuple):
     """Into how many pieces a smooth curve is cut, at first and then if that fails; and the depth of
     the tree of pieces that its units share."""
 
@@ -35,7 +35,7 @@ class Fineness(NamedTuple):
     depth: int
 
 
-COMPILED, IN_KERNEL = Fineness(48, 512, 24), Fineness(3, 8, 0)
+COMPILED, IN_KERNEL = Subdivision(48, 512, 24), Subdivision(3, 8, 0)
 
 
 def grid_for(claim: Claim) -> int:
@@ -53,14 +53,20 @@ def grid_for(claim: Claim) -> int:
 
 
 def plan_term(
-    claim: Claim, grid: int, fineness: Fineness, derivation: Derivation | None, horizon: int
+    claim: Claim, grid: int, subdivision: Subdivision, derivation: Derivation | None, horizon: int
 ) -> LeanValue:
     """For a loop, `horizon` is the number of steps that this region is about."""
     network = claim.network
-    grain = grid, fineness.depth, Arithmetic.REAL in claim.arithmetics, claim.is_rounded
+    grain = grid, subdivision.depth, Arithmetic.REAL in claim.arithmetics, claim.is_rounded
     # Compiled numbers are fast up to 63 bits. Pieces are halved no further than their tolerance.
-    quick = 30, 28, grid.bit_length() - 25, (fineness.quick, grid >> 27, False), False
-    careful = 200, 200, 0, (fineness.careful, grid >> (32 if claim.is_rounded else 50), True), True
+    quick = 30, 28, grid.bit_length() - 25, (subdivision.quick, grid >> 27, False), False
+    careful = (
+        200,
+        200,
+        0,
+        (subdivision.careful, grid >> (32 if claim.is_rounded else 50), True),
+        True,
+    )
     stages: list[LeanValue] = [(0, network.inputs, call("stop"), call("stop"), [])]
     for source, layer in enumerate(network.layers, start=1):
         after = [*_sector(network, source)]

@@ -81,7 +81,7 @@ def groups() -> list[OperatorGroup]:
             "Activations and functions",
             " ".join(sorted(activations.operators(), key=short_name)),
             "Slopes and limits are constants. `Shrink` has its bias equal to `lambd`, and `Round` "
-            "is beside a `Clip`",
+            "must come next to a `Clip`",
         ),
         (
             "Normalising",
