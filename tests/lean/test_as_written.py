@@ -1,8 +1,5 @@
 """Pairs, loops and sets, which Lean has as their user wrote them."""
 
-from dataclasses import replace
-from fractions import Fraction
-
 import pytest
 from claims.plants import CONTROLLER, cart, windy
 from claims.test_discrete import POINT, SCORE, loan
@@ -14,6 +11,7 @@ from report.networks import classifier
 import netproof
 from netproof.analyses.loading import load_problem
 from netproof.exporting.lean.stated import as_written
+from netproof.formats.models import save_network
 
 SMOOTH = as_model(chain(([[-2, -1.5], [1, 0.5]], [0.25, 0]), ([[1, -1]], [0]), last="tanh"))
 
@@ -53,11 +51,15 @@ CLAIMS = {
 }
 
 
+def term_of(model, claim, certificate):
+    return as_written(load_problem(model, claim).reduction_for(certificate)[0], 0, True).term
+
+
 @pytest.fixture
 def confirms_as_written(confirms):
     def run(model, claim, certificate, edit=lambda stated: stated):
         problem = load_problem(model, claim).reduction_for(certificate)[0]
-        stated = edit(as_written(problem, abs(certificate.function_error)))
+        stated = edit(as_written(problem, abs(certificate.function_error), True))
         return confirms(problem.network, problem.specification, certificate, stated=stated)
 
     return run
@@ -69,7 +71,7 @@ def test_a_proof_passes_for_its_claim_and_not_for_a_false_one(confirms_as_writte
     certificate = certificate_of(model, claim(true))
     assert netproof.verify(model, claim(false)).verdict == "violated"
     assert len(confirms_as_written(model, claim(true), certificate)) == 2
-    untrue = as_written(load_problem(model, claim(false)).reduction_for(certificate)[0], 0).term
+    untrue = term_of(model, claim(false), certificate)
     assert not confirms_as_written(
         model, claim(true), certificate, lambda stated: stated._replace(term=untrue)
     )
@@ -80,7 +82,7 @@ def test_a_wrong_unrolling_is_noticed(confirms_as_written):
     harmless, other = (with_force(f"u + {k}*w", 0.57) for k in (0.5, 9))
     certificate = certificate_of(CONTROLLER, harmless)
     assert confirms_as_written(CONTROLLER, harmless, certificate)
-    term = as_written(load_problem(CONTROLLER, other), 0).term
+    term = term_of(CONTROLLER, other, certificate)
     assert not confirms_as_written(
         CONTROLLER, harmless, certificate, lambda stated: stated._replace(term=term)
     )
@@ -95,7 +97,7 @@ def test_a_model_against_itself_is_a_theorem_about_two_runs(lake, tmp_path):
     assert (tmp_path / "claim.txt").read_text().split().count("run") == 2
 
 
-def test_a_loop_keeps_the_lead_that_rules_out_ties(confirms):
+def test_a_loop_keeps_the_lead_that_rules_out_ties(confirms_as_written):
     """The scores (s, 0) are in order, but a softmax in binary32 ties them if s is tiny."""
 
     def claim(least):
@@ -105,18 +107,48 @@ def test_a_loop_keeps_the_lead_that_rules_out_ties(confirms):
     model = classifier([[1, 0]], [0, 0])
     assert netproof.verify(model, claim(1e-9), arithmetic="float32").verdict == "violated"
     certificate = certificate_of(model, claim(0.5))
-    proved = load_problem(model, claim(0.5)).reduction_for(certificate)[0]
-    assert as_written(proved, 0) is None
-    assert confirms(proved.network, proved.specification, certificate)
-    tiny = replace(proved.specification.regions[0], lower=(Fraction(1, 10**9),))
-    assert not confirms(proved.network, replace(proved.specification, regions=(tiny,)), certificate)
+    assert len(confirms_as_written(model, claim(0.5), certificate)) == 2
+    untrue = term_of(model, claim(1e-9), certificate)
+    assert not confirms_as_written(
+        model, claim(0.5), certificate, lambda stated: stated._replace(term=untrue)
+    )
+
+
+def test_the_last_step_may_call_a_further_network_alone(confirms_as_written, tmp_path):
+    sizes = chain(([[1, 0], [-1, 0], [0, 1], [0, -1]], [0] * 4), ([[1] * 4], [0]))
+    save_network(sizes, tmp_path / "v.onnx")
+
+    def claim(rate):
+        falls = cart(steps=1, where="V(p, v) >= 0.1", conditions=f"V(p', v') <= {rate}*V(p, v)")
+        falls["loop"]["next"] = ["0.5*p", "0.5*v + 0.0625*u"]
+        return falls | {"networks": {"V": tmp_path / "v.onnx"}}
+
+    certificate = certificate_of(CONTROLLER, claim(0.63))
+    assert netproof.verify(CONTROLLER, claim(0.55)).verdict == "violated"
+    assert len(confirms_as_written(CONTROLLER, claim(0.63), certificate)) == 2
+    untrue = term_of(CONTROLLER, claim(0.55), certificate)
+    assert not confirms_as_written(
+        CONTROLLER, claim(0.63), certificate, lambda stated: stated._replace(term=untrue)
+    )
+
+
+def test_a_proof_with_simplified_steps_is_sought_again(lake, tmp_path):
+    """At the first step the choice is known, so that step is not like the others."""
+    claim = cart(bounds={"p": [0, 0.2], "v": [0, 0]}, steps=3, conditions=["p <= 0.25"])
+    claim["loop"]["next"] = ["p + 0.1*v", "if(v < -1, 0, v + 0.1*u)"]
+    certificate, told = certificate_of(CONTROLLER, claim), []
+    proof = netproof.write_lean_proof(
+        CONTROLLER, claim, certificate, tmp_path, compiled=True, progress=told.append
+    )
+    assert proof and not proof.left_out, proof.reason
+    assert any("simplified" in line for line in told)
 
 
 def test_a_run_on_constants_is_not_stated_once_for_two_steps():
     claim = cart(steps=1, conditions=["u' == u"])
-    assert as_written(load_problem(CONTROLLER, claim), 0)
+    assert as_written(load_problem(CONTROLLER, claim), 0, True)
     claim["loop"]["observe"] = ["0.1", "0.3"]
-    assert as_written(load_problem(CONTROLLER, claim), 0) is None
+    assert as_written(load_problem(CONTROLLER, claim), 0, True) is None
 
 
 def test_forever_is_all_in_lean(lake, tmp_path):

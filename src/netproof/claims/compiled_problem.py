@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from netproof.claims.compiler import compiled
+from netproof.claims.compiler import Compilation, compiled
 from netproof.claims.endings import with_own_values
 from netproof.claims.evaluation import GraphValues, Values, evaluation_named, values_at
 from netproof.claims.graph import ClaimGraph, premises_of
@@ -47,9 +47,10 @@ def compile_problem(
     must_return: bool = True,
     keeps_slack: bool = False,
     runs_apart: bool = False,
+    kind: type[Compilation] = Compilation,
 ) -> "CompiledProblem":
     """The settings are those of `compiler.compiled`."""
-    graph, rows = compiled(statement, models, horizon, must_return, keeps_slack, runs_apart)
+    graph, rows = compiled(statement, models, horizon, must_return, keeps_slack, runs_apart, kind)
     orders = Orders(graph.runs) if graph.runs else None
     has_twins = any(node.kind == TWINS for node in graph.nodes)
     return CompiledProblem(
@@ -91,6 +92,8 @@ class CompiledProblem(Problem):
         return self.as_spelled()._reduction_for(certificate)
 
     def as_spelled(self) -> "CompiledProblem":
+        """Without the sets that were inferred from `where`, which stored certificates may know
+        nothing of."""
         statement, regions = self.graph.statement, self.specification.regions
         if not (statement.infers_sets and any(r.has_sets and premises_of(r) for r in regions)):
             return self

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from netproof.claims.logic.linear import Linear
 from netproof.claims.logic.orders import Run
-from netproof.claims.program import Node
+from netproof.claims.program import STATE, Node
 from netproof.claims.statement import Statement
 from netproof.claims.twins import Copy
 from netproof.model.network import Network
@@ -63,3 +63,8 @@ class ClaimGraph:
     needed: tuple[Linear, ...] = ()  # as in `Statement`
     # In continuous time, by input: the period, the sub-step or -1 for the sample, and which it is.
     disturbed: Mapping[int, tuple[int, int, int]] = field(default_factory=dict)
+
+    @property
+    def steps(self) -> int:
+        """Of a loop."""
+        return max((node.step + 1 for node in self.nodes if node.kind == STATE), default=0)

@@ -189,11 +189,6 @@ class Problem:
         """The same claim with its two models side by side, if this has them as twins."""
         return None
 
-    def as_spelled(self) -> "Problem":
-        """Without the sets that were inferred from `where`, which earlier certificates know nothing
-        of."""
-        return self
-
     def unrolled(self, steps: int, must_return: bool) -> Self:
         """A loop forever, over so many steps. Any other claim stays as it is."""
         return self

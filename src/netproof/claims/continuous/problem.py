@@ -138,9 +138,6 @@ class ContinuousProblem(CompiledProblem):
             replace(specification, regions=tuple(map(_with, *zip(*pairs, strict=True))))
         )
 
-    def as_spelled(self) -> "ContinuousProblem":
-        return self
-
     def unrolled(self, steps: int, must_return: bool) -> "ContinuousProblem":
         return self
 

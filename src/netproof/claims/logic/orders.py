@@ -110,7 +110,7 @@ class Orders:
         regions, known = [], dict[int, tuple[Case, ...] | None]()
         for region in claim.regions:
             if (key := id(region.cases)) not in known:
-                known[key] = self._sufficient(region.cases, is_rounded)
+                known[key] = self.sufficient_cases(region.cases, is_rounded)
             if (cases := known[key]) is None:
                 return None
             regions.append(replace(region, cases=cases))
@@ -177,7 +177,10 @@ class Orders:
         terms = [(i, ONE) for i in scores[pair.above]] + [(i, -ONE) for i in scores[pair.below]]
         return Row(tuple(sorted(terms)), (), -lead, strict=False)
 
-    def _sufficient(self, cases: tuple[Case, ...], is_rounded: bool) -> tuple[Case, ...] | None:
+    def sufficient_cases(
+        self, cases: tuple[Case, ...], is_rounded: bool
+    ) -> tuple[Case, ...] | None:
+        """As `sufficient`, for the unsafe cases of one region."""
         pairs = [[self.pair(row) for row in case] for case in cases]
         rests: list[Case] = []  # the other rows of each case. Cases that share them go together
         groups: dict[Case, list[set[Pair]]] = {}

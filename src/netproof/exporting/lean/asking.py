@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from netproof.analyses.check import check
 from netproof.checker.claim import Rejected
 from netproof.checker.door import Judge
+from netproof.claims.compiled_problem import compile_problem
+from netproof.claims.loop_step import FromAnyState
 from netproof.claims.problem import Problem
 from netproof.exporting.lean import outcome as said
 from netproof.exporting.lean import statement
@@ -78,13 +80,34 @@ class _Request:
         return bool(self.proved.network.programs) and Arithmetic.FLOAT32 in self.arithmetics
 
     def compiled(self) -> LeanProof:
+        if not self._has_codes and (proof := self._as_written() or self._with_equal_steps()):
+            return proof
         proved, error = self.proved, abs(self.certificate.function_error)
-        if not self._has_codes and (written := as_written(proved, error)):
-            with suppress(Unsuited):
-                return self._confirmed(written)
         return self._confirmed(
             as_compiled(proved.network, proved.specification, error, self._has_codes)
         )
+
+    def _as_written(self) -> LeanProof | None:
+        with suppress(Unsuited):
+            if written := self._written():
+                return self._confirmed(written)
+        return None
+
+    def _written(self) -> StatedClaim | None:
+        error = abs(self.certificate.function_error)
+        return as_written(self.proved, error, Arithmetic.FLOAT32 in self.arithmetics)
+
+    def _with_equal_steps(self) -> LeanProof | None:
+        """Lean has one step for all, so it cannot follow a proof in which some were simplified."""
+        if not (graph := self.proved.graph) or not self.proved.is_loop or self.proved.continuous:
+            return None
+        with suppress(InputError, NotChecked):
+            equal = compile_problem(graph.statement, graph.models, graph.steps, kind=FromAnyState)
+            again = replace(self, proved=equal.on_scores(self.arithmetics).literal())
+            if _digests(again.proved) != _digests(self.proved) and (written := again._written()):
+                again._search_without("steps that were simplified by their ranges")
+                return again._confirmed(written)
+        return None
 
     def _confirmed(self, stated: StatedClaim) -> LeanProof:
         network, claim = self.proved.network, self.proved.specification
@@ -142,7 +165,8 @@ class _Request:
     def _search_without(self, untaken: str) -> None:
         from netproof.search.session import search
 
-        self.tell(f"The kernel does not take {untaken}. Searching for a proof that it takes.")
+        taker = "Lean" if self.outcome.compiled else "The kernel"
+        self.tell(f"{taker} does not take {untaken}. Searching for a proof that it takes.")
         timeout = _SEARCH_SECONDS if self.options.timeout is None else self.options.timeout
         options = replace(self.options, timeout=timeout, is_packed=is_plain(self.proved.network))
         judge = Judge(self.proved.literal(), options.granted, options.jobs)
@@ -157,6 +181,10 @@ class _Request:
                 f"{TRY_COMPILED}"
             )
         self.certificate = found.certificate
+
+
+def _digests(problem: Problem) -> tuple[str, str]:
+    return problem.network.digest, problem.specification.digest
 
 
 def _ready_lake(written: LeanProof, tell: Callable[[str], None]) -> Lake:

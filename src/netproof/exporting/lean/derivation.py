@@ -53,7 +53,7 @@ def of_loop(graph: ClaimGraph, written: WrittenLoop) -> Derivation:
             return {place + time * loop.disturbances: ONE}
         return atoms.state(time - 1, place) if time else {place: ONE}
 
-    for t in range((steps := _steps_of(graph)) + 1):
+    for t in range((steps := graph.steps) + 1):
         forms = {k: leaf(t + (loop.times[k] == LATER), place) for k, place in loop.leaves.items()}
         for key, node in loop.nodes.items():
             if key not in forms:
@@ -73,10 +73,6 @@ def of_loop(graph: ClaimGraph, written: WrittenLoop) -> Derivation:
         elif node.kind not in _SUMS and (match := stated.get(keys_of([forms[key]])[0])):
             matches[key] = match
     return _Deriver(graph).derived(matches, states)._replace(steps=steps, disturbed=disturbed)
-
-
-def _steps_of(graph: ClaimGraph) -> int:
-    return max((node.step + 1 for node in graph.nodes if node.kind == STATE), default=0)
 
 
 class _Atoms:

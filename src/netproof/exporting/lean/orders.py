@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import cache
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -116,8 +117,11 @@ class _Walk:
         return [(after + 1, None, 0, [])] * is_due
 
     def _stops_for(self, window: int) -> list[int]:
-        layers = range(1, len(self._starts) - 1)
-        return [self._starts[self._claim.network.cut_layer_before(s, window) + 1] for s in layers]
+        """The rule stops at the inputs in any case, and is faster if it is not told to."""
+        cuts = map(
+            self._claim.network.cut_layer_before, range(1, len(self._starts) - 1), repeat(window)
+        )
+        return [self._starts[cut + 1] if cut else 0 for cut in cuts]
 
     def _tighten(self, step: c.Step) -> Call:
         hints, lists = step.hints[: self._starts[-1]], list[list[list[int]]]()

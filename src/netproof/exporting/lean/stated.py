@@ -40,14 +40,14 @@ def as_compiled(
     return StatedClaim(call("graph", graph, regions), outcome.GRAPH_THEOREMS)
 
 
-def as_written(proved: Problem, function_error: Fraction) -> StatedClaim | None:
+def as_written(proved: Problem, function_error: Fraction, is_rounded: bool) -> StatedClaim | None:
     """For two runs or a loop in discrete time, if the proof's graph can be derived from that."""
     graph, regions = proved.graph, proved.specification.regions
     if not graph or graph.statement.is_continuous:
         return None
     with suppress(Mismatch, InputError):
         if graph.statement.loop:
-            if not (written := WrittenLoop.of(graph)).is_faithful(graph):
+            if not (written := WrittenLoop.of(graph, is_rounded)).is_faithful:
                 return None
             term = written.term(graph, regions, function_error)
             lengths = tuple(part.steps for part in graph.statement.parts)

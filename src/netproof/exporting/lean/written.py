@@ -1,7 +1,7 @@
 """Two runs, or a loop, as their user wrote them: each model is stated once, and a loop is one step.
 This is trusted."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -49,6 +49,7 @@ class GraphWriter:
         self.runs: dict[int, list[StatedRun]] = {}
         self._graph, self._parts, self._models = graph, list[Call](), dict[Network, int]()
         self._gates, self._runs = dict[Gate, int](), dict[object, StatedRun]()
+        self._rounded = set[int]()
 
     def term(self, outputs: int, function_error: Fraction) -> LeanValue:
         models = list(map(gate_terms, self._models))
@@ -68,9 +69,17 @@ class GraphWriter:
             self.variables[key] = self._gate(Gate((), ((a, b),), 0, _IDENTITY, None))
         elif node.kind == ROUNDED:
             self.variables[key] = self._entry(node.stored[0], name)
+            self._rounded.add(key)
         else:
             curve = named_curve(node.kind, node.parameters)
             self.variables[key] = self._gate(_sum(node.stored[0], name)._replace(curve=curve))
+
+    def rounding(self, key: int) -> Iterator[int]:
+        """The variables that are rounded in this node."""
+        for run in self.runs.get(key, ()):
+            yield from map(run.variable, range(run.network.starts[-1]))
+        if key in self._rounded:
+            yield self.variables[key]
 
     def append(self, gate: Gate) -> int:
         if not self._parts or self._parts[-1].name != "gates":
@@ -145,8 +154,8 @@ class WrittenLoop:
     move: GraphWriter
 
     @staticmethod
-    def of(graph: ClaimGraph) -> "WrittenLoop":
-        loop = LoopStep.of(graph.statement, graph.models)
+    def of(graph: ClaimGraph, is_rounded: bool) -> "WrittenLoop":
+        loop = LoopStep.of(graph.statement, graph.models, is_rounded)
         step = GraphWriter(loop.states + loop.disturbances, graph)
         step.variables |= loop.leaves
         inner = [(key, node) for key, node in loop.nodes.items() if key not in loop.leaves]
@@ -161,11 +170,11 @@ class WrittenLoop:
                 written.move.write(key, node, written._in_move)
         return written
 
-    def is_faithful(self, graph: ClaimGraph) -> bool:
-        """A step's cases lack the lead that rules out ties after a model's ending. And a constant
-        is one gate for both steps of a move, though a model may round it anew in each."""
+    @property
+    def is_faithful(self) -> bool:
+        """A constant is one gate for both steps of a move, but each may round it anew."""
         constants = (node for key, node in self.loop.nodes.items() if not self.loop.times[key])
-        return not graph.runs and all(node.kind not in (RUN, ENDING, ROUNDED) for node in constants)
+        return all(node.kind not in (RUN, ENDING, ROUNDED) for node in constants)
 
     def _in_move(self, key: int) -> int:
         if (time := self.loop.times[key]) == NOW | LATER:
@@ -178,17 +187,14 @@ class WrittenLoop:
         assert stated is not None
         ends = (tuple(end[side] for end in stated.disturbance_box) for side in (0, 1))
         pushes = Region("", next(ends), next(ends), (), integers=stated.whole_disturbances)
-        runs_at = {node.step for node in graph.nodes if node.kind == RUN}
         claims = [
-            self._claim(region, cases, part.steps, part.steps in runs_at)
+            self._claim(region, cases, part.steps)
             for region, cases, part in zip(regions, loop.cases, graph.statement.parts, strict=True)
         ]
         graphs = self.step.term(loop.states, error), self.move.term(0, error)
         return call("loop", *graphs, region_term(pushes), claims)
 
-    def _claim(
-        self, region: Region, cases: StepCases, steps: int | None, runs_last: bool
-    ) -> LeanValue:
+    def _claim(self, region: Region, cases: StepCases, steps: int | None) -> LeanValue:
         count, names = self.loop.states, self.step.variables
         start = replace(
             region,
@@ -204,7 +210,9 @@ class WrittenLoop:
         moves = cases_term(_renamed(cases.moves, self._in_move))
         length = None if steps is None else Some(steps)
         missed = Some(misses[0]) if misses else None
-        return region_term(start), length, runs_last, always, at_last, moves, missed
+        read = {i for key in self.loop.read_last(cases) for i in self.step.rounding(key)}
+        last = sorted(i - self.step.inputs for i in read)
+        return region_term(start), length, last, always, at_last, moves, missed
 
 
 def _renamed(cases: Iterable[Case], name: Name) -> tuple[Case, ...]:

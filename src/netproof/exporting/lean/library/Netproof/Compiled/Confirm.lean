@@ -20,7 +20,7 @@ def Awaited.wait (awaited : Awaited) : IO (PLift awaited.Pass) :=
 /-- In bytes of the proof. -/
 def window : Nat := 200000
 
-def System.follow (s : System) (plan : Plan) (lines : Lines) (checker : Checker)
+def System.follow (s : System) (plan : Plan) (stages : Array Stage) (lines : Lines) (checker : Checker)
     (isParallel : Bool) (same : checker = s.checker plan.quick plan.careful isParallel) :
     (fuel : Nat) → (cells : List Pending) → (awaited : Awaited) → (load : Nat) →
     (awaited.Pass → s.Closes plan.quick plan.careful cells → s.Safe) → IO (PLift s.Safe)
@@ -30,11 +30,11 @@ def System.follow (s : System) (plan : Plan) (lines : Lines) (checker : Checker)
       return ⟨enough (← awaited.wait).down (List.isEmpty_iff.1 empty ▸ closes_nil)⟩
     else if load > window then
       let ⟨passed⟩ ← awaited.wait
-      s.follow plan lines checker isParallel same fuel cells [] 0 fun _ => enough passed
+      s.follow plan stages lines checker isParallel same fuel cells [] 0 fun _ => enough passed
     else
       let (order, number, length) ← lines.take
-      let after := checker.step cells (Order.expand plan.stages order)
-      s.follow plan lines checker isParallel same fuel after.1 ((number, after.2) :: awaited) (load + length)
+      let after := checker.step cells (Order.expand stages order)
+      s.follow plan stages lines checker isParallel same fuel after.1 ((number, after.2) :: awaited) (load + length)
         fun passed closes => enough (fun _ member => passed _ (.tail _ member))
           (by subst same; exact step_sound (passed _ (.head _)) closes)
 
@@ -48,7 +48,7 @@ def confirmParts (arithmetics : List Bool) (lines : Lines) (isParallel : Bool) :
     match found : part.system plan with
     | none => rejectLine number (if part matches .integer .. then "does not refute its cases at every code" else "does not suit the claim")
     | some s =>
-      let ⟨safe⟩ ← s.follow plan lines _ isParallel rfl (2 ^ 62) [s.start] [] 0 fun _ => System.safe_of_closes
+      let ⟨safe⟩ ← s.follow plan plan.stages.toArray lines _ isParallel rfl (2 ^ 62) [s.start] [] 0 fun _ => System.safe_of_closes
       let ⟨later⟩ ← confirmParts arithmetics lines isParallel rest
       return ⟨List.forall_mem_cons.2 ⟨fun rounds is => Claim.holds found safe (List.all_eq_true.1 covers rounds is), later⟩⟩
 

@@ -20,8 +20,14 @@ def Outline.Relates (z h : R) : Outline → Prop
   | .formula a => ∃ x y, z = a.unit * x ∧ h = a.unit * y ∧ a.formula.Gives x y
   | .stairs s => ∃ code, s.Has z h code
 
+/-- `g·h - m·z`. Each operation on long numbers allocates, and most corners need only one. -/
 def Corner.gain (c : Corner) (g m : Int) : Int :=
-  g * (if 0 ≤ g then c.hHigh else c.hLow) - m * (if 0 ≤ m then c.zLow else c.zHigh)
+  let (h, z) := (if 0 ≤ g then c.hHigh else c.hLow, if 0 ≤ m then c.zLow else c.zHigh)
+  if h = z then (if g = m then 0 else (g - m) * z) else if h = 0 then -m * z else g * h - m * z
+
+theorem Corner.gain_eq (c : Corner) (g m : Int) :
+    c.gain g m = g * (if 0 ≤ g then c.hHigh else c.hLow) - m * (if 0 ≤ m then c.zLow else c.zHigh) := by
+  simp only [gain]; generalize (if 0 ≤ g then c.hHigh else c.hLow) = h, (if 0 ≤ m then c.zLow else c.zHigh) = z; grind
 
 /-- The most that `g·h - m·z` can be. With no corner there is no point, so anything is true. -/
 def gain (g m : Int) : List Corner → Int
@@ -53,7 +59,7 @@ theorem le_gain {corners : List Corner} {g m : Int} (beaten : ∃ c ∈ corners,
       · exact Int.le_trans (ih later) (Int.le_max_right _ _)
   refine Std.le_trans ?_ (int_le most)
   have := (scale_between (c := g) hLow hHigh).1; have := (scale_between (c := m) zLow zHigh).2
-  simp only [Corner.gain]; push_casts
+  simp only [Corner.gain_eq]; push_casts
   generalize (if 0 ≤ g then c.hHigh else c.hLow) = a, (if 0 ≤ m then c.zLow else c.zHigh) = b at *
   clear most member; grind only
 

@@ -56,10 +56,14 @@ structure Known where
 instance : Inhabited Known :=
   ⟨⟨⟨1, [], [], 0, 0, 0, 0⟩, { outline := .shape .identity }, .stop, false, ⟨[], 0, 0⟩, ⟨0, 0⟩, ⟨0, 0, 0⟩, none, none⟩⟩
 
+/-- A bound on the size of the row's value. -/
+def Argument.reach (a : Argument) : Nat := (a.scale * max a.upper (-a.lower) + max a.most (-a.least)).toNat
+
 def Argument.line (a : Argument) (p : Precision) (hull : Hull) (reach extra : Nat) (sign slope : Int) : Line :=
-  let slope := sign * (slope >>> 18)
+  let slope := sign * if slope = wholeSlope then 1073741824 else slope / 262144
   let most := if slope = 0 then 1073741824 * if sign = 1 then hull.up else hull.down else gain (sign * 1073741824) slope hull.corners
-  .of a.scale p.weightBits (p.shift - extra) (min p.shift extra) slope (a.scale * most + slope * if 0 ≤ slope then a.most else a.least) reach
+  let edge := slope * if 0 ≤ slope then a.most else a.least
+  .of a.scale (p.shift - extra) (min p.shift extra) slope (if most = 0 then edge else a.scale * most + edge) reach
 
 def Form.allows (f : Form) (lower upper : Int) : Bool :=
   f.reach.all (farthest lower upper ≤ ·) && match f.outline with | .shape s => s.allows lower upper | _ => true
@@ -74,9 +78,9 @@ def settle (p : Precision) (a : Argument) (form : Form) (hint : Hint) (old : Opt
   | none => { (default : Known) with argument := a, form, hint }
   | some hull =>
     let slopes := ownSlopes form.outline hint a.lower a.upper hull.corners
-    let reach := a.scale * max a.lower.natAbs a.upper.natAbs + max a.least.natAbs a.most.natAbs
-    let coarse := Coarse.of p.shift hull.up hull.down
+    let (reach, coarse) := (a.reach, Coarse.of p.shift hull.up hull.down)
     let extra := 28 - max coarse.size.log2 (reach.log2 - a.scale.log2 - p.shift)
+    let reach := reach >>> (p.weightBits + (p.shift - extra)) + 1
     let line (sign slope) := if a.pairs.isEmpty ∧ (!p.isThorough ∨ form.outline matches .formula _) then some (a.line p hull reach extra sign slope) else none
     ⟨a, form, hint, true, hull, slopes, coarse, line 1 slopes.above, line (-1) slopes.below⟩
 
@@ -101,12 +105,12 @@ variable {run : Run R} {k : Known} {i : Nat} {p : Precision} {a : Argument}
 
 theorem Argument.Holds.line {hull : Hull} (holds : a.Holds run i) (plain : a.pairs = []) (has : hull.Has (run.z i) (run.h i))
     {sign : Int} (either : sign = 1 ∨ sign = -1) (extra slope) :
-    (a.line p hull (a.scale * max a.lower.natAbs a.upper.natAbs + max a.least.natAbs a.most.natAbs) extra sign slope).Bounds
+    (a.line p hull (a.reach >>> (p.weightBits + (p.shift - extra)) + 1) extra sign slope).Bounds
       a.scale p.weightBits p.shift (sign * run.h i) (weigh a.row run.h) := by
   obtain ⟨positive, -, -, least, most, above, below⟩ := holds
   rw [plain, Run.products, total, AddCommGroup.sub_eq_add_neg (run.z i), AddCommGroup.neg_zero, Semiring.add_zero] at least most
   refine cast (congrArg (Line.Bounds _ _ _ · _ _) (show p.shift - extra + min p.shift extra = p.shift by omega)) (Line.of_bounds positive ?_ ?_)
-  · generalize sign * (slope >>> 18) = slope
+  · generalize sign * (if slope = wholeSlope then _ else _) = slope
     generalize same : (if slope = 0 then _ else _ : Int) = top
     have step : ((1073741824 : Nat) : R) * (sign * run.h i) - slope * run.z i ≤ top := by
       have cast : ((1073741824 : Int) : R) = ((1073741824 : Nat) : R) := Ring.intCast_natCast 1073741824
@@ -119,15 +123,20 @@ theorem Argument.Holds.line {hull : Hull} (holds : a.Holds run i) (plain : a.pai
         · exact has.2.2
       · refine Std.le_trans (Std.le_of_eq ?_) (le_gain (has.1 _ _))
         rw [Ring.intCast_mul, cast, CommSemiring.mul_left_comm, Semiring.mul_assoc]
+    rw [show ∀ edge : Int, (if top = 0 then edge else a.scale * top + edge) = a.scale * top + edge by grind]
     have step := scale_le (nat_nonneg a.scale) step
     have rest := (scale_between (c := slope) least most).1
     generalize (if 0 ≤ slope then a.most else a.least) = edge, 1073741824 = one at *
     push_casts; clear same either; grind only
-  · have := magnitude_le.1 (magnitude_le_ends least most)
-    have size := scale_le (nat_nonneg a.scale) (magnitude_le_ends above below)
-    rw [← magnitude_scale (nat_nonneg _), magnitude_le] at size
-    generalize max a.lower.natAbs _ = far, max a.least.natAbs _ = off at *
-    push_casts; rw [magnitude_le]; clear either; grind only
+  · refine Std.le_trans (Std.le_trans ?_ (le_toNat _)) (nat_le (a := a.reach) ?_)
+    rotate_left
+    · rw [← Nat.pow_add, Nat.shiftRight_eq_div_pow, Nat.mul_comm]; exact Nat.le_of_lt (Nat.lt_mul_div_succ _ (Nat.two_pow_pos _))
+    have ends (high low : Int) := And.intro (int_le (R := R) (Int.le_max_left high (-low))) (int_le (R := R) (Int.le_max_right high (-low)))
+    obtain ⟨top, bottom⟩ := ends a.upper a.lower; have off := ends a.most a.least; clear ends
+    generalize max a.upper _ = far, max a.most _ = edge at *
+    have top := scale_le (nat_nonneg a.scale) (Std.le_trans below top)
+    have bottom := scale_le (nat_nonneg a.scale) bottom; have above := scale_le (nat_nonneg a.scale) above
+    push_casts at bottom off ⊢; rw [magnitude_le]; clear either; grind only
 
 theorem settle_holds {form : Form} {hint old} (holds : a.Holds run i) (leads : form.Leads (run.z i) (run.h i) (run.fine i))
     (before : ∀ hull ∈ old, run.fine i ∧ form.Relates (run.z i) (run.h i) ∧ Hull.Has hull (run.z i) (run.h i)) :

@@ -19,16 +19,20 @@ inductive Order
   | step (step : Step)
   | visit (visits : List Visit)
 
-/-- Both lists rise, so one pass finds each unit in them. -/
-def Visit.changes (v : Visit) (s : Stage) : List Change :=
-  let take (i : Nat) (units : List Nat) := if units.head? = some i then (true, units.tail) else (false, units)
-  let (_, _, renewals) := (List.range' s.first s.count).foldl (init := (v.steep.getD [], v.rebound, [])) fun (steep, rebound, done) i =>
-    let ((isSteep, steep), (isBounded, rebound)) := (take i steep, take i rebound)
-    (steep, rebound, .renew i (v.steep.map fun _ => if isSteep then s.steep else s.plain) (if isBounded then some v.stop else none) :: done)
-  renewals.reverseAux s.after
+/-- Renew `count` units from `i` on. Both lists rise, so one pass finds each unit in them. -/
+def renewals (plain steep : Option Hint) (stop : Option Nat) : (count i : Nat) → (steeps rebound : List Nat) → Array Change → Array Change
+  | 0, _, _, _, done => done
+  | count + 1, i, steeps, rebound, done =>
+    let (isSteep, isBounded) := (steeps.head?.any (· == i), rebound.head?.any (· == i))
+    renewals plain steep stop count (i + 1) (if isSteep then steeps.tail else steeps) (if isBounded then rebound.tail else rebound)
+      (done.push (.renew i (if isSteep then steep else plain) (if isBounded then stop else none)))
 
-def Order.expand (stages : List Stage) : Order → Step
+def Visit.changes (v : Visit) (done : Array Change) (s : Stage) : Array Change :=
+  let hint (own : Hint) := v.steep.map fun _ => own
+  renewals (hint s.plain) (hint s.steep) v.stop s.count s.first (v.steep.getD []) v.rebound done ++ s.after
+
+def Order.expand (stages : Array Stage) : Order → Step
   | .step s => s
-  | .visit visits => .change (visits.flatMap fun v => stages[v.stage]?.elim [] v.changes)
+  | .visit visits => .change (visits.foldl (fun done v => match stages[v.stage]? with | some s => v.changes done s | none => done) #[]).toList
 
 end Netproof

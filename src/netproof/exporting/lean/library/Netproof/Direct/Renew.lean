@@ -13,8 +13,10 @@ structure Prepared where
   scale : Nat
   reads : List Nat
   weights : List Weight
-  (biasLow biasHigh limit : Int)
-  (noise tiny : Nat)
+  (biasLow biasHigh : Int)
+  noise : Nat
+  /-- These three count in the steps of `Coarse`. -/
+  (biasSize tiny limit : Nat)
   /-- Whether to bound it term by term too. -/
   isSharp : Bool
 
@@ -26,21 +28,25 @@ def Equation.scale (e : Equation) (bits : Nat) : Nat :=
 def Equation.prepare (e : Equation) (p : Precision) (grid : Nat) : Prepared :=
   let scale := e.scale p.weightBits
   let times (a : Rat) := Rat.ofInt (scale * grid : Nat) * a
+  let coarse (a : Rat) := mkRat (scale * grid : Nat) (2 ^ p.shift) * a
   { equation := e, scale, reads := e.reads, weights := e.terms.map (.of scale)
     biasLow := (times e.bias).floor, biasHigh := (times e.bias).ceil
     noise := (times e.noise).ceil.toNat
-    tiny := e.budget.elim 0 fun b => (times (2 ^ 24 * underflow b.extra)).ceil.toNat
-    limit := e.budget.elim 0 fun b => (times b.limit).floor
+    biasSize := (coarse e.bias.abs).ceil.toNat
+    tiny := e.budget.elim 0 fun b => (coarse (2 ^ 24 * underflow b.extra)).ceil.toNat
+    limit := e.budget.elim 0 fun b => (coarse b.limit).floor.toNat
     isSharp := p.isThorough || p.hasDomain && e.pairs.isEmpty && 0 ≤ e.bias && e.terms.all (0 ≤ ·.2) }
 
-/-- The error of the sum, unless it may overflow. -/
-def Prepared.slack (p : Prepared) (s : Summary) : Option Nat :=
+/-- The rounding error of the sum, in the steps of `Coarse`, unless it may overflow. -/
+def Prepared.slack (p : Prepared) (t : Tally) : Option Nat :=
   match p.equation.budget with
-  | none => some p.noise
+  | none => some 0
   | some b =>
-    let k := s.count + (if p.equation.bias = 0 then 0 else 1) + b.extra
-    let padded := s.mass + s.blur + max p.biasLow.natAbs p.biasHigh.natAbs + k * p.tiny
-    if k ≤ 8388608 ∧ padded ≤ p.limit then some ((divideUp (k * padded : Nat) (16777216 - k)).toNat + p.noise) else none
+    let k := t.count + (if p.equation.bias = 0 then 0 else 1) + b.extra
+    let padded := t.mass + t.blur + p.biasSize + k * p.tiny
+    if k ≤ 8388608 ∧ padded < p.limit then some (k * (padded / (16777216 - k) + 1)) else none
+
+@[inline] def Prepared.error (p : Prepared) (shift slack : Nat) : Nat := if p.noise = 0 then slack <<< shift else slack <<< shift + p.noise
 
 def Equation.sharpen (e : Equation) (box : Box) (grid : Nat) (a : Argument) : Argument :=
   match e.budget with
@@ -51,12 +57,15 @@ def Equation.sharpen (e : Equation) (box : Box) (grid : Nat) (a : Argument) : Ar
 
 def Prepared.argument (p : Prepared) (box : Box) (grid shift i : Nat) : Option Argument :=
   if p.reads.all fun j => j < i && box[j]!.isBounded then
-    let s := (summariseWeights box shift p.weights).withProducts box grid p.scale p.equation.pairs
-    (p.slack s).map fun slack : Nat =>
-      if p.equation.isError then ⟨p.scale, [], [], -slack, slack, -divideUp slack p.scale, divideUp slack p.scale⟩ else
-      let error : Int := (s.blur + slack : Nat)
-      let a : Argument := ⟨p.scale, s.row, p.equation.pairs, p.biasLow - error, p.biasHigh + error,
-        -divideUp (s.down - p.biasLow + error) p.scale, divideUp (s.up + p.biasHigh + error) p.scale⟩
+    let t := (tally box p.weights).withProducts box grid p.scale shift p.equation.pairs
+    (p.slack t).map fun slack =>
+      if p.equation.isError then
+        let error : Int := p.error shift slack
+        ⟨p.scale, [], [], -error, error, -error / p.scale, divideUp error p.scale⟩
+      else
+      let (s, error) := (t.summary shift, (p.error shift (t.blur + slack) : Int))
+      let (least, most) := (p.biasLow - error, p.biasHigh + error)
+      let a : Argument := ⟨p.scale, s.row, p.equation.pairs, least, most, (least - s.down) / p.scale, divideUp (s.up + most) p.scale⟩
       if p.isSharp then p.equation.sharpen box grid a else a
   else none
 
@@ -65,7 +74,7 @@ variable {run : Run R} {box : Box} {e : Equation} {i : Nat} {p : Precision}
 theorem Equation.summary_sound (within : run.Within p box) (positive : 0 < run.grid) {scale} (large : 0 < scale)
     (reads : ∀ j ∈ e.reads, j < i ∧ box[j]!.isBounded) :
     let rest (f : R → R) := total f (e.summands run.value) - f (ofRat e.bias)
-    ((summariseWeights box p.shift (e.terms.map (.of scale))).withProducts box run.grid scale e.pairs).Holds scale
+    (((tally box (e.terms.map (.of scale))).withProducts box run.grid scale p.shift e.pairs).summary p.shift).Holds scale
       (run.grid * rest id) (run.grid * rest magnitude) (rest nonzero) run.h i (run.products e.pairs) := by
   obtain ⟨terms, pairs⟩ := Equation.forall_reads.1 reads
   have holds := (summariseWeights_sound within large terms).withProducts within positive fun p is => ⟨(pairs p is).1.2, (pairs p is).2.2⟩
@@ -82,55 +91,65 @@ theorem scaled_ends (scale : Nat) (a : Rat) :
     ((Rat.ofInt scale * a).floor : R) ≤ scale * ofRat a ∧ scale * ofRat a ≤ ((Rat.ofInt scale * a).ceil : R) := by
   rw [← ofRat_ofNatural (R := R), ← ofRat_mul]; exact ⟨floor_le _, le_ceil _⟩
 
-theorem Equation.slack_sound {s : Summary} {slack grid : Nat} {summands : List R} (positive : 0 < grid)
-    (light : e.scale p.weightBits * (grid * (total magnitude summands - magnitude (ofRat e.bias))) ≤ (s.mass : R) + s.blur)
-    (few : total nonzero summands - nonzero (ofRat e.bias) ≤ (s.count : R)) (found : (e.prepare p grid).slack s = some slack) :
+theorem Prepared.error_eq (p : Prepared) (shift slack) : p.error shift slack = slack <<< shift + p.noise := by unfold error; split <;> omega
+
+theorem Equation.slack_sound {t : Tally} {slack grid : Nat} {summands : List R} (positive : 0 < grid)
+    (light : e.scale p.weightBits * (grid * (total magnitude summands - magnitude (ofRat e.bias))) ≤
+      ((t.summary p.shift).mass : R) + (t.summary p.shift).blur)
+    (few : total nonzero summands - nonzero (ofRat e.bias) ≤ (t.count : R)) (found : (e.prepare p grid).slack t = some slack) :
     (∀ b ∈ e.budget, b.Fits summands) ∧ ∀ z, e.Near summands z →
-      magnitude (e.scale p.weightBits * grid * (if e.isError then z else z - total id summands)) ≤ (slack : R) := by
+      magnitude (e.scale p.weightBits * grid * (if e.isError then z else z - total id summands)) ≤ ((e.prepare p grid).error p.shift slack : R) := by
   have factor := nat_pos (R := R) (show 0 < e.scale p.weightBits * grid from Nat.mul_pos (Nat.two_pow_pos _) positive)
-  have above (q : Rat) := Std.le_trans (scaled_ends (R := R) (e.scale p.weightBits * grid) q).2 (le_toNat _)
-  have noise := above e.noise
+  have noise := Std.le_trans (scaled_ends (R := R) (e.scale p.weightBits * grid) e.noise).2 (le_toNat _)
   have apart (z : R) : (if e.isError then z + total id summands else z) - total id summands = if e.isError then z else z - total id summands := by
     split; exact AddCommGroup.add_sub_cancel; rfl
   rw [← Semiring.mul_assoc] at light; rw [← Semiring.natCast_mul] at light ⊢
-  simp only [Near, magnitude_scale (nat_nonneg _)]
-  unfold prepare at found; dsimp only at found
+  simp only [Near, magnitude_scale (nat_nonneg _), Prepared.error_eq]
+  simp only [prepare, Tally.summary, Coarse.range, Nat.shiftLeft_eq] at found light ⊢
   generalize e.scale p.weightBits * grid = f at *
+  have whole (q : Rat) : ((2 ^ p.shift : Nat) : R) * ofRat (mkRat f (2 ^ p.shift) * q) = f * ofRat q := by
+    rw [ofRat_mul, ← Semiring.mul_assoc, ofRat_mkRat _ (Nat.ne_of_gt (Nat.two_pow_pos _)), Ring.intCast_natCast]
+  have above (q : Rat) := whole q ▸ scale_le (nat_nonneg (2 ^ p.shift)) (Std.le_trans (le_ceil (R := R) (mkRat f (2 ^ p.shift) * q)) (le_toNat _))
+  generalize 2 ^ p.shift = unit at *
   unfold Prepared.slack at found; dsimp only at found
   cases budget : e.budget <;> simp only [budget, Option.elim] at found ⊢
-  · exact ⟨nofun, fun z near => Option.some.inj found ▸ Std.le_trans (scale_le (nat_nonneg _) (apart z ▸ near)) noise⟩
+  · exact ⟨nofun, fun z near => by
+      rw [← Option.some.inj found, Nat.zero_mul, Nat.zero_add]; exact Std.le_trans (scale_le (nat_nonneg _) (apart z ▸ near)) noise⟩
   rename_i b
   obtain ⟨⟨short, fits⟩, same⟩ := Option.ite_none_right_eq_some.1 found
   have same := Option.some.inj same; clear found ‹some _ = some slack›
-  have bias := magnitude_le_ends (scaled_ends (R := R) f e.bias).1 (scaled_ends f e.bias).2
-  rw [magnitude_scale (nat_nonneg _)] at bias
-  have count : total nonzero summands + b.extra ≤ ((s.count + (if e.bias = 0 then 0 else 1) + b.extra : Nat) : R) := by
+  have bias := above e.bias.abs; rw [ofRat_abs] at bias
+  have count : total nonzero summands + b.extra ≤ ((t.count + (if e.bias = 0 then 0 else 1) + b.extra : Nat) : R) := by
     have own : nonzero (ofRat e.bias) ≤ (((if e.bias = 0 then 0 else 1) : Nat) : R) := by
       split
       · rw [‹e.bias = 0›, ofRat_ofNat, nonzero, if_pos rfl]; exact nat_nonneg _
       · rw [Semiring.natCast_one]; exact (nonzero_between _).2
-    generalize (if e.bias = 0 then 0 else 1) = n at own ⊢; push_casts; clear same fits short bias noise above apart; grind only
-  have tiny := above (2 ^ 24 * underflow b.extra); have limit := (scaled_ends (R := R) f b.limit).1
-  generalize s.count + (if e.bias = 0 then 0 else 1) + b.extra = k at count short fits same
-  generalize max (Rat.ofInt f * e.bias).floor.natAbs _ = size, (Rat.ofInt f * e.noise).ceil.toNat = blur,
-    (Rat.ofInt f * (2 ^ 24 * underflow b.extra)).ceil.toNat = small at *
-  have heavy : f * (total magnitude summands + k * ofRat (2 ^ 24 * underflow b.extra)) ≤ ((s.mass + s.blur + size + k * small : Nat) : R) := by
+    generalize (if e.bias = 0 then 0 else 1) = n at own ⊢; push_casts; clear same fits short bias noise above apart whole; grind only
+  have tiny := above (2 ^ 24 * underflow b.extra)
+  have limit := whole b.limit ▸ scale_le (nat_nonneg unit) (Std.le_trans (int_le (Int.le_of_lt (Int.lt_toNat.1 fits))) (floor_le (R := R) _))
+  clear above whole fits
+  generalize t.count + (if e.bias = 0 then 0 else 1) + b.extra = k at count short limit same
+  generalize (mkRat f unit * e.bias.abs).ceil.toNat = size, (Rat.ofInt f * e.noise).ceil.toNat = blur,
+    (mkRat f unit * (2 ^ 24 * underflow b.extra)).ceil.toNat = small at *
+  have heavy : f * (total magnitude summands + k * ofRat (2 ^ 24 * underflow b.extra)) ≤ unit * ((t.mass + t.blur + size + k * small : Nat) : R) := by
     have := scale_le (nat_nonneg k) tiny
-    generalize 2 ^ 24 * underflow b.extra = t at *; push_casts; clear same fits short above apart limit; grind only
-  generalize s.mass + s.blur + size + k * small = padded at *
+    generalize 2 ^ 24 * underflow b.extra = t at *; push_casts at light ⊢; clear same short apart limit; grind only
+  generalize t.mass + t.blur + size + k * small = padded at *
   refine ⟨fun _ is => Option.some.inj is ▸ ⟨k, count, short, (scale_le_iff factor).1 (Std.le_trans heavy
-    (Std.le_trans (Ring.intCast_natCast (α := R) padded ▸ int_le fits) limit))⟩, fun z sums => ?_⟩
+    (Ring.intCast_natCast (α := R) padded ▸ limit))⟩, fun z sums => ?_⟩
   have error := scale_le (nat_nonneg f) (apart z ▸ sums.1 k count short)
   have heavy := scale_le (nat_nonneg k) heavy
   have spare : ((16777216 - k : Nat) : R) = 16777216 - k := by
     have := congrArg (fun n : Nat => (n : R)) (show 16777216 - k + k = 16777216 by omega)
     simp only [Semiring.natCast_add] at this
     exact AddCommGroup.add_sub_cancel.symm.trans (congrArg (· - (k : R)) (this.trans (Semiring.natCast_eq_ofNat _)))
-  generalize magnitude (if e.isError then z else _) = gap, 2 ^ 24 * underflow b.extra = t at *
-  have := Std.le_trans (le_divideUp (x := f * (gap - ofRat e.noise)) (a := (k * padded : Nat)) (b := 16777216 - k) (by omega)
-    (by rw [spare]; push_casts; clear same fits short above apart limit spare sums; grind only)) (le_toNat _)
-  rw [← same, Semiring.natCast_add]; generalize (divideUp _ _).toNat = most at this ⊢
-  clear same fits short above apart limit spare sums; grind only
+  have room : 0 < 16777216 - k := by omega
+  have shares := nat_le (R := R) (Nat.mul_le_mul_left (k * unit) (Nat.le_of_lt (Nat.lt_mul_div_succ padded room)))
+  rw [← same, ← scale_le_iff (nat_pos room)]
+  generalize magnitude (if e.isError then z else _) = gap, 2 ^ 24 * underflow b.extra = t, padded / _ + 1 = share at *
+  have noise := scale_le (nat_nonneg (16777216 - k)) noise
+  simp only [Semiring.natCast_add, Semiring.natCast_mul, spare] at shares noise ⊢
+  clear same short apart limit spare sums room; grind only
 
 theorem Equation.sharpen_sound {a : Argument} (holds : a.Holds run i) (within : run.Within p box) (positive : 0 < run.grid)
     (reads : ∀ j ∈ e.reads, box[j]!.isBounded) (plain : ¬ e.isError) (near : e.Near (e.summands run.value) (run.argument i)) :
@@ -165,19 +184,23 @@ theorem Equation.argument_sound {a : Argument} (within : run.Within p box) (posi
   have earlier := fun p is => And.imp And.left And.left ((Equation.forall_reads (e := e)).1 reads |>.2 p is)
   have sharp {a} holds := Equation.sharpen_sound (a := a) (e := e) (i := i) holds within positive fun j is => (reads j is).2
   clear light few fits leads follows reads found
+  simp only [Prepared.error_eq, Nat.shiftLeft_eq, Nat.add_mul, Nat.add_assoc] at error ⊢
+  generalize slack * 2 ^ p.shift + _ = slack at *
   dsimp +instances only [prepare, id] at up down close ⊢
-  generalize (summariseWeights box _ _).withProducts _ _ _ _ = s at *
+  generalize Tally.withProducts _ _ _ _ _ _ = t at *
+  rw [show t.blur * 2 ^ p.shift = (t.summary p.shift).blur from (Nat.shiftLeft_eq ..).symm]
+  generalize t.summary p.shift = s at *
   generalize (Rat.ofInt (e.scale p.weightBits * run.grid : Nat) * e.bias) = q at *
   generalize e.scale p.weightBits = scale at *
   push_casts at bias
-  have ends {low high : Int} (above : -(scale * run.z i) ≤ (low : R)) (below : scale * run.z i ≤ (high : R)) :
-      ((-divideUp low scale : Int) : R) ≤ run.z i ∧ run.z i ≤ (divideUp high scale : R) :=
-    ⟨Ring.intCast_neg (α := R) _ ▸ OrderedAdd.neg_le_iff.1 (le_divideUp large (by rwa [Ring.mul_neg])), le_divideUp large below⟩
+  have ends {low high : Int} (above : (low : R) ≤ scale * run.z i) (below : scale * run.z i ≤ (high : R)) :
+      ((low / scale : Int) : R) ≤ run.z i ∧ run.z i ≤ (divideUp high scale : R) :=
+    ⟨(scale_le_iff (nat_pos large)).1 (Std.le_trans (quotient_near low large).1 above), le_divideUp large below⟩
   clear within
   by_cases isError : e.isError <;> simp only [isError, if_true, Bool.false_eq_true, if_false] at error ⊢
-  · refine ⟨large, nofun, nofun, ?_, ?_, (ends (high := slack) ?_ ?_).1, (ends (low := slack) ?_ ?_).2⟩ <;>
+  · refine ⟨large, nofun, nofun, ?_, ?_, (ends (high := slack) ?_ ?_).1, (ends (low := -slack) ?_ ?_).2⟩ <;>
       simp only [Run.z, Run.products, weigh, total] <;> push_casts <;> clear ends sharp earlier <;> grind only
-  have bounds := ends (low := s.down - q.floor + (s.blur + slack : Nat)) (high := s.up + q.ceil + (s.blur + slack : Nat))
+  have bounds := ends (low := q.floor - (s.blur + slack : Nat) - s.down) (high := s.up + (q.ceil + (s.blur + slack : Nat)))
     (by rw [Run.z]; push_casts; clear ends sharp earlier; grind only) (by rw [Run.z]; push_casts; clear ends sharp earlier; grind only)
   have holds : Argument.Holds ⟨scale, s.row, e.pairs, q.floor - (s.blur + slack : Nat), q.ceil + (s.blur + slack : Nat), _, _⟩ run i :=
     ⟨large, inRange, earlier, by simp only [Run.z]; push_casts; clear ends sharp earlier bounds; grind only,

@@ -58,11 +58,11 @@ def takePlanes (box : Box) (pass : Pass) (m : Int) : List (Nat × Nat) → Array
     if box[i]!.isBounded ∧ box[j]!.isBounded then
       let (a, b, grid) := (box[i]!.hull, box[j]!.hull, pass.setting.grid)
       let tilt := max (-16777216) (min 16777216 (pass.anchors.getD i 0 - m.sign * pass.anchors.getD j 0))
-      let p := m * (b.up - b.down - ((m.sign * tilt * (b.up + b.down)) >>> 24)) / (2 * grid : Nat)
-      let q := m * (a.up - a.down + ((tilt * (a.up + a.down)) >>> 24)) / (2 * grid : Nat)
+      let slope (other : Hull) (tilt : Int) :=
+        m * (if tilt = 0 then other.up - other.down else other.up - other.down + tilt * (other.up + other.down) / 16777216) / (2 * grid : Nat)
+      let (p, q) := (slope b (-m.sign * tilt), slope a tilt)
       let (p', q') := (grid * p, grid * q)
-      let corner (x y : Int) := m * (x * y) - p' * x - q' * y
-      let most := max (max (corner (-a.down) (-b.down)) (corner (-a.down) b.up)) (max (corner a.up (-b.down)) (corner a.up b.up))
+      let most := max (a.most (m * -b.down - p') + q' * b.down) (a.most (m * b.up - p') - q' * b.up)
       takePlanes box pass m rest (addRow 1 false [.of i p, .of j q] form) (sum + divideUp most grid)
     else none
 
@@ -70,7 +70,7 @@ def takePlanes (box : Box) (pass : Pass) (m : Int) : List (Nat × Nat) → Array
 def descend (box : Box) (pass : Pass) : (count : Nat) → List Choice → Array Nat → (sum : Int) → (gained lost : Nat) → Option Int
   | 0, _, _, sum, gained, lost => some (sum + (2 ^ (pass.setting.weightBits + pass.setting.shift) : Nat) * Int.subNatNat gained lost)
   | i + 1, choices, form, sum, gained, lost =>
-    if i < pass.setting.sets.count then
+    if i < pass.setting.sets.count ∧ !(pass.setting.sets.groups.isEmpty && pass.setting.sets.ball.isEmpty) then
       takeCuts box (i + 1) (pass.setting.sets.cuts pass.setting.grid box form) form
         (sum + (2 ^ (pass.setting.weightBits + pass.setting.shift) : Nat) * Int.subNatNat gained lost)
     else
@@ -192,19 +192,25 @@ theorem takePlanes_sound (suits : pass.setting.Suits run) (within : run.Within p
     obtain ⟨i, j⟩ := pair
     obtain ⟨first, later⟩ := List.forall_mem_cons.1 earlier
     obtain ⟨⟨one, other⟩, found⟩ := Option.ite_none_right_eq_some.1 found
-    have one := (within.bounded one).hull.ends.1; have other := (within.bounded other).hull.ends.1
+    have one := (within.bounded one).hull.most; have other := (within.bounded other).hull.ends.1
     dsimp only at found
     generalize box[i]!.hull = a, box[j]!.hull = b at *
-    generalize m * (b.up - b.down - _) / _ = p, m * (a.up - a.down + _) / _ = q at found
-    generalize same : max (max (m * _ - _ - _) _) _ = top at found
+    generalize max (-16777216) _ = tilt at found
+    generalize m * (if -m.sign * tilt = 0 then _ else _) / _ = p, m * (if tilt = 0 then _ else _) / _ = q at found
+    generalize same : max (a.most _ + _) _ = top at found
     refine (ih later (by rwa [addRow_size]) found).imp_right (Std.le_trans ?_)
     have plane : m * (run.h i * run.value j) - p * run.h i - q * run.h j ≤ (divideUp top pass.setting.grid : R) := by
       refine le_divideUp suits.positive ?_
-      obtain ⟨x, y, left, right, best⟩ := at_corner (m : R) (pass.setting.grid * p : Int) (pass.setting.grid * q : Int) one other
-      refine Std.le_trans (Std.le_of_eq ?_) (Std.le_trans best ?_)
-      · simp only [Run.h, suits.grid]; push_casts; clear ih found same best left right one other later earlier; grind only
-      rcases left with rfl | rfl <;> rcases right with rfl | rfl <;> simp only [← Ring.intCast_mul, ← Ring.intCast_sub] <;>
-        apply int_le <;> omega
+      have low := one (m * -b.down - pass.setting.grid * p); have high := one (m * b.up - pass.setting.grid * p)
+      have left := int_le (R := R) (same ▸ Int.le_max_left ..); have right := int_le (R := R) (same ▸ Int.le_max_right ..)
+      have side := Std.le_total (a := (0 : R)) (b := m * run.h i - pass.setting.grid * q)
+      have grid : run.h j = pass.setting.grid * run.value j := suits.grid ▸ rfl
+      generalize a.most (m * -b.down - _) = x, a.most (m * b.up - _) = y at low high left right
+      push_casts at low high left right other; clear ih found same one later earlier
+      rw [grid] at other ⊢; clear grid
+      rcases side with side | side
+      · have := scale_le side other.2; grind only
+      · have := OrderedRing.mul_le_mul_of_nonpos_left other.1 side; grind only
     rw [worth_addRow _ _ (List.forall_mem_cons.2 ⟨first.1, List.forall_mem_singleton.2 first.2⟩) room]
     simp only [Run.products, total, weigh, Term.of_weight, Bool.false_eq_true, if_false]; simp only [Term.of]; push_casts
     clear ih found same one other later earlier; grind only
@@ -228,7 +234,7 @@ theorem descend_sound (suits : pass.setting.Suits run) (within : run.Within pass
     have bounded := within.bounded (i := i) (by simpa using isBounded)
     have holds := (within i known).argument
     generalize box[i]! = k at *
-    clear ‹¬ (_ ∧ _)› ‹¬ i < _› isBounded
+    clear ‹¬ (_ = _ ∧ _)› ‹¬ (i < _ ∧ _)› isBounded
     generalize steps : 2 ^ (pass.setting.weightBits + pass.setting.shift) = step at *
     split at found
     · rename_i line chosen

@@ -37,6 +37,8 @@ structure Pending where
   cases : List Nat
   /-- Rows that every case has, after its own. The latest comes first. -/
   lemmas : List Condition
+  /-- The latest of the longest lists of changes that led here. -/
+  sweep : List Change
 
 def Condition.reversed (c : Condition) : Condition := ⟨c.terms.map fun t => (t.1, -1 * t.2), -1 * c.constant, false⟩
 
@@ -52,8 +54,9 @@ theorem Checker.get_after {α β : Type} (c : Checker) (task : Task α) (f : α 
   unfold after; split <;> rfl
 
 def Checker.half (c : Checker) (cell : Pending) (i : Nat) (value : Rat) (rises keepsBelow : Bool) : Pending :=
-  ⟨c.after cell.quick (·.half c.quick.toPrecision i value rises keepsBelow),
-    .mk fun _ => cell.careful.get.half c.careful.get.toPrecision i value rises keepsBelow, cell.cases, cell.lemmas⟩
+  { cell with
+    quick := c.after cell.quick (·.half c.quick.toPrecision i value rises keepsBelow)
+    careful := .mk fun _ => cell.careful.get.half c.careful.get.toPrecision i value rises keepsBelow }
 
 /-- The quantiser that has the most codes left, with the tie in the middle of those. -/
 def Box.widest (box : Box) (quantisers : List Nat) : Option (Nat × Rat × Bool) :=
@@ -74,18 +77,20 @@ def Checker.exhausts (c : Checker) (quantisers : List Nat) (changes : List Chang
       | some (i, tie, rises) => [true, false].all fun side => c.exhausts quantisers changes test fuel
           (box.half c.quick.toPrecision i tie rises side) (.mk fun _ => careful.get.half c.careful.get.toPrecision i tie rises side)
 
-/-- Leave these cases open, if the test passes. -/
+/-- Leave these cases open, if the test passes. A second sweep mends most misses, at far less cost than long numbers. -/
 def Checker.close (c : Checker) (cell : Pending) (rest : List Pending) (cases : List Nat)
     (test : Setting → Box → Bool) : List Pending × Task Bool :=
   (if cases.isEmpty then rest else { cell with cases } :: rest,
-    c.after cell.quick fun box => c.quick.passes box test || c.careful.get.passes cell.careful.get test)
+    c.after cell.quick fun box => c.quick.passes box test || c.quick.passes (cell.sweep.foldl c.quick.apply box) test ||
+      c.careful.get.passes cell.careful.get test)
 
 /-- The cells that are left, and what has to come out true. -/
 def Checker.step (c : Checker) : List Pending → Step → List Pending × Task Bool
   | [], _ => ([], .pure false)
   | cell :: rest, .change changes =>
     (⟨c.after cell.quick (changes.foldl c.quick.apply),
-      .mk fun _ => changes.foldl c.careful.get.apply cell.careful.get, cell.cases, cell.lemmas⟩ :: rest, .pure true)
+      .mk fun _ => changes.foldl c.careful.get.apply cell.careful.get, cell.cases, cell.lemmas,
+      if changes.length < cell.sweep.length then cell.sweep else changes⟩ :: rest, .pure true)
   | cell :: rest, .split i value rises belowFirst =>
     (c.half cell i value rises belowFirst :: c.half cell i value rises (!belowFirst) :: rest, .pure true)
   | cell :: rest, .focus case =>
@@ -105,7 +110,7 @@ def Checker.step (c : Checker) : List Pending → Step → List Pending × Task 
     (rest, c.after cell.quick (c.exhausts quantisers changes test 1000 · cell.careful))
   | cell :: rest, .done => c.close cell rest cell.cases fun _ _ => true
 
-def System.start (s : System) : Pending := ⟨.pure #[], .mk fun _ => #[], List.range s.cases.length, []⟩
+def System.start (s : System) : Pending := ⟨.pure #[], .mk fun _ => #[], List.range s.cases.length, [], []⟩
 
 def Checker.accepts (c : Checker) : List Step → List Pending → Bool
   | [], cells => cells.isEmpty
@@ -155,7 +160,8 @@ theorem System.close_sound {cell rest cases test} (passed : ((s.checker quick ca
   have closes := closes R run allowed
   simp only [Checker.close, Checker.get_after, Bool.or_eq_true] at passed closes
   refine List.forall_mem_cons.2 ⟨fun first second assumed => ?_, fun other member => closes other (by split <;> simp [member])⟩
-  obtain ⟨fine, setting, box, suits, within, tested⟩ := passed.elim (passes_sound allowed first) (passes_sound allowed second)
+  obtain ⟨fine, setting, box, suits, within, tested⟩ := passed.elim
+    (·.elim (passes_sound allowed first) (passes_sound allowed (first.changed allowed _))) (passes_sound allowed second)
   refine ⟨fine, fun case member met => ?_⟩
   have left := shown R run setting box suits within tested assumed case member met
   rw [if_neg (by simpa using List.ne_nil_of_mem left)] at closes

@@ -82,16 +82,17 @@ def tally (box : Box) : List Weight → Tally
         blur := if w.isRounded then t.blur + c.size else t.blur
         count := t.count + 1 }
 
-def summariseWeights (box : Box) (shift : Nat) (weights : List Weight) : Summary :=
-  let t := tally box weights
+@[inline] def Tally.summary (t : Tally) (shift : Nat) : Summary :=
   let r := Coarse.range ⟨t.mass, t.belowTop, t.aboveBottom⟩ shift
   { row := t.row, up := r.up, down := r.down, mass := r.size, blur := t.blur <<< shift, count := t.count }
+
+@[inline] def summariseWeights (box : Box) (shift : Nat) (weights : List Weight) : Summary := (tally box weights).summary shift
 
 theorem summariseWeights_cons (box shift w rest) : summariseWeights box shift (w :: rest) =
     if (box[w.term.position]!.coarse.range shift).size = 0 ∨ (w.term.size = 0 ∧ !w.isRounded)
     then summariseWeights box shift rest
     else (summariseWeights box shift rest).add w (box[w.term.position]!.coarse.range shift) := by
-  simp only [summariseWeights, tally, Coarse.range, Nat.shiftLeft_eq, Summary.add, Nat.mul_eq_zero,
+  simp only [summariseWeights, Tally.summary, tally, Coarse.range, shiftedDifference_eq, Nat.shiftLeft_eq, Summary.add, Nat.mul_eq_zero,
     Nat.ne_of_gt (Nat.two_pow_pos shift), or_false]
   generalize 2 ^ shift = unit, tally box rest = t, box[w.term.position]!.coarse = c
   split
@@ -106,7 +107,7 @@ theorem summariseWeights_sound (within : run.Within p box) (positive : 0 < scale
     (summariseWeights box p.shift (terms.map (.of scale))).Holds scale (sumOf id) (sumOf magnitude) (sumOf nonzero)
       run.h known := by
   induction terms with
-  | nil => simpa [summariseWeights, tally, Coarse.range, total] using Summary.empty_holds
+  | nil => simpa [summariseWeights, Tally.summary, tally, Coarse.range, shiftedDifference, total] using Summary.empty_holds
   | cons t rest ih =>
     obtain ⟨first, later⟩ := List.forall_mem_cons.1 reads
     have ih := ih later
@@ -157,13 +158,20 @@ theorem summariseWeights_sound (within : run.Within p box) (positive : 0 < scale
       generalize (if w.term.negative then k.down else k.up) = a, (if w.term.negative then k.up else k.down) = b at product ⊢
       grind only
 
-def Summary.withProducts (s : Summary) (box : Box) (grid scale : Nat) : List (Nat × Nat) → Summary
-  | [] => s
+def Tally.plus (t : Tally) (c : Coarse) : Tally :=
+  { t with mass := t.mass + c.size, belowTop := t.belowTop + c.belowTop, aboveBottom := t.aboveBottom + c.aboveBottom, count := t.count + 1 }
+
+theorem Tally.summary_plus (t : Tally) (c : Coarse) (shift) : (t.plus c).summary shift =
+    let (s, r) := (t.summary shift, c.range shift)
+    { s with up := s.up + r.up, down := s.down + r.down, mass := s.mass + r.size, count := s.count + 1 } := by
+  simp only [plus, summary, Coarse.range, shiftedDifference_eq, Nat.shiftLeft_eq, Nat.add_mul, Summary.mk.injEq, true_and, and_true]; omega
+
+def Tally.withProducts (t : Tally) (box : Box) (grid scale shift : Nat) : List (Nat × Nat) → Tally
+  | [] => t
   | (i, j) :: rest =>
-    let (a, b, s) := (box[i]!.hull, box[j]!.hull, s.withProducts box grid scale rest)
-    let up := scale * divideUp (mostProduct (-a.down) a.up (-b.down) b.up) grid
-    let down := scale * divideUp (mostProduct (-a.up) a.down (-b.down) b.up) grid
-    { s with up := s.up + up, down := s.down + down, mass := s.mass + (max up down).toNat, count := s.count + 1 }
+    let (a, b) := (box[i]!.hull, box[j]!.hull)
+    (t.withProducts box grid scale shift rest).plus <| .of shift (scale * divideUp (mostProduct (-a.down) a.up (-b.down) b.up) grid)
+      (scale * divideUp (mostProduct (-a.up) a.down (-b.down) b.up) grid)
 
 theorem Run.Within.product (within : run.Within p box) (positive : 0 < run.grid) {i j : Nat} (one : box[i]!.isBounded) (other : box[j]!.isBounded) :
     let (a, b) := (box[i]!.hull, box[j]!.hull)
@@ -173,29 +181,25 @@ theorem Run.Within.product (within : run.Within p box) (positive : 0 < run.grid)
   refine ⟨le_divideUp positive (Std.le_trans (Std.le_of_eq ?_) (le_mostProduct a.1 b)),
     le_divideUp positive (Std.le_trans (Std.le_of_eq ?_) (le_mostProduct a.2 b))⟩ <;> simp only [Run.h] <;> clear a b within <;> grind only
 
-theorem Summary.Holds.withProducts {s : Summary} {sum mass count : R} (holds : s.Holds scale sum mass count run.h known)
+theorem Summary.Holds.withProducts {t : Tally} {shift} {sum mass count : R} (holds : (t.summary shift).Holds scale sum mass count run.h known)
     (within : run.Within p box) (positive : 0 < run.grid) {pairs : List (Nat × Nat)}
     (reads : ∀ p ∈ pairs, box[p.1]!.isBounded ∧ box[p.2]!.isBounded) :
     let sumOf (f : R → R) := total (fun p => f (run.h p.1 * run.value p.2)) pairs
-    (s.withProducts box run.grid scale pairs).Holds scale (sum + sumOf id) (mass + sumOf magnitude) (count + sumOf nonzero)
-      run.h known (sumOf id) := by
+    ((t.withProducts box run.grid scale shift pairs).summary shift).Holds scale (sum + sumOf id) (mass + sumOf magnitude)
+      (count + sumOf nonzero) run.h known (sumOf id) := by
   induction pairs with
-  | nil => simpa only [total, Semiring.add_zero, Summary.withProducts] using holds
+  | nil => simpa only [total, Semiring.add_zero, Tally.withProducts] using holds
   | cons pair rest ih =>
     obtain ⟨i, j⟩ := pair
     obtain ⟨first, later⟩ := List.forall_mem_cons.1 reads
     obtain ⟨inRange, close, most, least, light, few⟩ := ih later
     obtain ⟨up, down⟩ := within.product positive first.1 first.2
-    have up := scale_le (nat_nonneg scale) up; have down := scale_le (nat_nonneg scale) down
+    have scaled {x : R} {a : Int} (below : x ≤ (a : R)) : scale * x ≤ ((scale * a : Int) : R) := by push_casts; exact scale_le (nat_nonneg _) below
+    obtain ⟨up, down, heavy⟩ := Coarse.of_has (scaled up) (Ring.mul_neg (α := R) .. ▸ scaled down) shift
+    rw [magnitude_scale (nat_nonneg _)] at heavy
     have close := magnitude_le.1 close; have := (nonzero_between (run.h i * run.value j)).2
-    simp only [Summary.withProducts, total, id] at *
-    generalize divideUp (mostProduct (-box[i]!.hull.down) _ _ _) _ = a, divideUp (mostProduct (-box[i]!.hull.up) _ _ _) _ = b,
-      run.h i * run.value j = product, s.withProducts box _ _ rest = s' at *
-    have one := int_le (R := R) (show scale * a ≤ (max (scale * a) (scale * b)).toNat by omega)
-    have other := int_le (R := R) (show scale * b ≤ (max (scale * a) (scale * b)).toNat by omega)
-    generalize (max (scale * a) (scale * b)).toNat = size at *; push_casts at one other
-    have heavy : scale * magnitude product ≤ (size : R) := by
-      rw [← magnitude_scale (nat_nonneg _), magnitude_le]; clear ih holds within reads later first; grind only
-    refine ⟨inRange, magnitude_le.2 ?_, ?_, ?_, ?_, ?_⟩ <;> dsimp only <;> (try push_casts) <;> clear ih holds within reads later first <;> grind only
+    simp only [Tally.withProducts, Tally.summary_plus, total, id] at inRange close most least light few ⊢
+    generalize Coarse.range (.of _ _ _) _ = r, run.h i * run.value j = product, (t.withProducts box _ _ _ rest).summary _ = s at *
+    refine ⟨inRange, magnitude_le.2 ?_, ?_, ?_, ?_, ?_⟩ <;> dsimp only <;> (try push_casts) <;> clear ih holds within reads later first scaled <;> grind only
 
 end Netproof

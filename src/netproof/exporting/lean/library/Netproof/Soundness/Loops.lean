@@ -74,7 +74,7 @@ def Unrolling.source (u : Unrolling) (c : Loop.Claim) : Source :=
   let (step, within) := ((fun v => (v - u.inputs) / u.block), fun v => (v - u.inputs) % u.block)
   { gates := (Array.range (u.place (u.horizon + 1 + u.beyond) 0)).map fun v => if v < u.inputs then none else u.gateAt (step v) (within v)
     isKept := fun v => u.loop.step.size - u.states ≤ within v && within v < u.loop.step.size
-    isClaimed := fun v => step v ≤ u.horizon && (step v < u.horizon || u.loop.step.size ≤ within v || c.runsLast && c.steps.isSome)
+    isClaimed := fun v => step v ≤ u.horizon && (step v < u.horizon || u.loop.step.size ≤ within v || c.runLast.contains (within v - u.loop.step.inputs) && c.steps.isSome)
     functionError := u.loop.step.functionError
     cases := u.cases c }
 
@@ -236,8 +236,8 @@ structure Unrolling.Shown (u : Unrolling) (c : Loop.Claim) (rounds : Bool) (h m 
   early : ∀ t < u.horizon, ¬ u.loop.step.Meets (h t) c.always ∧ ¬ u.loop.move.Meets (m t) c.moves ∧
     (rounds → u.loop.step.InRange (h t) ∧ u.loop.move.InRange (m t))
   returns : c.steps = none → ¬ u.loop.step.Meets (h u.horizon) c.start.exits
-  last : c.steps.isSome → ¬ u.loop.step.Meets (h u.horizon) (c.always ++ c.atLast) ∧ (c.runsLast → rounds → u.loop.step.InRange (h u.horizon)) ∧
-    ∀ rows ∈ c.misses, ∃ t ≤ u.horizon, ¬ u.loop.step.Meets (h t) [rows]
+  last : c.steps.isSome → ¬ u.loop.step.Meets (h u.horizon) (c.always ++ c.atLast) ∧
+    (∀ rows ∈ c.misses, ∃ t ≤ u.horizon, ¬ u.loop.step.Meets (h t) [rows]) ∧ (rounds → ∀ k ∈ c.runLast, u.loop.step.InRangeAt (h u.horizon) k)
 
 theorem Unrolling.shown {grain d system} (found : u.system c grain d = some system) (safe : system.Safe) (covered : rounds → grain.rounded)
     (runs : u.loop.Runs rounds h m) (starts : c.start.Contains (values (h 0) 0 u.states))
@@ -273,15 +273,17 @@ theorem Unrolling.shown {grain d system} (found : u.system c grain d = some syst
       rw [Gate.Computes, ofMove t valid, moveValue t valid]
       exact (suits.closed.2.2 ▸ (runs t).2.1 k valid).covered covered
   have ranged (is : rounds) {t j g} (early : t ≤ u.horizon) (small : j < u.block) (found : u.gateAt t j = some g)
-      (claimed : (t < u.horizon ∨ u.loop.step.size ≤ j) ∨ c.runsLast ∧ c.steps.isSome) : g.InRange (u.flat h m) (u.flat h m (u.place t j)) := by
+      (claimed : (t < u.horizon ∨ u.loop.step.size ≤ j) ∨ j - u.loop.step.inputs ∈ c.runLast ∧ c.steps.isSome) :
+      g.InRange (u.flat h m) (u.flat h m (u.place t j)) := by
     have := Nat.mul_le_mul_right u.block early
     refine inRange (covered is) _ g ?_ (by simpa [source, place, parts_of small, early] using claimed)
     have valid : t * u.block + j < (u.horizon + 1 + u.beyond) * u.block := by rw [Nat.add_mul, Nat.succ_mul]; omega
     simpa [source, place, parts_of small, valid] using found
-  have stepRange (is : rounds) {t} (early : t ≤ u.horizon) (claimed : t < u.horizon ∨ c.runsLast ∧ c.steps.isSome) : u.loop.step.InRange (h t) := by
-    intro k valid
+  have stepRange (is : rounds) {t k} (early : t ≤ u.horizon) (claimed : t < u.horizon ∨ k ∈ c.runLast ∧ c.steps.isSome) :
+      u.loop.step.InRangeAt (h t) k := by
+    intro valid
     have := ranged is (j := u.loop.step.inputs + k) (g := u.loop.step.gates[k].renamed (u.name t)) early (by omega)
-      (by simp [gateAt, size, valid]) (claimed.imp_left .inl)
+      (by simp [gateAt, size, valid]) (by rw [Nat.add_sub_cancel_left]; exact claimed.imp_left .inl)
     rwa [Gate.InRange, ofStep t valid, stepValue t valid] at this
   have moveRange (is : rounds) {t} (early : t < u.horizon) : u.loop.move.InRange (m t) := by
     intro k valid
@@ -302,7 +304,7 @@ theorem Unrolling.shown {grain d system} (found : u.system c grain d = some syst
   have fit := suits.fit.2.2.1
   rw [allFit, List.all_append, Bool.and_eq_true] at fit
   have always := fit.1; rw [List.all_append, Bool.and_eq_true] at always
-  refine ⟨fun t early => ⟨?_, ?_, fun is => ⟨stepRange is (by omega) (.inl early), moveRange is early⟩⟩, fun forever => ?_, fun ends => ?_⟩
+  refine ⟨fun t early => ⟨?_, ?_, fun is => ⟨fun _ => stepRange is (by omega) (.inl early), moveRange is early⟩⟩, fun forever => ?_, fun ends => ?_⟩
   · exact unmet (fun _ => flat_name suits runs t) always.1 fun _ is =>
       avoided (List.mem_append_left _ (List.mem_flatMap_of_mem (List.mem_range.2 early) (List.mem_append_left _ is)))
   · exact unmet (fun _ => flat_moveName suits runs t) suits.fit.2.2.2 fun _ is =>
@@ -310,7 +312,7 @@ theorem Unrolling.shown {grain d system} (found : u.system c grain d = some syst
   · exact unmet (fun _ => flat_name suits runs _) (exits_fit suits) fun _ is => avoided (List.mem_append_right _ (by rwa [forever]))
   have finite : ¬ c.steps.isNone := by simpa [← Option.isSome_iff_ne_none] using ends
   refine ⟨unmet (fun _ => flat_name suits runs _) fit.1 fun _ is => avoided (List.mem_append_right _ (by rw [if_neg finite]; exact List.mem_append_left _ is)),
-    fun read is => stepRange is (Nat.le_refl _) (.inr ⟨read, ends⟩), fun rows is => Classical.byContradiction fun never => ?_⟩
+    fun rows is => Classical.byContradiction fun never => ?_, fun is _ read => stepRange is (Nat.le_refl _) (.inr ⟨read, ends⟩)⟩
   refine avoided (List.mem_append_right _ (by rw [if_neg finite]; exact List.mem_append_right _ (List.mem_map_of_mem (Option.mem_toList.2 is))))
     (List.forall_mem_flatMap.2 fun t early => List.forall_mem_map.2 fun row there => ?_)
   obtain ⟨_, same, all⟩ := Classical.not_not.1 fun missed => never ⟨t, Nat.le_of_lt_succ (List.mem_range.1 early), missed⟩
@@ -325,12 +327,12 @@ theorem Unrolling.holds {grain d system} (found : u.system c grain d = some syst
   have suits := (Option.ite_none_right_eq_some.1 found).1
   rcases suits.horizon with ends | ⟨forever, positive, -⟩
   · obtain ⟨early, -, last⟩ := shown found safe covered runs starts allowed
-    obtain ⟨unmet, inRange, reached⟩ := last (by rw [ends]; rfl)
+    obtain ⟨unmet, reached⟩ := last (by rw [ends]; rfl)
     simp only [Loop.Claim.MetBy, ends, Option.mem_def, Option.some.injEq, forall_eq']
     refine ⟨fun t before => ?_, fun t before => (early t before).2, fun ⟨_, is, met⟩ => unmet ⟨_, List.mem_append_right _ is, met⟩, reached⟩
     rcases Nat.lt_or_eq_of_le before with before | rfl
-    · exact ⟨(early t before).1, fun _ is => ((early t before).2.2 is).1⟩
-    · exact ⟨fun ⟨_, is, met⟩ => unmet ⟨_, List.mem_append_left _ is, met⟩, inRange⟩
+    · exact (early t before).1
+    · exact fun ⟨_, is, met⟩ => unmet ⟨_, List.mem_append_left _ is, met⟩
   -- After each `horizon` steps the run starts anew in the region.
   have again (n : Nat) : u.Shown same rounds (fun t => h (n * u.horizon + t)) fun t => m (n * u.horizon + t) := by
     induction n with
@@ -339,6 +341,6 @@ theorem Unrolling.holds {grain d system} (found : u.system c grain d = some syst
       have back := returned suits forever (ih.returns forever)
       rw [Nat.succ_mul]; exact shown found safe covered (fun t => runs _) back.1 back.2
   have each (t) := Nat.div_add_mod' t u.horizon ▸ (again (t / u.horizon)).early (t % u.horizon) (Nat.mod_lt _ positive)
-  exact ⟨fun t _ => ⟨(each t).1, fun _ is => ((each t).2.2 is).1⟩, fun t _ => (each t).2, by simp [forever]⟩
+  exact ⟨fun t _ => (each t).1, fun t _ => (each t).2, by simp [forever]⟩
 
 end Netproof

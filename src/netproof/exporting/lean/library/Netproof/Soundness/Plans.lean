@@ -63,7 +63,7 @@ theorem Claim.holds_of_parts (parts : ∀ part ∈ claim.parts, part.Holds round
 
 /-- For the kernel, which takes a region's steps all at once. -/
 def Claim.accepts (claim : Claim) (plan : Plan) (orders : List Order) : Bool :=
-  (claim.system plan).any (·.check plan.quick plan.careful (orders.map (·.expand plan.stages)))
+  (claim.system plan).any (·.check plan.quick plan.careful (orders.map (·.expand plan.stages.toArray)))
 
 theorem Claim.holds_of_accepts {orders} (accepted : claim.accepts plan orders) (rounds) (covers : plan.grain.covers rounds) : claim.Holds rounds :=
   have ⟨_, found, checked⟩ := (Option.any_eq_true _ _).1 accepted

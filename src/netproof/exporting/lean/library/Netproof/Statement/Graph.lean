@@ -97,8 +97,9 @@ def Graph.of (models : List (List Gate)) (inputs outputs : Nat) (roundsInputs : 
 def Graph.Computes (graph : Graph) (rounds : Bool) (h : Nat → R) : Prop := ∀ k (valid : k < graph.gates.length),
   graph.gates[k].Computes (if rounds then some graph.functionError else none) h (h (graph.inputs + k))
 
-def Graph.InRange (graph : Graph) (h : Nat → R) : Prop :=
-  ∀ k (valid : k < graph.gates.length), graph.gates[k].InRange h (h (graph.inputs + k))
+def Graph.InRangeAt (graph : Graph) (h : Nat → R) (k : Nat) : Prop :=
+  ∀ valid : k < graph.gates.length, graph.gates[k].InRange h (h (graph.inputs + k))
+def Graph.InRange (graph : Graph) (h : Nat → R) : Prop := ∀ k, graph.InRangeAt h k
 
 /-- `h` gives each variable's value in a run at `x`. There is one: see `Graph.exists_run`. -/
 def Graph.Runs (graph : Graph) (rounds : Bool) (x : List R) (h : Nat → R) : Prop :=

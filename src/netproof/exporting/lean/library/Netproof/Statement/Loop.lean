@@ -18,8 +18,8 @@ structure Loop.Claim where
   start : Region
   /-- Without this, the claim is forever. -/
   steps : Option Nat
-  /-- Whether conditions read a model at the last step. -/
-  runsLast : Bool
+  /-- The gates of models that conditions read at the last step. The others do not run there. -/
+  runLast : List Nat
   (always atLast moves : List (List Row))
   /-- Rows that must not all be met at every step. -/
   misses : Option (List Row)
@@ -35,9 +35,10 @@ def Loop.Runs (loop : Loop) (rounds : Bool) (h m : Nat → Nat → R) : Prop := 
   (∀ i < states, h (t + 1) i = h t (size - states + i)) ∧ ∀ j < size, m t j = h t j ∧ m t (size + j) = h (t + 1) j
 
 def Loop.Claim.MetBy (c : Loop.Claim) (loop : Loop) (rounds : Bool) (h m : Nat → Nat → R) : Prop :=
-  (∀ t, (∀ last ∈ c.steps, t ≤ last) → ¬ loop.step.Meets (h t) c.always ∧ (c.runsLast → rounds → loop.step.InRange (h t))) ∧
+  (∀ t, (∀ last ∈ c.steps, t ≤ last) → ¬ loop.step.Meets (h t) c.always) ∧
   (∀ t, (∀ last ∈ c.steps, t < last) → ¬ loop.move.Meets (m t) c.moves ∧ (rounds → loop.step.InRange (h t) ∧ loop.move.InRange (m t))) ∧
-  ∀ last ∈ c.steps, ¬ loop.step.Meets (h last) c.atLast ∧ ∀ rows ∈ c.misses, ∃ t ≤ last, ¬ loop.step.Meets (h t) [rows]
+  ∀ last ∈ c.steps, ¬ loop.step.Meets (h last) c.atLast ∧ (∀ rows ∈ c.misses, ∃ t ≤ last, ¬ loop.step.Meets (h t) [rows]) ∧
+    (rounds → ∀ k ∈ c.runLast, loop.step.InRangeAt (h last) k)
 
 /-- In any ordered field, every run that starts in a claim's region meets the claim. -/
 def Loop.Holds (loop : Loop) (rounds : Bool) (claims : List Loop.Claim) : Prop :=
