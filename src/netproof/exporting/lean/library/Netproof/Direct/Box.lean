@@ -223,6 +223,19 @@ theorem Run.Within.push (within : run.Within p box) (holds : k.Holds p run box.s
   · obtain rfl : j = box.size := by simp at valid; omega
     simpa using holds
 
+/-- The same cell, for another precision. -/
+def Box.recast (box : Box) (p : Precision) : Box :=
+  box.map fun k => { k with coarse := .of p.shift k.hull.up k.hull.down, above := none, below := none }
+
+theorem Run.Within.recast (within : run.Within p box) (q : Precision) : run.Within q (box.recast q) := by
+  intro i valid
+  have valid : i < box.size := by simpa [Box.recast] using valid
+  obtain ⟨argument, leads, bounded⟩ := within i valid
+  simp only [Box.recast, getElem!_pos, valid, Array.size_map, Array.getElem_map] at argument leads bounded ⊢
+  refine ⟨argument, leads, fun is => ?_⟩
+  obtain ⟨fine, related, hull, -⟩ := bounded is
+  exact ⟨fine, related, hull, Coarse.of_has hull.2.1 hull.2.2 _, nofun, nofun⟩
+
 def Box.half (box : Box) (p : Precision) (i : Nat) (value : Rat) (rises keepsBelow : Bool) : Box :=
   if box.size ≤ i then box else
   let half := box[i]!.half p value rises keepsBelow

@@ -17,6 +17,14 @@ inductive Change
   | sector (i first second : Nat) (slope : Rat) (multipliers : Multipliers)
   | confine (i : Nat)
 
+def Change.index : Change → Nat
+  | .renew i .. | .narrow i .. | .sector i .. | .confine i => i
+
+/-- The later change, which uses the rule if either does. -/
+def Change.following : (earlier later : Change) → Change
+  | .renew _ _ stop, .renew i hint none => .renew i hint stop
+  | _, later => later
+
 structure Level extends Setting where
   prepared : Array Prepared
 

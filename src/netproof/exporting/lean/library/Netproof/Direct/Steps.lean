@@ -37,8 +37,8 @@ structure Pending where
   cases : List Nat
   /-- Rows that every case has, after its own. The latest comes first. -/
   lemmas : List Condition
-  /-- The latest of the longest lists of changes that led here. -/
-  sweep : List Change
+  /-- The longest lists of changes that led here, as one. -/
+  sweep : Thunk (List Change)
 
 def Condition.reversed (c : Condition) : Condition := ⟨c.terms.map fun t => (t.1, -1 * t.2), -1 * c.constant, false⟩
 
@@ -52,6 +52,9 @@ def Checker.after {α β : Type} (c : Checker) (task : Task α) (f : α → β) 
 
 theorem Checker.get_after {α β : Type} (c : Checker) (task : Task α) (f : α → β) : (c.after task f).get = f task.get := by
   unfold after; split <;> rfl
+
+def merged (earlier later : List Change) : List Change :=
+  if earlier.length = later.length then earlier.zipWith Change.following later else if earlier.length < later.length then later else earlier
 
 def Checker.half (c : Checker) (cell : Pending) (i : Nat) (value : Rat) (rises keepsBelow : Bool) : Pending :=
   { cell with
@@ -77,12 +80,18 @@ def Checker.exhausts (c : Checker) (quantisers : List Nat) (changes : List Chang
       | some (i, tie, rises) => [true, false].all fun side => c.exhausts quantisers changes test fuel
           (box.half c.quick.toPrecision i tie rises side) (.mk fun _ => careful.get.half c.careful.get.toPrecision i tie rises side)
 
-/-- Leave these cases open, if the test passes. A second sweep mends most misses, at far less cost than long numbers. -/
-def Checker.close (c : Checker) (cell : Pending) (rest : List Pending) (cases : List Nat)
+/-- After a miss, long numbers serve for the last bound, then for one sweep up to variable `last`, and only then for the whole path. -/
+def Checker.mends (c : Checker) (cell : Pending) (box : Box) (last : Nat) (test : Setting → Box → Bool) : Bool :=
+  let careful := c.careful.get
+  let box := box.recast careful.toPrecision
+  careful.passes box test || careful.passes ((cell.sweep.get.filter (·.index ≤ last)).foldl careful.apply box) test ||
+    careful.passes cell.careful.get test
+
+/-- Leave these cases open, if the test passes. It reads no variable after `last`. -/
+def Checker.close (c : Checker) (cell : Pending) (rest : List Pending) (cases : List Nat) (last : Nat)
     (test : Setting → Box → Bool) : List Pending × Task Bool :=
   (if cases.isEmpty then rest else { cell with cases } :: rest,
-    c.after cell.quick fun box => c.quick.passes box test || c.quick.passes (cell.sweep.foldl c.quick.apply box) test ||
-      c.careful.get.passes cell.careful.get test)
+    c.after cell.quick fun box => c.quick.passes box test || c.mends cell box last test)
 
 /-- The cells that are left, and what has to come out true. -/
 def Checker.step (c : Checker) : List Pending → Step → List Pending × Task Bool
@@ -90,7 +99,7 @@ def Checker.step (c : Checker) : List Pending → Step → List Pending × Task 
   | cell :: rest, .change changes =>
     (⟨c.after cell.quick (changes.foldl c.quick.apply),
       .mk fun _ => changes.foldl c.careful.get.apply cell.careful.get, cell.cases, cell.lemmas,
-      if changes.length < cell.sweep.length then cell.sweep else changes⟩ :: rest, .pure true)
+      .mk fun _ => merged cell.sweep.get changes⟩ :: rest, .pure true)
   | cell :: rest, .split i value rises belowFirst =>
     (c.half cell i value rises belowFirst :: c.half cell i value rises (!belowFirst) :: rest, .pure true)
   | cell :: rest, .focus case =>
@@ -100,17 +109,19 @@ def Checker.step (c : Checker) : List Pending → Step → List Pending × Task 
     ({ cell with lemmas := row.reversed :: cell.lemmas } :: { cell with lemmas := row :: cell.lemmas } :: rest,
       .pure true)
   | cell :: rest, .refute case weights scale multipliers =>
-    -- A near miss is mostly due to this last bound, so it gets longer multipliers before the whole cell does.
-    c.close cell rest (case.elim [] cell.cases.erase) fun setting box => [scale, scale <<< 20].any fun scale =>
-      box.refutes setting (mixture (weights.zip (c.system.conditions case ++ cell.lemmas))) scale multipliers
+    let row := mixture (weights.zip (c.system.conditions case ++ cell.lemmas))
+    let last := row.terms.foldl (max · ·.1) (multipliers.choices.head?.elim 0 (·.index))
+    -- A near miss is mostly due to this last bound, so it first gets longer multipliers.
+    c.close cell rest (case.elim [] cell.cases.erase) last fun setting box =>
+      [scale, scale <<< 20].any (box.refutes setting row · multipliers)
   | cell :: rest, .exhaust quantisers first =>
     let changes := (List.range' first (c.system.equations.size - first)).map (.renew · none none)
     let test (setting) (box : Box) := cell.cases.all fun case => (c.system.conditions (some case)).any fun row =>
       box.refutes setting row (row.terms.foldl (Nat.lcm · ·.2.den) 1) ⟨box.size, [], []⟩
     (rest, c.after cell.quick (c.exhausts quantisers changes test 1000 · cell.careful))
-  | cell :: rest, .done => c.close cell rest cell.cases fun _ _ => true
+  | cell :: rest, .done => c.close cell rest cell.cases c.system.equations.size fun _ _ => true
 
-def System.start (s : System) : Pending := ⟨.pure #[], .mk fun _ => #[], List.range s.cases.length, [], []⟩
+def System.start (s : System) : Pending := ⟨.pure #[], .mk fun _ => #[], List.range s.cases.length, [], .pure []⟩
 
 def Checker.accepts (c : Checker) : List Step → List Pending → Bool
   | [], cells => cells.isEmpty
@@ -149,8 +160,8 @@ theorem System.exhausts_sound (allowed : s.Allows run) {quantisers changes test 
     obtain ⟨side, half⟩ := run.exists_side i tie rises
     exact ih (other := .mk fun _ => _) (half first) (half second) (List.all_eq_true.1 passed side (by cases side <;> simp))
 
-theorem System.close_sound {cell rest cases test} (passed : ((s.checker quick careful isParallel).close cell rest cases test).2.get)
-    (closes : s.Closes quick careful ((s.checker quick careful isParallel).close cell rest cases test).1)
+theorem System.close_sound {cell rest cases last test} (passed : ((s.checker quick careful isParallel).close cell rest cases last test).2.get)
+    (closes : s.Closes quick careful ((s.checker quick careful isParallel).close cell rest cases last test).1)
     (shown : ∀ (R : Type) [Field R] [LE R] [LT R] [LawfulOrderLT R] [IsLinearOrder R] [OrderedRing R],
       ∀ (run : Run R) (setting : Setting) box, setting.Suits run → run.Within setting.toPrecision box → test setting box →
         (∀ row ∈ cell.lemmas, row.Met run.value) → ∀ case ∈ cell.cases,
@@ -158,10 +169,11 @@ theorem System.close_sound {cell rest cases test} (passed : ((s.checker quick ca
     s.Closes quick careful (cell :: rest) := by
   intro R _ _ _ _ _ _ run allowed
   have closes := closes R run allowed
-  simp only [Checker.close, Checker.get_after, Bool.or_eq_true] at passed closes
+  simp only [Checker.close, Checker.mends, Checker.get_after, Bool.or_eq_true] at passed closes
   refine List.forall_mem_cons.2 ⟨fun first second assumed => ?_, fun other member => closes other (by split <;> simp [member])⟩
-  obtain ⟨fine, setting, box, suits, within, tested⟩ := passed.elim
-    (·.elim (passes_sound allowed first) (passes_sound allowed (first.changed allowed _))) (passes_sound allowed second)
+  obtain ⟨fine, setting, box, suits, within, tested⟩ := passed.elim (passes_sound allowed first) <| (·.elim
+    (·.elim (passes_sound allowed (first.recast _)) (passes_sound allowed ((first.recast _).changed allowed _)))
+    (passes_sound allowed second))
   refine ⟨fine, fun case member met => ?_⟩
   have left := shown R run setting box suits within tested assumed case member met
   rw [if_neg (by simpa using List.ne_nil_of_mem left)] at closes
