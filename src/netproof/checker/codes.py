@@ -112,9 +112,8 @@ class CodeRun:
         layer = self.claim.network.layers[source - 1]
         if program := self._program(source):
             low, high = self._read(layer.sources, lanes)
-            return program.quantise(
-                low, kernels := program.kernels_of(self.runtime)
-            ), program.quantise(high, kernels)
+            kernels = program.kernels_of(self.runtime)
+            return program.quantise(low, kernels), program.quantise(high, kernels)
         # Each bound is within a rounding of a multiple of the step.
         first, last = np.rint(self._read((source,), lanes) / layer.parameters[:, STEP, None])
         return first.astype(np.int64), last.astype(np.int64)

@@ -37,6 +37,7 @@ from netproof.search.cellwise import (
 from netproof.search.cellwise.compared import compared_inputs
 from netproof.search.cellwise.factors import factor_roles
 from netproof.search.cellwise.goals import CellGoal, SplitMethod, input_box
+from netproof.search.cellwise.input_scores import score_by_widths, score_inputs
 from netproof.search.cellwise.planes import pick_point, refute_by_planes
 from netproof.search.cellwise.windows import periods_and_substeps, share_of_window
 from netproof.search.input_quantisers import InputQuantisers, input_quantisers
@@ -165,7 +166,7 @@ def _bound_cases(
         slots += 1
         # Relaxing one last curve costs nothing, since its range is tried as well.
         ignored = first_curve if curves_end == first_curve + 1 else -1
-        own = bounds.score_inputs(net, cell, work, insight, lane, ignored) / (TINY - bound)
+        own = score_inputs(net, cell, work, insight, lane, ignored) / (TINY - bound)
         may_tune = facts[_SPLITS] >= _PLAIN_SPLITS and own > _WORTH_TUNING and tuned < _MOST_TUNED
         if extras is not None and may_tune and slots <= len(cuts.cases):
             tuning = insight, run, buffer, extras.operands, case, lane
@@ -175,7 +176,7 @@ def _bound_cases(
         if own < _NEARLY_LINEAR and count > 1:
             # Opposite rows cancel in a mixture, which hides the unstable units that matter.
             lane = bounds.try_single_rows(net, rows, cell, work, case)
-            whole = bounds.score_inputs(net, cell, work, insight, lane, ignored)
+            whole = score_inputs(net, cell, work, insight, lane, ignored)
             own = max(own, whole / (TINY - min(work.totals[lane], bound)))
         cost = max(cost, own)
         pick_point(net, cell, work, run, lane if facts[_SPLITS] % 3 < 2 else -1)
@@ -241,7 +242,7 @@ def explore(
             is_over = _is_hopeless(net, cell, work, run) or facts[_SPLITS] >= plan.most_splits
             if is_over and sources <= len(net.layers):
                 return _OUT_OF_RANGE + sources, top + 1, seen + 1
-            bounds.score_by_widths(net, cell, insight, max(min(sources, bounded), 1))
+            score_by_widths(net, cell, insight, max(min(sources, bounded), 1))
         else:
             slots, cost = _bound_cases(
                 net, rows, stack, top, work, insight, cuts, run, buffer, plan, extras
