@@ -66,6 +66,13 @@ def test_an_input_that_overflows_a_runtime_s_quantiser_is_not_stated():
         program_terms(network, claim.regions)
 
 
+def test_an_input_that_stays_within_one_code_counts_once():
+    net = Net([1, 64])
+    content = net.file(net.dense(net.x, 2))
+    network, claim = network_and_rows(content, on([-1e-6, 1e-6], "y0 <= 1000"))
+    assert program_terms(network, claim.regions)
+
+
 def test_too_many_codes_are_refused_at_once(tmp_path):
     net = Net([1, 8])
     content, claim = net.file(net.dense(net.x, 2)), on([-1, 1], "y0 <= 1000")

@@ -17,6 +17,7 @@ from netproof.model.network import Layer, Network
 from netproof.model.specification import Region
 
 _Sum = tuple[LeanValue, LeanValue, int]  # its terms, its pairs and its bias
+_Quantiser = tuple[float | Fraction, int, int]  # its factor, and its least and greatest code
 _NO_END = 2**31 - 1
 _MOST_WORK = 2 * 10**9  # instructions, at about a microsecond each
 _CODES = np.arange(-255, 256)
@@ -39,6 +40,15 @@ def program_terms(network: Network, regions: Sequence[Region] = ()) -> list[Lean
     return terms
 
 
+def _count_codes(quantiser: _Quantiser, low: Fraction, high: Fraction) -> int:
+    """Within two roundings of a tie, Lean runs both codes."""
+    factor, least, most = quantiser
+    low, high = low * Fraction(factor), high * Fraction(factor)
+    first = math.ceil(low - abs(low) / 2**22 - Fraction(1, 2))
+    last = math.floor(high + abs(high) / 2**22 + Fraction(1, 2))
+    return min(max(last, least), most) - min(max(first, least), most) + 1
+
+
 class _Writer:
     """The network is a program, or several in a row with layers between that only pick values."""
 
@@ -49,7 +59,7 @@ class _Writer:
         # By the network's variable: the input that it is, or else its code's variable and step.
         self._inputs = {i: i for i in range(network.inputs)}
         self._codes: dict[int, tuple[int, np.float32]] = {}
-        self._quantisers: list[LeanValue] = []
+        self._quantisers: list[_Quantiser] = []
 
     def term(self) -> LeanValue:
         network, source = self._network, 1
@@ -68,16 +78,11 @@ class _Writer:
         if None in outputs:
             raise NotChecked(_ALONE)
         ends = [(code, *_dyadic(step)) for code, step in filter(None, outputs)]
-        return list(map(list, self._tables)), self._quantisers, self._instructions, ends
+        return list(map(list, self._tables)), [*self._quantisers], self._instructions, ends
 
     def work(self, region: Region) -> int:
         """About how many instructions Lean runs for the region, once `term` has been called."""
-        counts = (
-            min(math.ceil((high - low) * Fraction(factor)), most - least) + 1
-            for (factor, least, most), low, high in zip(
-                self._quantisers, region.lower, region.upper, strict=True
-            )
-        )
+        counts = map(_count_codes, self._quantisers, region.lower, region.upper)
         return math.prod(counts) * len(self._instructions)
 
     def _require_saturation(self, layer: Layer) -> None:
