@@ -141,7 +141,7 @@ def test_a_proof_with_simplified_steps_is_sought_again(lake, tmp_path):
         CONTROLLER, claim, certificate, tmp_path, compiled=True, progress=told.append
     )
     assert proof and not proof.left_out, proof.reason
-    assert any("simplified" in line for line in told)
+    assert any("steps that differ" in line for line in told)
 
 
 def test_a_run_on_constants_is_not_stated_once_for_two_steps():
@@ -171,3 +171,14 @@ def test_whole_numbers_groups_and_balls(confirms, region, most):
     certificate = certificate_of(SCORE, true)
     assert len(confirms(*network_and_rows(SCORE, true), certificate)) == 2
     assert not confirms(*network_and_rows(SCORE, false), certificate)
+
+
+@pytest.mark.parametrize("error", ["1/100", "1/10000000"])
+def test_a_second_search_keeps_the_function_error(no_lean, tmp_path, error):
+    """The kernel takes no whole numbers, so its proof is found anew."""
+    claim = {"integers": ["x0"], "region": [{"bounds": [0, 1], "conditions": ["y0 <= 0.5"]}]}
+    netproof.write_report(
+        SMOOTH, claim, tmp_path / "page.html", function_error=error, lean=tmp_path / "proof"
+    )
+    stated = "mkRat ({}) {}".format(*error.split("/"))
+    assert stated in (tmp_path / "proof" / "Claim" / "Network.lean").read_text()

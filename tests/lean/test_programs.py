@@ -73,6 +73,15 @@ def test_an_input_that_stays_within_one_code_counts_once():
     assert program_terms(network, claim.regions)
 
 
+def test_long_sums_count_towards_the_work():
+    net = Net([1, 784])
+    content = net.file(net.dense(net.x, 32))
+    bounds = [[-1, 1]] * 3 + [[0, 0]] * 781
+    network, claim = network_and_rows(content, on(bounds, "y0 <= 1000"))
+    with pytest.raises(NotChecked, match="too many"):
+        program_terms(network, claim.regions)
+
+
 def test_too_many_codes_are_refused_at_once(tmp_path):
     net = Net([1, 8])
     content, claim = net.file(net.dense(net.x, 2)), on([-1, 1], "y0 <= 1000")

@@ -23,7 +23,6 @@ from netproof.exporting.lean.toolchain import HOW_TO_INSTALL, VERSION, Lake, Uns
 from netproof.model.certificate import Certificate
 from netproof.model.errors import InputError
 from netproof.model.evidence import Evidence
-from netproof.model.rounding import DEFAULT_FUNCTION_ERROR
 from netproof.model.verdict import Arithmetic
 from netproof.search.options import Options
 
@@ -54,12 +53,15 @@ def ask_lean(
     except Rejected as rejection:
         raise InputError(f"the certificate is rejected: {rejection}") from None
     require_room(outcome.directory)
-    options = replace(options, function_error=DEFAULT_FUNCTION_ERROR, progress=None)
+    options, started = replace(options, progress=None), time.monotonic()
     if not (checked := check(problem, certificate, arithmetic, options)):
         raise InputError(f"the certificate is rejected: {checked.reason}")
     if len(arithmetics := checked.arithmetics) < len(Evidence(certificate).proved):
         raise InputError(f"{checked.remarks[-1]} Give Lean one for real arithmetic alone.")
-    request = _Request(proved, certificate, arithmetics, options, tell, outcome)
+    # A proof that replaces this one must assume no more of the runtime.
+    error = max(options.function_error, certificate.function_error)
+    options, seconds = replace(options, function_error=error), time.monotonic() - started
+    request = _Request(proved, certificate, arithmetics, options, tell, outcome, seconds)
     try:
         return request.compiled() if outcome.compiled else request.in_kernel()
     except NotChecked as reason:
@@ -74,6 +76,7 @@ class _Request:
     options: Options
     tell: Callable[[str], None]
     outcome: LeanProof  # it names the theorems once they are written
+    check_seconds: float
 
     @property
     def _has_codes(self) -> bool:
@@ -105,7 +108,9 @@ class _Request:
             equal = compile_problem(graph.statement, graph.models, graph.steps, kind=FromAnyState)
             again = replace(self, proved=equal.on_scores(self.arithmetics).literal())
             if _digests(again.proved) != _digests(self.proved) and (written := again._written()):
-                again._search_without("steps that were simplified by their ranges")
+                # This proof is only better to have, so an easy claim does not wait long for it.
+                seconds = min(_SEARCH_SECONDS, 10 + 30 * self.check_seconds)
+                again._search_without("steps that differ from the stated step", seconds)
                 return again._confirmed(written)
         return None
 
@@ -162,12 +167,12 @@ class _Request:
             "Claim/Proof.lean": proof_source(proofs, self.arithmetics),
         }, seconds
 
-    def _search_without(self, untaken: str) -> None:
+    def _search_without(self, untaken: str, seconds: float = _SEARCH_SECONDS) -> None:
         from netproof.search.session import search
 
         taker = "Lean" if self.outcome.compiled else "The kernel"
         self.tell(f"{taker} does not take {untaken}. Searching for a proof that it takes.")
-        timeout = _SEARCH_SECONDS if self.options.timeout is None else self.options.timeout
+        timeout = seconds if self.options.timeout is None else self.options.timeout
         options = replace(self.options, timeout=timeout, is_packed=is_plain(self.proved.network))
         judge = Judge(self.proved.literal(), options.granted, options.jobs)
         found = search(self.proved, self.arithmetics, options, judge.accept)

@@ -71,7 +71,7 @@ NEEDS_SLACK = (
 )
 RUNS_THE_BOX = (
     "That says nothing against the claim. Lean runs the program on the region's whole box, so it "
-    "cannot use a ball or a one-hot group."
+    "cannot use whole numbers, a one-hot group or a ball."
 )
 COMPILER_IS_TRUSTED = (
     "A checker that is proved sound in Lean was compiled and run. So this trusts Lean's compiler "

@@ -20,6 +20,7 @@ _Sum = tuple[LeanValue, LeanValue, int]  # its terms, its pairs and its bias
 _Quantiser = tuple[float | Fraction, int, int]  # its factor, and its least and greatest code
 _NO_END = 2**31 - 1
 _MOST_WORK = 2 * 10**9  # instructions, at about a microsecond each
+_TERMS_IN_AN_INSTRUCTION = 64  # by the time that they take
 _CODES = np.arange(-255, 256)
 _ALONE = (
     "Lean takes linear claims about one run of an integer model, and this claim has other terms, "
@@ -83,7 +84,8 @@ class _Writer:
     def work(self, region: Region) -> int:
         """About how many instructions Lean runs for the region, once `term` has been called."""
         counts = map(_count_codes, self._quantisers, region.lower, region.upper)
-        return math.prod(counts) * len(self._instructions)
+        terms = sum(len(terms) + len(pairs) for terms, pairs, *_ in self._instructions)
+        return math.prod(counts) * (len(self._instructions) + terms // _TERMS_IN_AN_INSTRUCTION)
 
     def _require_saturation(self, layer: Layer) -> None:
         """The statement's quantiser saturates, as a runtime's does until it overflows."""
