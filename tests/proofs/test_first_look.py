@@ -19,7 +19,7 @@ from proofs.subjects import (
     with_threshold,
 )
 
-from netproof.checker import walk
+from netproof.checker import certificates, walk
 from netproof.checker.claim import Rejected
 from netproof.jit import status
 from netproof.search.session import _Session
@@ -59,6 +59,15 @@ def test_a_process_with_many_claims_soon_loads_them(new_process):
     new_process()
     thrift = status.Thrift("netproof.checker.fast.steps", "confirm")
     assert [thrift.affords(0, 0.09) for _ in range(6)] == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_short_proof_does_not_wait_for_the_fast_checker_to_compile(monkeypatch, is_cached):
+    monkeypatch.setattr("netproof.checker.fast.steps.confirm.is_cached", lambda: is_cached)
+    monkeypatch.setattr(certificates._THRIFT, "spent", 0.0)
+    assert status.in_use.is_set()
+    assert certificates._THRIFT.affords(0, 0.01) is not is_cached
+    assert not certificates._THRIFT.affords(0, 2)
 
 
 def test_the_fast_checker_has_the_last_word_on_a_short_proof(new_process, monkeypatch):

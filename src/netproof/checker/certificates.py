@@ -21,7 +21,7 @@ from netproof.model.evidence import Decidable, Evidence
 from netproof.model.maps import Floats, Numbers
 from netproof.model.verdict import Arithmetic
 
-_THRIFT = Thrift("netproof.checker.fast.steps", "confirm")
+_THRIFT = Thrift("netproof.checker.fast.steps", "confirm", is_separable=True)
 
 
 def check(

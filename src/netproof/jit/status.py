@@ -30,6 +30,7 @@ class Thrift:
 
     module: str
     kernel: str
+    is_separable: bool = False  # whether a job that uses other kernels can still do without it
     spent: float = 0.0  # by all jobs of this process
 
     def affords(self, so_far: float, more: float) -> bool:
@@ -38,9 +39,9 @@ class Thrift:
         def exceeds(most: tuple[float, float]) -> bool:
             return so_far + more > most[0] or self.spent + more > most[1]
 
-        if in_use.is_set() or exceeds(_BEFORE_COMPILING):
+        if (in_use.is_set() and not self.is_separable) or exceeds(_BEFORE_COMPILING):
             return False
-        if exceeds(_BEFORE_LOADING):
+        if in_use.is_set() or exceeds(_BEFORE_LOADING):
             with clock.paused():
                 if getattr(import_module(self.module), self.kernel).is_cached():
                     return False
